@@ -1,0 +1,43 @@
+"""Uncertainty estimators: arrays in, one score per row out, where higher means less certain.
+
+>>> SoftmaxResponse().score(Outputs(logits=[[0.0, 0.0], [0.0, 9.0]])).round(3)
+array([0.5, 0. ])
+"""
+
+from secondguess.estimators.base import Estimator, Outputs
+from secondguess.estimators.mahalanobis import Mahalanobis, MahalanobisPlusPlus
+from secondguess.estimators.mc_dropout import Bald, ProbabilityVariance, SampledMaxProbability
+from secondguess.estimators.softmax import Entropy, SoftmaxResponse
+from secondguess.estimators.sparse import learn_dictionary, sparse_codes
+from secondguess.estimators.sue import SUE
+
+ESTIMATORS: dict[str, type[Estimator]] = {
+    estimator.key: estimator
+    for estimator in (
+        SoftmaxResponse,
+        Entropy,
+        Mahalanobis,
+        MahalanobisPlusPlus,
+        SampledMaxProbability,
+        ProbabilityVariance,
+        Bald,
+        SUE,
+    )
+}
+"""Every estimator that a run computes, in the order of its tables."""
+
+__all__ = [
+    "ESTIMATORS",
+    "SUE",
+    "Bald",
+    "Entropy",
+    "Estimator",
+    "Mahalanobis",
+    "MahalanobisPlusPlus",
+    "Outputs",
+    "ProbabilityVariance",
+    "SampledMaxProbability",
+    "SoftmaxResponse",
+    "learn_dictionary",
+    "sparse_codes",
+]

@@ -1,0 +1,121 @@
+"""What every uncertainty estimator takes and does."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from secondguess.arrays import Array, is_tensor, to_numpy
+from secondguess.errors import UserError
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a model gave for n rows, as NumPy arrays or as tensors on one device.
+
+    `logits` is (n, classes), `embeddings` is (n, width) and `dropout_logits` is (n, passes, classes).
+    """
+
+    logits: Array
+    embeddings: Array | None = None
+    dropout_logits: Array | None = None
+
+    def __post_init__(self) -> None:
+        for name, dimensions in (("logits", 2), ("embeddings", 2), ("dropout_logits", 3)):
+            array = getattr(self, name)
+            if array is None:
+                continue
+            if not is_tensor(array):
+                array = np.asarray(array)
+                object.__setattr__(self, name, array)
+            if array.ndim != dimensions or len(array) != len(self):
+                raise UserError(
+                    f"{name} must have {dimensions} dimensions and one row for each row of logits, "
+                    f"but its shape is {tuple(array.shape)}."
+                )
+
+    def __len__(self) -> int:
+        return len(self.logits)
+
+    def apply(self, function: Callable[[Array], Array]) -> Outputs:
+        arrays = (getattr(self, field.name) for field in fields(self))
+        return Outputs(*(None if array is None else function(array) for array in arrays))
+
+    def take(self, rows: np.ndarray) -> Outputs:
+        return self.apply(lambda array: array[rows])
+
+
+class Terms(NamedTuple):
+    """Scores split into parts: the `contribution`s of one `row` add up to its score."""
+
+    row: np.ndarray
+    atom: np.ndarray
+    weight: np.ndarray
+    contribution: np.ndarray
+
+
+class Estimator:
+    """Gives each row one uncertainty: higher means less certain.
+
+    A subclass sets the class attributes and writes `score`. One that learns from labelled rows also sets
+    `learns` and writes `fit`.
+    """
+
+    key: ClassVar[str]
+    name: ClassVar[str]
+    description: ClassVar[str]
+    colour: ClassVar[str]
+    needs: ClassVar[tuple[str, ...]] = ("logits",)
+    """The fields of `Outputs` that it reads."""
+    learns: ClassVar[bool] = False
+    prefers_reference: ClassVar[bool] = False
+    """Whether it is fitted on the model's training rows, where the user gives them."""
+    version: ClassVar[int] = 1
+    """Raise it when the scores change, so that cached ones are computed again."""
+
+    def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
+        """Learn from labelled rows. Raises `NotEnoughDataError` where there are too few."""
+        return self
+
+    def score(self, outputs: Outputs) -> Array:
+        """One float64 for each row, of the same kind and on the same device as the outputs."""
+        raise NotImplementedError
+
+    def refitted(self, outputs: Outputs, labels: np.ndarray, keep: np.ndarray) -> Self:
+        """A copy that knows only the rows `keep` of those that this one was fitted on."""
+        return copy.deepcopy(self).fit(outputs.take(keep), labels[keep])
+
+    def terms(self, outputs: Outputs) -> Terms | None:
+        """The parts of each score, where it has any."""
+        return None
+
+    def options(self) -> dict[str, Any]:
+        """The constructor's arguments, which key the cache."""
+        return {}
+
+    def state(self) -> dict[str, np.ndarray]:
+        """The learned arrays that are worth keeping with a run."""
+        return {}
+
+    def warnings(self) -> list[str]:
+        """What the user should know about the last fit."""
+        return []
+
+    def _read(self, outputs: Outputs, field: str) -> Array:
+        array = getattr(outputs, field)
+        if array is None:
+            raise UserError(f"{self.name} needs {field}: pass Outputs(..., {field}=...).")
+        return array
+
+
+def checked_labels(outputs: Outputs, labels: Array) -> np.ndarray:
+    """The labels as class positions in a NumPy array."""
+    labels = to_numpy(labels)
+    classes = outputs.logits.shape[1]
+    if labels.shape != (len(outputs),) or not np.isin(labels, np.arange(classes)).all():
+        raise UserError(f"labels must be {len(outputs):,} class numbers from 0 to {classes - 1}.")
+    return labels.astype(np.int64)

@@ -1,0 +1,53 @@
+"""Scoring every row of a file without letting a row's own label reach its score."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from secondguess.arrays import Array, to_numpy
+from secondguess.errors import NotEnoughDataError
+from secondguess.estimators.base import Estimator, Outputs, Terms
+
+FOLDS = 5
+ROWS_PER_CHUNK = 8192
+
+Part = tuple[Estimator, np.ndarray]
+"""A fitted estimator, and the rows that it is to score."""
+
+
+class Scored(NamedTuple):
+    scores: np.ndarray
+    terms: Terms | None
+
+
+def cross_fit(
+    estimator: Estimator, outputs: Outputs, labels: np.ndarray, groups: np.ndarray, *, seed: int
+) -> Iterator[Part]:
+    """For each grouped fold of the rows that `estimator` was fitted on, a copy that has not seen the fold.
+
+    Leave-one-out will not do: taking away only a row's own count makes errors look safer than they are.
+    """
+    distinct, group_of_row = np.unique(groups, return_inverse=True)
+    if len(distinct) < 2:
+        raise NotEnoughDataError("the calibration rows are all of one group, so none can be held out")
+    folds = (np.random.default_rng(seed).permutation(len(distinct)) % FOLDS)[group_of_row]
+    for fold in np.unique(folds):
+        yield (
+            estimator.refitted(outputs, labels, np.flatnonzero(folds != fold)),
+            np.flatnonzero(folds == fold),
+        )
+
+
+def score_parts(parts: list[Part], outputs: Outputs, place: Callable[[Array], Array]) -> Scored:
+    """Score each part in chunks, which `place` moves to the device that computes."""
+    scores = np.full(len(outputs), np.nan)
+    terms = []
+    for estimator, rows in parts:
+        for start in range(0, len(rows), ROWS_PER_CHUNK):
+            chunk = rows[start : start + ROWS_PER_CHUNK]
+            chunk_outputs = outputs.take(chunk).apply(place)
+            scores[chunk] = to_numpy(estimator.score(chunk_outputs))
+            if (found := estimator.terms(chunk_outputs)) is not None:
+                terms.append(found._replace(row=chunk[found.row]))
+    return Scored(scores, Terms(*map(np.concatenate, zip(*terms, strict=True))) if terms else None)

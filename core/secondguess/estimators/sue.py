@@ -1,0 +1,153 @@
+"""Sparsity-based uncertainty estimation (Ficsor and Berend 2025)."""
+
+import copy
+import math
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from secondguess.arrays import Array, as_float64, beside, namespace, to_numpy, unit_rows
+from secondguess.errors import NotEnoughDataError, UserError
+from secondguess.estimators.base import Estimator, Outputs, Terms, checked_labels
+from secondguess.estimators.sparse import learn_dictionary, sparse_codes
+from secondguess.phrasing import count
+
+MIN_DICTIONARY_ROWS = 6
+MIN_ROWS_PER_OUTCOME = 5
+MOSTLY_EMPTY = 0.9
+
+
+class SUE(Estimator):
+    """How strongly a row's dictionary atoms go with errors. Negative is confident, positive is uncertain.
+
+    `atoms` is K, cut to two thirds of the rows that the dictionary learns from. `penalty` is lambda, by
+    default 1.2 / sqrt(width). `dictionary_share` of the fitted rows teach the dictionary, and the others
+    fill the PMI table. `norm="l1"` scales rows as the paper prints it, which leaves most codes empty.
+    """
+
+    key = "sue"
+    name = "SUE"
+    description = "Splits the embedding into a few dictionary atoms, and weighs how each goes with errors."
+    colour = "#D55E00"
+    needs = ("logits", "embeddings")
+    learns = True
+
+    def __init__(
+        self,
+        *,
+        atoms: int = 256,
+        penalty: float | None = None,
+        dictionary_share: float = 0.2,
+        norm: Literal["l2", "l1"] = "l2",
+        seed: int = 0,
+    ) -> None:
+        if atoms < 1:
+            raise UserError(f"SUE needs at least 1 atom, not {atoms}.")
+        if penalty is not None and not 0 < penalty < 1:
+            raise UserError(f"SUE's penalty must lie between 0 and 1, not {penalty}.")
+        if not 0 < dictionary_share < 1:
+            raise UserError(f"SUE's dictionary share must lie between 0 and 1, not {dictionary_share}.")
+        if norm not in ("l2", "l1"):
+            raise UserError(f"SUE's norm must be l2 or l1, not '{norm}'.")
+        self.atoms = atoms
+        self.penalty = penalty
+        self.dictionary_share = dictionary_share
+        self.norm = norm
+        self.seed = seed
+
+    def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
+        points = self._points(outputs)
+        correct = to_numpy(outputs.logits).argmax(axis=1) == checked_labels(outputs, labels)
+        teaches = self._dictionary_part(np.arange(len(outputs)) if groups is None else to_numpy(groups))
+        teachers, counted = np.flatnonzero(teaches & correct), np.flatnonzero(~teaches)
+        _require_enough(len(teachers), correct[counted])
+
+        self.penalty_ = self.penalty or 1.2 / math.sqrt(points.shape[1])
+        atoms = min(self.atoms, 2 * len(teachers) // 3)
+        self.dictionary_ = learn_dictionary(
+            points[teachers], atoms=atoms, penalty=self.penalty_, seed=self.seed
+        )
+        self._counted, self._correct = counted, correct[counted]
+        self._support = to_numpy(sparse_codes(points[counted], self.dictionary_, penalty=self.penalty_) > 0)
+        return self._count(np.ones(len(counted), dtype=bool))
+
+    def refitted(self, outputs: Outputs, labels: np.ndarray, keep: np.ndarray) -> Self:
+        # One dictionary serves every fold, so that an atom means the same thing in every row.
+        return copy.copy(self)._count(np.isin(self._counted, keep))
+
+    def codes(self, outputs: Outputs) -> Array:
+        """Each row's weight on each atom, shaped (n, atoms)."""
+        return sparse_codes(self._points(outputs), self.dictionary_, penalty=self.penalty_)
+
+    def score(self, outputs: Outputs) -> Array:
+        codes = self.codes(outputs)
+        return namespace(codes).sum(codes * beside(codes, -self.pmi_[:, 1]), axis=1)
+
+    def terms(self, outputs: Outputs) -> Terms:
+        codes = to_numpy(self.codes(outputs))
+        row, atom = np.nonzero(codes)
+        return Terms(row, atom, codes[row, atom], -codes[row, atom] * self.pmi_[atom, 1])
+
+    def options(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in ("atoms", "penalty", "dictionary_share", "norm", "seed")
+        }
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {
+            "dictionary": to_numpy(self.dictionary_),
+            "penalty": np.array(self.penalty_),
+            "counts": self.counts_,
+            "pmi": self.pmi_,
+        }
+
+    def warnings(self) -> list[str]:
+        empty = 1 - self._support.any(axis=1).mean()
+        if empty < MOSTLY_EMPTY:
+            return []
+        fix = "--sue-norm l2" if self.norm == "l1" else "a smaller --sue-penalty"
+        return [f"{empty:.0%} of SUE's codes are empty, so it gives those rows the same score. Use {fix}."]
+
+    def _points(self, outputs: Outputs) -> Array:
+        return unit_rows(as_float64(self._read(outputs, "embeddings")), order=1 if self.norm == "l1" else 2)
+
+    def _dictionary_part(self, groups: np.ndarray) -> np.ndarray:
+        """Whole groups, in random order, up to the dictionary's share of the rows."""
+        _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        order = np.random.default_rng(self.seed).permutation(len(sizes))
+        starts = np.cumsum(sizes[order]) - sizes[order]
+        return np.isin(group_of_row, order[starts < round(self.dictionary_share * len(groups))])
+
+    def _count(self, rows: np.ndarray) -> Self:
+        outcomes = (rows & ~self._correct, rows & self._correct)
+        self.counts_ = np.stack([self._support[outcome].sum(axis=0) for outcome in outcomes], axis=1)
+        self.pmi_ = pointwise_mutual_information(self.counts_)
+        return self
+
+
+def pointwise_mutual_information(counts: np.ndarray) -> np.ndarray:
+    """ln P(atom, outcome) / (P(atom) P(outcome)) from counts shaped (atoms, 2): wrong, then correct.
+
+    Each atom gains one count, divided in the table's overall proportion. An unseen atom is then neutral,
+    and one seen only on errors is finite.
+    """
+    totals = counts.sum(axis=0)
+    if not totals.all():
+        return np.zeros(counts.shape)
+    overall = totals / totals.sum()
+    smoothed = counts + overall
+    return np.log(smoothed / smoothed.sum(axis=1, keepdims=True) / overall)
+
+
+def _require_enough(teachers: int, correct: np.ndarray) -> None:
+    if teachers < MIN_DICTIONARY_ROWS:
+        raise NotEnoughDataError(
+            f"its dictionary needs {MIN_DICTIONARY_ROWS} correctly classified rows, "
+            f"and its share of the calibration rows has {teachers}"
+        )
+    for outcome, found in (("error", int((~correct).sum())), ("correct prediction", int(correct.sum()))):
+        if found < MIN_ROWS_PER_OUTCOME:
+            raise NotEnoughDataError(
+                f"it needs {count(MIN_ROWS_PER_OUTCOME, outcome)} to learn from, "
+                f"and the {len(correct):,} calibration rows that it counts have {found}"
+            )

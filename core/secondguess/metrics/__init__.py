@@ -1,0 +1,41 @@
+"""Metrics on plain arrays: selective risk, calibration and classification. Every figure is a fraction."""
+
+from secondguess.metrics.calibration import (
+    brier,
+    calibration_metrics,
+    ece,
+    ece_noise_floor,
+    fit_temperature,
+    nll,
+    reliability_table,
+)
+from secondguess.metrics.classification import class_table, classification_metrics, confusion_counts
+from secondguess.metrics.selective import (
+    augrc,
+    aurc,
+    e_aurc,
+    error_auroc,
+    operating_point,
+    risk_coverage_curve,
+    selective_metrics,
+)
+
+__all__ = [
+    "augrc",
+    "aurc",
+    "brier",
+    "calibration_metrics",
+    "class_table",
+    "classification_metrics",
+    "confusion_counts",
+    "e_aurc",
+    "ece",
+    "ece_noise_floor",
+    "error_auroc",
+    "fit_temperature",
+    "nll",
+    "operating_point",
+    "reliability_table",
+    "risk_coverage_curve",
+    "selective_metrics",
+]

@@ -1,0 +1,34 @@
+"""Resampling rows, or whole groups of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+RESAMPLES = 1000
+CELLS_PER_CHUNK = 1_000_000
+
+Interval = tuple[float, float]
+
+
+def resample_counts(groups: np.ndarray, *, resamples: int = RESAMPLES, seed: int = 0) -> Iterator[np.ndarray]:
+    """How often each row is drawn in each resample, in chunks shaped (some resamples, rows).
+
+    Equal groups and seeds give equal resamples, so a difference between two statistics is paired.
+    """
+    distinct, group_of_row = np.unique(groups, return_inverse=True)
+    size = len(distinct)
+    generator = np.random.default_rng(seed)
+    per_chunk = max(CELLS_PER_CHUNK // len(groups), 1)
+    for start in range(0, resamples, per_chunk):
+        draws = (generator.integers(size, size=size) for _ in range(min(per_chunk, resamples - start)))
+        counts = np.stack([np.bincount(draw, minlength=size) for draw in draws])
+        yield counts[:, group_of_row].astype(np.float64)
+
+
+def percentile_interval(samples: np.ndarray) -> Interval:
+    """The middle 95% of the resamples in which the statistic is defined; NaN where it never is."""
+    defined = samples[np.isfinite(samples)]
+    if len(defined) == 0:
+        return np.nan, np.nan
+    low, high = np.quantile(defined, [0.025, 0.975])
+    return float(low), float(high)

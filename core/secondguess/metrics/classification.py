@@ -1,0 +1,60 @@
+"""How often the predictions are right, overall and for each class."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from secondguess.errors import UserError
+from secondguess.metrics.bootstrap import percentile_interval, resample_counts
+
+
+def class_table(labels: ArrayLike, predictions: ArrayLike, *, classes: int) -> pd.DataFrame:
+    """For each class its `rows`, how often it is `predicted`, and its `precision`, `recall` and `f1`.
+
+    Precision is NaN for a class that is never predicted, recall for one that never occurs, F1 for both.
+    """
+    labels, predictions = np.asarray(labels), np.asarray(predictions)
+    if labels.shape != predictions.shape or not np.isin([labels, predictions], np.arange(classes)).all():
+        raise UserError(f"labels and predictions must be equally many class numbers from 0 to {classes - 1}.")
+    rows, predicted, hits = (
+        pd.Series(np.bincount(values, minlength=classes))
+        for values in (labels, predictions, labels[labels == predictions])
+    )
+    return pd.DataFrame(
+        {
+            "rows": rows,
+            "predicted": predicted,
+            "precision": hits / predicted,
+            "recall": hits / rows,
+            "f1": 2 * hits / (rows + predicted),
+        }
+    )
+
+
+def confusion_counts(labels: ArrayLike, predictions: ArrayLike) -> pd.DataFrame:
+    """The `rows` for each `label` and `prediction` that occur together, most frequent first."""
+    pairs = pd.DataFrame({"label": np.asarray(labels), "prediction": np.asarray(predictions)})
+    counts = pairs.groupby(["label", "prediction"]).size().reset_index(name="rows")
+    return counts.sort_values("rows", ascending=False, kind="stable", ignore_index=True)
+
+
+def classification_metrics(
+    labels: ArrayLike, predictions: ArrayLike, *, classes: int, groups: ArrayLike | None = None, seed: int = 0
+) -> dict[str, Any]:
+    """`accuracy` with its 95% bootstrap interval, `macro_f1`, and always guessing the commonest class.
+
+    Macro-F1 averages over the classes that occur or are predicted.
+    """
+    table = class_table(labels, predictions, classes=classes)
+    correct = np.asarray(labels) == np.asarray(predictions)
+    resamples = resample_counts(np.arange(len(correct)) if groups is None else np.asarray(groups), seed=seed)
+    accuracies = np.concatenate([counts @ correct / counts.sum(axis=1) for counts in resamples])
+    return {
+        "accuracy": float(correct.mean()),
+        "accuracy_interval": percentile_interval(accuracies),
+        "macro_f1": float(table["f1"].mean()),
+        "majority_class": int(table["rows"].idxmax()),
+        "majority_accuracy": float(table["rows"].max() / len(correct)),
+    }
