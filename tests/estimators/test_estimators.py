@@ -118,16 +118,22 @@ def test_cross_fitted_terms_add_up_to_the_scores():
     np.testing.assert_allclose(np.bincount(terms.row, terms.contribution), found, atol=1e-12)
 
 
-def test_cross_fitting_hides_a_rows_own_label():
-    generator = np.random.default_rng(0)
-    outputs = Outputs(np.tile([1.0, 0.0], (500, 1)), generator.normal(size=(500, 64)))
-    labels = (generator.random(500) < 0.3).astype(int)
-    fitted = SUE(penalty=0.2).fit(outputs, labels)
-    held_out, _ = score_parts(
-        list(cross_fit(fitted, outputs, labels, np.arange(500), seed=0)), outputs, np.asarray
-    )
-    assert roc_auc_score(labels, fitted.score(outputs)) > 0.65
-    assert roc_auc_score(labels, held_out) == pytest.approx(0.5, abs=0.08)
+@pytest.mark.parametrize("key", ["md", "sue"])
+def test_cross_fitting_hides_a_folds_own_labels(key):
+    outputs, labels, _ = clustered()
+
+    def first_fold(labels):
+        fitted = ESTIMATORS[key]().fit(outputs, labels)
+        held_out, rows = next(cross_fit(fitted, outputs, labels, np.arange(len(labels)), seed=0))
+        return rows, held_out.score(outputs.take(rows)), fitted.score(outputs.take(rows))
+
+    rows, held_out, in_sample = first_fold(labels)
+    # The rows that teach SUE's one dictionary serve every fold, so only the counted ones are changed.
+    changed = np.intersect1d(rows, SUE().fit(outputs, labels)._counted)
+    labels[changed] = (labels[changed] + 1) % 3
+    _, held_out_after, in_sample_after = first_fold(labels)
+    np.testing.assert_allclose(held_out_after, held_out)
+    assert not np.allclose(in_sample_after, in_sample)
 
 
 def test_sue_says_when_its_codes_are_empty():

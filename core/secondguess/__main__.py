@@ -1,0 +1,3 @@
+from secondguess.cli import main
+
+main()

@@ -1,0 +1,21 @@
+"""The command line."""
+
+import json
+import sys
+
+from secondguess.cli.app import app
+from secondguess.errors import UserError
+from secondguess.progress import console
+
+
+def main() -> None:
+    try:
+        app(prog_name="secondguess")
+    except (UserError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError):
+            message = f"{error}. Check the free disk space and the permissions."
+        console.print(f"Error: {message}", style="red")
+        if "--json" in sys.argv:
+            print(json.dumps({"error": message}))
+        sys.exit(2)

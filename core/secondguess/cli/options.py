@@ -1,0 +1,57 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+DATA, MODEL, ESTIMATORS, DASHBOARD = "Reading the data", "Running the model", "Estimators", "Dashboard"
+
+Data = Annotated[
+    Path, Argument(help="A CSV, TSV, JSON Lines or Parquet file of labelled texts.", metavar="DATA")
+]
+RunName = Annotated[str, Argument(help="A run's name, as `list` shows it.", metavar="RUN")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout, and nothing else.")]
+Workspace = Annotated[
+    Path | None,
+    Option(
+        help="The folder that holds cached_runs. Default: $SECONDGUESS_WORKSPACE, or this folder.",
+        metavar="DIR",
+    ),
+]
+
+
+def _column(help: str) -> object:
+    return Option(help=help, metavar="COLUMN", rich_help_panel=DATA)
+
+
+Text = Annotated[str | None, _column("The text's column: a name, or a position from 0. Guessed if left out.")]
+Pair = Annotated[str | None, _column("The second text's column, or 'none'. Guessed if left out.")]
+Label = Annotated[str | None, _column("The label's column. Guessed if left out.")]
+Group = Annotated[str | None, _column("Rows with the same value here stay in one split.")]
+Encoding = Annotated[str | None, Option(help="The file's encoding, if not UTF-8.", rich_help_panel=DATA)]
+Quoting = Annotated[
+    str | None,
+    Option(
+        help="Whether double quotes enclose cells or are plain characters.",
+        metavar="csv|none",
+        rich_help_panel=DATA,
+    ),
+]
+
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)]
+Precision = Annotated[
+    str,
+    Option(
+        help="auto takes bf16 where the hardware is fast at it.",
+        metavar="auto|bf16|fp32",
+        rich_help_panel=MODEL,
+    ),
+]
+McPasses = Annotated[
+    int, Option(help="Passes of MC dropout; 0 skips it.", metavar="T", rich_help_panel=ESTIMATORS)
+]
+
+Host = Annotated[str, Option(help="The address to listen on.", rich_help_panel=DASHBOARD)]
+Port = Annotated[int | None, Option(help="Default: the first free one from 8501.", rich_help_panel=DASHBOARD)]
+Browser = Annotated[bool, Option(help="Open a browser, if there is a display.", rich_help_panel=DASHBOARD)]

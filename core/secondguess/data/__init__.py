@@ -1,0 +1,1 @@
+"""From a file to rows that a model can read: columns, labels and splits."""

@@ -1,0 +1,110 @@
+"""Which columns hold the text, its pair, the label and the group."""
+
+import re
+from typing import NamedTuple
+
+import pandas as pd
+
+from secondguess.data.table import Table, as_text
+from secondguess.errors import UserError
+from secondguess.phrasing import listing
+
+Column = str | int
+"""A name, or a position from 0."""
+
+PAIR_NAMES = (
+    ("text", "textpair"),
+    ("premise", "hypothesis"),
+    ("sentence1", "sentence2"),
+    ("question1", "question2"),
+    ("question", "sentence"),
+    ("text1", "text2"),
+    ("texta", "textb"),
+    ("1string", "2string"),
+)
+TEXT_NAMES = ("text", "sentence", "review", "commenttext", "comment", "tweet", "content", "document", "body")
+LABEL_NAMES = ("label", "labels", "goldlabel", "class", "target", "category", "sentiment", "intent", "y")
+NO_PAIR = "none"
+SAMPLE_ROWS = 2000
+
+
+class Columns(NamedTuple):
+    text: str
+    pair: str | None
+    label: str
+    group: str | None
+
+
+def choose_columns(
+    table: Table, *, text: Column | None, pair: Column | None, label: Column | None, group: Column | None
+) -> tuple[Columns, list[str]]:
+    """Take the columns that the user named and guess the rest, with a warning for each doubtful guess."""
+    single = pair == NO_PAIR and NO_PAIR not in table.cells
+    given = {"text": text, "pair": None if single else pair, "label": label}
+    chosen = {role: _find(table, role, column) for role, column in given.items() if column is not None}
+    if len(set(chosen.values())) < len(chosen):
+        raise UserError("--text, --pair and --label must name different columns.")
+
+    def named(plain_name: str, role: str) -> str | None:
+        if role in chosen:
+            return chosen[role] if _plain(chosen[role]) == plain_name else None
+        found = [name for name in table.cells if name not in chosen.values() and _plain(name) == plain_name]
+        if len(found) > 1:
+            raise UserError(
+                f"{table.name} has several {role} columns: {listing(found)}. Choose one with --{role}."
+            )
+        return next(iter(found), None)
+
+    for first, second in () if single else PAIR_NAMES:
+        if (other := named(second, "pair")) and (one := named(first, "text")):
+            chosen |= {"text": one, "pair": other}
+            break
+    warnings = []
+    for role, names, fits in (("text", TEXT_NAMES, _is_prose), ("label", LABEL_NAMES, _is_categorical)):
+        if role in chosen:
+            continue
+        if found := next(filter(None, (named(name, role) for name in names)), None):
+            chosen[role] = found
+            continue
+        free = [name for name in table.cells if name not in chosen.values() and _plain(name) != "split"]
+        candidates = [name for name in free if fits(table.cells[name].head(SAMPLE_ROWS).map(as_text))]
+        if len(candidates) != 1:
+            raise UserError(
+                f"Cannot tell which column of {table.name} holds the {role}. "
+                f"Its columns are {listing(table.cells, 30)}. Name it with --{role}."
+            )
+        chosen[role] = candidates[0]
+        warnings.append(
+            f"The {role} is taken from the column '{candidates[0]}'. If that is wrong, pass --{role}."
+        )
+    group_name = None if group is None else _find(table, "group", group)
+    return Columns(chosen["text"], chosen.get("pair"), chosen["label"], group_name), warnings
+
+
+def _find(table: Table, role: str, column: Column) -> str:
+    names = list(table.cells.columns)
+    if isinstance(column, str) and column in names:
+        return column
+    if str(column).isdecimal() and int(column) < len(names):
+        return names[int(column)]
+    alike = [name for name in names if name.casefold() == str(column).strip().casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    raise UserError(
+        f"{table.name} has no column '{column}'. Give --{role} one of {listing(names, 30)}, "
+        f"or a position from 0 to {len(names) - 1}."
+    )
+
+
+def _plain(name: str) -> str:
+    """The name without case, punctuation or the "(column 2)" that marks a repeated one."""
+    return re.sub(r"\(column \d+\)$|[\W_]", "", name.casefold())
+
+
+def _is_prose(cells: pd.Series) -> bool:
+    has_words = cells.map(lambda cell: len(cell.split()) > 2 or (len(cell) > 8 and not cell.isascii()))
+    return bool(has_words.mean() > 0.5 and cells.nunique() > len(cells) / 2)
+
+
+def _is_categorical(cells: pd.Series) -> bool:
+    return bool(2 <= cells[cells != ""].nunique() <= max(len(cells) / 2, 2))

@@ -1,0 +1,209 @@
+"""Labelled rows, ready for a model."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.data.columns import Column, Columns, choose_columns
+from secondguess.data.delimited import Quoting
+from secondguess.data.labels import label_key
+from secondguess.data.splits import SPLIT_NAMES, draw_splits, link_groups, number_texts
+from secondguess.data.table import Table, as_text, read_table
+from secondguess.errors import UserError
+from secondguess.phrasing import count, listing
+
+Source = str | Path | pd.DataFrame
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    text: Column | None = None
+    pair: Column | None = None
+    label: Column | None = None
+    group: Column | None = None
+    encoding: str | None = None
+    quoting: Quoting | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`rows` has `row` (its position in the file), `text`, `text_pair`, `file_label`, `file_group` and `split`.
+
+    A missing pair, group or split is an empty string. `other` has the file's remaining columns. Both are
+    indexed by an id, which is `row` for the main file and counts on through any further files.
+    """
+
+    name: str
+    format: str
+    columns: Columns
+    rows: pd.DataFrame
+    other: pd.DataFrame
+    warnings: list[str]
+
+    @property
+    def texts(self) -> list[str]:
+        return self.rows["text"].tolist()
+
+    @property
+    def pairs(self) -> list[str] | None:
+        return None if self.columns.pair is None else self.rows["text_pair"].tolist()
+
+    def describe(self) -> dict[str, Any]:
+        """What `inspect` reports. A class goes by its first spelling in the file."""
+        labels = self.rows["file_label"]
+        spellings = labels.groupby(labels.map(label_key), sort=False).agg(["first", "size"])
+        spellings = spellings.sort_values("size", ascending=False, kind="stable")
+        return {
+            "rows": len(self.rows),
+            "format": self.format,
+            **self.columns._asdict(),
+            "other_columns": list(self.other.columns),
+            "classes": dict(zip(spellings["first"], spellings["size"].tolist(), strict=True)),
+            "examples": self.rows[["text", "text_pair", "file_label"]]
+            .rename(columns={"file_label": "label"})
+            .head(3)
+            .to_dict("records"),
+            "warnings": self.warnings,
+        }
+
+
+def read_dataset(source: Source, options: ReadOptions) -> Dataset:
+    table = read_table(source, encoding=options.encoding, quoting=options.quoting)
+    if table.cells.empty:
+        raise UserError(f"There are no rows in {table.name}. It needs a text and a label in each row.")
+    columns, guesses = choose_columns(
+        table, text=options.text, pair=options.pair, label=options.label, group=options.group
+    )
+
+    def cells(column: str | None) -> pd.Series:
+        values = (
+            [""] * len(table.cells) if column is None else [as_text(v) for v in table.cells[column].tolist()]
+        )
+        return pd.Series(values, dtype="str")
+
+    rows = pd.DataFrame(
+        {
+            "row": np.arange(len(table.cells)),
+            "text": cells(columns.text),
+            "text_pair": cells(columns.pair),
+            "file_label": cells(columns.label).str.strip(),
+            "file_group": cells(columns.group).str.strip(),
+            "split": "",
+        }
+    )
+    rows, set_aside = _without_empty_rows(rows, table, has_pairs=columns.pair is not None)
+    warnings = [*table.warnings, *guesses, *set_aside, *_conflicting_labels(rows, table)]
+    other = table.cells.loc[rows.index].drop(columns=[name for name in columns[:3] if name])
+    if split_column := next((name for name in other if name.casefold() == "split"), None):
+        splits, warning = _given_splits(cells(split_column)[rows.index], table.name)
+        warnings += [warning] if warning else []
+        if splits is not None:
+            rows, other = rows.assign(split=splits), other.drop(columns=split_column)
+    return Dataset(table.name, table.format, columns, rows, other, warnings)
+
+
+def join_splits(test: Dataset, others: dict[str, Dataset]) -> Dataset:
+    """One data set from a file for each split."""
+    rows, other, warnings = [], [], []
+    next_id = 0
+    for split, part in {"test": test, **others}.items():
+        require_same_task(test, part)
+        ids = part.rows.index + next_id
+        rows.append(part.rows.assign(split=split).set_axis(ids))
+        other.append(part.other.set_axis(ids))
+        warnings += part.warnings
+        next_id = ids[-1] + 1
+    joined = pd.concat(other)
+    mixed = {name: joined[name].map(as_text).astype("str") for name in joined if joined[name].dtype == object}
+    return replace(test, rows=pd.concat(rows), other=joined.assign(**mixed), warnings=warnings)
+
+
+def require_same_task(main: Dataset, other: Dataset) -> None:
+    if (main.columns.pair is None) != (other.columns.pair is None):
+        raise UserError(
+            f"Only one of {main.name} and {other.name} has pairs of texts. Give both the same columns."
+        )
+
+
+def assign_splits(dataset: Dataset, labels: np.ndarray, *, seed: int) -> tuple[pd.DataFrame, list[str]]:
+    """The rows with `label`, `text_id`, `group` and `split` filled in, and any warnings about the splits."""
+    rows = dataset.rows.drop(columns="file_group").assign(label=labels)
+    rows["text_id"] = number_texts(rows["text"], rows["text_pair"])
+    rows["group"] = link_groups(rows["text_id"].to_numpy(), dataset.rows["file_group"])
+    if (rows["split"] == "").all():
+        rows["split"] = draw_splits(labels, rows["group"].to_numpy(), seed=seed)
+    warnings = []
+    if shared := int((rows.groupby("group")["split"].transform("nunique") > 1).sum()):
+        warnings.append(
+            f"{count(shared, 'row')} share a text or a group with a row of another split, which can flatter "
+            "the fitted estimators. Remove the overlap, or let secondguess draw the splits."
+        )
+    if (test_groups := rows.loc[rows["split"] == "test", "group"].nunique()) < 30:
+        warnings.append(
+            f"The test split has only {count(test_groups, 'distinct text or group', 'distinct texts or groups')}, "
+            "so its figures and their intervals are rough."
+        )
+    return rows, warnings
+
+
+def hash_frame(frame: pd.DataFrame) -> str:
+    """A digest of the names, the values and their order."""
+    digest = hashlib.sha256()
+    for name in frame:
+        digest.update(ascii((name, frame[name].tolist())).encode())
+    return digest.hexdigest()
+
+
+def _without_empty_rows(
+    rows: pd.DataFrame, table: Table, *, has_pairs: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    needed = {"text": "text", "label": "file_label"} | ({"second text": "text_pair"} if has_pairs else {})
+    warnings = []
+    for role, column in needed.items():
+        empty = rows[column].str.strip() == ""
+        if empty.all():
+            raise UserError(
+                f"No row of {table.name} has a {role}. Check the columns with --text, --pair and --label."
+            )
+        if empty.any():
+            warnings.append(
+                f"{count(int(empty.sum()), 'row')} of {table.name} set aside for an empty {role}: "
+                f"{_places(table, rows.index[empty])}."
+            )
+        rows = rows[~empty]
+    return rows, warnings
+
+
+def _conflicting_labels(rows: pd.DataFrame, table: Table) -> list[str]:
+    text_ids = number_texts(rows["text"], rows["text_pair"])
+    conflicts = (rows["file_label"].map(label_key).groupby(text_ids).transform("nunique") > 1).to_numpy()
+    if not conflicts.any():
+        return []
+    first = rows.index[text_ids == text_ids[conflicts][0]]
+    texts = count(len(set(text_ids[conflicts])), "text is", "texts are")
+    return [f"In {table.name}, {texts} repeated with different labels, the first at {_places(table, first)}."]
+
+
+def _places(table: Table, positions: pd.Index) -> str:
+    return f"{table.unit}{'s' if len(positions) > 1 else ''} {listing(table.lines[positions].tolist(), 8)}"
+
+
+def _given_splits(values: pd.Series, name: str) -> tuple[pd.Series | None, str | None]:
+    values = values.str.strip().str.casefold()
+    splits = values.map(SPLIT_NAMES)
+    if splits.isna().any() or not {"calibration", "test"} <= set(splits):
+        return None, (
+            f"The split column of {name} holds {listing(sorted(set(values)))}, so it is kept as an ordinary "
+            "column. To set the splits, it must say calibration, dev or test in every row, with some of both "
+            "calibration and test."
+        )
+    if values.str.startswith("train").any():
+        return splits, (
+            f"The train rows of {name} are used for calibration. If the model was trained on them, the fitted "
+            "estimators and the temperature will be wrong: move them to a file for --reference."
+        )
+    return splits, None

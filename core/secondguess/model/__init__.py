@@ -1,0 +1,1 @@
+"""From texts to logits, embeddings and dropout samples. Only `source` can be imported without torch."""

@@ -1,0 +1,56 @@
+"""Batches of rows of similar length, under a budget of tokens."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from secondguess.errors import UserError
+
+# A CPU is fastest while a batch's activations fit its cache. A GPU needs far more to be busy.
+TOKEN_BUDGETS = {"cpu": 1024, "mps": 8192, "cuda": 32768}
+MIN_FILL = 0.75
+"""A row shorter than this share of its batch's longest starts a new batch."""
+
+
+class Batcher:
+    """Remembers a budget that has been halved, so that later passes do not run out of memory again."""
+
+    def __init__(self, token_budget: int) -> None:
+        self.token_budget = token_budget
+
+    def run(
+        self, rows: np.ndarray, lengths: np.ndarray, kinds: np.ndarray, work: Callable[[np.ndarray], None]
+    ) -> None:
+        """Call `work` on batches of `rows`, longest first. Rows of different `kinds` never share a batch."""
+        order = rows[np.lexsort((-lengths[rows], kinds[rows]))]
+        start = 0
+        while start < len(order):
+            longest = int(lengths[order[start]])
+            batch = order[start : start + max(self.token_budget // max(longest, 1), 1)]
+            batch = batch[(kinds[batch] == kinds[batch[0]]) & (lengths[batch] >= MIN_FILL * longest)]
+            if _fits_in_memory(work, batch):
+                start += len(batch)
+            elif len(batch) > 1:
+                self.token_budget = len(batch) // 2 * longest
+                torch.cuda.empty_cache()
+            else:
+                raise UserError(
+                    f"The device ran out of memory on a single text of {longest:,} tokens. "
+                    "Pass a smaller --max-length, or --device cpu."
+                )
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """MPS raises a plain RuntimeError."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
+def _fits_in_memory(work: Callable[[np.ndarray], None], batch: np.ndarray) -> bool:
+    try:
+        work(batch)
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        return False
+    return True

@@ -1,0 +1,116 @@
+"""Finding and identifying a model without loading it, so that a cached analysis needs no torch."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from secondguess.errors import UserError
+
+MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".py")
+TRAIN_FIRST = "Fine-tune it for classification first, or name a model that has been."
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """`revision` is a hub commit, or a hash of the weights, the configuration and the tokenizer.
+
+    `classes` is None where the configuration does not show a classifier, and only loading can tell.
+    """
+
+    name: str
+    revision: str
+    classes: list[str] | None
+    on_hub: bool = False
+    model: Any = None
+    tokenizer: Any = None
+
+
+def find_model(model: Any, *, tokenizer: Any = None, revision: str | None = None) -> ModelSource:
+    """From a hub name, a folder, a loaded model or a transformers pipeline."""
+    if not isinstance(model, str | Path):
+        from secondguess.model.loading import identify_loaded
+
+        return identify_loaded(model, tokenizer)
+    if tokenizer is not None:
+        raise UserError("tokenizer= goes with a loaded model. A hub name or a folder brings its own.")
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        if not (folder / "config.json").is_file():
+            raise UserError(
+                f"The folder {folder} has no config.json. Give the folder in which save_pretrained() "
+                "wrote the model and its tokenizer."
+            )
+        classes = _stated_classes(folder / "config.json", str(folder))
+        return ModelSource(str(folder.resolve()), _hash_folder(folder), classes)
+    if (
+        isinstance(model, Path)
+        or folder.exists()
+        or model.startswith((".", "/", "~"))
+        or model.count("/") > 1
+    ):
+        raise UserError(
+            f"There is no model folder at {folder}. The model comes first and the data second: "
+            "give a folder written by save_pretrained(), or a Hugging Face name such as owner/model."
+        )
+    config = _hub_config(model, revision)
+    return ModelSource(model, config.parent.name, _stated_classes(config, model), on_hub=True)
+
+
+def classes_of(config: dict[str, Any], name: str) -> list[str]:
+    """The class names in a configuration, provided that a softmax over them makes sense."""
+    names = {int(position): str(label) for position, label in (config.get("id2label") or {}).items()}
+    total = len(names) or config.get("num_labels", 2)
+    if config.get("problem_type") == "multi_label_classification":
+        raise UserError(
+            f"{name} has a multi-label head, whose outputs do not compete for one prediction. "
+            "Use a model that gives each text exactly one class."
+        )
+    if config.get("problem_type") == "regression" or total < 2:
+        raise UserError(
+            f"{name} has a regression head: it gives a score, not a class. "
+            "Use a classifier with an output for each of two or more classes."
+        )
+    classes = [names.get(position, f"LABEL_{position}") for position in range(total)]
+    return [f"{label} ({i})" if classes.count(label) > 1 else label for i, label in enumerate(classes)]
+
+
+def _stated_classes(path: Path, name: str) -> list[str] | None:
+    try:
+        config = dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise UserError(f"Cannot read the config.json of {name} ({error}). Save the model again.") from error
+    architectures = config.get("architectures") or []
+    if any(architecture.endswith("ForSequenceClassification") for architecture in architectures):
+        return classes_of(config, name)
+    return None
+
+
+def _hub_config(name: str, revision: str | None) -> Path:
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, "config.json", revision=revision))
+    except errors.GatedRepoError as error:
+        raise UserError(
+            f"{name} is gated. Accept its terms on huggingface.co, then run: hf auth login"
+        ) from error
+    except errors.RevisionNotFoundError as error:
+        raise UserError(f"{name} has no revision '{revision}'. Check --revision.") from error
+    except errors.RemoteEntryNotFoundError as error:
+        raise UserError(f"{name} has no config.json. Name a transformers text classifier.") from error
+    except (OSError, errors.HFValidationError, errors.HfHubHTTPError) as error:
+        raise UserError(
+            f"Cannot find the model '{name}': it is not a folder, is not cached, and Hugging Face did not supply "
+            "it. Check the spelling and the connection. For a private model, run: hf auth login"
+        ) from error
+
+
+def _hash_folder(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in MODEL_FILES and path.is_file():
+            with path.open("rb") as file:
+                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

@@ -1,0 +1,55 @@
+"""An analysis as the user asked for it."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from secondguess.data.dataset import ReadOptions, Source
+from secondguess.data.labels import LabelMap, format_label_map, parse_label_map
+from secondguess.pipeline.settings import Settings
+
+
+@dataclass(frozen=True)
+class Request:
+    model: Any
+    data: Source
+    reading: ReadOptions
+    settings: Settings
+    name: str | None = None
+    tokenizer: Any = None
+    revision: str | None = None
+    label_map: LabelMap | None = None
+    calibration: Source | None = None
+    dev: Source | None = None
+    reference: Source | None = None
+    demo: bool = False
+
+    def command(self, *, model_name: str, run_name: str) -> list[str] | None:
+        """The words that repeat the analysis from any folder, or None where it was given objects in memory."""
+        defaults = asdict(Settings())
+        options = {name: value for name, value in asdict(self.settings).items() if value != defaults[name]}
+        if self.demo:
+            return ["secondguess", "demo", "--no-serve", *_flags(options)]
+        files = {
+            "data": self.data,
+            "calibration": self.calibration,
+            "dev": self.dev,
+            "reference": self.reference,
+        }
+        if not all(isinstance(value, str | Path | None) for value in (self.model, *files.values())):
+            return None
+        paths = {
+            name: str(Path(file).expanduser().resolve()) for name, file in files.items() if file is not None
+        }
+        label_map = format_label_map(parse_label_map(self.label_map)) or None
+        options |= asdict(self.reading) | {
+            "label_map": label_map,
+            "revision": self.revision,
+            "name": run_name,
+        }
+        return ["secondguess", "analyze", model_name, paths.pop("data"), *_flags(paths | options)]
+
+
+def _flags(options: dict[str, Any]) -> list[str]:
+    flags = {f"--{name.replace('_', '-')}": value for name, value in options.items() if value is not None}
+    return [flag if value is True else f"{flag}={value}" for flag, value in flags.items()]

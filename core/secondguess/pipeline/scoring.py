@@ -1,0 +1,137 @@
+"""The stages that turn a model's outputs into scores and metrics. Only calibration labels reach a fit."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from secondguess import metrics
+from secondguess.arrays import Array, softmax
+from secondguess.data.labels import better_mapping_warning
+from secondguess.errors import NotEnoughDataError
+from secondguess.estimators import Estimator, Outputs
+from secondguess.estimators.cross_fitting import Part, cross_fit, score_parts
+from secondguess.metrics.calibration import TEMPERATURE_BOUNDS
+from secondguess.runs.stages import StageResult
+
+Backend = tuple[str, Callable[[Array], Array]]
+"""A device's name, and a function that moves an array to it."""
+
+CURVE_POINTS = 500
+MIN_TEMPERATURE_ROWS = 10
+
+
+class Truth(NamedTuple):
+    """Each row's class and group, and the positions of the rows that are fitted on and reported."""
+
+    labels: np.ndarray
+    groups: np.ndarray
+    calibration: np.ndarray
+    test: np.ndarray
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "Truth":
+        positions = (np.flatnonzero(rows["split"] == split) for split in ("calibration", "test"))
+        return cls(rows["label"].to_numpy(), rows["group"].to_numpy(), *positions)
+
+
+def evaluate(
+    logits: np.ndarray, truth: Truth, classes: list[str], mapping: dict[str, int], seed: int
+) -> StageResult:
+    """Accuracy and calibration."""
+    logits = np.array(logits, dtype=np.float64)
+    predictions = logits.argmax(axis=1)
+    labels, test, calibration = truth.labels, truth.test, truth.calibration
+    errors = predictions[test] != labels[test]
+
+    info = metrics.classification_metrics(
+        labels[test], predictions[test], classes=len(classes), groups=truth.groups[test], seed=seed
+    )
+    info["majority_class"] = classes[info["majority_class"]]
+    temperature, temperature_warning = _temperature(logits[calibration], labels[calibration])
+    info["temperature"] = temperature
+    info["calibration"] = {
+        name: None
+        if value is None
+        else metrics.calibration_metrics(logits[test], labels[test], temperature=value)
+        for name, value in (("raw", 1.0), ("scaled", temperature))
+    }
+    warnings = [
+        better_mapping_warning(mapping, labels[calibration], predictions[calibration], classes),
+        temperature_warning,
+    ]
+    if errors.all() or not errors.any():
+        warnings.append(
+            f"The model is {'wrong' if errors.any() else 'right'} on every test row, so the estimators "
+            "cannot be compared and error AUROC is undefined."
+        )
+    tables = {
+        "predictions": pd.DataFrame({"prediction": predictions, "confidence": softmax(logits).max(axis=1)}),
+        "oracle_curve": metrics.risk_coverage_curve(errors, errors, max_points=CURVE_POINTS),
+    }
+    return StageResult(info, tables, warnings=list(filter(None, warnings)))
+
+
+def score(
+    estimator: Estimator,
+    outputs: Outputs,
+    truth: Truth,
+    reference: tuple[Outputs, np.ndarray] | None,
+    backend: Backend,
+    seed: int,
+) -> StageResult:
+    """One uncertainty for every row, or in `info["left_out"]` the reason that there is none."""
+    device, place = backend
+    parts: list[Part] = [(estimator, np.arange(len(outputs)))]
+    info: dict[str, Any] = {}
+    try:
+        if reference is not None:
+            estimator.fit(reference[0].apply(place), reference[1])
+            info["fitted_on"] = "reference"
+        elif estimator.learns:
+            rows = truth.calibration
+            known = outputs.take(rows).apply(place), truth.labels[rows], truth.groups[rows]
+            estimator.fit(*known)
+            parts = [(estimator, np.setdiff1d(np.arange(len(outputs)), rows))]
+            parts += [(fitted, rows[fold]) for fitted, fold in cross_fit(estimator, *known, seed=seed)]
+            info["fitted_on"] = "calibration"
+    except NotEnoughDataError as reason:
+        return StageResult({"left_out": f"{reason}. Give it more labelled rows"}, device=device)
+    scores, terms = score_parts(parts, outputs, place)
+    tables = {} if terms is None else {"terms": pd.DataFrame(terms._asdict())}
+    return StageResult(info, tables, {**estimator.state(), "scores": scores}, estimator.warnings(), device)
+
+
+def measure(
+    scores: np.ndarray, baseline: np.ndarray, logits: np.ndarray, truth: Truth, backend: Backend, seed: int
+) -> StageResult:
+    """How well the scores rank the errors of the test split, alone and against the baseline's."""
+    device, place = backend
+    test = truth.test
+    uncertainty, errors = place(scores[test]), logits[test].argmax(axis=1) != truth.labels[test]
+    info = metrics.selective_metrics(
+        uncertainty, errors, groups=truth.groups[test], baseline=baseline[test], seed=seed
+    )
+    curve = metrics.risk_coverage_curve(uncertainty, errors, max_points=CURVE_POINTS)
+    return StageResult(info, {"curve": curve}, device=device)
+
+
+def _temperature(logits: np.ndarray, labels: np.ndarray) -> tuple[float | None, str | None]:
+    if len(labels) < MIN_TEMPERATURE_ROWS:
+        return None, (
+            f"Temperature scaling is left out: it needs {MIN_TEMPERATURE_ROWS} calibration rows, "
+            f"and there are {len(labels)}."
+        )
+    temperature = metrics.fit_temperature(logits, labels)
+    if (logits.argmax(axis=1) == labels).all():
+        return (
+            temperature,
+            "The calibration rows have no errors, so temperature scaling only makes the model surer.",
+        )
+    if np.isclose(temperature, TEMPERATURE_BOUNDS, rtol=1e-3).any():
+        return (
+            temperature,
+            f"The temperature stopped at its bound of {temperature:.3g}, so scaling does not fit this model well.",
+        )
+    return temperature, None

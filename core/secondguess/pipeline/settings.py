@@ -1,0 +1,47 @@
+"""The choices that shape an analysis."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from secondguess.errors import UserError
+from secondguess.estimators import ESTIMATORS, Estimator
+
+MAX_MC_PASSES = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    mc_passes: int = 10
+    mc_dropout: float | None = None
+    seed: int = 0
+    device: str = "auto"
+    precision: str = "auto"
+    max_length: int | None = None
+    trust_remote_code: bool = False
+    sue_atoms: int = 256
+    sue_penalty: float | None = None
+    sue_norm: Literal["l2", "l1"] = "l2"
+
+    def __post_init__(self) -> None:
+        if self.mc_passes != 0 and not 2 <= self.mc_passes <= MAX_MC_PASSES:
+            raise UserError(
+                f"--mc-passes must be from 2 to {MAX_MC_PASSES:,}, or 0 to skip MC dropout, not {self.mc_passes}."
+            )
+        if self.mc_dropout is not None and not 0 < self.mc_dropout < 1:
+            raise UserError(f"--mc-dropout must lie between 0 and 1, not {self.mc_dropout}. 0.1 is usual.")
+        if not 0 <= self.seed < 2**32:
+            raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        if self.precision not in ("auto", "bf16", "fp32"):
+            raise UserError(f"--precision must be auto, bf16 or fp32, not '{self.precision}'.")
+        self.estimators()  # Their constructors check their own options.
+
+    def estimators(self) -> list[Estimator]:
+        options: dict[str, dict[str, Any]] = {
+            "sue": {
+                "atoms": self.sue_atoms,
+                "penalty": self.sue_penalty,
+                "norm": self.sue_norm,
+                "seed": self.seed,
+            }
+        }
+        return [estimator(**options.get(key, {})) for key, estimator in ESTIMATORS.items()]

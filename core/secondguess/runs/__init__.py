@@ -1,0 +1,1 @@
+"""The run folder: writing it stage by stage, and reading it back."""

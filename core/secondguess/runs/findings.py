@@ -1,0 +1,110 @@
+"""What a run shows, in sentences computed from its numbers. They are plain text."""
+
+import numpy as np
+
+from secondguess.phrasing import count, percent, shorten
+from secondguess.runs import reports
+from secondguess.runs.run import Run
+
+CONFIDENCE_LEVELS = (0.99, 0.9, 0.75, 0.5)
+WEAK_RECALL_GAP = 0.1
+
+
+def overview(run: Run) -> list[str]:
+    sentences = (
+        accuracy(run),
+        confident_errors(run),
+        weakest_class(run),
+        calibration(run),
+        best_estimator(run),
+    )
+    return [sentence for sentence in sentences if sentence]
+
+
+def accuracy(run: Run) -> str:
+    found = run.evaluation
+    low, high = found["accuracy_interval"]
+    opening = (
+        f"The model is right on {percent(found['accuracy'])} of {count(run.split_sizes['test'], 'test row')}"
+    )
+    baseline = (
+        f"always answering “{shorten(found['majority_class'], 60)}” ({percent(found['majority_accuracy'])})"
+    )
+    if low > found["majority_accuracy"]:
+        return f"{opening}, ahead of {baseline}."
+    if high < found["majority_accuracy"]:
+        return f"{opening}, which is worse than {baseline}."
+    return f"{opening}, which is no clear gain on {baseline}."
+
+
+def confident_errors(run: Run) -> str:
+    confidence = run.rows.loc[run.rows["wrong"], "confidence"]
+    everywhere = f"all {count(len(run.rows), 'row')}"
+    if confidence.empty:
+        return f"The model made no errors in {everywhere}."
+    for level in CONFIDENCE_LEVELS:
+        if sure := int((confidence >= level).sum()):
+            verb = "was" if sure == 1 else "were"
+            return f"{sure:,} of the {count(len(confidence), 'error')} in {everywhere} {verb} made with at least {level:.0%} confidence."
+    return f"The model made {count(len(confidence), 'error')} in {everywhere}, none with more than {percent(confidence.max())} confidence."
+
+
+def weakest_class(run: Run) -> str | None:
+    """Only where a class does clearly worse than the whole."""
+    table = reports.class_table(run).dropna(subset="recall")
+    weakest = table.sort_values(["recall", "rows"], ascending=[True, False]).iloc[0]
+    if weakest["recall"] > run.evaluation["accuracy"] - WEAK_RECALL_GAP:
+        return None
+    name, rows = shorten(weakest["class"], 60), count(weakest["rows"], "test row")
+    if weakest["predicted"] == 0:
+        return f"It never predicts “{name}”, so its recall on that class's {rows} is 0%."
+    return f"It is weakest on “{name}”, with a recall of {percent(weakest['recall'])} on {rows}."
+
+
+def calibration(run: Run) -> str:
+    raw, scaled = (run.evaluation["calibration"][name] for name in ("raw", "scaled"))
+    gap = raw["confidence"] - run.evaluation["accuracy"]
+    claim = f"{percent(raw['confidence'])} sure on average and {percent(run.evaluation['accuracy'])} right"
+    # A perfectly calibrated model's ECE varies about its floor, and seldom reaches twice that.
+    if raw["ece"] <= 2 * raw["ece_floor"]:
+        return f"It is {claim}, and its ECE of {raw['ece']:.3f} is near the noise floor of {raw['ece_floor']:.3f}."
+    fault = "miscalibrated" if abs(gap) < raw["ece"] / 2 else "overconfident" if gap > 0 else "underconfident"
+    if scaled is None:
+        return f"It is {fault}: {claim}."
+    return f"It is {fault}: {claim}. Temperature scaling takes its ECE from {raw['ece']:.3f} to {scaled['ece']:.3f}."
+
+
+def best_estimator(run: Run) -> str:
+    if run.estimators["sr"]["auroc"] is None:
+        outcome = "no errors" if run.evaluation["accuracy"] == 1 else "nothing but errors"
+        return f"The test rows hold {outcome}, so the estimators cannot be ranked."
+    best = reports.ranked_estimators(run)[0]
+    ours, baseline = (run.estimators[key]["e_aurc"] for key in (best, "sr"))
+    if np.isclose(ours, baseline, rtol=0, atol=1e-12):
+        return f"No estimator ranks the errors better than the model's own confidence (SR), whose e-AURC ×100 is {100 * baseline:.2f}."
+    lead = "more than noise" if reports.verdict(run, best) == "better" else "within noise"
+    return (
+        f"{reports.estimator_name(best)} ranks the errors best: its e-AURC is {1 - ours / baseline:.0%} below "
+        f"that of the model's own confidence (SR), a lead that is {lead}."
+    )
+
+
+def hand_over(run: Run, key: str, coverage: float) -> str:
+    point = reports.operating_point(run, key, coverage)
+    errors = point.errors_accepted + point.errors_deferred
+    opening = f"With {reports.estimator_name(key)}, {point.deferred:,} of {count(run.split_sizes['test'], 'test row')} go to a person"
+    if point.accepted == 0:
+        return f"{opening}, and none is automated."
+    return (
+        f"{opening}. {point.errors_accepted:,} of the {count(errors, 'error')} remain in the other "
+        f"{point.accepted:,}, an error rate of {percent(point.errors_accepted / point.accepted)}."
+    )
+
+
+def unfinished(run: Run) -> str | None:
+    """Which estimators are still to come."""
+    if not (names := ", ".join(map(reports.estimator_name, run.manifest["pending"]))):
+        return None
+    if run.status == "running":
+        return f"Still being computed: {names}."
+    return f"The analysis stopped before {names}. Repeat it to resume."

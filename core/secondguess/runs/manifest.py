@@ -1,0 +1,39 @@
+"""The file that says what a run is, and which stages make it up."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from secondguess.errors import UserError
+
+MANIFEST = "manifest.json"
+FORMAT_VERSION = 1
+REQUIRED_KEYS = ("updated", "model", "data", "settings", "stages", "pending", "left_out", "warnings")
+
+
+class NewerFormatError(UserError):
+    """A later release wrote this run, so this one must neither read nor overwrite it."""
+
+
+def read_manifest(run_folder: Path) -> dict[str, Any]:
+    path = run_folder / MANIFEST
+    try:
+        manifest = json.loads(path.read_bytes())
+        newer = manifest["format_version"] > FORMAT_VERSION
+        if not newer and (missing := [key for key in REQUIRED_KEYS if key not in manifest]):
+            raise KeyError(missing[0])
+    except FileNotFoundError:
+        raise UserError(
+            f"The run '{run_folder.name}' has no results yet. If its analysis was stopped, repeat the "
+            "command and it will resume."
+        ) from None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(
+            f"{path} is damaged ({error!r}). Copy the run again, or repeat the analysis."
+        ) from error
+    if newer:
+        raise NewerFormatError(
+            f"The run '{run_folder.name}' has format {manifest['format_version']}, and this secondguess reads "
+            f"formats up to {FORMAT_VERSION}. Upgrade secondguess."
+        )
+    return manifest

@@ -1,0 +1,122 @@
+"""A run's numbers, arranged as the tables and charts show them."""
+
+import shlex
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from secondguess import metrics
+from secondguess.estimators import ESTIMATORS
+from secondguess.metrics.calibration import Binning, assign_bins
+from secondguess.metrics.selective import OperatingPoint
+from secondguess.runs.run import Run
+
+Verdict = Literal["baseline", "better", "worse", "within noise", "same ranking"]
+
+METRICS = {"e_aurc": "e-AURC ×100", "aurc": "AURC ×100", "augrc": "AUGRC ×100", "auroc": "Error AUROC"}
+
+
+def estimator_name(key: str) -> str:
+    """A run may hold an estimator that this installation does not have."""
+    return ESTIMATORS[key].name if key in ESTIMATORS else key
+
+
+def ranked_estimators(run: Run) -> list[str]:
+    """Keys by e-AURC on the test split, best first."""
+    return sorted(run.estimators, key=lambda key: round(run.estimators[key]["e_aurc"], 12))
+
+
+def verdict(run: Run, key: str) -> Verdict:
+    """How an estimator's e-AURC compares with SR's, going by the paired 95% interval."""
+    low, high = run.estimators[key]["e_aurc_difference_interval"]
+    if key == "sr":
+        return "baseline"
+    if max(abs(low), abs(high)) < 1e-12:
+        return "same ranking"
+    return "better" if high < 0 else "worse" if low > 0 else "within noise"
+
+
+def estimator_numbers(run: Run) -> pd.DataFrame:
+    """A line for each estimator, best first, with each metric as `NAME`, `NAME_low` and `NAME_high`."""
+    lines = []
+    for key in ranked_estimators(run):
+        found = run.estimators[key]
+        line: dict[str, Any] = {
+            "estimator": key,
+            "name": estimator_name(key),
+            "against_sr": verdict(run, key),
+        }
+        for metric in (*METRICS, "e_aurc_difference"):
+            values = np.array([found[metric], *found[f"{metric}_interval"]], dtype=float)
+            line |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), values, strict=True))
+        lines.append(line)
+    return pd.DataFrame(lines)
+
+
+def estimator_table(run: Run) -> pd.DataFrame:
+    """`estimator_numbers` as text, each figure with its 95% interval."""
+    numbers = estimator_numbers(run)
+    table = {"Estimator": numbers["name"], "Against SR": numbers["against_sr"]}
+    for metric, title in METRICS.items():
+        scale, digits = (1, 3) if metric == "auroc" else (100, 2)
+        table[title] = [
+            "undefined" if np.isnan(value) else f"{value:.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
+            for value, low, high in numbers[[metric, f"{metric}_low", f"{metric}_high"]].to_numpy() * scale
+        ]
+    return pd.DataFrame(table)
+
+
+def curves(run: Run) -> pd.DataFrame:
+    """The risk under each estimator, the `oracle` and a `random` order, indexed by coverage."""
+    table = pd.DataFrame(
+        {key: run.risk_coverage(key).set_index("coverage")["risk"] for key in [*run.estimators, "oracle"]}
+    )
+    return table.assign(random=1 - run.evaluation["accuracy"])
+
+
+def operating_point(run: Run, key: str, coverage: float) -> OperatingPoint:
+    test = run.rows["split"] == "test"
+    return metrics.operating_point(run.scores.loc[test, key], run.rows.loc[test, "wrong"], coverage=coverage)
+
+
+def class_table(run: Run) -> pd.DataFrame:
+    """Precision and recall on the test split, beside those of always answering the commonest class."""
+    test = run.rows[run.rows["split"] == "test"]
+    table = metrics.class_table(test["label"], test["prediction"], classes=len(run.classes))
+    majority = np.full(len(test), run.classes.index(run.evaluation["majority_class"]))
+    baseline = metrics.class_table(test["label"], majority, classes=len(run.classes))
+    table.insert(0, "class", run.classes)
+    notes = np.select([table["rows"] == 0, table["predicted"] == 0], ["no test rows", "never predicted"], "")
+    return table.assign(majority_recall=baseline["recall"], note=notes)
+
+
+def confusion(run: Run) -> pd.DataFrame:
+    test = run.rows[run.rows["split"] == "test"]
+    return metrics.confusion_counts(test["label"], test["prediction"])
+
+
+def calibration_rows(
+    run: Run, *, scaled: bool, of_class: int | None, bins: int, binning: Binning
+) -> pd.DataFrame:
+    """Each test row's `confidence`, whether that claim came true (`correct`), and its `bin`, by id.
+
+    The claim is the prediction, or with `of_class` that the row is of that class.
+    """
+    test = (run.rows["split"] == "test").to_numpy()
+    rows, probabilities = run.rows[test], run.probabilities(scaled=scaled)[test]
+    if of_class is None:
+        claims = pd.DataFrame({"confidence": probabilities.max(axis=1), "correct": ~rows["wrong"]})
+    else:
+        claims = pd.DataFrame(
+            {"confidence": probabilities[:, of_class], "correct": rows["label"] == of_class}
+        )
+    return claims.assign(bin=assign_bins(claims["confidence"], bins=bins, binning=binning)[0])
+
+
+def repeat_command(run: Run, *, with_mc_dropout: bool = False) -> str | None:
+    """The command that resumes or repeats the run in its workspace, if it was made from files."""
+    if not (words := run.manifest.get("command")):
+        return None
+    kept = [word for word in words if not (with_mc_dropout and word == "--mc-passes=0")]
+    return shlex.join([*kept, f"--workspace={run.folder.resolve().parent.parent}"])

@@ -1,0 +1,152 @@
+"""A stored analysis, read without a model."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.arrays import softmax
+from secondguess.errors import UserError
+from secondguess.phrasing import listing
+from secondguess.runs.activity import read_activity
+from secondguess.runs.manifest import MANIFEST, read_manifest
+from secondguess.runs.stages import Stage
+
+
+class Run:
+    """The results in one run folder, as they stood when it was opened.
+
+    `summary()` gives the figures, `to_frame()` the rows, and `manifest` the settings.
+    """
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.name = self.folder.name
+        self.manifest = read_manifest(self.folder)
+        try:
+            self._stages = {name: Stage(self.folder, name, r) for name, r in self.manifest["stages"].items()}
+            self.classes: list[str] = self._stages["outputs"].info["classes"]
+            self.split_sizes: dict[str, int] = self._stages["rows"].info["split_sizes"]
+            self.evaluation = self._stages["evaluation"].info
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise UserError(
+                f"{self.folder / MANIFEST} is damaged ({error!r}). Repeat the analysis."
+            ) from error
+        for stage in self._stages.values():
+            if not stage.is_whole():
+                raise stage.damaged()
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    @property
+    def status(self) -> str:
+        """`complete`, `running`, or `stopped` with stages still to do."""
+        if not self.manifest["pending"]:
+            return "complete"
+        return "running" if read_activity(self.folder) else "stopped"
+
+    @cached_property
+    def estimators(self) -> dict[str, dict[str, Any]]:
+        """Each computed estimator's metrics on the test split, by key."""
+        return {
+            name.removeprefix("metrics."): stage.info
+            for name, stage in self._stages.items()
+            if name.startswith("metrics.")
+        }
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints. The metrics are fractions, measured on the test split."""
+        return {
+            "run": self.name,
+            "status": self.status,
+            "model": self.manifest["model"]["name"],
+            "data": self.manifest["data"]["name"],
+            "classes": self.classes,
+            "rows": self.split_sizes,
+            **self.evaluation,
+            "estimators": self.estimators,
+            "pending": self.manifest["pending"],
+            "left_out": self.manifest["left_out"],
+            "saliency": {},
+            "warnings": self.manifest["warnings"],
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table that `export` writes. A column of the file whose name is taken gains `file_` in front."""
+        rows, names = self.rows, np.array(self.classes, dtype=object)
+        frame = rows[["row", "split", "text", "text_pair"]].assign(
+            text_pair=rows["text_pair"].replace("", None),
+            label=names[rows["label"]],
+            prediction=names[rows["prediction"]],
+            confidence=rows["confidence"],
+        )
+        other = {}
+        frame = frame.join(self.scores.add_prefix("u_"))
+        for name, column in self.other_columns.items():
+            free = name
+            while free in frame or free in other or (free != name and free in self.other_columns):
+                free = f"file_{free}"
+            other[free] = column
+        return pd.concat([frame, pd.DataFrame(other, index=frame.index)], axis=1).reset_index(drop=True)
+
+    @cached_property
+    def logits(self) -> np.ndarray:
+        """Shaped (rows, classes), in the order of `to_frame()`."""
+        return np.array(self._stages["outputs"].array("logits"))
+
+    @property
+    def embeddings(self) -> np.ndarray:
+        """Shaped (rows, width), in the order of `to_frame()`, and read from disk as needed."""
+        return self._stages["outputs"].array("embeddings")
+
+    def probabilities(self, *, scaled: bool = False) -> np.ndarray:
+        """The softmax of the logits, after temperature scaling if `scaled`."""
+        temperature = self.evaluation["temperature"] if scaled else 1.0
+        if temperature is None:
+            raise UserError("This run has too few calibration rows to fit a temperature.")
+        return softmax(self.logits.astype(np.float64) / temperature)
+
+    def risk_coverage(self, estimator: str) -> pd.DataFrame:
+        """The `risk` at each `coverage` on the test split, thinned for drawing. `"oracle"` is the best possible."""
+        if estimator == "oracle":
+            return self._stages["evaluation"].table("oracle_curve")
+        self._require(estimator)
+        return self._stages[f"metrics.{estimator}"].table("curve")
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Each row's text, split, `label`, `prediction` and `confidence`, by id. Classes are positions."""
+        rows = self._stages["rows"].table("rows")
+        predictions = self._stages["evaluation"].table("predictions").set_axis(rows.index)
+        truncated = np.array(self._stages["outputs"].array("truncated"))
+        return rows.join(predictions).assign(
+            wrong=rows["label"] != predictions["prediction"], truncated=truncated
+        )
+
+    @cached_property
+    def other_columns(self) -> pd.DataFrame:
+        """The file's remaining columns, by id."""
+        stage = self._stages["rows"]
+        return stage.table("other") if stage.has_table("other") else pd.DataFrame(index=self.rows.index)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """Each estimator's uncertainty, by id."""
+        scores = {key: np.array(self._stages[f"scores.{key}"].array("scores")) for key in self.estimators}
+        return pd.DataFrame(scores, index=self.rows.index)
+
+    @cached_property
+    def sue_terms(self) -> pd.DataFrame:
+        """Each active `atom` of each row, by id, with its `weight` and its `contribution` to the SUE score."""
+        self._require("sue")
+        terms = self._stages["scores.sue"].table("terms")
+        return terms.set_axis(self.rows.index[terms.pop("row")]).sort_index(kind="stable")
+
+    def _require(self, estimator: str) -> None:
+        if estimator not in self.estimators:
+            raise UserError(
+                f"The run '{self.name}' has no estimator '{estimator}'. It has {listing(self.estimators)}."
+            )

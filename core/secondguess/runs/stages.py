@@ -1,0 +1,147 @@
+"""The stage cache. A stage is one folder, named for all that its content depends on."""
+
+import hashlib
+import json
+import re
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from secondguess.errors import UserError
+from secondguess.runs.storage import flush_to_disk, strict_json, temporary_beside, write_json
+
+RECORD = "stage.json"
+
+
+@dataclass(frozen=True)
+class StageSpec:
+    """What a stage is computed from. Raise `version` when its algorithm changes."""
+
+    name: str
+    version: int
+    inputs: dict[str, Any]
+    depends_on: tuple["StageSpec", ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        described = [self.name, self.version, self.inputs, [stage.key for stage in self.depends_on]]
+        return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass
+class StageResult:
+    info: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    device: str = "cpu"
+
+
+class Stage:
+    """A finished stage on disk."""
+
+    def __init__(self, run_folder: Path, name: str, record: dict[str, Any]) -> None:
+        self.name = name
+        self.record = record
+        self.info: dict[str, Any] = record["info"]
+        self.folder = _stage_folder(run_folder, name, record["key"])
+
+    def is_whole(self) -> bool:
+        sizes = self.record["files"].items()
+        return all(
+            (path := self.folder / file).is_file() and path.stat().st_size == size for file, size in sizes
+        )
+
+    def has_table(self, name: str) -> bool:
+        return f"{name}.parquet" in self.record["files"]
+
+    def table(self, name: str) -> pd.DataFrame:
+        try:
+            return pd.read_parquet(self.folder / f"{name}.parquet")
+        except (OSError, pa.ArrowException) as error:
+            raise self.damaged() from error
+
+    def array(self, name: str) -> np.ndarray:
+        try:
+            return np.load(self.folder / f"{name}.npy", mmap_mode="r", allow_pickle=False)
+        except (OSError, ValueError, EOFError) as error:
+            raise self.damaged() from error
+
+    def damaged(self) -> UserError:
+        return UserError(
+            f"A part of this run is missing or damaged: {self.folder}. "
+            "Copy the run again, or delete that folder and repeat the analysis."
+        )
+
+
+def find_stage(run_folder: Path, spec: StageSpec) -> Stage | None:
+    stage = _read_stage(run_folder, _stage_folder(run_folder, spec.name, spec.key))
+    return stage if stage and stage.is_whole() else None
+
+
+def save_stage(run_folder: Path, spec: StageSpec, result: StageResult, seconds: float) -> Stage:
+    folder = _stage_folder(run_folder, spec.name, spec.key)
+    temporary = temporary_beside(folder)
+    temporary.mkdir(parents=True)
+    try:
+        for name, table in result.tables.items():
+            table.to_parquet(temporary / f"{name}.parquet")
+        for name, array in result.arrays.items():
+            np.save(temporary / f"{name}.npy", array, allow_pickle=False)
+        files = sorted(temporary.iterdir())
+        for path in files:
+            flush_to_disk(path)
+        record = {
+            "key": spec.key,
+            "version": spec.version,
+            "depends_on": [stage.key for stage in spec.depends_on],
+            "device": result.device,
+            "seconds": round(seconds, 3),
+            "files": {path.name: path.stat().st_size for path in files},
+            "info": strict_json(result.info),
+            "warnings": result.warnings,
+        }
+        write_json(temporary / RECORD, record)
+        shutil.rmtree(folder, ignore_errors=True)
+        temporary.rename(folder)
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+    return Stage(run_folder, spec.name, record)
+
+
+def prune_stages(run_folder: Path, live: Iterable[Stage]) -> None:
+    """Remove what the live stages have outdated.
+
+    An unused stage that still builds on live ones stays: asking for fewer dropout passes must not throw
+    away the others.
+    """
+    keys = {stage.name: stage.record["key"] for stage in live}
+    for folder in (run_folder / "stages").iterdir():
+        stage = _read_stage(run_folder, folder)
+        if stage and stage.name in keys:
+            wanted = keys[stage.name] == stage.record["key"]
+        else:
+            wanted = stage is not None and set(stage.record["depends_on"]) <= set(keys.values())
+        if not wanted:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _stage_folder(run_folder: Path, name: str, key: str) -> Path:
+    if not re.fullmatch(r"[\w.]+-[0-9a-f]+", f"{name}-{key}"):
+        raise ValueError(f"'{name}' is not the name of a stage")
+    return run_folder / "stages" / f"{name}-{key}"
+
+
+def _read_stage(run_folder: Path, folder: Path) -> Stage | None:
+    try:
+        stage = Stage(run_folder, folder.name.rpartition("-")[0], json.loads((folder / RECORD).read_bytes()))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    return stage if stage.folder == folder else None

@@ -1,0 +1,133 @@
+"""The folder that holds the runs."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from secondguess.errors import UserError
+from secondguess.phrasing import listing
+from secondguess.runs.manifest import MANIFEST, read_manifest
+from secondguess.runs.run import Run
+from secondguess.runs.storage import temporary_beside
+
+ENVIRONMENT_VARIABLE = "SECONDGUESS_WORKSPACE"
+LOCK = ".lock"
+MAX_NAME_BYTES = 120
+
+
+class Workspace:
+    def __init__(self, root: str | Path | None = None) -> None:
+        self.root = Path(root or os.environ.get(ENVIRONMENT_VARIABLE) or ".").expanduser().resolve()
+        self.runs_folder = self.root / "cached_runs"
+        if self.root.is_file():
+            raise UserError(f"The workspace {self.root} is a file. Give --workspace a folder.")
+
+    def folder(self, name: str) -> Path:
+        plain = name.isprintable() and name == name.strip() and not set(name) & set("/\\")
+        if (
+            not plain
+            or name[:1] in ("", ".")
+            or len(name.encode()) > MAX_NAME_BYTES
+            or Path(name).name != name
+        ):
+            raise UserError(
+                f"'{name}' cannot be a run's name. Use up to {MAX_NAME_BYTES} characters, "
+                "with no slash and no dot at the start."
+            )
+        return self.runs_folder / name
+
+    def names(self) -> list[str]:
+        """Every run, finished or not, newest first."""
+        if not self.runs_folder.is_dir():
+            return []
+        changed = {}
+        for folder in self.runs_folder.iterdir():
+            marks = [path for path in (folder / MANIFEST, folder / LOCK) if os.path.isfile(path)]  # noqa: PTH113
+            if marks and not folder.name.startswith("."):
+                changed[folder.name] = marks[0].stat().st_mtime
+        return sorted(changed, key=lambda name: (-changed[name], name))
+
+    def open(self, name: str) -> Run:
+        return Run(self.existing_folder(name))
+
+    def existing_folder(self, name: str) -> Path:
+        folder = self.folder(name)
+        if name not in (names := self.names()):
+            fix = (
+                f"Its runs are {listing(names)}."
+                if names
+                else "Make one with: secondguess analyze MODEL DATA"
+            )
+            raise UserError(f"The workspace {self.root} has no run '{name}'. {fix}")
+        return folder
+
+    def describe(self, name: str) -> dict[str, Any]:
+        """A run's line in `list`. A run that cannot be opened says why."""
+        try:
+            run = self.open(name)
+        except UserError as error:
+            return {"run": name, "status": "unavailable", "problem": str(error)}
+        return {
+            "run": name,
+            "status": run.status,
+            "model": run.manifest["model"]["name"],
+            "data": run.manifest["data"]["name"],
+            "rows": sum(run.split_sizes.values()),
+            "accuracy": run.evaluation["accuracy"],
+            "updated": run.manifest["updated"],
+        }
+
+    def free_name(self, stem: str, *, model: str, data: str) -> str:
+        """`stem`, with a number added if a run of another model or file has that name."""
+        taken = self.names()
+        name, number = stem, 1
+        while name in taken and not self._holds(name, model, data):
+            number += 1
+            name = f"{stem}-{number}"
+        return name
+
+    def delete(self, name: str) -> None:
+        folder = self.existing_folder(name)
+        with locked(folder):
+            pass  # Windows cannot move a folder while its lock is open.
+        # Renamed first, so that a kill leaves no half of a run in sight.
+        hidden = folder.rename(temporary_beside(folder))
+        if hidden.is_symlink():
+            hidden.unlink()
+        else:
+            shutil.rmtree(hidden)
+
+    def _holds(self, name: str, model: str, data: str) -> bool:
+        if not (self.folder(name) / MANIFEST).exists():
+            return True
+        try:
+            manifest = read_manifest(self.folder(name))
+        except UserError:
+            return False
+        return (manifest["model"]["name"], manifest["data"]["source"]) == (model, data)
+
+
+@contextmanager
+def locked(run_folder: Path) -> Iterator[None]:
+    """The sole right to change a run. The system gives it back if the process dies."""
+    lock = FileLock(run_folder / LOCK)
+    try:
+        run_folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UserError(
+            f"Another command is working on the run '{run_folder.name}'. Wait for it, or stop it."
+        ) from None
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to {run_folder}: {error.strerror}. Choose another --workspace or --name."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,146 @@
+"""Starting the dashboard in a process of its own."""
+
+import getpass
+import ipaddress
+import os
+import socket
+import subprocess
+import sys
+import time
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlencode
+
+from secondguess.errors import UserError
+from secondguess.progress import console
+from secondguess.runs.workspace import ENVIRONMENT_VARIABLE
+
+LOOPBACK = "127.0.0.1"
+USUAL_PORTS = range(8501, 8601)
+START_SECONDS = 120
+
+
+class Dashboard:
+    """A dashboard at `url`. It ends with `stop()`, with a `with` block, or with this process."""
+
+    def __init__(self, workspace: Path, *, host: str = LOOPBACK, port: int | None = None) -> None:
+        self._workspace = workspace
+        self._host = host
+        self._requested_port = port
+        self._port = _free_port(host, port)  # A busy port is reported now, not after the analysis.
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def url(self) -> str:
+        host = self._reachable_host
+        return f"http://[{host}]:{self._port}" if ":" in host else f"http://{host}:{self._port}"
+
+    def start(self, run: str | None = None, *, browser: bool = True) -> None:
+        self._port = _free_port(self._host, self._requested_port)
+        command = [sys.executable, "-P", "-m", "secondguess_dashboard"]
+        command += [f"--server.address={self._host}", f"--server.port={self._port}"]
+        if _is_loopback(self._host):
+            # Otherwise a web page could reach the dashboard by pointing its own name at loopback.
+            command += [
+                f"--server.allowedHosts={name}" for name in {self._host, "localhost", LOOPBACK, "::1"}
+            ]
+        self._process = subprocess.Popen(
+            command,
+            env=os.environ | {ENVIRONMENT_VARIABLE: str(self._workspace)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+        )
+        self._wait_until_listening(self._process)
+        self._announce(f"/?{urlencode({'run': run})}" if run else "", browser)
+
+    def wait(self) -> None:
+        """Serve until Ctrl-C."""
+        if self._process:
+            with suppress(KeyboardInterrupt):
+                console.print("Press Ctrl-C to stop the dashboard.")
+                self._process.wait()
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.kill()  # It only reads, so it has nothing to finish.
+            self._process.communicate()
+            self._process = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def _reachable_host(self) -> str:
+        return {"0.0.0.0": LOOPBACK, "::": "::1"}.get(self._host, self._host)
+
+    def _wait_until_listening(self, process: subprocess.Popen[bytes]) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), socket.create_connection((self._reachable_host, self._port), timeout=1):
+                return
+            time.sleep(0.1)
+        self.stop()
+        raise UserError(
+            f"The dashboard did not start at {self.url}. See the messages above, or try another --port."
+        )
+
+    def _announce(self, path: str, browser: bool) -> None:
+        console.print(f"The dashboard is at {self.url}{path}", style="bold")
+        if not _is_loopback(self._host):
+            console.print(
+                f"Warning: it has no password, so anyone who can reach {self._host} can read every run.",
+                style="yellow",
+            )
+        if has_display():
+            if browser:
+                webbrowser.open(self.url + path)
+        elif _is_loopback(self._host):
+            target = self.url.removeprefix("http://")
+            console.print(
+                f"From another computer, run this there and open http://localhost:{self._port}{path}\n"
+                f"  ssh -L {self._port}:{target} {_user()}@{socket.gethostname()}"
+            )
+
+
+def has_display() -> bool:
+    """Whether a browser opened here would appear in front of the user."""
+    if any(os.environ.get(name) for name in ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY")):
+        return False
+    return sys.platform in ("darwin", "win32") or any(
+        os.environ.get(n) for n in ("DISPLAY", "WAYLAND_DISPLAY")
+    )
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "USER"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _free_port(host: str, requested: int | None) -> int:
+    if requested is not None and not 1 <= requested <= 65535:
+        raise UserError(f"--port must be from 1 to 65535, not {requested}.")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for port in USUAL_PORTS if requested is None else [requested]:
+        try:
+            socket.create_server((host, port), family=family).close()
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        else:
+            return port
+    raise UserError(
+        f"Cannot listen on {host}, port {requested or USUAL_PORTS[0]}: {reason}. Pass another --port or --host."
+    )
