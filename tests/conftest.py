@@ -1,7 +1,12 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import settings
+
+import secondguess
+from tests import samples
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -18,3 +23,45 @@ def place(request):
     if request.param == "numpy":
         return np.asarray
     return lambda array: torch.tensor(array, device=request.param)
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """Each test has an empty workspace as its default."""
+    monkeypatch.setenv("SECONDGUESS_WORKSPACE", str(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory):
+    return samples.save(tmp_path_factory.mktemp("model"), *samples.trained_model())
+
+
+@pytest.fixture(scope="session")
+def data_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "reviews.csv"
+    samples.reviews(600).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory, model_folder, data_file):
+    folder = tmp_path_factory.mktemp("finished")
+    return secondguess.analyze(model_folder, data_file, name="reviews", mc_passes=3, workspace=folder, progress=False)
+
+
+@pytest.fixture
+def run(finished_run, workspace):
+    """A copy of the run `reviews`, in the test's own workspace."""
+    return secondguess.Run(shutil.copytree(finished_run.folder, workspace / "cached_runs" / "reviews"))
+
+
+@pytest.fixture
+def awkward_run(workspace):
+    """A run whose texts, classes, column and name all look like markup or a formula."""
+    model, tokenizer = samples.tiny_model(classes=samples.AWKWARD)
+    data = samples.reviews(400)
+    data["text"] = " ".join(samples.AWKWARD[::-1]) + " " + data["text"]
+    data["label"] = np.resize(samples.AWKWARD, len(data))
+    data = data.rename(columns={"shop": "=$5 *or* <b>$6"})
+    return secondguess.analyze(model, data, tokenizer=tokenizer, name="![x](y) <b>$5 *or* $6", mc_passes=0)

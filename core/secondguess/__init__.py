@@ -41,9 +41,7 @@ def __getattr__(name: str) -> Any:
     if name == "Run":
         return importlib.import_module("secondguess.runs.run").Run
     if name == "list" or name in __all__:
-        return getattr(
-            importlib.import_module("secondguess.commands"), "list_runs" if name == "list" else name
-        )
+        return getattr(importlib.import_module("secondguess.commands"), "list_runs" if name == "list" else name)
     raise AttributeError(f"module 'secondguess' has no attribute '{name}'")
 
 

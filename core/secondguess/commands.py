@@ -83,9 +83,7 @@ def analyze(
         sue_penalty,
         sue_norm,
     )
-    request = Request(
-        model, data, reading, settings, name, tokenizer, revision, label_map, calibration, dev, reference
-    )
+    request = Request(model, data, reading, settings, name, tokenizer, revision, label_map, calibration, dev, reference)
     space = Workspace(workspace)
     dashboard = Dashboard(space.root, host=host, port=port) if serve else None
     return _carry_out(request, space, Progress(show=progress), dashboard, browser, on_done)
@@ -174,12 +172,13 @@ def _carry_out(
     browser: bool,
     on_done: Callable[[Run], None] | None,
 ) -> Run:
+    open_dashboard = partial(dashboard.start, browser=browser) if dashboard else None
     with dashboard or nullcontext():
         # The plan holds the model, and is not kept: the dashboard may stay open for hours.
         run = run_analysis(
             make_plan(request, workspace, progress),
             progress,
-            dashboard and partial(dashboard.start, browser=browser),
+            open_dashboard,
         )
         if on_done:
             on_done(run)

@@ -43,9 +43,7 @@ class Dashboard:
         command += [f"--server.address={self._host}", f"--server.port={self._port}"]
         if _is_loopback(self._host):
             # Otherwise a web page could reach the dashboard by pointing its own name at loopback.
-            command += [
-                f"--server.allowedHosts={name}" for name in {self._host, "localhost", LOOPBACK, "::1"}
-            ]
+            command += [f"--server.allowedHosts={name}" for name in {self._host, "localhost", LOOPBACK, "::1"}]
         self._process = subprocess.Popen(
             command,
             env=os.environ | {ENVIRONMENT_VARIABLE: str(self._workspace)},
@@ -85,9 +83,7 @@ class Dashboard:
                 return
             time.sleep(0.1)
         self.stop()
-        raise UserError(
-            f"The dashboard did not start at {self.url}. See the messages above, or try another --port."
-        )
+        raise UserError(f"The dashboard did not start at {self.url}. See the messages above, or try another --port.")
 
     def _announce(self, path: str, browser: bool) -> None:
         console.print(f"The dashboard is at {self.url}{path}", style="bold")
@@ -111,9 +107,7 @@ def has_display() -> bool:
     """Whether a browser opened here would appear in front of the user."""
     if any(os.environ.get(name) for name in ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY")):
         return False
-    return sys.platform in ("darwin", "win32") or any(
-        os.environ.get(n) for n in ("DISPLAY", "WAYLAND_DISPLAY")
-    )
+    return sys.platform in ("darwin", "win32") or any(os.environ.get(n) for n in ("DISPLAY", "WAYLAND_DISPLAY"))
 
 
 def _user() -> str:

@@ -1,0 +1,1 @@
+"""The secondguess dashboard. Start it with `secondguess serve`."""

@@ -91,8 +91,8 @@ def test_each_round_lowers_the_objective():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_dictionary_is_as_good_as_scikit_learns():
     rows = near_parallel(90, 24, 0)
-    theirs = DictionaryLearning(
-        20, alpha=0.1, max_iter=50, fit_algorithm="cd", positive_code=True, random_state=0
-    ).fit(rows)
+    theirs = DictionaryLearning(20, alpha=0.1, max_iter=50, fit_algorithm="cd", positive_code=True, random_state=0).fit(
+        rows
+    )
     ours = learn_dictionary(rows, atoms=20, penalty=0.1)
     assert objective(rows, ours, 0.1) <= 1.01 * objective(rows, theirs.components_, 0.1)

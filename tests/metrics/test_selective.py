@@ -61,12 +61,8 @@ def test_intervals_equal_a_plain_bootstrap(place):
     (uncertainty, errors), (baseline, _) = noisy(), noisy(seed=1)
     groups = np.arange(300) // 3
     draws = [np.repeat(np.arange(300), c.astype(int)) for c in next(resample_counts(groups, resamples=60))]
-    ours, theirs = (
-        np.array([plain_risks(u[d], errors[d]).mean() for d in draws]) for u in (uncertainty, baseline)
-    )
-    found = metrics.selective_metrics(
-        place(uncertainty), errors, groups=groups, baseline=baseline, resamples=60
-    )
+    ours, theirs = (np.array([plain_risks(u[d], errors[d]).mean() for d in draws]) for u in (uncertainty, baseline))
+    found = metrics.selective_metrics(place(uncertainty), errors, groups=groups, baseline=baseline, resamples=60)
     assert found["aurc_interval"] == pytest.approx(np.quantile(ours, [0.025, 0.975]))
     assert found["e_aurc_difference_interval"] == pytest.approx(np.quantile(ours - theirs, [0.025, 0.975]))
 

@@ -114,9 +114,7 @@ def analyze(
             rich_help_panel=o.ESTIMATORS,
         ),
     ] = None,
-    revision: Annotated[
-        str | None, Option(help="A branch, tag or commit on the hub.", rich_help_panel=o.MODEL)
-    ] = None,
+    revision: Annotated[str | None, Option(help="A branch, tag or commit on the hub.", rich_help_panel=o.MODEL)] = None,
     trust_remote_code: Annotated[
         bool,
         Option(
@@ -140,15 +138,11 @@ def analyze(
             rich_help_panel=o.ESTIMATORS,
         ),
     ] = None,
-    sue_atoms: Annotated[
-        int, Option(help="SUE's most atoms.", metavar="K", rich_help_panel=o.ESTIMATORS)
-    ] = 256,
+    sue_atoms: Annotated[int, Option(help="SUE's most atoms.", metavar="K", rich_help_panel=o.ESTIMATORS)] = 256,
     sue_penalty: Annotated[
         float | None, Option(help="SUE's lambda. Default: 1.2 / sqrt(width).", rich_help_panel=o.ESTIMATORS)
     ] = None,
-    sue_norm: Annotated[
-        str, Option(help="How SUE scales rows.", metavar="l2|l1", rich_help_panel=o.ESTIMATORS)
-    ] = "l2",
+    sue_norm: Annotated[str, Option(help="How SUE scales rows.", metavar="l2|l1", rich_help_panel=o.ESTIMATORS)] = "l2",
     seed: Annotated[int, Option(help="Seeds the splits, the dropout and the bootstrap.")] = 0,
     serve: Annotated[
         bool, Option(help="Open the dashboard after the first pass.", rich_help_panel=o.DASHBOARD)
@@ -203,9 +197,7 @@ def serve(
     as_json: o.Json = False,
 ) -> None:
     """Open the dashboard."""
-    with secondguess.serve(
-        host=host, port=port, browser=browser, workspace=workspace, wait=False
-    ) as dashboard:
+    with secondguess.serve(host=host, port=port, browser=browser, workspace=workspace, wait=False) as dashboard:
         printing.show({"url": dashboard.url}, lambda _: [], as_json)
         dashboard.wait()
 

@@ -7,9 +7,7 @@ from typer import Argument, Option
 
 DATA, MODEL, ESTIMATORS, DASHBOARD = "Reading the data", "Running the model", "Estimators", "Dashboard"
 
-Data = Annotated[
-    Path, Argument(help="A CSV, TSV, JSON Lines or Parquet file of labelled texts.", metavar="DATA")
-]
+Data = Annotated[Path, Argument(help="A CSV, TSV, JSON Lines or Parquet file of labelled texts.", metavar="DATA")]
 RunName = Annotated[str, Argument(help="A run's name, as `list` shows it.", metavar="RUN")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout, and nothing else.")]
 Workspace = Annotated[
@@ -48,9 +46,7 @@ Precision = Annotated[
         rich_help_panel=MODEL,
     ),
 ]
-McPasses = Annotated[
-    int, Option(help="Passes of MC dropout; 0 skips it.", metavar="T", rich_help_panel=ESTIMATORS)
-]
+McPasses = Annotated[int, Option(help="Passes of MC dropout; 0 skips it.", metavar="T", rich_help_panel=ESTIMATORS)]
 
 Host = Annotated[str, Option(help="The address to listen on.", rich_help_panel=DASHBOARD)]
 Port = Annotated[int | None, Option(help="Default: the first free one from 8501.", rich_help_panel=DASHBOARD)]

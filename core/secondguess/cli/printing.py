@@ -18,18 +18,14 @@ if TYPE_CHECKING:
 CLASSES_SHOWN = 20
 
 
-def show(
-    result: dict[str, Any], render: Callable[[dict[str, Any]], Iterable[RenderableType]], as_json: bool
-) -> None:
+def show(result: dict[str, Any], render: Callable[[dict[str, Any]], Iterable[RenderableType]], as_json: bool) -> None:
     if as_json:
         print(json.dumps(result, allow_nan=False), flush=True)
         return
     console = Console(markup=False, emoji=False, highlight=False)
     for part in render(result):
         # A line is left for the terminal to wrap, so that a command in it can be copied whole.
-        console.print(
-            _printable(part) if isinstance(part, str) else part, soft_wrap=not isinstance(part, Table)
-        )
+        console.print(_printable(part) if isinstance(part, str) else part, soft_wrap=not isinstance(part, Table))
 
 
 def show_run(run: "Run", as_json: bool) -> None:
@@ -44,9 +40,7 @@ def file_description(description: dict[str, Any]) -> Iterator[RenderableType]:
     if description["other_columns"]:
         yield f"  other: {', '.join(description['other_columns'])}"
     classes = list(description["classes"].items())
-    lines = [
-        (name, f"{rows:,}", percent(rows / description["rows"])) for name, rows in classes[:CLASSES_SHOWN]
-    ]
+    lines = [(name, f"{rows:,}", percent(rows / description["rows"])) for name, rows in classes[:CLASSES_SHOWN]]
     yield _table(["Class", ">Rows", ">Share"], lines)
     if len(classes) > CLASSES_SHOWN:
         yield f"... and {len(classes) - CLASSES_SHOWN:,} more classes"
@@ -64,11 +58,7 @@ def run_list(result: dict[str, Any]) -> Iterator[RenderableType]:
         return
     lines = [
         (run["run"], run["status"])
-        + (
-            ("",) * 3
-            if "problem" in run
-            else (f"{run['rows']:,}", percent(run["accuracy"]), run["updated"][:10])
-        )
+        + (("",) * 3 if "problem" in run else (f"{run['rows']:,}", percent(run["accuracy"]), run["updated"][:10]))
         for run in result["runs"]
     ]
     yield _table(["Run", "Status", ">Rows", ">Accuracy", "Updated"], lines)
@@ -93,9 +83,7 @@ def _table(headers: list[str], lines: Iterable[Iterable[str]]) -> Table:
     """A header that starts with > is for a right-aligned column."""
     table = Table(box=box.SIMPLE_HEAD)
     for header in headers:
-        table.add_column(
-            header.lstrip(">"), justify="right" if header.startswith(">") else "left", overflow="fold"
-        )
+        table.add_column(header.lstrip(">"), justify="right" if header.startswith(">") else "left", overflow="fold")
     for line in lines:
         table.add_row(*(Text(_printable(cell)) for cell in line))
     return table

@@ -50,9 +50,7 @@ def choose_columns(
             return chosen[role] if _plain(chosen[role]) == plain_name else None
         found = [name for name in table.cells if name not in chosen.values() and _plain(name) == plain_name]
         if len(found) > 1:
-            raise UserError(
-                f"{table.name} has several {role} columns: {listing(found)}. Choose one with --{role}."
-            )
+            raise UserError(f"{table.name} has several {role} columns: {listing(found)}. Choose one with --{role}.")
         return next(iter(found), None)
 
     for first, second in () if single else PAIR_NAMES:
@@ -74,9 +72,7 @@ def choose_columns(
                 f"Its columns are {listing(table.cells, 30)}. Name it with --{role}."
             )
         chosen[role] = candidates[0]
-        warnings.append(
-            f"The {role} is taken from the column '{candidates[0]}'. If that is wrong, pass --{role}."
-        )
+        warnings.append(f"The {role} is taken from the column '{candidates[0]}'. If that is wrong, pass --{role}.")
     group_name = None if group is None else _find(table, "group", group)
     return Columns(chosen["text"], chosen.get("pair"), chosen["label"], group_name), warnings
 

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from secondguess.data.table import Table, as_text, read_table
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,7 @@ def read_dataset(source: Source, options: ReadOptions) -> Dataset:
     )
 
     def cells(column: str | None) -> pd.Series:
-        values = (
-            [""] * len(table.cells) if column is None else [as_text(v) for v in table.cells[column].tolist()]
-        )
+        values = [""] * len(table.cells) if column is None else [as_text(v) for v in table.cells[column].tolist()]
         return pd.Series(values, dtype="str")
 
     rows = pd.DataFrame(
@@ -124,9 +122,7 @@ def join_splits(test: Dataset, others: dict[str, Dataset]) -> Dataset:
 
 def require_same_task(main: Dataset, other: Dataset) -> None:
     if (main.columns.pair is None) != (other.columns.pair is None):
-        raise UserError(
-            f"Only one of {main.name} and {other.name} has pairs of texts. Give both the same columns."
-        )
+        raise UserError(f"Only one of {main.name} and {other.name} has pairs of texts. Give both the same columns.")
 
 
 def assign_splits(dataset: Dataset, labels: np.ndarray, *, seed: int) -> tuple[pd.DataFrame, list[str]]:
@@ -158,17 +154,13 @@ def hash_frame(frame: pd.DataFrame) -> str:
     return digest.hexdigest()
 
 
-def _without_empty_rows(
-    rows: pd.DataFrame, table: Table, *, has_pairs: bool
-) -> tuple[pd.DataFrame, list[str]]:
+def _without_empty_rows(rows: pd.DataFrame, table: Table, *, has_pairs: bool) -> tuple[pd.DataFrame, list[str]]:
     needed = {"text": "text", "label": "file_label"} | ({"second text": "text_pair"} if has_pairs else {})
     warnings = []
     for role, column in needed.items():
         empty = rows[column].str.strip() == ""
         if empty.all():
-            raise UserError(
-                f"No row of {table.name} has a {role}. Check the columns with --text, --pair and --label."
-            )
+            raise UserError(f"No row of {table.name} has a {role}. Check the columns with --text, --pair and --label.")
         if empty.any():
             warnings.append(
                 f"{count(int(empty.sum()), 'row')} of {table.name} set aside for an empty {role}: "

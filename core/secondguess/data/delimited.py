@@ -100,7 +100,7 @@ def _reader(text: str, separator: str, quoting: Quoting, *, strict: bool) -> Any
     spaced = separator != "\t" and bool(
         re.match(rf"[^\r\n{separator}]*(\{separator} +[^\r\n{separator}]+)+[\r\n]", text)
     )
-    mode = csv.QUOTE_MINIMAL if quoting == "csv" else csv.QUOTE_NONE
+    mode: Any = csv.QUOTE_MINIMAL if quoting == "csv" else csv.QUOTE_NONE
     return csv.reader(
         io.StringIO(text, newline=""),
         delimiter=separator,
@@ -155,9 +155,7 @@ def _tsv_quoting(text: str, name: str) -> Quoting:
         )
     # A program that quotes would never have left a bare quote inside a cell.
     bare = any(
-        a == b and '"' in a
-        for (_, x), (_, y) in zip(plain, quoted, strict=False)
-        for a, b in zip(x, y, strict=False)
+        a == b and '"' in a for (_, x), (_, y) in zip(plain, quoted, strict=False) for a, b in zip(x, y, strict=False)
     )
     same_shape = [len(cells) for _, cells in plain] == [len(cells) for _, cells in quoted]
     return "none" if bare and same_shape else "csv"
@@ -184,6 +182,4 @@ def _first_row_is_data(rows: list[list[str]]) -> bool:
     if any(cell.casefold() in ("text", "sentence", "label") for cell in first):
         return False
     body = [row for row in rows[1:] if row != rows[0]]
-    return any(
-        cell and any(row[position].strip() == cell for row in body) for position, cell in enumerate(first)
-    )
+    return any(cell and any(row[position].strip() == cell for row in body) for position, cell in enumerate(first))

@@ -38,7 +38,7 @@ def parse_label_map(label_map: LabelMap | None) -> dict[str, str]:
                 f"Cannot read --label-map {label_map}. Write LABEL=CLASS,LABEL=CLASS, "
                 "or a JSON object where a name holds a comma."
             ) from None
-    return {str(label).strip(): str(name).strip() for label, name in dict(label_map or {}).items()}  # type: ignore[arg-type]
+    return {str(label).strip(): str(name).strip() for label, name in dict(label_map or {}).items()}
 
 
 def format_label_map(label_map: Mapping[str, str]) -> str:
@@ -48,9 +48,7 @@ def format_label_map(label_map: Mapping[str, str]) -> str:
     return ",".join(f"{label}={name}" for label, name in label_map.items())
 
 
-def match_labels(
-    labels: Iterable[str], classes: Sequence[str], label_map: Mapping[str, str]
-) -> dict[str, int]:
+def match_labels(labels: Iterable[str], classes: Sequence[str], label_map: Mapping[str, str]) -> dict[str, int]:
     """The class position of each distinct label: by `label_map`, else by name, else by number from 0."""
     labels = sorted(set(labels))
     mapped = _match(sorted(set(label_map.values())), classes)
@@ -64,7 +62,7 @@ def match_labels(
     matches |= {label: mapped[label_map[label]] for label in labels if label in label_map}
     matches |= _match([label for label in labels if label not in matches], classes)
     if unknown := [label for label in labels if label not in matches]:
-        example = format_label_map({label: "CLASS" for label in unknown[:2]})
+        example = format_label_map(dict.fromkeys(unknown[:2], "CLASS"))
         raise UserError(
             f"The model has no class for {listing(unknown)}. The file's labels are {listing(labels, 30)}; "
             f"the model's classes are {listing(classes, 30)}. Say which class each is with "
@@ -103,9 +101,7 @@ def better_mapping_warning(
     # The best of many orders gains something by chance, and the more so on few rows.
     if best - now < max(MIN_GAIN, np.sqrt(len(classes) / len(labels))):
         return None
-    suggestion = format_label_map(
-        {label: classes[reordered[position]] for label, position in mapping.items()}
-    )
+    suggestion = format_label_map({label: classes[reordered[position]] for label, position in mapping.items()})
     return (
         f"Another mapping of the labels fits far better: accuracy would be {best:.0%} instead of {now:.0%}. "
         f"If the file orders its classes differently, pass --label-map {shlex.quote(suggestion)}"

@@ -40,9 +40,7 @@ def draw_splits(labels: np.ndarray, groups: np.ndarray, *, seed: int) -> np.ndar
     Groups are dealt out class by class, in random order, each to the split that is furthest behind its
     share. So every class is divided in the same proportions, and a class of one row needs no special case.
     """
-    _, first_row, group_of_row, sizes = np.unique(
-        groups, return_index=True, return_inverse=True, return_counts=True
-    )
+    _, first_row, group_of_row, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(sizes))
     order = order[np.argsort(labels[first_row][order], kind="stable")]
     shares = [min(share, cap / len(labels)) for share, cap in zip(SHARES, CAPS, strict=True)]

@@ -85,17 +85,13 @@ def _read_bytes(path: Path) -> bytes:
     except FileNotFoundError:
         raise UserError(f"There is no file at {path}. Check the path; it should be {FORMATS}.") from None
     except OSError as error:
-        raise UserError(
-            f"Cannot read {path}: {error.strerror}. Give the path of a {FORMATS} file."
-        ) from error
+        raise UserError(f"Cannot read {path}: {error.strerror}. Give the path of a {FORMATS} file.") from error
 
 
 def _from_frame(name: str, frame: pd.DataFrame, format: str) -> Table:
     frame = frame.set_axis(_distinct_names([str(column) for column in frame.columns]), axis=1)
     named_index = any(frame.index.names) and not set(frame.index.names) & set(frame.columns)
-    return Table(
-        name, _plain_columns(frame.reset_index(drop=not named_index)), np.arange(len(frame)), "row", format
-    )
+    return Table(name, _plain_columns(frame.reset_index(drop=not named_index)), np.arange(len(frame)), "row", format)
 
 
 def _json_records(text: str, name: str) -> tuple[list[dict[str, Any]], list[int]]:
@@ -108,9 +104,7 @@ def _json_records(text: str, name: str) -> tuple[list[dict[str, Any]], list[int]
             record = json.loads(line, object_pairs_hook=_without_repeats)
             json.dumps(record, ensure_ascii=False).encode()
         except UnicodeEncodeError:
-            raise UserError(
-                f"Line {number} of {name} has half of a Unicode escape pair. Remove it."
-            ) from None
+            raise UserError(f"Line {number} of {name} has half of a Unicode escape pair. Remove it.") from None
         except (ValueError, RecursionError) as error:
             reason = getattr(error, "msg", error)
             raise UserError(

@@ -26,6 +26,12 @@ ESTIMATORS: dict[str, type[Estimator]] = {
 }
 """Every estimator that a run computes, in the order of its tables."""
 
+
+def estimator_name(key: str) -> str:
+    """A run may hold an estimator that this installation does not have."""
+    return ESTIMATORS[key].name if key in ESTIMATORS else key
+
+
 __all__ = [
     "ESTIMATORS",
     "SUE",

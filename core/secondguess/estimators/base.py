@@ -69,6 +69,8 @@ class Estimator:
     name: ClassVar[str]
     description: ClassVar[str]
     colour: ClassVar[str]
+    dash: ClassVar[str] = "solid"
+    """Its line in charts, which tells it from a neighbouring colour."""
     needs: ClassVar[tuple[str, ...]] = ("logits",)
     """The fields of `Outputs` that it reads."""
     learns: ClassVar[bool] = False

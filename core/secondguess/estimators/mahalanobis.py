@@ -62,6 +62,7 @@ class MahalanobisPlusPlus(Mahalanobis):
     name = "MD++"
     description = "Mahalanobis distance after scaling each embedding to length 1."
     colour = "#8FB339"
+    dash = "dashdot"
 
     def _points(self, outputs: Outputs) -> Array:
         return unit_rows(super()._points(outputs))
@@ -75,9 +76,7 @@ def ledoit_wolf(residuals: Array) -> Array:
     xp = namespace(residuals)
     rows, width = residuals.shape
     covariance = residuals.T @ residuals / rows
-    target = xp.eye(width, dtype=xp.float64, device=residuals.device) * xp.mean(
-        xp.linalg.diagonal(covariance)
-    )
+    target = xp.eye(width, dtype=xp.float64, device=residuals.device) * xp.mean(xp.linalg.diagonal(covariance))
     distance = float(xp.sum((covariance - target) ** 2))
     noise = float(xp.mean(xp.sum(residuals**2, axis=1) ** 2) - xp.sum(covariance**2)) / rows
     # The floor keeps the result invertible where the estimate of the noise is exactly zero.

@@ -21,10 +21,9 @@ class Entropy(Estimator):
 
     key = "entropy"
     name = "Entropy"
-    description = (
-        "How evenly the probability is spread over the classes. With two classes it ranks as SR does."
-    )
+    description = "How evenly the probability is spread over the classes. With two classes it ranks as SR does."
     colour = "#56B4E9"
+    dash = "dashdot"
 
     def score(self, outputs: Outputs) -> Array:
         return entropy_of_logits(outputs.logits)

@@ -64,9 +64,7 @@ class SUE(Estimator):
 
         self.penalty_ = self.penalty or 1.2 / math.sqrt(points.shape[1])
         atoms = min(self.atoms, 2 * len(teachers) // 3)
-        self.dictionary_ = learn_dictionary(
-            points[teachers], atoms=atoms, penalty=self.penalty_, seed=self.seed
-        )
+        self.dictionary_ = learn_dictionary(points[teachers], atoms=atoms, penalty=self.penalty_, seed=self.seed)
         self._counted, self._correct = counted, correct[counted]
         self._support = to_numpy(sparse_codes(points[counted], self.dictionary_, penalty=self.penalty_) > 0)
         return self._count(np.ones(len(counted), dtype=bool))
@@ -89,9 +87,7 @@ class SUE(Estimator):
         return Terms(row, atom, codes[row, atom], -codes[row, atom] * self.pmi_[atom, 1])
 
     def options(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name in ("atoms", "penalty", "dictionary_share", "norm", "seed")
-        }
+        return {name: getattr(self, name) for name in ("atoms", "penalty", "dictionary_share", "norm", "seed")}
 
     def state(self) -> dict[str, np.ndarray]:
         return {

@@ -44,9 +44,7 @@ def reliability_table(
     """
     confidence, correct = np.asarray(confidence, dtype=np.float64), np.asarray(correct, dtype=np.float64)
     if confidence.shape != correct.shape:
-        raise UserError(
-            f"confidence and correct must have one shape, not {confidence.shape} and {correct.shape}."
-        )
+        raise UserError(f"confidence and correct must have one shape, not {confidence.shape} and {correct.shape}.")
     bin_of_row, edges = assign_bins(confidence, bins=bins, binning=binning)
     used, rows = np.unique(bin_of_row, return_counts=True)
     accuracy = np.bincount(bin_of_row, correct)[used] / rows
@@ -115,9 +113,7 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
     return float(np.exp(found.x))
 
 
-def calibration_metrics(
-    logits: ArrayLike, labels: ArrayLike, *, temperature: float = 1.0
-) -> dict[str, float]:
+def calibration_metrics(logits: ArrayLike, labels: ArrayLike, *, temperature: float = 1.0) -> dict[str, float]:
     """Top-label `ece` with its `ece_floor`, `brier`, `nll` and mean `confidence`, of logits / temperature."""
     scores, labels = _checked(logits, labels)
     probabilities = softmax(scores / temperature)

@@ -24,6 +24,15 @@ class OperatingPoint(NamedTuple):
     errors_accepted: int
     errors_deferred: int
 
+    @property
+    def coverage(self) -> float:
+        return self.accepted / (self.accepted + self.deferred)
+
+    @property
+    def risk(self) -> float | None:
+        """The error rate among the accepted rows, if there are any."""
+        return self.errors_accepted / self.accepted if self.accepted else None
+
 
 def aurc(uncertainty: Array, errors: Array) -> float:
     """The mean over k of the error rate among the k most certain rows. From 0 to 1; lower is better.

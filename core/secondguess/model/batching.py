@@ -19,9 +19,7 @@ class Batcher:
     def __init__(self, token_budget: int) -> None:
         self.token_budget = token_budget
 
-    def run(
-        self, rows: np.ndarray, lengths: np.ndarray, kinds: np.ndarray, work: Callable[[np.ndarray], None]
-    ) -> None:
+    def run(self, rows: np.ndarray, lengths: np.ndarray, kinds: np.ndarray, work: Callable[[np.ndarray], None]) -> None:
         """Call `work` on batches of `rows`, longest first. Rows of different `kinds` never share a batch."""
         order = rows[np.lexsort((-lengths[rows], kinds[rows]))]
         start = 0

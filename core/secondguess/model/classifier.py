@@ -57,9 +57,7 @@ class Classifier:
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
-            raise UserError(
-                f"The model does not fit in the memory of {self.device}. Pass --device cpu."
-            ) from error
+            raise UserError(f"The model does not fit in the memory of {self.device}. Pass --device cpu.") from error
 
         probes = self.tokenize(PROBES)
         self.pooling = self._find_pooling(probes)
@@ -80,9 +78,7 @@ class Classifier:
             logits, embeddings = self._pass(tokens, np.arange(len(tokens.ids)), bf16=bf16, advance=advance)
             rechecked = self._recheck_close_calls(tokens, logits, embeddings) if bf16 else 0
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
-            raise UserError(
-                "The model gives NaN or infinity, so its weights are damaged. Use another checkpoint."
-            )
+            raise UserError("The model gives NaN or infinity, so its weights are damaged. Use another checkpoint.")
         rows = tokens.distinct_of_row
         return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked)
 
@@ -146,9 +142,7 @@ class Classifier:
         kinds = np.zeros(len(tokens.ids), dtype=np.int64) if self._can_pad else tokens.lengths
         if config.is_encoder_decoder:
             # BART refuses a batch whose rows differ in their number of end tokens, which a text can spell out.
-            kinds += (self.max_length + 1) * np.array(
-                [(ids == config.eos_token_id).sum() for ids in tokens.ids]
-            )
+            kinds += (self.max_length + 1) * np.array([(ids == config.eos_token_id).sum() for ids in tokens.ids])
         return kinds
 
     def _forward(
@@ -174,9 +168,7 @@ class Classifier:
         """The gradient of a logit shows which positions the head reads, whatever the architecture."""
         logits, hidden, _ = self._forward(probes, [1], bf16=False)
         if logits.shape != (1, len(self.classes)):
-            raise UserError(
-                "This model does not give one set of logits for each text. Use a sequence classifier."
-            )
+            raise UserError("This model does not give one set of logits for each text. Use a sequence classifier.")
         self._width = hidden.shape[-1]
         (gradient,) = torch.autograd.grad(logits[0, 0], hidden, allow_unused=True)
         read = [0] if gradient is None else gradient[0].abs().sum(dim=-1).nonzero()[:, 0].tolist()

@@ -14,15 +14,11 @@ Precision = Literal["bf16", "fp32"]
 
 def choose_device(name: str = "auto") -> torch.device:
     """CUDA if there is any, else Apple's MPS, else the CPU."""
-    available = [
-        f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    ]
+    available = [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
     available += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
     chosen = {"auto": available[0], "cuda": "cuda:0"}.get(name, name)
     if chosen not in available:
-        raise UserError(
-            f"This machine has no device '{name}'. Give --device one of: auto, {', '.join(available)}."
-        )
+        raise UserError(f"This machine has no device '{name}'. Give --device one of: auto, {', '.join(available)}.")
     return torch.device(chosen)
 
 

@@ -60,9 +60,7 @@ def _load_tokenizer(name: str, **options: Any) -> Any:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     # With no files to read, transformers quietly builds a tokenizer that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
-        raise UserError(
-            f"{name} has no tokenizer. Save it beside the model with tokenizer.save_pretrained()."
-        )
+        raise UserError(f"{name} has no tokenizer. Save it beside the model with tokenizer.save_pretrained().")
     return tokenizer
 
 
@@ -71,6 +69,8 @@ def _explained(what: str) -> Iterator[None]:
     """Give a failure its fix, and hold back the load report, whose findings `load_model` gives itself."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
+    # Downloads keep their bars, which are the hub's. This one is for reading weights, which takes a moment.
+    hook = transformers.logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     try:
         yield
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
@@ -85,3 +85,4 @@ def _explained(what: str) -> Iterator[None]:
         ) from error
     finally:
         transformers.logging.set_verbosity(verbosity)
+        transformers.logging.set_tqdm_hook(hook)

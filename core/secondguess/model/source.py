@@ -44,12 +44,7 @@ def find_model(model: Any, *, tokenizer: Any = None, revision: str | None = None
             )
         classes = _stated_classes(folder / "config.json", str(folder))
         return ModelSource(str(folder.resolve()), _hash_folder(folder), classes)
-    if (
-        isinstance(model, Path)
-        or folder.exists()
-        or model.startswith((".", "/", "~"))
-        or model.count("/") > 1
-    ):
+    if isinstance(model, Path) or folder.exists() or model.startswith((".", "/", "~")) or model.count("/") > 1:
         raise UserError(
             f"There is no model folder at {folder}. The model comes first and the data second: "
             "give a folder written by save_pretrained(), or a Hugging Face name such as owner/model."
@@ -93,9 +88,7 @@ def _hub_config(name: str, revision: str | None) -> Path:
     try:
         return Path(hf_hub_download(name, "config.json", revision=revision))
     except errors.GatedRepoError as error:
-        raise UserError(
-            f"{name} is gated. Accept its terms on huggingface.co, then run: hf auth login"
-        ) from error
+        raise UserError(f"{name} is gated. Accept its terms on huggingface.co, then run: hf auth login") from error
     except errors.RevisionNotFoundError as error:
         raise UserError(f"{name} has no revision '{revision}'. Check --revision.") from error
     except errors.RemoteEntryNotFoundError as error:

@@ -35,17 +35,13 @@ def usable_length(model: Any, tokenizer: Any, requested: int | None) -> int:
     if (positions := getattr(model.config, "max_position_embeddings", None) or 0) > 0:
         table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
         # RoBERTa's family starts counting positions after the padding token's id.
-        reserved = (
-            table.padding_idx + 1 if isinstance(table, nn.Embedding) and table.padding_idx is not None else 0
-        )
+        reserved = table.padding_idx + 1 if isinstance(table, nn.Embedding) and table.padding_idx is not None else 0
         limits.append(positions - reserved)
     if requested is None:
         return min(limits, default=FALLBACK_LENGTH)
     shortest, longest = tokenizer.num_special_tokens_to_add(pair=True) + 2, min(limits, default=requested)
     if not shortest <= requested <= longest:
-        raise UserError(
-            f"For this model, --max-length must be from {shortest} to {longest:,}, not {requested:,}."
-        )
+        raise UserError(f"For this model, --max-length must be from {shortest} to {longest:,}, not {requested:,}.")
     return requested
 
 

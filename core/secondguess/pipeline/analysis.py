@@ -16,6 +16,7 @@ from secondguess.estimators import ESTIMATORS, Estimator, Outputs
 from secondguess.pipeline import scoring
 from secondguess.pipeline.plan import Plan
 from secondguess.progress import Progress
+from secondguess.runs import findings
 from secondguess.runs.activity import reporting_activity
 from secondguess.runs.manifest import FORMAT_VERSION, MANIFEST
 from secondguess.runs.run import Run
@@ -32,9 +33,7 @@ NO_DROPOUT = (
 )
 
 
-def run_analysis(
-    plan: Plan, progress: Progress, on_first_results: Callable[[str], None] | None = None
-) -> Run:
+def run_analysis(plan: Plan, progress: Progress, on_first_results: Callable[[str], None] | None = None) -> Run:
     """Compute what the cache lacks. `on_first_results` is given the run's name once it can be browsed."""
     with locked(plan.folder), reporting_activity(plan.folder, progress.current):
         analysis = _Analysis(plan, progress)
@@ -57,7 +56,7 @@ class _Analysis:
         self.truth = scoring.Truth.of(plan.rows)
         self.truth_hash = hash_frame(plan.rows[["label", "group", "split"]])
         self.dropout = plan.model.dropout_specs(plan.outputs)
-        self.reference = plan.reference and plan.model.outputs_spec("reference", plan.reference)
+        self.reference = plan.model.outputs_spec("reference", plan.reference) if plan.reference else None
         self.stages: dict[str, Stage] = {}
         self.specs: dict[str, StageSpec] = {}
         self.pending = plan.settings.estimators()
@@ -67,15 +66,11 @@ class _Analysis:
         """The first pass, and every estimator that needs no further pass."""
         plan = self.plan
         outputs = self._stage(plan.outputs, partial(plan.model.outputs, plan.dataset))
-        self._stage(
-            StageSpec("rows", 1, {"data": plan.data_record["hash"], "truth": self.truth_hash}), self._rows
-        )
+        self._stage(StageSpec("rows", 1, {"data": plan.data_record["hash"], "truth": self.truth_hash}), self._rows)
         inputs = {"truth": self.truth_hash, "mapping": plan.mapping, "seed": self.seed}
         self._stage(
             StageSpec("evaluation", 1, inputs, (plan.outputs,)),
-            lambda: scoring.evaluate(
-                outputs.array("logits"), self.truth, plan.classes, plan.mapping, self.seed
-            ),
+            lambda: scoring.evaluate(outputs.array("logits"), self.truth, plan.classes, plan.mapping, self.seed),
         )
         if not self.dropout or not (outputs.info["has_dropout"] or plan.settings.mc_dropout):
             reason = NO_DROPOUT if self.dropout else SKIPPED_ON_REQUEST
@@ -100,9 +95,7 @@ class _Analysis:
         with self.progress.task(f"MC dropout, {len(self.dropout)} passes") as advance:
             advance(1 - len(missing) / len(self.dropout))
             for spec in missing:
-                work = partial(
-                    self.plan.model.dropout_pass, spec, lambda share: advance(share / len(self.dropout))
-                )
+                work = partial(self.plan.model.dropout_pass, spec, lambda share: advance(share / len(self.dropout)))
                 self._stage(spec, work)
         return self._score_ready()
 
@@ -111,6 +104,7 @@ class _Analysis:
         plan, outputs = self.plan, self.stages["outputs"]
         order = {f"metrics.{key}": position for position, key in enumerate(ESTIMATORS)}
         stages = sorted(self.stages.values(), key=lambda stage: order.get(stage.name, -1))
+        unasked = {key: reason for key, reason in self.left_out.items() if reason != SKIPPED_ON_REQUEST}
         manifest = {
             "format_version": FORMAT_VERSION,
             "updated": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -127,7 +121,7 @@ class _Analysis:
             "warnings": [
                 *plan.warnings,
                 *(w for stage in stages for w in stage.record["warnings"]),
-                *self._omissions(),
+                *findings.left_out(unasked),
             ],
             "stages": {stage.name: stage.record for stage in stages},
         }
@@ -145,9 +139,7 @@ class _Analysis:
     def _rows(self) -> StageResult:
         rows, other = self.plan.rows, self.plan.dataset.other
         tables = {"rows": rows} | ({"other": other} if len(other.columns) else {})
-        return StageResult(
-            {"split_sizes": {split: int((rows["split"] == split).sum()) for split in SPLITS}}, tables
-        )
+        return StageResult({"split_sizes": {split: int((rows["split"] == split).sum()) for split in SPLITS}}, tables)
 
     def _sources(self, estimator: Estimator) -> tuple[StageSpec, ...]:
         reference = [self.reference] if self.reference and estimator.prefers_reference else []
@@ -181,13 +173,9 @@ class _Analysis:
                 else (self._outputs("reference", estimator), reference_labels.to_numpy())
             )
             outputs = self._outputs("outputs", estimator)
-            return scoring.score(
-                estimator, outputs, self.truth, reference, plan.model.numeric_backend, self.seed
-            )
+            return scoring.score(estimator, outputs, self.truth, reference, plan.model.numeric_backend, self.seed)
 
-        scored = self._stage(
-            StageSpec(f"scores.{key}", estimator.version, inputs, self._sources(estimator)), score
-        )
+        scored = self._stage(StageSpec(f"scores.{key}", estimator.version, inputs, self._sources(estimator)), score)
         if reason := scored.info.get("left_out"):
             self.left_out[key] = reason
             return
@@ -201,9 +189,7 @@ class _Analysis:
             return replace(result, info=result.info | scored.info)
 
         sources = (self.specs[f"scores.{key}"], self.specs[f"scores.{BASELINE}"])
-        self._stage(
-            StageSpec(f"metrics.{key}", 1, {"truth": self.truth_hash, "seed": self.seed}, sources), measure
-        )
+        self._stage(StageSpec(f"metrics.{key}", 1, {"truth": self.truth_hash, "seed": self.seed}, sources), measure)
 
     def _outputs(self, stage_name: str, estimator: Estimator) -> Outputs:
         """Only the arrays that the estimator reads."""
@@ -211,13 +197,6 @@ class _Analysis:
         embeddings = stage.array("embeddings") if "embeddings" in estimator.needs else None
         samples = [self.stages[spec.name].array("logits") for spec in self.dropout if _samples(estimator)]
         return Outputs(stage.array("logits"), embeddings, np.stack(samples, axis=1) if samples else None)
-
-    def _omissions(self) -> list[str]:
-        names: dict[str, list[str]] = {}
-        for key, reason in self.left_out.items():
-            if reason != SKIPPED_ON_REQUEST:
-                names.setdefault(reason, []).append(ESTIMATORS[key].name)
-        return [f"{', '.join(group)} left out: {reason}." for reason, group in names.items()]
 
 
 def _samples(estimator: Estimator) -> bool:

@@ -63,11 +63,7 @@ class ModelWork:
     def outputs(self, dataset: Dataset) -> StageResult:
         classifier = self.classifier
         with self._progress.task(f"Predicting {count(len(dataset.rows), 'row')}") as advance:
-            tokens = (
-                self._tokens
-                if dataset is self._dataset
-                else classifier.tokenize(dataset.texts, dataset.pairs)
-            )
+            tokens = self._tokens if dataset is self._dataset else classifier.tokenize(dataset.texts, dataset.pairs)
             prediction = classifier.predict(tokens, advance)
         warnings = []
         if cut := int(prediction.truncated.sum()):

@@ -56,9 +56,7 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
         workspace.folder(request.name)
     label_map = parse_label_map(request.label_map)
     dataset, reference = _read_files(request)
-    file_labels = {
-        label for part in (dataset, reference) if part for label in part.rows["file_label"].unique()
-    }
+    file_labels = {label for part in (dataset, reference) if part for label in part.rows["file_label"].unique()}
 
     source = find_model(request.model, tokenizer=request.tokenizer, revision=request.revision)
     if source.classes is not None:
@@ -69,14 +67,8 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
 
     data_hash = hash_frame(pd.concat([dataset.rows, dataset.other.add_prefix("other.")], axis=1))
     # A DataFrame has no path, so only its content tells it from another.
-    origin = (
-        data_hash
-        if isinstance(request.data, pd.DataFrame)
-        else str(Path(request.data).expanduser().resolve())
-    )
-    name = request.name or workspace.free_name(
-        _default_name(source.name, request.data), model=source.name, data=origin
-    )
+    origin = data_hash if isinstance(request.data, pd.DataFrame) else str(Path(request.data).expanduser().resolve())
+    name = request.name or workspace.free_name(_default_name(source.name, request.data), model=source.name, data=origin)
     folder = workspace.folder(name)
     _refuse_to_overwrite_newer(folder)
 
@@ -136,9 +128,7 @@ def _read_files(request: Request) -> tuple[Dataset, Dataset | None]:
 def _reference_warnings(dataset: Dataset, reference: Dataset | None) -> list[str]:
     if reference is None:
         return []
-    ours, theirs = (
-        pd.MultiIndex.from_frame(part.rows[["text", "text_pair"]]) for part in (dataset, reference)
-    )
+    ours, theirs = (pd.MultiIndex.from_frame(part.rows[["text", "text_pair"]]) for part in (dataset, reference))
     if not (shared := int(ours.isin(theirs).sum())):
         return reference.warnings
     overlap = (
@@ -154,8 +144,7 @@ def _default_name(model: str, data: Source) -> str:
         path = Path(data).expanduser().resolve()
         stem = f"{path.parent.name}-{path.stem}" if path.stem.lower() in SPLIT_FILE_NAMES else path.stem
     parts = (
-        re.sub(r"\W+", "-", part).strip("-").encode()[:50].decode(errors="ignore")
-        for part in (stem, Path(model).name)
+        re.sub(r"\W+", "-", part).strip("-").encode()[:50].decode(errors="ignore") for part in (stem, Path(model).name)
     )
     return "-".join(filter(None, parts)).lower() or "run"
 

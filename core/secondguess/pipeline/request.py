@@ -38,9 +38,7 @@ class Request:
         }
         if not all(isinstance(value, str | Path | None) for value in (self.model, *files.values())):
             return None
-        paths = {
-            name: str(Path(file).expanduser().resolve()) for name, file in files.items() if file is not None
-        }
+        paths = {name: str(Path(file).expanduser().resolve()) for name, file in files.items() if file is not None}
         label_map = format_label_map(parse_label_map(self.label_map)) or None
         options |= asdict(self.reading) | {
             "label_map": label_map,

@@ -36,9 +36,7 @@ class Truth(NamedTuple):
         return cls(rows["label"].to_numpy(), rows["group"].to_numpy(), *positions)
 
 
-def evaluate(
-    logits: np.ndarray, truth: Truth, classes: list[str], mapping: dict[str, int], seed: int
-) -> StageResult:
+def evaluate(logits: np.ndarray, truth: Truth, classes: list[str], mapping: dict[str, int], seed: int) -> StageResult:
     """Accuracy and calibration."""
     logits = np.array(logits, dtype=np.float64)
     predictions = logits.argmax(axis=1)
@@ -52,9 +50,7 @@ def evaluate(
     temperature, temperature_warning = _temperature(logits[calibration], labels[calibration])
     info["temperature"] = temperature
     info["calibration"] = {
-        name: None
-        if value is None
-        else metrics.calibration_metrics(logits[test], labels[test], temperature=value)
+        name: None if value is None else metrics.calibration_metrics(logits[test], labels[test], temperature=value)
         for name, value in (("raw", 1.0), ("scaled", temperature))
     }
     warnings = [
@@ -110,9 +106,7 @@ def measure(
     device, place = backend
     test = truth.test
     uncertainty, errors = place(scores[test]), logits[test].argmax(axis=1) != truth.labels[test]
-    info = metrics.selective_metrics(
-        uncertainty, errors, groups=truth.groups[test], baseline=baseline[test], seed=seed
-    )
+    info = metrics.selective_metrics(uncertainty, errors, groups=truth.groups[test], baseline=baseline[test], seed=seed)
     curve = metrics.risk_coverage_curve(uncertainty, errors, max_points=CURVE_POINTS)
     return StageResult(info, {"curve": curve}, device=device)
 

@@ -1,7 +1,10 @@
 """What a run shows, in sentences computed from its numbers. They are plain text."""
 
 import numpy as np
+import pandas as pd
 
+from secondguess.estimators import estimator_name
+from secondguess.metrics.selective import OperatingPoint
 from secondguess.phrasing import count, percent, shorten
 from secondguess.runs import reports
 from secondguess.runs.run import Run
@@ -24,17 +27,21 @@ def overview(run: Run) -> list[str]:
 def accuracy(run: Run) -> str:
     found = run.evaluation
     low, high = found["accuracy_interval"]
-    opening = (
-        f"The model is right on {percent(found['accuracy'])} of {count(run.split_sizes['test'], 'test row')}"
-    )
-    baseline = (
-        f"always answering “{shorten(found['majority_class'], 60)}” ({percent(found['majority_accuracy'])})"
-    )
+    opening = f"The model is right on {percent(found['accuracy'])} of {count(run.split_sizes['test'], 'test row')}"
+    baseline = f"always answering “{shorten(found['majority_class'], 60)}” ({percent(found['majority_accuracy'])})"
     if low > found["majority_accuracy"]:
         return f"{opening}, ahead of {baseline}."
     if high < found["majority_accuracy"]:
         return f"{opening}, which is worse than {baseline}."
     return f"{opening}, which is no clear gain on {baseline}."
+
+
+def majority_baseline(run: Run) -> str:
+    found = run.evaluation
+    return (
+        f"The baseline always answers “{shorten(found['majority_class'], 60)}”: its precision and its accuracy "
+        f"are {percent(found['majority_accuracy'])}, and it finds no other class."
+    )
 
 
 def confident_errors(run: Run) -> str:
@@ -45,8 +52,14 @@ def confident_errors(run: Run) -> str:
     for level in CONFIDENCE_LEVELS:
         if sure := int((confidence >= level).sum()):
             verb = "was" if sure == 1 else "were"
-            return f"{sure:,} of the {count(len(confidence), 'error')} in {everywhere} {verb} made with at least {level:.0%} confidence."
-    return f"The model made {count(len(confidence), 'error')} in {everywhere}, none with more than {percent(confidence.max())} confidence."
+            return (
+                f"{sure:,} of the {count(len(confidence), 'error')} in {everywhere} {verb} made with at least "
+                f"{level:.0%} confidence."
+            )
+    return (
+        f"The model made {count(len(confidence), 'error')} in {everywhere}, none with more than "
+        f"{percent(confidence.max())} confidence."
+    )
 
 
 def weakest_class(run: Run) -> str | None:
@@ -67,11 +80,39 @@ def calibration(run: Run) -> str:
     claim = f"{percent(raw['confidence'])} sure on average and {percent(run.evaluation['accuracy'])} right"
     # A perfectly calibrated model's ECE varies about its floor, and seldom reaches twice that.
     if raw["ece"] <= 2 * raw["ece_floor"]:
-        return f"It is {claim}, and its ECE of {raw['ece']:.3f} is near the noise floor of {raw['ece_floor']:.3f}."
+        return (
+            f"The model is {claim}, and its ECE of {raw['ece']:.3f} is near the noise floor of {raw['ece_floor']:.3f}."
+        )
     fault = "miscalibrated" if abs(gap) < raw["ece"] / 2 else "overconfident" if gap > 0 else "underconfident"
     if scaled is None:
-        return f"It is {fault}: {claim}."
-    return f"It is {fault}: {claim}. Temperature scaling takes its ECE from {raw['ece']:.3f} to {scaled['ece']:.3f}."
+        return f"The model is {fault}: {claim}."
+    return (
+        f"The model is {fault}: {claim}. Temperature scaling takes its ECE from {raw['ece']:.3f} to "
+        f"{scaled['ece']:.3f}."
+    )
+
+
+def class_calibration(claims: pd.DataFrame, name: str) -> str:
+    """From the table that `reports.calibration_rows` gives for that class."""
+    return (
+        f"The model gives “{shorten(name, 60)}” a probability of {percent(claims['confidence'].mean())} on average, "
+        f"and {percent(claims['correct'].mean())} of the test rows are of that class."
+    )
+
+
+def calibration_bin(claims: pd.DataFrame, of_class: str | None) -> str:
+    """From one bin of the table that `reports.calibration_rows` gives."""
+    rows, claimed, found = (
+        count(len(claims), "test row"),
+        claims["confidence"].mean(),
+        claims["correct"].mean(),
+    )
+    if of_class is None:
+        return f"On the {rows} in this bin, the model is {percent(claimed)} sure and {percent(found)} right."
+    return (
+        f"On the {rows} in this bin, the model gives “{shorten(of_class, 60)}” a probability of "
+        f"{percent(claimed)}, and {percent(found)} are of that class."
+    )
 
 
 def best_estimator(run: Run) -> str:
@@ -81,30 +122,60 @@ def best_estimator(run: Run) -> str:
     best = reports.ranked_estimators(run)[0]
     ours, baseline = (run.estimators[key]["e_aurc"] for key in (best, "sr"))
     if np.isclose(ours, baseline, rtol=0, atol=1e-12):
-        return f"No estimator ranks the errors better than the model's own confidence (SR), whose e-AURC ×100 is {100 * baseline:.2f}."
+        return (
+            "No estimator ranks the errors better than the model's own confidence (SR), whose e-AURC ×100 is "
+            f"{100 * baseline:.2f}."
+        )
     lead = "more than noise" if reports.verdict(run, best) == "better" else "within noise"
     return (
-        f"{reports.estimator_name(best)} ranks the errors best: its e-AURC is {1 - ours / baseline:.0%} below "
+        f"{estimator_name(best)} ranks the errors best: its e-AURC is {percent(1 - ours / baseline, 0)} below "
         f"that of the model's own confidence (SR), a lead that is {lead}."
     )
 
 
-def hand_over(run: Run, key: str, coverage: float) -> str:
-    point = reports.operating_point(run, key, coverage)
+def hand_over(run: Run, key: str, point: OperatingPoint) -> str:
     errors = point.errors_accepted + point.errors_deferred
-    opening = f"With {reports.estimator_name(key)}, {point.deferred:,} of {count(run.split_sizes['test'], 'test row')} go to a person"
-    if point.accepted == 0:
+    opening = (
+        f"With {estimator_name(key)}, {point.deferred:,} of {count(run.split_sizes['test'], 'test row')} go to a person"
+    )
+    if point.risk is None:
         return f"{opening}, and none is automated."
     return (
         f"{opening}. {point.errors_accepted:,} of the {count(errors, 'error')} remain in the other "
-        f"{point.accepted:,}, an error rate of {percent(point.errors_accepted / point.accepted)}."
+        f"{point.accepted:,}, an error rate of {percent(point.risk)}."
     )
+
+
+def left_out(reasons: dict[str, str]) -> list[str]:
+    """A sentence for each distinct reason, from the reasons by estimator key."""
+    names: dict[str, list[str]] = {}
+    for key, reason in reasons.items():
+        names.setdefault(reason, []).append(estimator_name(key))
+    return [
+        f"{', '.join(group)} {'is' if len(group) == 1 else 'are'} left out: {reason}."
+        for reason, group in names.items()
+    ]
 
 
 def unfinished(run: Run) -> str | None:
     """Which estimators are still to come."""
-    if not (names := ", ".join(map(reports.estimator_name, run.manifest["pending"]))):
+    if not (names := ", ".join(map(estimator_name, run.manifest["pending"]))):
         return None
     if run.status == "running":
         return f"Still being computed: {names}."
     return f"The analysis stopped before {names}. Repeat it to resume."
+
+
+def selection(run: Run, ids: pd.Index, *, wrong: bool | None) -> str:
+    """What a list of filtered rows holds."""
+    noun = {True: "error", False: "correct row", None: "row"}[wrong]
+    total = len(run.rows) if wrong is None else int((run.rows["wrong"] == wrong).sum())
+    if wrong and len(ids) == total:
+        return confident_errors(run)
+    if len(ids) == 0:
+        return f"None of the {count(total, noun)} meets these filters."
+    sure = int((run.rows.loc[ids, "confidence"] >= CONFIDENCE_LEVELS[0]).sum())
+    return (
+        f"{len(ids):,} of the {count(total, noun)} {'meets' if len(ids) == 1 else 'meet'} these filters, "
+        f"{sure:,} with at least {CONFIDENCE_LEVELS[0]:.0%} confidence."
+    )

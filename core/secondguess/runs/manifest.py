@@ -28,9 +28,7 @@ def read_manifest(run_folder: Path) -> dict[str, Any]:
             "command and it will resume."
         ) from None
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UserError(
-            f"{path} is damaged ({error!r}). Copy the run again, or repeat the analysis."
-        ) from error
+        raise UserError(f"{path} is damaged ({error!r}). Copy the run again, or repeat the analysis.") from error
     if newer:
         raise NewerFormatError(
             f"The run '{run_folder.name}' has format {manifest['format_version']}, and this secondguess reads "

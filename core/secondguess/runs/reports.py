@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess import metrics
-from secondguess.estimators import ESTIMATORS
+from secondguess.estimators import estimator_name
 from secondguess.metrics.calibration import Binning, assign_bins
 from secondguess.metrics.selective import OperatingPoint
 from secondguess.runs.run import Run
@@ -15,11 +15,6 @@ from secondguess.runs.run import Run
 Verdict = Literal["baseline", "better", "worse", "within noise", "same ranking"]
 
 METRICS = {"e_aurc": "e-AURC ×100", "aurc": "AURC ×100", "augrc": "AUGRC ×100", "auroc": "Error AUROC"}
-
-
-def estimator_name(key: str) -> str:
-    """A run may hold an estimator that this installation does not have."""
-    return ESTIMATORS[key].name if key in ESTIMATORS else key
 
 
 def ranked_estimators(run: Run) -> list[str]:
@@ -96,9 +91,7 @@ def confusion(run: Run) -> pd.DataFrame:
     return metrics.confusion_counts(test["label"], test["prediction"])
 
 
-def calibration_rows(
-    run: Run, *, scaled: bool, of_class: int | None, bins: int, binning: Binning
-) -> pd.DataFrame:
+def calibration_rows(run: Run, *, scaled: bool, of_class: int | None, bins: int, binning: Binning) -> pd.DataFrame:
     """Each test row's `confidence`, whether that claim came true (`correct`), and its `bin`, by id.
 
     The claim is the prediction, or with `of_class` that the row is of that class.
@@ -108,10 +101,22 @@ def calibration_rows(
     if of_class is None:
         claims = pd.DataFrame({"confidence": probabilities.max(axis=1), "correct": ~rows["wrong"]})
     else:
-        claims = pd.DataFrame(
-            {"confidence": probabilities[:, of_class], "correct": rows["label"] == of_class}
-        )
+        claims = pd.DataFrame({"confidence": probabilities[:, of_class], "correct": rows["label"] == of_class})
     return claims.assign(bin=assign_bins(claims["confidence"], bins=bins, binning=binning)[0])
+
+
+def provenance(run: Run) -> dict[str, str]:
+    """How the run was made, as names and values."""
+    manifest = run.manifest
+    facts = {f"{role} column": name for role, name in manifest["data"]["columns"].items() if name}
+    facts |= {f"{split} rows": f"{rows:,}" for split, rows in run.split_sizes.items()}
+    facts |= {
+        f"{estimator_name(key)} fitted on": f"{found['fitted_on']} rows"
+        for key, found in run.estimators.items()
+        if "fitted_on" in found
+    }
+    facts["model revision"] = manifest["model"]["revision"][:12]
+    return facts | {name: str(manifest[name]) for name in ("device", "precision", "seed", "updated")}
 
 
 def repeat_command(run: Run, *, with_mc_dropout: bool = False) -> str | None:

@@ -31,9 +31,7 @@ class Run:
             self.split_sizes: dict[str, int] = self._stages["rows"].info["split_sizes"]
             self.evaluation = self._stages["evaluation"].info
         except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise UserError(
-                f"{self.folder / MANIFEST} is damaged ({error!r}). Repeat the analysis."
-            ) from error
+            raise UserError(f"{self.folder / MANIFEST} is damaged ({error!r}). Repeat the analysis.") from error
         for stage in self._stages.values():
             if not stage.is_whole():
                 raise stage.damaged()
@@ -122,9 +120,7 @@ class Run:
         rows = self._stages["rows"].table("rows")
         predictions = self._stages["evaluation"].table("predictions").set_axis(rows.index)
         truncated = np.array(self._stages["outputs"].array("truncated"))
-        return rows.join(predictions).assign(
-            wrong=rows["label"] != predictions["prediction"], truncated=truncated
-        )
+        return rows.join(predictions).assign(wrong=rows["label"] != predictions["prediction"], truncated=truncated)
 
     @cached_property
     def other_columns(self) -> pd.DataFrame:
@@ -147,6 +143,4 @@ class Run:
 
     def _require(self, estimator: str) -> None:
         if estimator not in self.estimators:
-            raise UserError(
-                f"The run '{self.name}' has no estimator '{estimator}'. It has {listing(self.estimators)}."
-            )
+            raise UserError(f"The run '{self.name}' has no estimator '{estimator}'. It has {listing(self.estimators)}.")

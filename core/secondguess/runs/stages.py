@@ -55,9 +55,7 @@ class Stage:
 
     def is_whole(self) -> bool:
         sizes = self.record["files"].items()
-        return all(
-            (path := self.folder / file).is_file() and path.stat().st_size == size for file, size in sizes
-        )
+        return all((path := self.folder / file).is_file() and path.stat().st_size == size for file, size in sizes)
 
     def has_table(self, name: str) -> bool:
         return f"{name}.parquet" in self.record["files"]

@@ -29,12 +29,7 @@ class Workspace:
 
     def folder(self, name: str) -> Path:
         plain = name.isprintable() and name == name.strip() and not set(name) & set("/\\")
-        if (
-            not plain
-            or name[:1] in ("", ".")
-            or len(name.encode()) > MAX_NAME_BYTES
-            or Path(name).name != name
-        ):
+        if not plain or name[:1] in ("", ".") or len(name.encode()) > MAX_NAME_BYTES or Path(name).name != name:
             raise UserError(
                 f"'{name}' cannot be a run's name. Use up to {MAX_NAME_BYTES} characters, "
                 "with no slash and no dot at the start."
@@ -58,11 +53,7 @@ class Workspace:
     def existing_folder(self, name: str) -> Path:
         folder = self.folder(name)
         if name not in (names := self.names()):
-            fix = (
-                f"Its runs are {listing(names)}."
-                if names
-                else "Make one with: secondguess analyze MODEL DATA"
-            )
+            fix = f"Its runs are {listing(names)}." if names else "Make one with: secondguess analyze MODEL DATA"
             raise UserError(f"The workspace {self.root} has no run '{name}'. {fix}")
         return folder
 

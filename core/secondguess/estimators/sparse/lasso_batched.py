@@ -63,9 +63,7 @@ def _directions(gram: Array, active: Array, entering: Array) -> tuple[Array, Arr
     slots = xp.argsort(xp.astype(~active, xp.int8), axis=1, stable=True)[:, :width]
     used = xp.take_along_axis(active, slots, axis=1)
     identity = xp.eye(width, dtype=gram.dtype, device=gram.device)
-    systems = xp.where(
-        used[:, :, None] & used[:, None, :], gram[slots[:, :, None], slots[:, None, :]], identity
-    )
+    systems = xp.where(used[:, :, None] & used[:, None, :], gram[slots[:, :, None], slots[:, None, :]], identity)
     products = xp.where(used, gram[entering[:, None], slots], 0.0)
     direction = xp.linalg.solve(systems, products[:, :, None])[:, :, 0]
     return slots, direction, gram[entering, entering] - xp.sum(products * direction, axis=1)

@@ -1,0 +1,37 @@
+# The first Python on PATH that is new enough. Override it with `make PYTHON=...`.
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --constraint constraints.txt
+
+.PHONY: install demo test lint benchmark
+install: .venv/.installed
+
+demo: install
+	$(BIN)/secondguess demo
+
+test: lint
+	$(BIN)/python scripts/chromium.py
+	$(BIN)/python -m pytest
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/.installed-dev
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(if $(PYTHON),,$(error secondguess needs Python 3.11 or later: run make PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	sh scripts/install_cpu_torch.sh $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(PIP) --editable '.[dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Speed, memory and quality against baselines measured in the same run. Start with `python -m benchmarks`."""

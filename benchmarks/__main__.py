@@ -1,0 +1,28 @@
+"""Print a Markdown table of the benchmarks, and exit 1 if a target is missed. Run it on an idle machine."""
+
+import argparse
+import sys
+
+import torch
+
+from benchmarks import coding, demo, passes
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("--only", choices=["passes", "coding", "demo"])
+parser.add_argument("--rows", type=int, help="time the passes on only the first rows")
+parser.add_argument("--device", default="auto")
+options = parser.parse_args()
+
+benchmarks = {
+    "passes": passes.measure(options.rows, options.device),
+    "coding": coding.measure(options.device),
+    "demo": demo.measure(options.device),
+}
+print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")
+print("| Figure | Measured | Target |\n| --- | --- | --- |")
+all_met = True
+for name in [options.only] if options.only else benchmarks:
+    for result in benchmarks[name]:
+        print(f"| {result.name} | {result.measured} | {result.target}{'' if result.met else ' (missed)'} |", flush=True)
+        all_met &= result.met
+sys.exit(not all_met)

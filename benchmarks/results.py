@@ -1,0 +1,31 @@
+"""A measured figure beside its target."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+
+class Result(NamedTuple):
+    name: str
+    measured: str
+    target: str = ""
+    met: bool = True
+
+
+def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
+    """The median seconds, and the last result."""
+    seconds = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - started)
+    return sorted(seconds)[repeats // 2], result
+
+
+def speed_up(name: str, baseline: float, ours: float, target: float | None) -> Result:
+    measured = f"{baseline / ours:.1f}x ({baseline:.3g} s against {ours:.3g} s)"
+    return (
+        Result(name, measured) if target is None else Result(name, measured, f"{target:g}x", baseline / ours >= target)
+    )

@@ -1,0 +1,63 @@
+"""What all figures share."""
+
+import html
+from typing import Any
+
+import plotly.graph_objects as go
+
+from secondguess.estimators import ESTIMATORS
+from secondguess.phrasing import shorten
+
+# Blue against red or orange stays distinct under the common kinds of colour blindness.
+BLUE = "#2B7BBA"
+RED = "#D6455D"
+ORANGE = "#E07B28"
+TEAL = "#1B9E8F"
+GREY = "#8A919C"
+
+
+def literal(text: str, width: int = 200) -> str:
+    """A user's text, shortened, in a form that Plotly shows as it is and not as markup or LaTeX."""
+    return html.escape(shorten(text, width), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def estimator_colour(key: str) -> str:
+    return ESTIMATORS[key].colour if key in ESTIMATORS else GREY
+
+
+def estimator_dash(key: str) -> str:
+    return ESTIMATORS[key].dash if key in ESTIMATORS else "solid"
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour.lstrip("#"))
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def named_axis(names: list[str], *, width: int = 28, downwards: bool = False) -> dict[str, Any]:
+    """An axis with a name at 0, 1, 2... A category axis would merge names that are equal once shortened."""
+    span = [-0.5, len(names) - 0.5]
+    return {
+        "tickmode": "array",
+        "tickvals": list(range(len(names))),
+        "ticktext": [literal(name, width) for name in names],
+        "range": span[::-1] if downwards else span,
+        "showgrid": False,
+        "zeroline": False,
+    }
+
+
+def finish(figure: go.Figure, *, height: int, legend: bool = False, **layout: Any) -> go.Figure:
+    figure.update_layout(
+        height=height,
+        margin={"l": 8, "r": 16, "t": 24, "b": 8},
+        showlegend=legend,
+        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        hovermode="closest",
+        hoverlabel={"align": "left"},
+        dragmode=False,
+    )
+    figure.update_layout(**layout)
+    figure.update_xaxes(automargin=True, title_standoff=12)
+    figure.update_yaxes(automargin=True, title_standoff=12)
+    return figure

@@ -1,0 +1,135 @@
+"""Finding rows in a run, and what there is to know about one of them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from secondguess.arrays import softmax
+from secondguess.runs.run import Run
+
+ColumnKind = Literal["category", "number", "text"]
+
+EMPTY = "(empty)"
+MAX_CATEGORIES = 500
+MAX_NUMBER_CATEGORIES = 12
+
+
+@dataclass(frozen=True)
+class ColumnFilter:
+    """A condition on one of the file's own columns."""
+
+    column: str
+    values: tuple[str, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    contains: str = ""
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    """Conditions that must all hold. `wrong=None` takes errors and correct rows alike."""
+
+    wrong: bool | None = True
+    label: str | None = None
+    prediction: str | None = None
+    split: str | None = None
+    confidence: tuple[float, float] = (0.0, 1.0)
+    search: str = ""
+    column: ColumnFilter | None = None
+
+
+def find_rows(run: Run, conditions: RowFilter, *, estimator: str) -> pd.Index:
+    """The ids of the rows that meet the conditions, most certain first."""
+    rows = run.rows
+    keep = rows["confidence"].between(*conditions.confidence)
+    if conditions.wrong is not None:
+        keep &= rows["wrong"] == conditions.wrong
+    for column, name in (("label", conditions.label), ("prediction", conditions.prediction)):
+        if name is not None:
+            keep &= rows[column] == run.classes.index(name)
+    if conditions.split is not None:
+        keep &= rows["split"] == conditions.split
+    if conditions.search:
+        keep &= _contains(rows["text"], conditions.search) | _contains(rows["text_pair"], conditions.search)
+    if conditions.column is not None:
+        keep &= _meets(run.other_columns[conditions.column.column], conditions.column)
+    return run.scores.loc[keep, estimator].sort_values(kind="stable").index
+
+
+def describe_column(run: Run, column: str) -> tuple[ColumnKind, list[str]]:
+    """How a column is best filtered, and for a category its values, commonest first."""
+    shown = _shown(run.other_columns[column])
+    counts = shown.value_counts()
+    if len(counts) > MAX_NUMBER_CATEGORIES and _numbers(shown[shown != EMPTY]).notna().all():
+        return "number", []
+    if len(counts) <= MAX_CATEGORIES and counts.index.str.len().max() <= 100:
+        return "category", counts.index.tolist()
+    return "text", []
+
+
+def row_listing(run: Run, ids: pd.Index, *, estimator: str | None = None) -> pd.DataFrame:
+    """The rows as a reader wants them, with the classes by name."""
+    rows, names = run.rows.loc[ids], np.array(run.classes, dtype=object)
+    listing = rows[["row", "split", "text", "text_pair", "confidence"]].assign(
+        label=names[rows["label"]], prediction=names[rows["prediction"]]
+    )
+    return listing if estimator is None else listing.assign(**{f"u_{estimator}": run.scores.loc[ids, estimator]})
+
+
+def row_probabilities(run: Run, row_id: int, *, top: int = 5) -> pd.DataFrame:
+    """The likeliest classes, and the true one wherever it stands."""
+    probability = softmax(run.logits[run.rows.index.get_loc(row_id)])
+    table = pd.DataFrame({"class": run.classes, "probability": probability})
+    table["is_label"] = table.index == run.rows.at[row_id, "label"]
+    table = table.sort_values("probability", ascending=False, kind="stable")
+    return table[(np.arange(len(table)) < top) | table["is_label"]]
+
+
+def row_percentiles(run: Run, row_id: int) -> pd.DataFrame:
+    """Under each estimator, the row's `score` and the share of test rows that are more certain; ties count half."""
+    scores, test = run.scores.loc[row_id], run.scores[run.rows["split"] == "test"]
+    percentile = ((test < scores).mean() + (test <= scores).mean()) / 2
+    return pd.DataFrame({"estimator": scores.index, "score": scores.to_numpy(), "percentile": percentile.to_numpy()})
+
+
+def row_columns(run: Run, row_id: int) -> dict[str, str]:
+    """The row's values in the file's own columns."""
+    return {name: _shown(column.loc[[row_id]]).iloc[0] for name, column in run.other_columns.items()}
+
+
+def conflicting_rows(run: Run, row_id: int) -> pd.DataFrame:
+    """Rows with the same text and another label."""
+    rows, row = run.rows, run.rows.loc[row_id]
+    return row_listing(run, rows.index[(rows["text_id"] == row["text_id"]) & (rows["label"] != row["label"])])
+
+
+def force_terms(run: Run, ids: pd.Index) -> pd.DataFrame:
+    """The `id`, `atom`, `weight` and `contribution` of each active atom of these rows."""
+    return run.sue_terms[run.sue_terms.index.isin(ids)].reset_index(names="id")
+
+
+def _shown(column: pd.Series) -> pd.Series:
+    return column.astype("str").fillna("").replace("", EMPTY)
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    return pd.to_numeric(column, errors="coerce").astype(float)
+
+
+def _contains(column: pd.Series, wanted: str) -> pd.Series:
+    return column.str.contains(wanted, case=False, regex=False)
+
+
+def _meets(column: pd.Series, condition: ColumnFilter) -> pd.Series:
+    keep = pd.Series(True, index=column.index)
+    if condition.values:
+        keep &= _shown(column).isin(condition.values)
+    if condition.contains:
+        keep &= _contains(_shown(column), condition.contains)
+    if condition.low is not None:
+        keep &= _numbers(column) >= condition.low
+    if condition.high is not None:
+        keep &= _numbers(column) <= condition.high
+    return keep

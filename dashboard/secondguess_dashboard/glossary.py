@@ -1,0 +1,56 @@
+"""The tooltips: what each metric means, and which way is better."""
+
+from secondguess.estimators import ESTIMATORS
+
+HELP = {
+    "accuracy": "The share of test rows that the model gets right. Higher is better.",
+    "majority": "The accuracy of always answering the commonest class. The model should be well above it.",
+    "macro_f1": (
+        "The mean of the classes' F1 scores, so that a rare class counts as much as a common one. Higher is better."
+    ),
+    "precision": "Of the rows predicted as this class, the share that are. Higher is better.",
+    "recall": "Of the rows of this class, the share that the model finds. Higher is better.",
+    "majority_recall": (
+        "The recall of always answering the commonest class. The model should find the other classes too."
+    ),
+    "confidence": "The probability that the model gave its own prediction. It should be close to the accuracy.",
+    "ece": (
+        "Expected calibration error: the mean gap between confidence and accuracy, over 15 bins of equal width. "
+        "Lower is better."
+    ),
+    "ece_floor": (
+        "The ECE that a perfectly calibrated model would score on this many rows, by chance. An ECE near it cannot "
+        "be improved."
+    ),
+    "brier": "The squared error of the probabilities, summed over classes, from 0 to 2. Lower is better.",
+    "nll": (
+        "Negative log-likelihood: the mean of −ln p(true class). It punishes confident errors hardest. Lower is better."
+    ),
+    "e_aurc": (
+        "The area under the risk-coverage curve, less that of a perfect ranking. 0 means that every error comes "
+        "last. Lower is better."
+    ),
+    "aurc": "The area under the risk-coverage curve: the error rate, averaged over all coverages. Lower is better.",
+    "augrc": (
+        "The area under the generalised curve: the share of all rows that are accepted errors, averaged over all "
+        "coverages. Lower is better."
+    ),
+    "auroc": "The chance that an error is rated less certain than a correct row. 0.5 is chance. Higher is better.",
+    "against_sr": (
+        "Better or worse only if the 95% interval of the difference in e-AURC leaves out 0. It does not allow for "
+        "how many estimators are compared."
+    ),
+    "coverage": "The share of rows that the model handles alone, most certain first. The rest go to a person.",
+    "deferred": "Test rows whose uncertainty is above the threshold. Fewer means less work.",
+    "errors_left": "Wrong predictions that no person sees. Lower is better.",
+    "risk": "The error rate among the rows that the model handles alone. Lower is better.",
+    "threshold": (
+        "Accept a prediction where its uncertainty is at most this. It describes these test rows, and is no "
+        "guarantee for new ones."
+    ),
+    "estimators": "\n\n".join(f"**{estimator.name}**: {estimator.description}" for estimator in ESTIMATORS.values()),
+    "force": (
+        "The embedding is a sum of a few numbered atoms. Red atoms go with correct predictions and push the score "
+        "left; blue ones go with errors and push it right. The bars add up to the score."
+    ),
+}

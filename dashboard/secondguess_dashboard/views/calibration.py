@@ -1,0 +1,127 @@
+"""Calibration: does 90% mean 90%?"""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from secondguess import metrics
+from secondguess.figures.reliability import reliability_diagram
+from secondguess.figures.style import BLUE, ORANGE
+from secondguess.metrics.calibration import BINS, Binning
+from secondguess.runs import browsing, findings, reports
+from secondguess.runs.run import Run
+from secondguess_dashboard import cache
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.panels import chart, panel
+from secondguess_dashboard.widgets.row_table import PAGE_ROWS, pager, row_table
+
+BINNINGS: dict[str, Binning] = {"Equal width": "width", "Equal counts": "mass"}
+COLOURS = {"raw": ORANGE, "scaled": BLUE}
+FIGURES = {"ece": "ECE", "ece_floor": "Noise floor", "brier": "Brier", "nll": "NLL"}
+PICKED_ROW = "picked_row"
+
+
+def open_bin(variant: str, point: list[Any]) -> None:
+    st.query_params["bin"] = f"{variant}-{int(point[0]) + 1}"
+    st.query_params.pop("page", None)
+
+
+def close_bin() -> None:
+    for key in ("bin", "page"):
+        st.query_params.pop(key, None)
+
+
+def diagram(run: Run, variant: str, table: pd.DataFrame, selected: int | None, one_class: bool) -> None:
+    title = "Raw" if variant == "raw" else f"Scaled by a temperature of {run.evaluation['temperature']:.2f}"
+    with panel(title, name=f"reliability_{variant}", numbers=lambda: table):
+        figure = reliability_diagram(table, colour=COLOURS[variant], selected=selected, one_class=one_class)
+        chart(
+            figure,
+            name=f"reliability_{variant}",
+            alt=f"Reliability diagram, {variant}",
+            on_click=partial(open_bin, variant),
+        )
+        if not one_class:
+            for column, (key, name) in zip(st.columns(len(FIGURES)), FIGURES.items(), strict=True):
+                column.metric(name, f"{run.evaluation['calibration'][variant][key]:.3f}", help=HELP[key])
+
+
+@st.dialog("The rows of this bin", width="large", on_dismiss=close_bin)
+def bin_rows(run: Run, claims: pd.DataFrame, of_class: str | None) -> None:
+    if (row_id := st.session_state.pop(PICKED_ROW, None)) is not None:
+        st.switch_page("views/failures.py", query_params={"run": run.name, "show": "All", "row": str(row_id)})
+    text.lead(findings.calibration_bin(claims, of_class))
+    # The claims that failed come first, surest at the top.
+    claims = claims.sort_values(["correct", "confidence"], ascending=[True, False], kind="stable")
+    listing = browsing.row_listing(run, claims.index).assign(confidence=claims["confidence"])
+    wanted = st.query_params.get("page", "")[:9]
+    page = min(max(int(wanted) - 1, 0), (len(listing) - 1) // PAGE_ROWS) if wanted.isdecimal() else 0
+    with panel("Click a row to open it", name="bin_rows", numbers=lambda: listing):
+        row_table(
+            listing.iloc[page * PAGE_ROWS : (page + 1) * PAGE_ROWS],
+            key="bin_rows",
+            selected=None,
+            on_pick=lambda row_id: st.session_state.update({PICKED_ROW: row_id}),
+            text_width=700,
+            confidence_title="Confidence" if of_class is None else "Probability",
+        )
+        pager(
+            len(listing),
+            page,
+            key="bin_page",
+            on_turn=lambda page: st.query_params.update(page=str(page + 1)),
+        )
+
+
+def main() -> None:
+    run = cache.current_run()
+    summary = st.container()
+    shared: dict[str, Any] = {"bind": "query-params", "on_change": close_bin}
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        name = st.selectbox(
+            "Class",
+            run.classes,
+            index=None,
+            placeholder="All, by the predicted one",
+            key="class",
+            width=280,
+            **shared,
+        )
+        binning = BINNINGS[
+            st.segmented_control(
+                "Bins",
+                list(BINNINGS),
+                default="Equal width",
+                required=True,
+                key="binning",
+                size="medium",
+                **shared,
+            )
+        ]
+        bins = st.number_input("Number of bins", 2, 50, BINS, key="bins", width=140, **shared)
+        st.caption("Click a bin to list its test rows.", text_alignment="right")
+    of_class = None if name is None else run.classes.index(name)
+
+    for column, variant in zip(st.columns(2), COLOURS, strict=True):
+        if run.evaluation["calibration"][variant] is None:
+            with column:
+                text.notice(["There are too few calibration rows to fit a temperature. Analyse a larger file."])
+            continue
+        claims = reports.calibration_rows(
+            run, scaled=variant == "scaled", of_class=of_class, bins=bins, binning=binning
+        )
+        table = metrics.reliability_table(claims["confidence"], claims["correct"], bins=bins, binning=binning)
+        selected = {f"{variant}-{number + 1}": number for number in table["bin"]}.get(st.query_params.get("bin", ""))
+        with column:
+            diagram(run, variant, table, selected, one_class=name is not None)
+        if variant == "raw":
+            with summary:
+                text.lead(findings.calibration(run) if name is None else findings.class_calibration(claims, name))
+        if selected is not None:
+            bin_rows(run, claims[claims["bin"] == selected], name)
+
+
+main()

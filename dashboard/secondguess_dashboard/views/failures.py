@@ -1,0 +1,60 @@
+"""Failures: where is the model confidently wrong?"""
+
+import pandas as pd
+import streamlit as st
+
+from secondguess.estimators import estimator_name
+from secondguess.runs import browsing, findings
+from secondguess_dashboard import cache
+from secondguess_dashboard.widgets import filters, sample, text
+from secondguess_dashboard.widgets.panels import panel
+from secondguess_dashboard.widgets.row_table import PAGE_ROWS, one_line, pager, row_table
+
+
+def select(row_id: int) -> None:
+    st.query_params["row"] = str(row_id)
+
+
+def selected_position(ids: pd.Index) -> int:
+    """Where the row in the URL stands in the list. The page follows from it."""
+    wanted = st.query_params.get("row", "")
+    return ids.get_loc(int(wanted)) if wanted.isdecimal() and len(wanted) < 18 and int(wanted) in ids else 0
+
+
+def main() -> None:
+    run = cache.current_run()
+    summary = st.container(horizontal=True, vertical_alignment="center")
+    conditions, estimator = filters.row_filters(run)
+    ids = browsing.find_rows(run, conditions, estimator=estimator)
+    with summary:
+        text.lead(findings.selection(run, ids, wrong=conditions.wrong))
+        if hidden := filters.hidden_conditions(conditions):
+            text.facts(hidden)
+    if ids.empty:
+        text.notice(["There is nothing to list. Loosen a filter, or show all rows under More filters."])
+        return
+
+    position = selected_position(ids)
+    row_id, page = int(ids[position]), position // PAGE_ROWS
+    listing = browsing.row_listing(run, ids[page * PAGE_ROWS : (page + 1) * PAGE_ROWS])
+    left, right = st.columns([6, 5])
+    with (
+        left,
+        panel(
+            f"Most confident first, by {estimator_name(estimator)}",
+            name="rows",
+            numbers=lambda: browsing.row_listing(run, ids, estimator=estimator),
+        ),
+    ):
+        row_table(listing, key="rows", selected=row_id, on_pick=select, text_width=330)
+        pager(len(ids), page, key="rows_page", on_turn=lambda page: select(ids[page * PAGE_ROWS]))
+    with right:
+        sample.sample_text(run, row_id)
+        sample.force_panel(run, pd.Series({row_id: ""}), title="Why SUE scores it so", name="force")
+        sample.probability_panel(run, row_id)
+        sample.percentile_panel(run, row_id)
+    if "sue" in run.estimators and len(listing) > 1:
+        sample.force_panel(run, one_line(listing), title="Force plots of the rows listed above", name="stacked_forces")
+
+
+main()

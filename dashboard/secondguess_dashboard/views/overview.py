@@ -1,0 +1,135 @@
+"""Overview: how far can this model be trusted, and where should I look first?"""
+
+from typing import Any
+
+import streamlit as st
+
+from secondguess.figures.classes import MAX_CLASSES, confusion_matrix
+from secondguess.figures.selective import estimator_ranking
+from secondguess.phrasing import percent
+from secondguess.runs import findings, reports
+from secondguess.runs.run import Run
+from secondguess_dashboard import cache
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import frame, text
+from secondguess_dashboard.widgets.panels import chart, panel
+
+CLICKED_CELL = "clicked_cell"
+
+
+def headline(run: Run) -> None:
+    found = run.evaluation
+    sentences, figures = st.columns([5, 2])
+    with sentences:
+        text.findings(findings.overview(run))
+        st.page_link(
+            "views/failures.py",
+            label="See the confident failures",
+            icon=":material/arrow_forward:",
+            query_params={"run": run.name},
+        )
+    with figures, st.container(border=True):
+        left, right = st.columns(2)
+        low, high = map(percent, found["accuracy_interval"])
+        left.metric("Accuracy", percent(found["accuracy"]), help=f"{HELP['accuracy']} 95% interval: {low} to {high}.")
+        right.metric("Majority baseline", percent(found["majority_accuracy"]), help=HELP["majority"])
+        left.metric("Macro-F1", f"{found['macro_f1']:.3f}", help=HELP["macro_f1"])
+        right.metric("ECE", f"{found['calibration']['raw']['ece']:.3f}", help=HELP["ece"])
+
+
+def confusion(run: Run) -> None:
+    counts = reports.confusion(run)
+    scope = (
+        f"The {MAX_CLASSES} most confused of {len(run.classes):,} classes. " if len(run.classes) > MAX_CLASSES else ""
+    )
+    names = dict(enumerate(run.classes))
+
+    def remember(cell: list[Any]) -> None:
+        st.session_state[CLICKED_CELL] = cell
+
+    with panel(
+        "Confusion matrix",
+        name="confusion",
+        caption=f"{scope}Click a cell to see its test rows.",
+        numbers=lambda: counts.assign(label=counts["label"].map(names), prediction=counts["prediction"].map(names)),
+    ):
+        chart(confusion_matrix(counts, run.classes), name="confusion", alt="Confusion matrix", on_click=remember)
+
+
+def classes(run: Run) -> None:
+    table = reports.class_table(run).sort_values("recall", kind="stable")
+    columns = st.column_config
+
+    def share(title: str, key: str) -> Any:
+        return columns.NumberColumn(title, help=HELP[key], format="%.1f%%")
+
+    shares = ["precision", "recall", "majority_recall"]
+    with panel(
+        "Precision and recall",
+        name="classes",
+        caption="On the test rows, weakest class first.",
+        numbers=lambda: table,
+    ):
+        st.dataframe(
+            table.assign(**(100 * table[shares])),
+            column_order=["class", "rows", *shares] + ["note"] * bool(table["note"].any()),
+            column_config={
+                "class": columns.TextColumn("Class", width=190),
+                "rows": columns.NumberColumn("Rows", format="localized", width=55),
+                "precision": share("Precision", "precision"),
+                "recall": share("Recall", "recall"),
+                "majority_recall": share("Baseline recall", "majority_recall"),
+                "note": "Note",
+            },
+            hide_index=True,
+            placeholder="–",
+            height="content" if len(table) <= MAX_CLASSES else 460,
+            alt="Precision and recall of each class",
+        )
+        text.note(findings.majority_baseline(run))
+
+
+def estimators(run: Run) -> None:
+    numbers = reports.estimator_numbers(run)
+    with panel(
+        "Which estimator puts the errors last?",
+        name="estimators",
+        numbers=lambda: numbers,
+        help=f"{HELP['e_aurc']}\n\n{HELP['estimators']}",
+    ):
+        chart(estimator_ranking(numbers), name="estimators", alt="The estimators, ranked by e-AURC")
+        frame.missing_estimators(run)
+
+
+def provenance(run: Run) -> None:
+    manifest = run.manifest
+    with st.expander("How this run was made"):
+        text.facts(reports.provenance(run).items())
+        text.note(
+            "Labels: "
+            + ", ".join(f"{label} → {name}" for label, name in list(manifest["data"]["label_mapping"].items())[:20])
+        )
+        if line := reports.repeat_command(run):
+            text.command(line)
+
+
+def main() -> None:
+    run = cache.current_run()
+    if cell := st.session_state.pop(CLICKED_CELL, None):
+        label, prediction = (run.classes[int(position)] for position in cell)
+        view = {"run": run.name, "true": label, "predicted": prediction, "split": "test"}
+        st.switch_page("views/failures.py", query_params=view | ({"show": "Correct"} if label == prediction else {}))
+    text.note(f"{run.manifest['model']['name']} on {run.manifest['data']['name']}")
+    if run.manifest["warnings"]:
+        text.notice(run.manifest["warnings"], warning=True)
+    headline(run)
+    left, right = st.columns(2)
+    with left:
+        confusion(run)
+    with right:
+        classes(run)
+    estimators(run)
+    provenance(run)
+
+
+main()

@@ -1,0 +1,84 @@
+"""Risk and coverage: which estimator ranks errors best, and where do I set the threshold?"""
+
+import streamlit as st
+
+from secondguess.figures.selective import risk_coverage_curves
+from secondguess.phrasing import percent
+from secondguess.runs import findings, reports
+from secondguess.runs.run import Run
+from secondguess_dashboard import cache
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import filters, frame, text
+from secondguess_dashboard.widgets.panels import chart, panel
+
+
+def comparison(run: Run, coverage: float) -> None:
+    tooltips = {title: HELP[metric] for metric, title in reports.METRICS.items()}
+    tooltips |= {"Against SR": HELP["against_sr"], "Estimator": HELP["estimators"]}
+    errors_left = f"Errors left at {coverage:.0%}"
+    tooltips[errors_left] = HELP["errors_left"]
+    table = reports.estimator_table(run)
+    points = (reports.operating_point(run, key, coverage) for key in reports.ranked_estimators(run))
+    table[errors_left] = [f"{point.errors_accepted:,} in {point.accepted:,}" for point in points]
+    caption = "On the test rows, best first, with 95% bootstrap intervals."
+    with panel(
+        "The estimators compared",
+        name="estimators",
+        caption=caption,
+        numbers=lambda: reports.estimator_numbers(run),
+    ):
+        st.dataframe(
+            table,
+            column_config={title: st.column_config.TextColumn(help=tooltip) for title, tooltip in tooltips.items()},
+            hide_index=True,
+            height="content",
+            alt="The estimators' metrics",
+        )
+        frame.missing_estimators(run)
+
+
+def main() -> None:
+    run = cache.current_run()
+    summary = st.container(gap="xsmall")
+    left, right = st.columns([1, 3])
+    with left, st.card("Hand-over"):
+        key = filters.choose_estimator(run, "Estimator")
+        coverage = (
+            st.slider(
+                "Coverage",
+                0,
+                100,
+                80,
+                format="%d%%",
+                key="coverage",
+                help=HELP["coverage"],
+                bind="query-params",
+            )
+            / 100
+        )
+        point = reports.operating_point(run, key, coverage)
+        first, second = st.columns(2)
+        first.metric("To a person", f"{point.deferred:,}", help=HELP["deferred"])
+        second.metric("Errors left", f"{point.errors_accepted:,}", help=HELP["errors_left"])
+        st.metric("Error rate of the rest", "–" if point.risk is None else percent(point.risk), help=HELP["risk"])
+        st.metric("Threshold", f"{point.threshold:.4g}" if point.accepted else "–", help=HELP["threshold"])
+    with summary:
+        text.lead(findings.best_estimator(run))
+        text.lead(findings.hand_over(run, key, point))
+
+    curves = reports.curves(run)
+    with (
+        right,
+        panel(
+            "Risk and coverage",
+            name="risk_coverage",
+            numbers=curves.reset_index,
+            help="A lower curve is better. The oracle puts every error last.",
+        ),
+    ):
+        figure = risk_coverage_curves(curves, chosen=key, coverage=point.coverage, risk=point.risk)
+        chart(figure, name="risk_coverage", alt="The error rate at each coverage, for each estimator")
+    comparison(run, coverage)
+
+
+main()

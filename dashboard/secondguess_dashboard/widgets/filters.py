@@ -1,0 +1,90 @@
+"""The controls that choose rows. Each lives in the URL under its key."""
+
+from typing import Any
+
+import streamlit as st
+
+from secondguess.estimators import estimator_name
+from secondguess.runs import browsing
+from secondguess.runs.browsing import ColumnFilter, RowFilter
+from secondguess.runs.run import Run
+from secondguess_dashboard.glossary import HELP
+
+OUTCOMES = {"Errors": True, "Correct": False, "All": None}
+
+
+def choose_estimator(run: Run, label: str, **options: Any) -> str:
+    keys = {estimator_name(key): key for key in run.estimators}
+    return keys[
+        st.selectbox(label, list(keys), key="estimator", help=HELP["estimators"], bind="query-params", **options)
+    ]
+
+
+def row_filters(run: Run) -> tuple[RowFilter, str]:
+    """The conditions, and the estimator to sort by."""
+    shared: dict[str, Any] = {"bind": "query-params", "on_change": _back_to_first_row}
+    ranking, true, predicted, words, more = st.columns([3, 4, 4, 5, 3], vertical_alignment="bottom")
+    with ranking:
+        estimator = choose_estimator(run, "Most confident by", on_change=_back_to_first_row)
+    label = true.selectbox("True class", run.classes, index=None, placeholder="Any", key="true", **shared)
+    prediction = predicted.selectbox(
+        "Predicted class", run.classes, index=None, placeholder="Any", key="predicted", **shared
+    )
+    search = words.text_input("Text contains", placeholder="Search", icon=":material/search:", key="search", **shared)
+    with more.popover("More filters", icon=":material/filter_list:", width="stretch"):
+        outcome = st.segmented_control("Show", list(OUTCOMES), default="Errors", required=True, key="show", **shared)
+        splits = [split for split, rows in run.split_sizes.items() if rows]
+        split = st.selectbox("Split", splits, index=None, placeholder="Any", key="split", **shared)
+        low, high = st.slider(
+            "Confidence",
+            0.0,
+            100.0,
+            (0.0, 100.0),
+            step=0.1,
+            format="%.1f%%",
+            key="confidence",
+            width=340,
+            **shared,
+        )
+        column = _column_filter(run, shared)
+    return RowFilter(OUTCOMES[outcome], label, prediction, split, (low / 100, high / 100), search, column), estimator
+
+
+def hidden_conditions(conditions: RowFilter) -> list[tuple[str, str]]:
+    """The conditions that are set inside the popover, where they are easy to forget."""
+    found = []
+    if conditions.split:
+        found.append(("split", conditions.split))
+    if conditions.confidence != (0, 1):
+        found.append(("confidence", "{:.1%} to {:.1%}".format(*conditions.confidence)))
+    if column := conditions.column:
+        parts = [", ".join(column.values), column.contains and f"contains {column.contains}"]
+        parts += [f"{sign} {bound:g}" for sign, bound in (("≥", column.low), ("≤", column.high)) if bound is not None]
+        if any(parts):
+            found.append((column.column, " and ".join(filter(None, parts))))
+    return found
+
+
+def _column_filter(run: Run, shared: dict[str, Any]) -> ColumnFilter | None:
+    if run.other_columns.columns.empty:
+        return None
+    column = st.selectbox(
+        "Column of the file", list(run.other_columns), index=None, placeholder="None", key="column", **shared
+    )
+    if column is None:
+        return None
+    kind, values = browsing.describe_column(run, column)
+    if kind == "category":
+        return ColumnFilter(
+            column, values=tuple(st.multiselect("Is one of", values, placeholder="Any", key="is", **shared))
+        )
+    if kind == "text":
+        return ColumnFilter(column, contains=st.text_input("Contains", key="contains", **shared))
+    left, right = st.columns(2)
+    low = left.number_input("At least", value=None, format="%g", key="min", **shared)
+    high = right.number_input("At most", value=None, format="%g", key="max", **shared)
+    return ColumnFilter(column, low=low, high=high)
+
+
+def _back_to_first_row() -> None:
+    st.query_params.pop("row", None)

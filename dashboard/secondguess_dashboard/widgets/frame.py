@@ -1,0 +1,114 @@
+"""The page's title, the choice of run, and news of work that is still going on."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from secondguess.runs import findings, reports
+from secondguess.runs.activity import read_activity
+from secondguess.runs.run import Run
+from secondguess.runs.workspace import Workspace
+from secondguess_dashboard import cache
+from secondguess_dashboard.widgets import panels, text
+
+POLL_SECONDS = 2
+
+
+def header(question: str) -> bool:
+    """Draw the top of the page, and say whether there is a run to show below it."""
+    workspace = Workspace()
+    names = workspace.names()
+    if not names:
+        _welcome(workspace)
+        return False
+
+    title, controls = st.columns([3, 2], vertical_alignment="center")
+    title.title(question, anchor=False)
+    with controls, st.container(horizontal=True, horizontal_alignment="right", wrap=False):
+        name = _choose_run(names)
+        with st.popover(":material/photo_camera:", help="Chart images"):
+            st.segmented_control(
+                "The camera on a chart saves it as",
+                ["PNG", "SVG"],
+                default="PNG",
+                required=True,
+                key=panels.IMAGE_FORMAT_KEY,
+            )
+
+    folder = workspace.folder(name)
+    if read_activity(folder):
+        _watch(folder, cache.stamp(folder))
+        if cache.stamp(folder) is None:
+            return False
+    run = cache.current_run()
+    if run.status == "stopped":
+        text.notice([findings.unfinished(run) or ""], warning=True)
+        if line := reports.repeat_command(run):
+            text.command(line)
+    return True
+
+
+def missing_estimators(run: Run) -> None:
+    """Say which estimators the run lacks, why, and how to add them."""
+    if sentences := [*findings.left_out(run.manifest["left_out"]), *filter(None, [findings.unfinished(run)])]:
+        text.note(" ".join(sentences))
+    if run.manifest["settings"]["mc_passes"] == 0 and (line := reports.repeat_command(run, with_mc_dropout=True)):
+        text.note("This adds MC dropout, and keeps all that is already computed:")
+        text.command(line)
+
+
+def _choose_run(names: list[str]) -> str:
+    """The name always goes in the URL. A bound widget would leave out its default, which changes with each new run."""
+    wanted = st.session_state.get(cache.RUN_KEY) or st.query_params.get(cache.RUN_KEY)
+    if wanted not in names:
+        if wanted is not None:
+            st.toast(
+                "The run in this link is not in the workspace, so the newest is shown.",
+                icon=":material/info:",
+            )
+        wanted = names[0]
+    st.session_state[cache.RUN_KEY] = wanted
+    name = st.selectbox(
+        "Run",
+        names,
+        key=cache.RUN_KEY,
+        label_visibility="collapsed",
+        icon=":material/folder:",
+        width=340,
+        on_change=_leave_row,
+    )
+    if st.query_params.get(cache.RUN_KEY) != name:
+        st.query_params[cache.RUN_KEY] = name
+    return name
+
+
+def _leave_row() -> None:
+    for key in ("row", "bin", "page"):
+        st.query_params.pop(key, None)
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def _watch(folder: Path, shown: tuple[int, int] | None) -> None:
+    activity = read_activity(folder)
+    if activity is None or cache.stamp(folder) != shown:
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.progress(activity.share_done, width=220)
+        text.note(f"{activity.description}: {activity.share_done:.0%} done. The results will appear here.")
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def _welcome(workspace: Workspace) -> None:
+    if workspace.names():
+        st.rerun()
+    st.title("No runs yet", anchor=False)
+    text.lead("A run is one classifier analysed on one labelled file. Make one in a terminal, and it will appear here.")
+    with st.card("See the demo", caption="A film-review model meets product reviews and editorials.", height="content"):
+        text.command("secondguess demo --no-serve")
+    with st.card(
+        "Analyse your own model",
+        caption="A Hugging Face name or a folder, and a CSV, TSV, JSON Lines or Parquet file.",
+        height="content",
+    ):
+        text.command("secondguess analyze MODEL DATA")
+    text.note(f"Run it in {workspace.root}, or name that folder with --workspace.")

@@ -1,0 +1,57 @@
+"""Charts and tables in titled panels, each with its downloads."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from secondguess.runs.export import spreadsheet_csv
+
+IMAGE_FORMAT_KEY = "image"
+
+
+def panel(
+    title: str,
+    *,
+    name: str,
+    numbers: Callable[[], pd.DataFrame],
+    help: str | None = None,
+    caption: str | None = None,
+) -> Any:
+    """A card whose numbers download as `name`.csv. The title and caption are Markdown, so never a user's text."""
+    card = st.card(title, help=help, caption=caption, key=f"{name}_panel")
+    card.header_extras.download_button(
+        "CSV",
+        lambda: spreadsheet_csv(numbers()),
+        file_name=f"{name}.csv",
+        mime="text/csv",
+        icon=":material/download:",
+        type="tertiary",
+        on_click="ignore",
+        key=f"{name}_csv",
+    )
+    return card
+
+
+def chart(figure: go.Figure, *, name: str, alt: str, on_click: Callable[[list[Any]], None] | None = None) -> None:
+    """Draw a figure. `on_click` is given the custom data of a point that is clicked."""
+    image = {"format": st.session_state.get(IMAGE_FORMAT_KEY, "PNG").lower(), "filename": name, "scale": 2}
+    config = {"modeBarButtons": [["toImage"]], "displaylogo": False, "toImageButtonOptions": image}
+    key = f"{name}_chart"
+
+    def clicked() -> None:
+        points = [point for point in st.session_state[key]["selection"]["points"] if "customdata" in point]
+        if points and on_click:
+            data = points[0]["customdata"]
+            on_click(list(data.values()) if isinstance(data, dict) else data)
+
+    st.plotly_chart(
+        figure,
+        key=key,
+        config=config,
+        alt=alt,
+        on_select=clicked if on_click else "ignore",
+        selection_mode="points",
+    )

@@ -1,0 +1,171 @@
+import io
+import json
+import os
+import re
+import signal
+import subprocess
+from urllib.parse import parse_qs, urlsplit
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import secondguess
+from scripts import chromium
+from secondguess_dashboard.widgets.row_table import ROW_HEIGHT
+from tests.samples import AWKWARD, command
+
+pytestmark = pytest.mark.browser
+expect.set_options(timeout=60_000)
+
+TABLE_HEADER_HEIGHT = 36
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        if not chromium.find(playwright) and not os.environ.get("CI"):
+            pytest.skip("needs Chromium, which `make test` installs")
+        yield chromium.launch(playwright)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that must ask no other site for anything, and run no script of a user's."""
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
+    page.set_default_timeout(60_000)
+    requests, alerts = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.dismiss()))
+    yield page
+    page.close()
+    assert {urlsplit(url).hostname for url in requests if url.startswith("http")} == {"127.0.0.1"}
+    assert alerts == []
+
+
+@pytest.fixture
+def url():
+    with secondguess.serve(browser=False, wait=False) as dashboard:
+        yield dashboard.url
+
+
+def settle(page):
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    page.wait_for_timeout(500)
+
+
+def click_line(page, line):
+    """The table is a canvas, so a line is found by its position."""
+    table = page.get_by_test_id("stDataFrame").last
+    expect(table.locator("canvas").first).to_be_visible()
+    settle(page)
+    table.click(position={"x": 150, "y": TABLE_HEADER_HEIGHT + ROW_HEIGHT * (line + 0.5)})
+
+
+def click_mark(page, mark, dx=0):
+    """Plotly covers its marks with a layer that takes the clicks."""
+    expect(mark).to_be_attached()
+    settle(page)
+    mark.scroll_into_view_if_needed()
+    box = mark.bounding_box()
+    x, y = box["x"] + box["width"] / 2 + dx, box["y"] + box["height"] / 2
+    page.mouse.move(x, y, steps=3)
+    page.wait_for_timeout(300)
+    page.mouse.click(x, y, delay=50)
+
+
+def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_folder, data_file):
+    arguments = command(
+        "analyze",
+        model_folder,
+        data_file,
+        "--name",
+        "whole",
+        "--mc-passes",
+        2,
+        "--serve",
+        "--no-browser",
+        "--json",
+    )
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            page.goto(next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line))))
+            assert json.loads(process.stdout.readline())["run"] == "whole"
+            expect(page.locator(".st-key-estimators_chart")).to_contain_text("MC-BALD")
+
+            page.get_by_role("link", name="Failures").first.click()
+            page.get_by_role("combobox", name="True class").click()
+            page.get_by_role("option", name="neutral").click()
+            page.get_by_label("Text contains").fill("kettle")
+            page.keyboard.press("Enter")
+            rows = secondguess.show("whole").to_frame()
+            rows = rows.query("label == 'neutral' and prediction != label and text.str.contains('kettle')")
+            row = rows.sort_values("u_sr").iloc[2]
+            expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
+            click_line(page, 2)
+
+            for _ in ("after the click", "after a reload"):
+                expect(page.locator(".sg-passage")).to_have_text(row["text"])
+                expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
+                expect(page.get_by_label("Text contains")).to_have_value("kettle")
+                expect(page.locator(".st-key-force_chart .annotation-text")).to_have_text(f"{row['u_sue']:+.3f}")
+                expect(page.locator(".st-key-force_chart .barlayer .point").first).to_be_attached()
+                assert parse_qs(urlsplit(page.url).query) == {
+                    "run": ["whole"],
+                    "true": ["neutral"],
+                    "search": ["kettle"],
+                    "row": [str(row["row"])],
+                }
+                page.reload()
+        finally:
+            process.send_signal(signal.SIGTERM)
+
+
+def test_a_confusion_cell_filters_failures(page, run, url):
+    page.goto(url)
+    # Off its centre, since the whole cell should take the click.
+    click_mark(page, page.locator(".st-key-confusion_chart .textpoint").nth(3), dx=45)
+    rows = run.to_frame().query("split == 'test' and label == 'neutral' and prediction == 'negative'")
+    expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
+    assert urlsplit(page.url).path == "/failures"
+
+
+def test_a_calibration_bin_lists_its_rows_and_leads_to_one(page, run, url):
+    page.goto(f"{url}/calibration")
+    rows = run.to_frame().query("split == 'test' and confidence >= 14 / 15")
+    for reopened in (False, True):
+        click_mark(page, page.locator(".st-key-reliability_raw_chart .barlayer .point").last)
+        expect(page.get_by_role("dialog")).to_contain_text(f"On the {len(rows)} test rows")
+        if not reopened:
+            page.keyboard.press("Escape")
+            expect(page).not_to_have_url(re.compile("bin="))
+    click_line(page, 0)
+    surest_error = rows.query("label != prediction").nlargest(1, "confidence")
+    expect(page.locator(".sg-passage")).to_have_text(surest_error["text"].item())
+
+
+def test_a_chart_downloads_as_svg_and_its_numbers_as_csv(page, run, url):
+    page.goto(f"{url}/risk")
+    page.get_by_test_id("stPopoverButton").first.click()
+    page.get_by_role("radio", name="SVG").click()
+    page.keyboard.press("Escape")
+    settle(page)
+    panel = page.locator(".st-key-risk_coverage_panel")
+    panel.locator(".js-plotly-plot").hover()
+    with page.expect_download() as image:
+        panel.get_by_role("button", name=re.compile("Download plot")).click()
+    with page.expect_download() as table:
+        panel.get_by_role("button", name="CSV").click()
+    assert "Oracle" in image.value.path().read_text()
+    curves = pd.read_csv(io.BytesIO(table.value.path().read_bytes()))
+    assert curves["sue"].iloc[-1] == pytest.approx(1 - run.evaluation["accuracy"])
+
+
+def test_users_text_shows_literally(page, awkward_run, url):
+    page.goto(url)
+    expect(page.locator(".st-key-confusion_chart g.ytick")).to_have_text(AWKWARD)
+    expect(page.get_by_role("combobox", name="Run")).to_have_value(awkward_run.name)
+    page.goto(f"{url}/failures")
+    expect(page.locator(".sg-passage")).to_contain_text(" ".join(AWKWARD[::-1]))
+    page.get_by_role("combobox", name="True class").click()
+    expect(page.get_by_role("option")).to_have_text(AWKWARD)
