@@ -14,6 +14,7 @@ from streamlit.testing.v1 import AppTest
 
 import secondguess
 from secondguess.runs.storage import write_json
+from secondguess_dashboard.widgets.row_table import PAGE_ROWS
 from tests.samples import AWKWARD, reviews, tiny_model
 
 APP = str(files("secondguess_dashboard") / "app.py")
@@ -72,7 +73,7 @@ def test_overview(run):
 
 @pytest.mark.parametrize(("name", "key"), [("SR", "sr"), ("SUE", "sue"), ("MC-PV", "mc_pv")])
 def test_failures_come_most_confident_first(run, name, key):
-    expected = errors_of(run).sort_values(f"u_{key}", kind="stable")["text"][:10]
+    expected = errors_of(run).sort_values(f"u_{key}", kind="stable")["text"][:PAGE_ROWS]
     assert visit("failures", estimator=name).dataframe[0].value["text"].tolist() == expected.tolist()
 
 
@@ -91,7 +92,7 @@ def test_filters_in_the_url(run, query, condition):
     app = visit("failures", **query)
     assert 0 < len(expected) < len(errors_of(run))
     assert f"{len(expected)} of the {len(errors_of(run))} errors meet" in words(app)
-    assert app.dataframe[0].value["text"].tolist() == expected["text"][:10].tolist()
+    assert app.dataframe[0].value["text"].tolist() == expected["text"][:PAGE_ROWS].tolist()
 
 
 def test_a_filter_can_match_nothing(run):
@@ -109,7 +110,7 @@ def test_a_linked_row_opens_on_its_page_and_its_bars_add_up(run):
     assert sum(blue["x"]) - sum(red["x"]) == pytest.approx(row["u_sue"])
     assert score["x"] == pytest.approx([row["u_sue"]])
     assert len(numbers(figure(app, "percentiles")["data"][0]["x"])) == 8
-    assert len(figure(app, "stacked_forces")["data"][2]["x"]) == 10
+    assert len(figure(app, "stacked_forces")["data"][2]["x"]) == PAGE_ROWS
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -13,7 +13,7 @@ CLASSES = ["NEGATIVE", "NEUTRAL", "POSITIVE"]
     ("labels", "classes", "label_map", "expected"),
     [
         (["Positive", "negative"], CLASSES, None, [2, 0]),
-        (["2", "0.0", "1"], CLASSES, None, [2, 0, 1]),
+        (["2.00e+00", "0.0", "1"], CLASSES, None, [2, 0, 1]),
         (["bad", "Awful", "neutral"], CLASSES, "bad=negative, awful=0", [0, 0, 1]),
         (["0", "1"], CLASSES, {0: "POSITIVE", 1: 0}, [2, 0]),
         (["a,b"], CLASSES, '{"a,b": "neutral"}', [1]),

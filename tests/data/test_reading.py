@@ -164,6 +164,7 @@ def test_unfamiliar_columns_are_guessed_aloud(tmp_path):
         ('{"text": "\\ud83d", "label": 1}', {}, "Line 1.*Unicode"),
         ("text,label\n\u0434\u0430\u0434\u0430,x\n".encode("cp1251"), {}, "Line 2.*--encoding"),
         ("text,label\na,x\n", {"encoding": "klingon"}, "no encoding"),
+        ("text,label\na,x\nb\0,y\n", {}, "Line 3.*zero byte"),
         (b"PK\x03\x04....", {}, "Excel"),
         (b"PAR1 and no more", {}, "damaged Parquet"),
     ],

@@ -71,6 +71,12 @@ def test_inspect_list_show_and_delete(cli, run, data_file, workspace):
     assert list((workspace / "cached_runs").iterdir()) == []
 
 
+def test_an_ascii_terminal_still_gets_the_results(run):
+    result = run_command("show", "reviews", PYTHONIOENCODING="ascii")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "MC-BALD" in result.stdout
+
+
 def test_the_workspace_option_goes_before_or_after_the_command(cli, finished_run):
     elsewhere = finished_run.folder.parents[1]
     assert "No runs yet" in cli("list")[1]

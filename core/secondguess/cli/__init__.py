@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import json
 import sys
 
@@ -9,6 +10,8 @@ from secondguess.progress import console
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal that knows only ASCII still gets the results.
     try:
         app(prog_name="secondguess")
     except (UserError, OSError) as error:

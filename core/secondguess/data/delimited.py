@@ -49,8 +49,10 @@ def decode(content: bytes, name: str, encoding: str | None) -> tuple[str, list[s
             raise UserError(f"{problem}. Save it as UTF-8, or name its encoding with --encoding.") from None
         warnings.append(f"{problem}, so it was read as Windows-1252. If accents look wrong, pass --encoding.")
     if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
         raise UserError(
-            f"{name} holds zero bytes, so it is not plain text. Save it as UTF-8, or pass --encoding utf-16-le."
+            f"Line {line} of {name} holds a zero byte, which plain text does not. Remove it, "
+            "or if the file is UTF-16, pass --encoding utf-16-le."
         )
     return text.lstrip("\ufeff").removesuffix("\x1a"), warnings
 

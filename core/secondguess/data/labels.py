@@ -21,8 +21,9 @@ MIN_GAIN = 0.2
 def label_key(label: str) -> str:
     """What the spellings of one label share: `Positive` and `positive `, or `1` and `1.0`."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
-    whole = re.fullmatch(r"\+?(-?\d+)(\.0*)?", key)
-    return whole[1] if whole else key
+    # NumPy writes 1 as 1.000000000000000000e+00. A leading zero makes a code, not a number.
+    is_number = re.fullmatch(r"[+-]?(0|[1-9]\d{0,14})(\.\d*)?(e[+-]\d\d)?", key, re.ASCII)
+    return str(int(float(key))) if is_number and float(key).is_integer() else key
 
 
 def parse_label_map(label_map: LabelMap | None) -> dict[str, str]:

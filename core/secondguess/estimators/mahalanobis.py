@@ -62,7 +62,7 @@ class MahalanobisPlusPlus(Mahalanobis):
     name = "MD++"
     description = "Mahalanobis distance after scaling each embedding to length 1."
     colour = "#8FB339"
-    dash = "dashdot"
+    dash = "5px,2px"
 
     def _points(self, outputs: Outputs) -> Array:
         return unit_rows(super()._points(outputs))

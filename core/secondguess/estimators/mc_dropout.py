@@ -26,7 +26,7 @@ class ProbabilityVariance(Estimator):
     name = "MC-PV"
     description = "MC dropout: the variance of the probabilities over the passes."
     colour = "#8E6BD1"
-    dash = "longdash"
+    dash = "2px,2px"
     needs = ("dropout_logits",)
 
     def score(self, outputs: Outputs) -> Array:
@@ -42,7 +42,7 @@ class Bald(Estimator):
     name = "MC-BALD"
     description = "MC dropout: how much the passes disagree, as mutual information."
     colour = "#E6A700"
-    dash = "longdash"
+    dash = "2px,2px"
     needs = ("dropout_logits",)
 
     def score(self, outputs: Outputs) -> Array:

@@ -23,7 +23,7 @@ class Entropy(Estimator):
     name = "Entropy"
     description = "How evenly the probability is spread over the classes. With two classes it ranks as SR does."
     colour = "#56B4E9"
-    dash = "dashdot"
+    dash = "5px,2px"
 
     def score(self, outputs: Outputs) -> Array:
         return entropy_of_logits(outputs.logits)

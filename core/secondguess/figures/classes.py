@@ -67,7 +67,9 @@ def confusion_matrix(counts: pd.DataFrame, classes: list[str]) -> go.Figure:
         figure,
         height=260 if len(shown) <= 5 else 190 + 26 * len(shown),
         hoverdistance=-1,
-        xaxis=named_axis(names, width=22) | {"title": "Predicted class"},
+        xaxis=named_axis(names, width=22)
+        | {"title": "Predicted class", "ticklabeloverflow": "allow"}
+        | ({"tickangle": -50} if len(shown) > 5 else {}),
         yaxis=named_axis(names, width=26, downwards=True) | {"title": "True class"},
     )
 
@@ -79,7 +81,7 @@ def class_probabilities(table: pd.DataFrame) -> go.Figure:
         x=table["probability"],
         y=np.arange(len(table)),
         orientation="h",
-        width=0.6,
+        width=0.72,
         marker_color=np.where(table["is_label"], TEAL, GREY),
         text=[
             percent(probability, 2) + (" · true class" if is_label else "")
@@ -87,12 +89,13 @@ def class_probabilities(table: pd.DataFrame) -> go.Figure:
         ],
         textposition=np.where(table["probability"] > 0.6, "inside", "outside"),
         insidetextfont_color="white",
+        constraintext="none",
         hovertext=[literal(name) for name in table["class"]],
         hoverinfo="text",
     )
     return finish(
         figure,
-        height=75 + 24 * len(table),
+        height=85 + 26 * len(table),
         xaxis={"title": "Probability", "range": [0, 1], "tickformat": ".0%"},
         yaxis=named_axis(table["class"].tolist(), downwards=True),
     )

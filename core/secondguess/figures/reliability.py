@@ -67,7 +67,7 @@ def reliability_diagram(
     )
     return finish(
         figure,
-        height=380,
+        height=345,
         legend=True,
         hoverdistance=40,
         xaxis={"title": claimed, "tickformat": ".0%", "range": [start - 0.015, 1.015], "anchor": "y2"},

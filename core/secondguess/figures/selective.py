@@ -28,7 +28,7 @@ def risk_coverage_curves(curves: pd.DataFrame, *, chosen: str, coverage: float, 
             y=curves[key],
             name=name,
             mode="lines",
-            line={"color": estimator_colour(key), "dash": dash, "width": 4 if key == chosen else 1.6},
+            line={"color": estimator_colour(key), "dash": dash, "width": 4 if key == chosen else 2},
             zorder=1 if key == chosen else 0,
             hovertemplate="%{y:.1%}",
         )

@@ -58,6 +58,6 @@ def finish(figure: go.Figure, *, height: int, legend: bool = False, **layout: An
         dragmode=False,
     )
     figure.update_layout(**layout)
-    figure.update_xaxes(automargin=True, title_standoff=12)
-    figure.update_yaxes(automargin=True, title_standoff=12)
+    figure.update_xaxes(automargin=True, title_standoff=12, tickfont_size=12.5)
+    figure.update_yaxes(automargin=True, title_standoff=12, tickfont_size=12.5)
     return figure

@@ -65,7 +65,7 @@ def bin_rows(run: Run, claims: pd.DataFrame, of_class: str | None) -> None:
             key="bin_rows",
             selected=None,
             on_pick=lambda row_id: st.session_state.update({PICKED_ROW: row_id}),
-            text_width=700,
+            width=1000,
             confidence_title="Confidence" if of_class is None else "Probability",
         )
         pager(
@@ -90,17 +90,7 @@ def main() -> None:
             width=280,
             **shared,
         )
-        binning = BINNINGS[
-            st.segmented_control(
-                "Bins",
-                list(BINNINGS),
-                default="Equal width",
-                required=True,
-                key="binning",
-                size="medium",
-                **shared,
-            )
-        ]
+        binning = BINNINGS[st.selectbox("Bins", list(BINNINGS), key="binning", width=170, **shared)]
         bins = st.number_input("Number of bins", 2, 50, BINS, key="bins", width=140, **shared)
         st.caption("Click a bin to list its test rows.", text_alignment="right")
     of_class = None if name is None else run.classes.index(name)

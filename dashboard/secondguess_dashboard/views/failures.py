@@ -29,7 +29,7 @@ def main() -> None:
     with summary:
         text.lead(findings.selection(run, ids, wrong=conditions.wrong))
         if hidden := filters.hidden_conditions(conditions):
-            text.facts(hidden)
+            text.facts(hidden, width="content")
     if ids.empty:
         text.notice(["There is nothing to list. Loosen a filter, or show all rows under More filters."])
         return
@@ -46,7 +46,7 @@ def main() -> None:
             numbers=lambda: browsing.row_listing(run, ids, estimator=estimator),
         ),
     ):
-        row_table(listing, key="rows", selected=row_id, on_pick=select, text_width=330)
+        row_table(listing, key="rows", selected=row_id, on_pick=select, width=570)
         pager(len(ids), page, key="rows_page", on_turn=lambda page: select(ids[page * PAGE_ROWS]))
     with right:
         sample.sample_text(run, row_id)
@@ -54,7 +54,9 @@ def main() -> None:
         sample.probability_panel(run, row_id)
         sample.percentile_panel(run, row_id)
     if "sue" in run.estimators and len(listing) > 1:
-        sample.force_panel(run, one_line(listing), title="Force plots of the rows listed above", name="stacked_forces")
+        sample.force_panel(
+            run, one_line(listing, 60), title="Force plots of the rows listed above", name="stacked_forces"
+        )
 
 
 main()

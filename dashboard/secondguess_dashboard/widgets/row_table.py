@@ -8,17 +8,17 @@ import streamlit as st
 from secondguess.phrasing import percent, shorten
 from secondguess_dashboard.glossary import HELP
 
-PAGE_ROWS = 10
+PAGE_ROWS = 12
 ROW_HEIGHT = 66  # Streamlit wraps a cell's text only in rows taller than 4 rem.
-TEXT_CHARACTERS = 400
+CONFIDENCE_WIDTH = 80
 
 
-def one_line(listing: pd.DataFrame) -> pd.Series:
-    """Each row's text, with its pair if it has one."""
-    lines = [
-        f"{shorten(text, 70)} ‖ {shorten(pair, TEXT_CHARACTERS)}" if pair else shorten(text, TEXT_CHARACTERS)
-        for text, pair in zip(listing["text"], listing["text_pair"], strict=True)
-    ]
+def one_line(listing: pd.DataFrame, characters: int) -> pd.Series:
+    """Each row's text, with its pair if it has one, in about that many characters."""
+    lines = []
+    for text, pair in zip(listing["text"], listing["text_pair"], strict=True):
+        second = f" ‖ {shorten(pair, max(characters // 2, characters - len(text)))}" if pair else ""
+        lines.append(shorten(text, characters - len(second)) + second)
     return pd.Series(lines, index=listing.index)
 
 
@@ -28,10 +28,10 @@ def row_table(
     key: str,
     selected: int | None,
     on_pick: Callable[[int], None],
-    text_width: int,
+    width: int,
     confidence_title: str = "Confidence",
 ) -> None:
-    """A click anywhere on a line gives its id to `on_pick`."""
+    """A click anywhere on a line gives its id to `on_pick`. `width` is the least that the columns share."""
     ids = listing.index.tolist()
 
     def picked() -> None:
@@ -42,8 +42,19 @@ def row_table(
     st.session_state[key] = {
         "selection": {"rows": [] if selected is None else [ids.index(selected)], "columns": [], "cells": []}
     }
-    shown = listing[["label", "prediction"]].assign(confidence=[percent(value, 2) for value in listing["confidence"]])
-    shown.insert(0, "text", one_line(listing))
+    longest = max(map(len, [*listing["label"], *listing["prediction"]]))
+    class_width = min(max(6 * longest + 24, 80), width // 4)
+    text_width = width - 2 * class_width - CONFIDENCE_WIDTH
+    shown = pd.DataFrame(
+        {
+            "text": one_line(listing, _capacity(text_width)),
+            **{
+                name: listing[name].map(lambda c: shorten(c, _capacity(class_width)))
+                for name in ("label", "prediction")
+            },
+            "confidence": listing["confidence"].map(lambda value: percent(value, 2)),
+        }
+    )
     st.dataframe(
         shown,
         key=key,
@@ -56,10 +67,10 @@ def row_table(
         alt="Rows",
         column_config={
             "text": st.column_config.TextColumn("Text", width=text_width),
-            "label": st.column_config.TextColumn("True", width=80),
-            "prediction": st.column_config.TextColumn("Predicted", width=80),
+            "label": st.column_config.TextColumn("True", width=class_width),
+            "prediction": st.column_config.TextColumn("Predicted", width=class_width),
             "confidence": st.column_config.TextColumn(
-                confidence_title, width=80, help=HELP["confidence"], alignment="right"
+                confidence_title, width=CONFIDENCE_WIDTH, help=HELP["confidence"], alignment="right"
             ),
         },
     )
@@ -73,3 +84,8 @@ def pager(total: int, page: int, *, key: str, on_turn: Callable[[int], None]) ->
         if total > PAGE_ROWS:
             st.session_state[key] = page + 1
             st.pagination(-(-total // PAGE_ROWS), key=key, on_change=lambda: on_turn(st.session_state[key] - 1))
+
+
+def _capacity(pixels: int) -> int:
+    """How many characters fit in a cell's three lines."""
+    return 3 * (pixels - 16) // 7 - 6

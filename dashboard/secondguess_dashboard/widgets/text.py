@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from html import escape
+from typing import Literal
 
 import streamlit as st
 
@@ -31,13 +32,13 @@ def passage(text: str) -> None:
     st.html(f'<div class="sg-passage" tabindex="0">{escape(text)}</div>')
 
 
-def facts(items: Iterable[Fact]) -> None:
+def facts(items: Iterable[Fact], *, width: Literal["stretch", "content"] = "stretch") -> None:
     chips = "".join(
         f'<div class="sg-fact {" ".join(tone)}" title="{escape(shorten(value, 1000))}">'
         f"<span>{escape(shorten(name, 40))}</span><b>{escape(shorten(value, 70))}</b></div>"
         for name, value, *tone in items
     )
-    st.html(f'<div class="sg-facts">{chips}</div>')
+    st.html(f'<div class="sg-facts">{chips}</div>', width=width)
 
 
 def command(line: str) -> None:

@@ -1,0 +1,35 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from secondguess.estimators import Outputs
+from tests import samples
+
+ROOT = Path(__file__).parents[1]
+
+
+def run_examples(page, **names):
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
+        exec(example, names)
+    return names
+
+
+def test_the_python_examples_run():
+    model, tokenizer = samples.tiny_model()
+    names = run_examples("docs/reference.md", model=model, tokenizer=tokenizer, data=samples.reviews(400))
+    assert names["scores"].shape == (200,)
+
+
+def test_the_example_estimator_works():
+    margin = run_examples("docs/architecture.md")["Margin"]()
+    assert margin.score(Outputs(np.log([[0.7, 0.2, 0.1]]))) == pytest.approx([-0.5])
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists()
