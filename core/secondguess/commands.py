@@ -12,6 +12,7 @@ from secondguess.data.dataset import ReadOptions, Source, read_dataset
 from secondguess.data.delimited import Quoting
 from secondguess.data.demo import DEMO_MODEL, demo_data
 from secondguess.data.labels import LabelMap
+from secondguess.errors import UserError
 from secondguess.pipeline.analysis import run_analysis
 from secondguess.pipeline.plan import make_plan
 from secondguess.pipeline.request import Request
@@ -38,6 +39,7 @@ def analyze(
     label_map: LabelMap | None = None,
     encoding: str | None = None,
     quoting: Quoting | None = None,
+    header: bool | None = None,
     calibration: Source | None = None,
     dev: Source | None = None,
     reference: Source | None = None,
@@ -70,7 +72,7 @@ def analyze(
     With `serve`, the dashboard opens after the first pass and the call returns at Ctrl-C; `on_done` is
     given the finished run before that wait.
     """
-    reading = ReadOptions(text, pair, label, group, encoding, quoting)
+    reading = ReadOptions(text, pair, label, group, encoding, quoting, header)
     settings = Settings(
         mc_passes,
         mc_dropout,
@@ -119,9 +121,10 @@ def inspect(
     group: Column | None = None,
     encoding: str | None = None,
     quoting: Quoting | None = None,
+    header: bool | None = None,
 ) -> dict[str, Any]:
     """How a file is read: its `rows`, its `text`, `pair` and `label` columns, `classes` and `warnings`."""
-    return read_dataset(data, ReadOptions(text, pair, label, group, encoding, quoting)).describe()
+    return read_dataset(data, ReadOptions(text, pair, label, group, encoding, quoting, header)).describe()
 
 
 def list_runs(*, workspace: Folder = None) -> list[dict[str, Any]]:
@@ -143,7 +146,10 @@ def delete(run: str, *, workspace: Folder = None) -> None:
 def export(run: str | Run, out: str | Path, *, workspace: Folder = None) -> Path:
     """Write each row with its prediction and uncertainties to a .parquet, .csv or .jsonl file."""
     path = Path(out).expanduser()
-    write_table((run if isinstance(run, Run) else show(run, workspace=workspace)).to_frame(), path)
+    opened = run if isinstance(run, Run) else show(run, workspace=workspace)
+    if str(path.resolve()) == opened.manifest["data"]["source"]:
+        raise UserError(f"{path} is the file that this run analysed. Give --out another name.")
+    write_table(opened.to_frame(), path)
     return path
 
 

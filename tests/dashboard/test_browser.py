@@ -2,6 +2,7 @@ import io
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 from urllib.parse import parse_qs, urlsplit
@@ -108,7 +109,7 @@ def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_fo
                 expect(page.locator(".sg-passage")).to_have_text(row["text"])
                 expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
                 expect(page.get_by_label("Text contains")).to_have_value("kettle")
-                expect(page.locator(".st-key-force_chart .annotation-text")).to_have_text(f"{row['u_sue']:+.3f}")
+                expect(page.locator(".st-key-force_chart .annotation-text")).to_have_text([f"{row['u_sue']:+.3f}"])
                 expect(page.locator(".st-key-force_chart .barlayer .point").first).to_be_attached()
                 assert parse_qs(urlsplit(page.url).query) == {
                     "run": ["whole"],
@@ -119,6 +120,40 @@ def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_fo
                 page.reload()
         finally:
             process.send_signal(signal.SIGTERM)
+
+
+def choose(page, label, option):
+    settle(page)
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+    settle(page)
+
+
+def test_the_url_follows_the_view_across_runs_and_back(page, run, url):
+    shutil.copytree(run.folder, run.folder.with_name("copy"))
+    page.goto(f"{url}/failures?run=reviews&true=neutral&estimator=SUE&column=price&min=50")
+    expect(page.locator(".sg-lead")).to_contain_text("these filters")
+    choose(page, "Run", "copy")
+    expect(page).to_have_url(f"{url}/failures?run=copy")
+    expect(page.locator(".sg-lead")).to_contain_text("in all 600 rows")
+    choose(page, "True class", "positive")
+    page.get_by_role("link", name="Risk and coverage").first.click()
+    expect(page).to_have_url(f"{url}/risk?run=copy")
+    settle(page)
+    page.go_back()
+    settle(page)
+    if "true=" not in page.url:  # Streamlit adds a step to the history when it drops a page's filters.
+        page.go_back()
+    expect(page).to_have_url(f"{url}/failures?run=copy&true=positive")
+    expect(page.locator(".sg-lead")).to_contain_text("these filters")
+
+
+def test_an_open_page_shows_a_later_analysis(page, run, url, model_folder, data_file):
+    page.goto(url)
+    expect(page).to_have_url(f"{url}/?run=reviews")
+    expect(page.locator(".sg-findings")).to_contain_text("of 300 test rows")
+    secondguess.analyze(model_folder, pd.read_csv(data_file)[:200], name="reviews", mc_passes=0)
+    expect(page.locator(".sg-findings")).to_contain_text("of 100 test rows")
 
 
 def test_a_confusion_cell_filters_failures(page, run, url):

@@ -71,7 +71,9 @@ def test_each_form_gives_the_same_rows_whatever_its_extension(tmp_path, form):
 def test_a_written_file_is_read_back_or_refused(texts, separator):
     rows = [[text, "yes"] for text in texts]
     try:
-        found = read_delimited(delimited(rows, delimiter=separator), "data", None).rows
+        found = read_delimited(
+            delimited(rows, delimiter=separator), "data", quoting=None, header=True, is_column_name=bool
+        ).rows
     except UserError as error:
         assert "--quoting" in str(error)
     else:
@@ -81,7 +83,23 @@ def test_a_written_file_is_read_back_or_refused(texts, separator):
 def test_a_file_without_a_header_keeps_its_first_row(tmp_path):
     dataset = read(tmp_path, delimited(ROWS, header=None), text=0, label="1")
     assert cells(dataset) == ROWS
-    assert "no header" in dataset.warnings[0]
+    assert "is read as a row" in dataset.warnings[0]
+
+
+def test_a_doubtful_header_is_announced_and_can_be_settled(tmp_path):
+    content = "message,spam\nwin a prize now,spam\nsee you at noon,ham\n"
+    assert read(tmp_path, content, text="message", label="spam").warnings == []
+    assert "--no-header" in read(tmp_path, content, text=0, label=1).warnings[0]
+    assert len(read(tmp_path, content, text=0, label=1, header=False).rows) == 3
+    with pytest.raises(UserError, match=r"no column 'body'.*read as a row"):
+        read(tmp_path, delimited(ROWS, header=None), text="body")
+
+
+@pytest.mark.parametrize(
+    ("header", "flag"), [("text,hypothesis,label", "--pair"), ("text,category,sentiment", "--label")]
+)
+def test_a_column_that_may_have_been_meant_is_named(tmp_path, header, flag):
+    assert flag in read(tmp_path, f"{header}\none,it is so,x\ntwo,it is not,y\n").warnings[0]
 
 
 def test_glue_quotes_are_plain_characters(tmp_path):
@@ -145,7 +163,7 @@ def test_unfamiliar_columns_are_guessed_aloud(tmp_path):
     rows = [[i, f"this is sentence {i}", "ab"[i % 2]] for i in range(9)]
     dataset = read(tmp_path, delimited(rows, header=("nr", "Satz", "Klasse")))
     assert dataset.columns[:3] == ("Satz", None, "Klasse")
-    assert "'Klasse'" in dataset.warnings[1]
+    assert "'Klasse'" in dataset.warnings[-1]
 
 
 @pytest.mark.parametrize(
@@ -165,6 +183,7 @@ def test_unfamiliar_columns_are_guessed_aloud(tmp_path):
         ("text,label\n\u0434\u0430\u0434\u0430,x\n".encode("cp1251"), {}, "Line 2.*--encoding"),
         ("text,label\na,x\n", {"encoding": "klingon"}, "no encoding"),
         ("text,label\na,x\nb\0,y\n", {}, "Line 3.*zero byte"),
+        ('[\n{"text": "a"}]', {}, "one JSON array"),
         (b"PK\x03\x04....", {}, "Excel"),
         (b"PAR1 and no more", {}, "damaged Parquet"),
     ],

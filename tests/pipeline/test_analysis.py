@@ -97,6 +97,20 @@ def test_separate_files_are_the_splits(model_folder):
     assert run.to_frame()["text"].tolist() == data["text"].tolist()
 
 
+def test_separate_files_outrank_a_split_column(model_folder):
+    data = reviews(400).assign(split=["train", "test"] * 200)
+    run = analyze(model_folder, data[:100], calibration=data[100:])
+    assert (run.split_sizes["test"], run.manifest["warnings"]) == (100, [])
+    assert run.to_frame()["file_split"].tolist() == data["split"].tolist()
+
+
+def test_a_notebooks_habits(model_folder):
+    with torch.inference_mode():
+        run = analyze(model_folder, reviews(300), seed=np.int64(2), label_map={"nuetral": "positive"})
+    assert run.manifest["seed"] == 2
+    assert "'nuetral', which no row has" in run.manifest["warnings"][0]
+
+
 def test_a_pipeline_and_pairs(model_folder):
     pipeline = transformers.pipeline("text-classification", str(model_folder), device="cpu")
     data = reviews(60).assign(text_pair="lovely lamp")

@@ -13,7 +13,7 @@ from secondguess import UserError
 from secondguess.pipeline import scoring
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.runs.workspace import locked
-from tests.samples import command, reviews
+from tests.samples import command, reviews, tiny_model
 
 
 @pytest.fixture
@@ -131,3 +131,10 @@ def test_a_default_name_never_replaces_another_files_run(again, data_file, tmp_p
     twin = shutil.copy(data_file, tmp_path)
     first, second, third = (again(data, name=None, mc_passes=0).name for data in (data_file, twin, data_file))
     assert (second, third) == (f"{first}-2", first)
+
+
+def test_a_default_name_never_replaces_the_run_of_other_weights(data_file):
+    model, tokenizer = tiny_model()
+    before = secondguess.analyze(model, data_file, tokenizer=tokenizer, mc_passes=0)
+    model.classifier.bias.data[0] += 1
+    assert secondguess.analyze(model, data_file, tokenizer=tokenizer, mc_passes=0).name == f"{before.name}-2"

@@ -97,6 +97,7 @@ def test_export_keeps_every_digit(cli, run, data_file, tmp_path, suffix):
     assert list(table) == [*fixed, *(f"u_{key}" for key in run.estimators), "shop", "price"]
     assert table["u_sue"].tolist() == run.scores["sue"].tolist()
     assert table[["text", "label"]].equals(pd.read_csv(data_file)[["text", "label"]])
+    assert secondguess.inspect(out)["classes"] == secondguess.inspect(data_file)["classes"]
 
 
 def test_a_files_column_never_replaces_one_of_ours(model_folder, data_file):
@@ -155,6 +156,7 @@ def test_mistakes_exit_2_and_touch_nothing(cli, run, model_folder, data_file, tm
         ("delete", ".."): "cannot be a run's name",
         ("export", "reviews", "--out", scratch / "rows.xls"): ".parquet",
         ("export", "reviews", "--out", scratch / "absent" / "rows.csv"): "folder that exists",
+        ("export", "reviews", "--out", data_file): "the file that this run analysed",
         ("serve", "--port", 0): "--port",
     }.items():
         status, out, err = cli(*arguments)

@@ -61,6 +61,7 @@ def inspect(
     group: o.Group = None,
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
+    header: o.Header = None,
     workspace: Annotated[Path | None, Option(hidden=True)] = None,
     as_json: o.Json = False,
 ) -> None:
@@ -72,6 +73,7 @@ def inspect(
         "group": group,
         "encoding": encoding,
         "quoting": quoting,
+        "header": header,
     }
     printing.show(secondguess.inspect(data, **reading), printing.file_description, as_json)
 
@@ -95,6 +97,7 @@ def analyze(
     ] = None,
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
+    header: o.Header = None,
     calibration: Annotated[
         Path | None,
         Option(

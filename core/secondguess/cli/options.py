@@ -36,6 +36,15 @@ Quoting = Annotated[
         rich_help_panel=DATA,
     ),
 ]
+Header = Annotated[
+    bool | None,
+    Option(
+        "--header/--no-header",
+        help="Whether the first row names the columns. Guessed if left out.",
+        show_default=False,
+        rich_help_panel=DATA,
+    ),
+]
 
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)]
 Precision = Annotated[

@@ -35,6 +35,10 @@ class Columns(NamedTuple):
     group: str | None
 
 
+def is_familiar_name(name: str) -> bool:
+    return _plain(name) in {*TEXT_NAMES, *LABEL_NAMES, *(name for names in PAIR_NAMES for name in names)}
+
+
 def choose_columns(
     table: Table, *, text: Column | None, pair: Column | None, label: Column | None, group: Column | None
 ) -> tuple[Columns, list[str]]:
@@ -55,7 +59,9 @@ def choose_columns(
 
     for first, second in () if single else PAIR_NAMES:
         if (other := named(second, "pair")) and (one := named(first, "text")):
-            chosen |= {"text": one, "pair": other}
+            # An export of single texts has a pair column with nothing in it.
+            if "pair" in chosen or any(as_text(cell).strip() for cell in table.cells[other]):
+                chosen |= {"text": one, "pair": other}
             break
     warnings = []
     for role, names, fits in (("text", TEXT_NAMES, _is_prose), ("label", LABEL_NAMES, _is_categorical)):
@@ -65,7 +71,7 @@ def choose_columns(
             chosen[role] = found
             continue
         free = [name for name in table.cells if name not in chosen.values() and _plain(name) != "split"]
-        candidates = [name for name in free if fits(table.cells[name].head(SAMPLE_ROWS).map(as_text))]
+        candidates = [name for name in free if fits(_sample(table, name))]
         if len(candidates) != 1:
             raise UserError(
                 f"Cannot tell which column of {table.name} holds the {role}. "
@@ -73,6 +79,19 @@ def choose_columns(
             )
         chosen[role] = candidates[0]
         warnings.append(f"The {role} is taken from the column '{candidates[0]}'. If that is wrong, pass --{role}.")
+    unused = [name for name in table.cells if name not in (*chosen.values(), group)]
+    if pair is None and "pair" not in chosen:
+        warnings += [
+            f"The column '{name}' is not given to the model. If it is the second text, pass --pair; if not, "
+            "--pair none."
+            for name in unused
+            if any(_plain(name) in names for names in PAIR_NAMES) and _is_prose(_sample(table, name))
+        ]
+    rivals = [name for name in unused if _plain(name) in LABEL_NAMES]
+    if label is None and rivals and _plain(chosen["label"]) != "label":
+        warnings.append(
+            f"The label is taken from '{chosen['label']}', not {listing(rivals)}. If that is wrong, pass --label."
+        )
     group_name = None if group is None else _find(table, "group", group)
     return Columns(chosen["text"], chosen.get("pair"), chosen["label"], group_name), warnings
 
@@ -95,6 +114,10 @@ def _find(table: Table, role: str, column: Column) -> str:
 def _plain(name: str) -> str:
     """The name without case, punctuation or the "(column 2)" that marks a repeated one."""
     return re.sub(r"\(column \d+\)$|[\W_]", "", name.casefold())
+
+
+def _sample(table: Table, column: str) -> pd.Series:
+    return table.cells[column].head(SAMPLE_ROWS).map(as_text)
 
 
 def _is_prose(cells: pd.Series) -> bool:

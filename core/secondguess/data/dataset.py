@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from secondguess.data.columns import Column, Columns, choose_columns
+from secondguess.data.columns import Column, Columns, choose_columns, is_familiar_name
 from secondguess.data.delimited import Quoting
 from secondguess.data.labels import label_key
 from secondguess.data.splits import SPLIT_NAMES, draw_splits, link_groups, number_texts
@@ -27,6 +27,12 @@ class ReadOptions:
     group: Column | None = None
     encoding: str | None = None
     quoting: Quoting | None = None
+    header: bool | None = None
+
+    def is_column_name(self, cell: str) -> bool:
+        """Whether a cell of the first row shows it to be a header. A number may be a position instead."""
+        named = {str(column).strip().casefold() for column in (self.text, self.pair, self.label, self.group) if column}
+        return is_familiar_name(cell) or (cell.strip().casefold() in named and not cell.strip().isdecimal())
 
 
 @dataclass(frozen=True)
@@ -71,13 +77,23 @@ class Dataset:
         }
 
 
-def read_dataset(source: Source, options: ReadOptions) -> Dataset:
-    table = read_table(source, encoding=options.encoding, quoting=options.quoting)
+def read_dataset(source: Source, options: ReadOptions, *, obey_split_column: bool = True) -> Dataset:
+    table = read_table(
+        source,
+        encoding=options.encoding,
+        quoting=options.quoting,
+        header=options.header,
+        is_column_name=options.is_column_name,
+    )
     if table.cells.empty:
         raise UserError(f"There are no rows in {table.name}. It needs a text and a label in each row.")
-    columns, guesses = choose_columns(
-        table, text=options.text, pair=options.pair, label=options.label, group=options.group
-    )
+    try:
+        columns, guesses = choose_columns(
+            table, text=options.text, pair=options.pair, label=options.label, group=options.group
+        )
+    except UserError as error:
+        # A guess about the header may be the real cause.
+        raise UserError(" ".join([str(error), *table.warnings])) from None
 
     def cells(column: str | None) -> pd.Series:
         values = [""] * len(table.cells) if column is None else [as_text(v) for v in table.cells[column].tolist()]
@@ -96,7 +112,8 @@ def read_dataset(source: Source, options: ReadOptions) -> Dataset:
     rows, set_aside = _without_empty_rows(rows, table, has_pairs=columns.pair is not None)
     warnings = [*table.warnings, *guesses, *set_aside, *_conflicting_labels(rows, table)]
     other = table.cells.loc[rows.index].drop(columns=[name for name in columns[:3] if name])
-    if split_column := next((name for name in other if name.casefold() == "split"), None):
+    split_column = next((name for name in other if name.casefold() == "split"), None)
+    if split_column and obey_split_column:
         splits, warning = _given_splits(cells(split_column)[rows.index], table.name)
         warnings += [warning] if warning else []
         if splits is not None:

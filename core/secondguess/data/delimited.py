@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from secondguess.errors import UserError
@@ -63,7 +64,10 @@ def _looks_western(content: bytes, text: str) -> bool:
     return not partly_utf8 and "\ufffd" not in text and not re.search(r"[\xc0-\xff]{4}", text)
 
 
-def read_delimited(text: str, name: str, quoting: Quoting | None) -> Delimited:
+def read_delimited(
+    text: str, name: str, *, quoting: Quoting | None, header: bool | None, is_column_name: Callable[[str], bool]
+) -> Delimited:
+    """Where `header` is None, the first row is one if `is_column_name` knows any of its cells."""
     if quoting not in (None, "csv", "none"):
         raise UserError(f"--quoting must be csv or none, not '{quoting}'.")
     csv.field_size_limit(2**31 - 1)
@@ -80,19 +84,22 @@ def read_delimited(text: str, name: str, quoting: Quoting | None) -> Delimited:
     if titles := _title_lines(records):
         records = records[titles:]
         warnings.append(f"{count(titles, 'line')} above the header of {name} left out as a title.")
-    header_line, header = records[0]
+    first_line, first = records[0]
     # A column that has values but no name is kept, provided that the header leaves a cell for it.
     width = max(len(_trimmed(cells)) for _, cells in records)
     for line, cells in records:
-        if len(cells) > len(header) and len(_trimmed(cells)) > len(_trimmed(header)):
+        if len(cells) > len(first) and len(_trimmed(cells)) > len(_trimmed(first)):
             raise UserError(
-                f"Line {line} of {name} has {len(cells)} cells, but line {header_line} has "
-                f"{len(header)}. Put a text that holds {separator!r} in double quotes."
+                f"Line {line} of {name} has {len(cells)} cells, but line {first_line} has "
+                f"{len(first)}. Put a text that holds {separator!r} in double quotes."
             )
     rows = [(cells + [""] * width)[:width] for _, cells in records]
     lines = [line for line, _ in records]
-    if _first_row_is_data(rows):
-        warnings.append(f"{name} seems to have no header, so line {lines[0]} is read as a row.")
+    if header is None and not any(map(is_column_name, first)):
+        header = not _first_row_is_data(rows)
+        reading, fix = ("the header", "a row, pass --no-header") if header else ("a row", "the header, pass --header")
+        warnings.append(f"Line {first_line} of {name} is read as {reading}. If it is {fix}.")
+    if header is False:
         return Delimited([""] * width, rows, lines, SEPARATORS[separator], warnings)
     return Delimited(rows[0], rows[1:], lines[1:], SEPARATORS[separator], warnings)
 
@@ -177,11 +184,7 @@ def _title_lines(records: list[Record]) -> int:
 
 
 def _first_row_is_data(rows: list[list[str]]) -> bool:
-    """A column's name does not come up again as one of its values, but a label does."""
+    """A row has a text of several words, and a label that comes up again below it."""
     first = [cell.strip() for cell in rows[0]]
-    if first == [str(position) for position in range(len(first))]:  # The header that pandas makes up
-        return False
-    if any(cell.casefold() in ("text", "sentence", "label") for cell in first):
-        return False
-    body = [row for row in rows[1:] if row != rows[0]]
-    return any(cell and any(row[position].strip() == cell for row in body) for position, cell in enumerate(first))
+    recurs = any(cell and row[position].strip() == cell for row in rows[1:] for position, cell in enumerate(first))
+    return recurs and any(len(cell.split()) > 2 or len(cell) > 40 for cell in first)

@@ -67,9 +67,17 @@ def match_labels(labels: Iterable[str], classes: Sequence[str], label_map: Mappi
         raise UserError(
             f"The model has no class for {listing(unknown)}. The file's labels are {listing(labels, 30)}; "
             f"the model's classes are {listing(classes, 30)}. Say which class each is with "
-            f"--label-map {shlex.quote(example)}, or choose another column with --label."
+            f"--label-map {shlex.quote(example)}, or choose another column with --label. "
+            "A row with an empty label is set aside."
         )
     return {label: matches[label] for label in labels}
+
+
+def unused_entries(label_map: Mapping[str, str], labels: Iterable[str]) -> list[str]:
+    """A warning if the map names a label that no row has, which may be a slip."""
+    present = set(map(label_key, labels))
+    unused = [label for label in label_map if label_key(label) not in present]
+    return [f"--label-map names {listing(unused)}, which no row has as its label."] if unused else []
 
 
 def _match(labels: list[str], classes: Sequence[str]) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,12 @@ class Table:
 
 
 def read_table(
-    source: str | Path | pd.DataFrame, *, encoding: str | None = None, quoting: Quoting | None = None
+    source: str | Path | pd.DataFrame,
+    *,
+    encoding: str | None,
+    quoting: Quoting | None,
+    header: bool | None,
+    is_column_name: Callable[[str], bool],
 ) -> Table:
     """Read by content, whatever the file's extension says. Delimited cells stay exactly as typed."""
     if isinstance(source, pd.DataFrame):
@@ -57,11 +63,16 @@ def read_table(
     if not text.strip():
         raise UserError(f"{path} is empty. It needs a text and a label in each row.")
     start = "".join(text[:200].split())
-    if start.startswith(('{"', '[{"')) or path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
+    if start.startswith('[{"'):
+        raise UserError(
+            f"{path} is one JSON array. Write one object on each line instead, as pandas does with "
+            "to_json(orient='records', lines=True)."
+        )
+    if start.startswith('{"') or path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
         records, lines = _json_records(text, path.name)
         cells = _plain_columns(pd.DataFrame(records, dtype=object))
         return Table(path.name, cells, np.array(lines), "line", "JSON Lines", warnings)
-    parsed = read_delimited(text, path.name, quoting)
+    parsed = read_delimited(text, path.name, quoting=quoting, header=header, is_column_name=is_column_name)
     cells = pd.DataFrame(parsed.rows, columns=_distinct_names(parsed.header), dtype="str")
     return Table(path.name, cells, np.array(parsed.lines), "line", parsed.format, warnings + parsed.warnings)
 

@@ -35,6 +35,7 @@ class Prediction(NamedTuple):
 class Classifier:
     """A model on a device. Threads may share it: their calls take turns."""
 
+    @torch.inference_mode(False)  # Finding the pooling takes a gradient, whatever mode the caller is in.
     def __init__(
         self,
         model: Any,

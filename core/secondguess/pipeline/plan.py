@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from secondguess.data.dataset import (
     require_same_task,
 )
 from secondguess.data.demo import DEMO_DATA_NAME
-from secondguess.data.labels import match_labels, parse_label_map
+from secondguess.data.labels import match_labels, parse_label_map, unused_entries
 from secondguess.errors import UserError
 from secondguess.model.source import find_model
 from secondguess.phrasing import count
@@ -68,7 +69,9 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
     data_hash = hash_frame(pd.concat([dataset.rows, dataset.other.add_prefix("other.")], axis=1))
     # A DataFrame has no path, so only its content tells it from another.
     origin = data_hash if isinstance(request.data, pd.DataFrame) else str(Path(request.data).expanduser().resolve())
-    name = request.name or workspace.free_name(_default_name(source.name, request.data), model=source.name, data=origin)
+    name = request.name or workspace.free_name(
+        _default_name(source.name, request.data), revision=source.revision, data=origin
+    )
     folder = workspace.folder(name)
     _refuse_to_overwrite_newer(folder)
 
@@ -89,7 +92,12 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
         "label_mapping": {label: classes[position] for label, position in mapping.items()},
         "reference": reference and reference.name,
     }
-    warnings = [*dataset.warnings, *split_warnings, *_reference_warnings(dataset, reference)]
+    warnings = [
+        *dataset.warnings,
+        *split_warnings,
+        *unused_entries(label_map, file_labels),
+        *_reference_warnings(dataset, reference),
+    ]
     command = request.command(model_name=source.name, run_name=name)
     return Plan(
         folder,
@@ -108,19 +116,19 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
 
 
 def _read_files(request: Request) -> tuple[Dataset, Dataset | None]:
-    dataset = read_dataset(request.data, request.reading)
+    # Separate files say which split a row is in, whatever its own column says.
+    read = partial(read_dataset, obey_split_column=request.calibration is None)
+    dataset = read(request.data, request.reading)
     if request.demo:
         dataset = replace(dataset, name=DEMO_DATA_NAME)
     if request.calibration is not None:
         files = {"calibration": request.calibration, "dev": request.dev}
-        dataset = join_splits(
-            dataset, {split: read_dataset(f, request.reading) for split, f in files.items() if f is not None}
-        )
+        dataset = join_splits(dataset, {split: read(f, request.reading) for split, f in files.items() if f is not None})
     elif request.dev is not None:
         raise UserError("--dev needs --calibration too: with separate files, DATA is the test split.")
     if request.reference is None:
         return dataset, None
-    reference = read_dataset(request.reference, replace(request.reading, group=None))
+    reference = read_dataset(request.reference, replace(request.reading, group=None), obey_split_column=False)
     require_same_task(dataset, reference)
     return dataset, reference
 

@@ -49,5 +49,8 @@ class Request:
 
 
 def _flags(options: dict[str, Any]) -> list[str]:
-    flags = {f"--{name.replace('_', '-')}": value for name, value in options.items() if value is not None}
-    return [flag if value is True else f"{flag}={value}" for flag, value in flags.items()]
+    flags = {name.replace("_", "-"): value for name, value in options.items() if value is not None}
+    return [
+        f"--{flag}" if value is True else f"--no-{flag}" if value is False else f"--{flag}={value}"
+        for flag, value in flags.items()
+    ]

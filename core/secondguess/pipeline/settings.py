@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS, Estimator
 
@@ -23,6 +25,9 @@ class Settings:
     sue_norm: Literal["l2", "l1"] = "l2"
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # As from np.arange; the manifest's JSON takes only plain numbers.
+                object.__setattr__(self, name, value.item())
         if self.mc_passes != 0 and not 2 <= self.mc_passes <= MAX_MC_PASSES:
             raise UserError(
                 f"--mc-passes must be from 2 to {MAX_MC_PASSES:,}, or 0 to skip MC dropout, not {self.mc_passes}."

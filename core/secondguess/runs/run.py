@@ -16,7 +16,7 @@ from secondguess.runs.stages import Stage
 
 
 class Run:
-    """The results in one run folder, as they stood when it was opened.
+    """The results in one run folder. They are read as needed, so open it again after analysing it anew.
 
     `summary()` gives the figures, `to_frame()` the rows, and `manifest` the settings.
     """

@@ -75,7 +75,8 @@ class Stage:
     def damaged(self) -> UserError:
         return UserError(
             f"A part of this run is missing or damaged: {self.folder}. "
-            "Copy the run again, or delete that folder and repeat the analysis."
+            "If the run was analysed anew after you opened it, open it again. "
+            "Otherwise copy it again, or delete that folder and repeat the analysis."
         )
 
 

@@ -73,11 +73,11 @@ class Workspace:
             "updated": run.manifest["updated"],
         }
 
-    def free_name(self, stem: str, *, model: str, data: str) -> str:
+    def free_name(self, stem: str, *, revision: str, data: str) -> str:
         """`stem`, with a number added if a run of another model or file has that name."""
         taken = self.names()
         name, number = stem, 1
-        while name in taken and not self._holds(name, model, data):
+        while name in taken and not self._holds(name, revision, data):
             number += 1
             name = f"{stem}-{number}"
         return name
@@ -93,14 +93,14 @@ class Workspace:
         else:
             shutil.rmtree(hidden)
 
-    def _holds(self, name: str, model: str, data: str) -> bool:
+    def _holds(self, name: str, revision: str, data: str) -> bool:
         if not (self.folder(name) / MANIFEST).exists():
             return True
         try:
             manifest = read_manifest(self.folder(name))
         except UserError:
             return False
-        return (manifest["model"]["name"], manifest["data"]["source"]) == (model, data)
+        return (manifest["model"]["revision"], manifest["data"]["source"]) == (revision, data)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from secondguess.figures.style import BLUE, ORANGE
 from secondguess.metrics.calibration import BINS, Binning
 from secondguess.runs import browsing, findings, reports
 from secondguess.runs.run import Run
-from secondguess_dashboard import cache
+from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.panels import chart, panel
@@ -27,11 +27,6 @@ PICKED_ROW = "picked_row"
 def open_bin(variant: str, point: list[Any]) -> None:
     st.query_params["bin"] = f"{variant}-{int(point[0]) + 1}"
     st.query_params.pop("page", None)
-
-
-def close_bin() -> None:
-    for key in ("bin", "page"):
-        st.query_params.pop(key, None)
 
 
 def diagram(run: Run, variant: str, table: pd.DataFrame, selected: int | None, one_class: bool) -> None:
@@ -49,10 +44,10 @@ def diagram(run: Run, variant: str, table: pd.DataFrame, selected: int | None, o
                 column.metric(name, f"{run.evaluation['calibration'][variant][key]:.3f}", help=HELP[key])
 
 
-@st.dialog("The rows of this bin", width="large", on_dismiss=close_bin)
+@st.dialog("The rows of this bin", width="large", on_dismiss=view_state.clear_selection)
 def bin_rows(run: Run, claims: pd.DataFrame, of_class: str | None) -> None:
     if (row_id := st.session_state.pop(PICKED_ROW, None)) is not None:
-        st.switch_page("views/failures.py", query_params={"run": run.name, "show": "All", "row": str(row_id)})
+        st.switch_page("views/failures.py", query_params={"show": "All", "row": str(row_id)})
     text.lead(findings.calibration_bin(claims, of_class))
     # The claims that failed come first, surest at the top.
     claims = claims.sort_values(["correct", "confidence"], ascending=[True, False], kind="stable")
@@ -79,7 +74,7 @@ def bin_rows(run: Run, claims: pd.DataFrame, of_class: str | None) -> None:
 def main() -> None:
     run = cache.current_run()
     summary = st.container()
-    shared: dict[str, Any] = {"bind": "query-params", "on_change": close_bin}
+    shared: dict[str, Any] = {"bind": "query-params", "on_change": view_state.clear_selection}
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         name = st.selectbox(
             "Class",

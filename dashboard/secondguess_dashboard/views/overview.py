@@ -26,7 +26,6 @@ def headline(run: Run) -> None:
             "views/failures.py",
             label="See the confident failures",
             icon=":material/arrow_forward:",
-            query_params={"run": run.name},
         )
     with figures, st.container(border=True):
         left, right = st.columns(2)
@@ -117,7 +116,7 @@ def main() -> None:
     run = cache.current_run()
     if cell := st.session_state.pop(CLICKED_CELL, None):
         label, prediction = (run.classes[int(position)] for position in cell)
-        view = {"run": run.name, "true": label, "predicted": prediction, "split": "test"}
+        view = {"true": label, "predicted": prediction, "split": "test"}
         st.switch_page("views/failures.py", query_params=view | ({"show": "Correct"} if label == prediction else {}))
     text.note(f"{run.manifest['model']['name']} on {run.manifest['data']['name']}")
     if run.manifest["warnings"]:

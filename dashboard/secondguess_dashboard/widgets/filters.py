@@ -8,6 +8,7 @@ from secondguess.estimators import estimator_name
 from secondguess.runs import browsing
 from secondguess.runs.browsing import ColumnFilter, RowFilter
 from secondguess.runs.run import Run
+from secondguess_dashboard import view_state
 from secondguess_dashboard.glossary import HELP
 
 OUTCOMES = {"Errors": True, "Correct": False, "All": None}
@@ -22,10 +23,10 @@ def choose_estimator(run: Run, label: str, **options: Any) -> str:
 
 def row_filters(run: Run) -> tuple[RowFilter, str]:
     """The conditions, and the estimator to sort by."""
-    shared: dict[str, Any] = {"bind": "query-params", "on_change": _back_to_first_row}
+    shared: dict[str, Any] = {"bind": "query-params", "on_change": view_state.clear_selection}
     ranking, true, predicted, words, more = st.columns([3, 4, 4, 5, 3], vertical_alignment="bottom")
     with ranking:
-        estimator = choose_estimator(run, "Most confident by", on_change=_back_to_first_row)
+        estimator = choose_estimator(run, "Most confident by", on_change=view_state.clear_selection)
     label = true.selectbox("True class", run.classes, index=None, placeholder="Any", key="true", **shared)
     prediction = predicted.selectbox(
         "Predicted class", run.classes, index=None, placeholder="Any", key="predicted", **shared
@@ -43,7 +44,6 @@ def row_filters(run: Run) -> tuple[RowFilter, str]:
             step=0.1,
             format="%.1f%%",
             key="confidence",
-            width=340,
             **shared,
         )
         column = _column_filter(run, shared)
@@ -59,7 +59,9 @@ def hidden_conditions(conditions: RowFilter) -> list[tuple[str, str]]:
         found.append(("confidence", "{:.1%} to {:.1%}".format(*conditions.confidence)))
     if column := conditions.column:
         parts = [", ".join(column.values), column.contains and f"contains {column.contains}"]
-        parts += [f"{sign} {bound:g}" for sign, bound in (("≥", column.low), ("≤", column.high)) if bound is not None]
+        parts += [
+            f"{sign} {bound:.15g}" for sign, bound in (("≥", column.low), ("≤", column.high)) if bound is not None
+        ]
         if any(parts):
             found.append((column.column, " and ".join(filter(None, parts))))
     return found
@@ -69,7 +71,13 @@ def _column_filter(run: Run, shared: dict[str, Any]) -> ColumnFilter | None:
     if run.other_columns.columns.empty:
         return None
     column = st.selectbox(
-        "Column of the file", list(run.other_columns), index=None, placeholder="None", key="column", **shared
+        "Column of the file",
+        list(run.other_columns),
+        index=None,
+        placeholder="None",
+        key="column",
+        bind="query-params",
+        on_change=view_state.leave_column,
     )
     if column is None:
         return None
@@ -81,10 +89,6 @@ def _column_filter(run: Run, shared: dict[str, Any]) -> ColumnFilter | None:
     if kind == "text":
         return ColumnFilter(column, contains=st.text_input("Contains", key="contains", **shared))
     left, right = st.columns(2)
-    low = left.number_input("At least", value=None, format="%g", key="min", **shared)
-    high = right.number_input("At most", value=None, format="%g", key="max", **shared)
+    low = left.number_input("At least", value=None, format="%.15g", key="min", **shared)
+    high = right.number_input("At most", value=None, format="%.15g", key="max", **shared)
     return ColumnFilter(column, low=low, high=high)
-
-
-def _back_to_first_row() -> None:
-    st.query_params.pop("row", None)

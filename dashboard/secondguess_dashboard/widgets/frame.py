@@ -8,7 +8,7 @@ from secondguess.runs import findings, reports
 from secondguess.runs.activity import read_activity
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Workspace
-from secondguess_dashboard import cache
+from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.widgets import panels, text
 
 POLL_SECONDS = 2
@@ -36,15 +36,16 @@ def header(question: str) -> bool:
             )
 
     folder = workspace.folder(name)
-    if read_activity(folder):
-        _watch(folder, cache.stamp(folder))
-        if cache.stamp(folder) is None:
+    # Always there, so that the page below does not shift and redraw when news comes or goes.
+    with st.container(key="news", gap="xsmall"):
+        _watch(folder, cache.stamp(folder), was_active=read_activity(folder) is not None)
+        if cache.stamp(folder) is None and read_activity(folder):
             return False
-    run = cache.current_run()
-    if run.status == "stopped":
-        text.notice([findings.unfinished(run) or ""], warning=True)
-        if line := reports.repeat_command(run):
-            text.command(line)
+        run = cache.current_run()
+        if run.status == "stopped":
+            text.notice([findings.unfinished(run) or ""], warning=True)
+            if line := reports.repeat_command(run):
+                text.command(line)
     return True
 
 
@@ -58,43 +59,41 @@ def missing_estimators(run: Run) -> None:
 
 
 def _choose_run(names: list[str]) -> str:
-    """The name always goes in the URL. A bound widget would leave out its default, which changes with each new run."""
-    wanted = st.session_state.get(cache.RUN_KEY) or st.query_params.get(cache.RUN_KEY)
-    if wanted not in names:
-        if wanted is not None:
-            st.toast(
-                "The run in this link is not in the workspace, so the newest is shown.",
-                icon=":material/info:",
-            )
-        wanted = names[0]
-    st.session_state[cache.RUN_KEY] = wanted
+    if st.session_state.get(cache.RUN_KEY) not in names:
+        linked = st.query_params.get(cache.RUN_KEY)
+        if linked is not None and linked not in names:
+            st.toast("The run in this link is not in the workspace, so the newest is shown.", icon=":material/info:")
+        # Before the widget first exists only the URL can be set, and afterwards only the widget.
+        holder = st.session_state if cache.RUN_KEY in st.session_state else st.query_params
+        holder[cache.RUN_KEY] = linked if linked in names else names[0]
+    # It has no default, since a default stays out of the URL and the newest run keeps changing.
     name = st.selectbox(
         "Run",
         names,
+        index=None,
+        required=True,
         key=cache.RUN_KEY,
+        bind="query-params",
+        on_change=view_state.leave_run,
         label_visibility="collapsed",
         icon=":material/folder:",
         width=340,
-        on_change=_leave_row,
     )
-    if st.query_params.get(cache.RUN_KEY) != name:
-        st.query_params[cache.RUN_KEY] = name
+    if name is None:  # The Back button led to an address that names no run.
+        st.rerun()
     return name
 
 
-def _leave_row() -> None:
-    for key in ("row", "bin", "page"):
-        st.query_params.pop(key, None)
-
-
 @st.fragment(run_every=POLL_SECONDS)
-def _watch(folder: Path, shown: tuple[int, int] | None) -> None:
+def _watch(folder: Path, shown: tuple[int, int] | None, *, was_active: bool) -> None:
+    """Show an analysis's progress, and draw the page again when it starts, has results or stops."""
     activity = read_activity(folder)
-    if activity is None or cache.stamp(folder) != shown:
+    if (activity is not None) != was_active or cache.stamp(folder) != shown:
         st.rerun()
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        st.progress(activity.share_done, width=220)
-        text.note(f"{activity.description}: {activity.share_done:.0%} done. The results will appear here.")
+    if activity:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.progress(activity.share_done, width=220)
+            text.note(f"{activity.description}: {activity.share_done:.0%} done. The results will appear here.")
 
 
 @st.fragment(run_every=POLL_SECONDS)

@@ -1,0 +1,35 @@
+"""The parts of a view that live in the URL, and what becomes of them when something else changes."""
+
+from typing import Any
+
+import streamlit as st
+
+from secondguess.estimators import SoftmaxResponse
+
+SELECTION = ("row", "bin", "page")
+COLUMN_CONDITIONS: dict[str, Any] = {"is": [], "contains": "", "min": None, "max": None}
+# The widgets whose choices come from the run, with their defaults.
+RUN_CHOICES: dict[str, Any] = {
+    **dict.fromkeys(("true", "predicted", "class", "split", "column")),
+    "estimator": SoftmaxResponse.name,
+}
+
+
+def clear_selection() -> None:
+    for key in SELECTION:
+        st.query_params.pop(key, None)
+
+
+def leave_column() -> None:
+    _reset(COLUMN_CONDITIONS)
+    clear_selection()
+
+
+def leave_run() -> None:
+    _reset(RUN_CHOICES)
+    leave_column()
+
+
+def _reset(defaults: dict[str, Any]) -> None:
+    """A bound parameter leaves the URL only when its widget returns to its default."""
+    st.session_state.update({key: value for key, value in defaults.items() if key in st.query_params})
