@@ -42,6 +42,12 @@ def test_heads_that_take_no_softmax_are_refused(tmp_path, options, message):
         find_model(save(tmp_path, *tiny_model(**options)))
 
 
+def test_a_language_model_is_refused_from_its_configuration_alone(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"architectures": ["LlamaForCausalLM"]}))
+    with pytest.raises(UserError, match="no trained classification head"):
+        find_model(tmp_path)
+
+
 def test_a_folder_without_its_tokenizer_is_refused(tmp_path):
     tiny_model()[0].save_pretrained(tmp_path)
     with pytest.raises(UserError, match="tokenizer"):

@@ -75,7 +75,9 @@ def _run_results(run: "Run") -> Iterator[RenderableType]:
     table = reports.estimator_table(run)[["Estimator", "e-AURC ×100", "Against SR", "Error AUROC"]]
     yield _table(["Estimator", ">e-AURC ×100", "Against SR", ">Error AUROC"], table.itertuples(index=False))
     if note := findings.unfinished(run):
-        yield " ".join(filter(None, [note, reports.repeat_command(run) if run.status == "stopped" else None]))
+        yield note
+    if run.status == "stopped" and (command := reports.repeat_command(run)):
+        yield f"  {command}"
     yield from _warnings(run.manifest["warnings"])
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from secondguess.errors import UserError
 
 MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".py")
+LANGUAGE_MODELS = ("ForMaskedLM", "ForCausalLM", "LMHeadModel", "ForPreTraining")
 TRAIN_FIRST = "Fine-tune it for classification first, or name a model that has been."
 
 
@@ -79,6 +80,9 @@ def _stated_classes(path: Path, name: str) -> list[str] | None:
     architectures = config.get("architectures") or []
     if any(architecture.endswith("ForSequenceClassification") for architecture in architectures):
         return classes_of(config, name)
+    # Said now, since a language model can take long to download.
+    if "id2label" not in config and any(architecture.endswith(LANGUAGE_MODELS) for architecture in architectures):
+        raise UserError(f"{name} is a language model with no trained classification head. {TRAIN_FIRST}")
     return None
 
 

@@ -152,7 +152,7 @@ def _default_name(model: str, data: Source) -> str:
         path = Path(data).expanduser().resolve()
         stem = f"{path.parent.name}-{path.stem}" if path.stem.lower() in SPLIT_FILE_NAMES else path.stem
     parts = (
-        re.sub(r"\W+", "-", part).strip("-").encode()[:50].decode(errors="ignore") for part in (stem, Path(model).name)
+        re.sub(r"\W+", "-", part).encode()[:24].decode(errors="ignore").strip("-") for part in (stem, Path(model).name)
     )
     return "-".join(filter(None, parts)).lower() or "run"
 
