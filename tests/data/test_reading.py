@@ -86,6 +86,12 @@ def test_a_file_without_a_header_keeps_its_first_row(tmp_path):
     assert "is read as a row" in dataset.warnings[0]
 
 
+def test_a_label_that_looks_like_a_column_name_does_not_make_a_header(tmp_path):
+    dataset = read(tmp_path, "it works very well,Y\nit broke at once,N\nit is still fine,Y\n", text=0, label=1)
+    assert dataset.rows["file_label"].tolist() == ["Y", "N", "Y"]
+    assert "is read as a row" in dataset.warnings[0]
+
+
 def test_a_doubtful_header_is_announced_and_can_be_settled(tmp_path):
     content = "message,spam\nwin a prize now,spam\nsee you at noon,ham\n"
     assert read(tmp_path, content, text="message", label="spam").warnings == []

@@ -67,7 +67,7 @@ def _looks_western(content: bytes, text: str) -> bool:
 def read_delimited(
     text: str, name: str, *, quoting: Quoting | None, header: bool | None, is_column_name: Callable[[str], bool]
 ) -> Delimited:
-    """Where `header` is None, the first row is one if `is_column_name` knows any of its cells."""
+    """Where `header` is None, a cell that `is_column_name` knows makes the first row one, unless it recurs below."""
     if quoting not in (None, "csv", "none"):
         raise UserError(f"--quoting must be csv or none, not '{quoting}'.")
     csv.field_size_limit(2**31 - 1)
@@ -95,7 +95,7 @@ def read_delimited(
             )
     rows = [(cells + [""] * width)[:width] for _, cells in records]
     lines = [line for line, _ in records]
-    if header is None and not any(map(is_column_name, first)):
+    if header is None and not any(is_column_name(cell) and not _recurs(rows, i) for i, cell in enumerate(rows[0])):
         header = not _first_row_is_data(rows)
         reading, fix = ("the header", "a row, pass --no-header") if header else ("a row", "the header, pass --header")
         warnings.append(f"Line {first_line} of {name} is read as {reading}. If it is {fix}.")
@@ -183,8 +183,13 @@ def _title_lines(records: list[Record]) -> int:
     return next((position for position, width in enumerate(widths) if width > 1), 0)
 
 
+def _recurs(rows: list[list[str]], position: int) -> bool:
+    """Whether a cell of the first row comes up again in its column, as a label does."""
+    cell = rows[0][position].strip()
+    return bool(cell) and any(row[position].strip() == cell for row in rows[1:])
+
+
 def _first_row_is_data(rows: list[list[str]]) -> bool:
     """A row has a text of several words, and a label that comes up again below it."""
-    first = [cell.strip() for cell in rows[0]]
-    recurs = any(cell and row[position].strip() == cell for row in rows[1:] for position, cell in enumerate(first))
-    return recurs and any(len(cell.split()) > 2 or len(cell) > 40 for cell in first)
+    has_text = any(len(cell.split()) > 2 or len(cell.strip()) > 40 for cell in rows[0])
+    return has_text and any(_recurs(rows, position) for position in range(len(rows[0])))
