@@ -15,6 +15,12 @@ RUN_CHOICES: dict[str, Any] = {
 }
 
 
+def whole_number(key: str) -> int | None:
+    """The number in the URL under this key, if there is one that can be an index."""
+    value = st.query_params.get(key, "")
+    return int(value) if value.isdecimal() and len(value) < 18 else None
+
+
 def clear_selection() -> None:
     for key in SELECTION:
         st.query_params.pop(key, None)

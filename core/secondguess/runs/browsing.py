@@ -71,10 +71,7 @@ def describe_column(run: Run, column: str) -> tuple[ColumnKind, list[str]]:
 
 def row_listing(run: Run, ids: pd.Index, *, estimator: str | None = None) -> pd.DataFrame:
     """The rows as a reader wants them, with the classes by name."""
-    rows, names = run.rows.loc[ids], np.array(run.classes, dtype=object)
-    listing = rows[["row", "split", "text", "text_pair", "confidence"]].assign(
-        label=names[rows["label"]], prediction=names[rows["prediction"]]
-    )
+    listing = run.named_rows(ids)[["row", "split", "text", "text_pair", "confidence", "label", "prediction"]]
     return listing if estimator is None else listing.assign(**{f"u_{estimator}": run.scores.loc[ids, estimator]})
 
 
@@ -89,7 +86,7 @@ def row_probabilities(run: Run, row_id: int, *, top: int = 5) -> pd.DataFrame:
 
 def row_percentiles(run: Run, row_id: int) -> pd.DataFrame:
     """Under each estimator, the row's `score` and the share of test rows that are more certain; ties count half."""
-    scores, test = run.scores.loc[row_id], run.scores[run.rows["split"] == "test"]
+    scores, test = run.scores.loc[row_id], run.scores[run.is_test]
     percentile = ((test < scores).mean() + (test <= scores).mean()) / 2
     return pd.DataFrame({"estimator": scores.index, "score": scores.to_numpy(), "percentile": percentile.to_numpy()})
 

@@ -71,13 +71,13 @@ def curves(run: Run) -> pd.DataFrame:
 
 
 def operating_point(run: Run, key: str, coverage: float) -> OperatingPoint:
-    test = run.rows["split"] == "test"
+    test = run.is_test
     return metrics.operating_point(run.scores.loc[test, key], run.rows.loc[test, "wrong"], coverage=coverage)
 
 
 def class_table(run: Run) -> pd.DataFrame:
     """Precision and recall on the test split, beside those of always answering the commonest class."""
-    test = run.rows[run.rows["split"] == "test"]
+    test = run.rows[run.is_test]
     table = metrics.class_table(test["label"], test["prediction"], classes=len(run.classes))
     majority = np.full(len(test), run.classes.index(run.evaluation["majority_class"]))
     baseline = metrics.class_table(test["label"], majority, classes=len(run.classes))
@@ -87,7 +87,7 @@ def class_table(run: Run) -> pd.DataFrame:
 
 
 def confusion(run: Run) -> pd.DataFrame:
-    test = run.rows[run.rows["split"] == "test"]
+    test = run.rows[run.is_test]
     return metrics.confusion_counts(test["label"], test["prediction"])
 
 
@@ -96,8 +96,7 @@ def calibration_rows(run: Run, *, scaled: bool, of_class: int | None, bins: int,
 
     The claim is the prediction, or with `of_class` that the row is of that class.
     """
-    test = (run.rows["split"] == "test").to_numpy()
-    rows, probabilities = run.rows[test], run.probabilities(scaled=scaled)[test]
+    rows, probabilities = run.rows[run.is_test], run.probabilities(scaled=scaled)[run.is_test]
     if of_class is None:
         claims = pd.DataFrame({"confidence": probabilities.max(axis=1), "correct": ~rows["wrong"]})
     else:

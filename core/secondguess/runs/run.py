@@ -74,15 +74,11 @@ class Run:
 
     def to_frame(self) -> pd.DataFrame:
         """The table that `export` writes. A column of the file whose name is taken gains `file_` in front."""
-        rows, names = self.rows, np.array(self.classes, dtype=object)
-        frame = rows[["row", "split", "text", "text_pair"]].assign(
-            text_pair=rows["text_pair"].replace("", None),
-            label=names[rows["label"]],
-            prediction=names[rows["prediction"]],
-            confidence=rows["confidence"],
-        )
+        frame = self.named_rows(self.rows.index)[
+            ["row", "split", "text", "text_pair", "label", "prediction", "confidence"]
+        ]
+        frame = frame.assign(text_pair=frame["text_pair"].replace("", None)).join(self.scores.add_prefix("u_"))
         other = {}
-        frame = frame.join(self.scores.add_prefix("u_"))
         for name, column in self.other_columns.items():
             free = name
             while free in frame or free in other or (free != name and free in self.other_columns):
@@ -121,6 +117,16 @@ class Run:
         predictions = self._stages["evaluation"].table("predictions").set_axis(rows.index)
         truncated = np.array(self._stages["outputs"].array("truncated"))
         return rows.join(predictions).assign(wrong=rows["label"] != predictions["prediction"], truncated=truncated)
+
+    def named_rows(self, ids: pd.Index) -> pd.DataFrame:
+        """These `rows`, with the classes by name."""
+        rows, names = self.rows.loc[ids], np.array(self.classes, dtype=object)
+        return rows.assign(label=names[rows["label"]], prediction=names[rows["prediction"]])
+
+    @cached_property
+    def is_test(self) -> np.ndarray:
+        """Which of the `rows` the metrics are measured on."""
+        return (self.rows["split"] == "test").to_numpy()
 
     @cached_property
     def other_columns(self) -> pd.DataFrame:

@@ -52,8 +52,7 @@ def bin_rows(run: Run, claims: pd.DataFrame, of_class: str | None) -> None:
     # The claims that failed come first, surest at the top.
     claims = claims.sort_values(["correct", "confidence"], ascending=[True, False], kind="stable")
     listing = browsing.row_listing(run, claims.index).assign(confidence=claims["confidence"])
-    wanted = st.query_params.get("page", "")[:9]
-    page = min(max(int(wanted) - 1, 0), (len(listing) - 1) // PAGE_ROWS) if wanted.isdecimal() else 0
+    page = min((view_state.whole_number("page") or 1) - 1, (len(listing) - 1) // PAGE_ROWS)
     with panel("Click a row to open it", name="bin_rows", numbers=lambda: listing):
         row_table(
             listing.iloc[page * PAGE_ROWS : (page + 1) * PAGE_ROWS],

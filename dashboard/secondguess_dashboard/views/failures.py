@@ -5,7 +5,7 @@ import streamlit as st
 
 from secondguess.estimators import estimator_name
 from secondguess.runs import browsing, findings
-from secondguess_dashboard import cache
+from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.widgets import filters, sample, text
 from secondguess_dashboard.widgets.panels import panel
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS, one_line, pager, row_table
@@ -17,8 +17,8 @@ def select(row_id: int) -> None:
 
 def selected_position(ids: pd.Index) -> int:
     """Where the row in the URL stands in the list. The page follows from it."""
-    wanted = st.query_params.get("row", "")
-    return ids.get_loc(int(wanted)) if wanted.isdecimal() and len(wanted) < 18 and int(wanted) in ids else 0
+    wanted = view_state.whole_number("row")
+    return ids.get_loc(wanted) if wanted in ids else 0
 
 
 def main() -> None:
