@@ -1,0 +1,1 @@
+"""Shifted copies of texts: adversarial synonyms, typos and changes of case."""
