@@ -10,14 +10,14 @@ from torch.nn.functional import normalize
 
 from secondguess.shift.eligible import KEPT_WORDS, Lexicon
 from secondguess.shift.encoder import Encoder, Headless, load
-from secondguess.shift.forms import form_shares, shares_by_ending, stems
+from secondguess.shift.forms import form_shares, same_root, shares_by_ending
 
 MASKED_MODEL = "distilbert/distilbert-base-uncased"
 CONTEXT_TOKENS = 8
 HINT_TOKENS = 4
 NEARNESS_WEIGHT = 18.0
 """What a cosine of 1 between two words' vectors is worth, in log probability."""
-MIN_FORM_SHARE = 0.15
+MIN_FORM_SHARE = 0.25
 MIN_FIT = -11.0
 """The lowest log probability of a word in the gap."""
 ARTICLE = regex.compile(r"(?i)(?<=\b(an?)\s+[\"'\p{Pi}(]*)")
@@ -84,12 +84,11 @@ class Candidates:
     def _choose(self, slot: Slot, fits: torch.Tensor, nearness: torch.Tensor, most: int) -> tuple[int, list[str]]:
         word = slot.word.lower()
         own = self._shares[self._places[word]] if word in self._places else shares_by_ending(word)
-        form = int((own * (fits.exp() @ self._shares)).argmax())
+        form = int((own * (fits.exp() @ self._shares).sqrt()).argmax())
         allowed = (self._shares[:, form] >= MIN_FORM_SHARE) & (fits >= MIN_FIT)
         if article := ARTICLE.match(slot.before, len(slot.before)):
             allowed &= self._vowel_first == (len(article[1]) == 2)
         scores = (fits + NEARNESS_WEIGHT * nearness).masked_fill(~allowed, -torch.inf)
         best = [self._words[place] for place in scores.topk(min(most + 4, int(allowed.sum()))).indices.tolist()]
         neighbours = {*slot.before.lower().split()[-2:], *slot.after.lower().split()[:2]}
-        roots = stems(word)
-        return form, [other for other in best if other not in neighbours and not roots & stems(other)][:most]
+        return form, [other for other in best if other not in neighbours and not same_root(word, other)][:most]

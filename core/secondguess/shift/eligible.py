@@ -14,12 +14,14 @@ _KEPT = {
     "anyone everyone somebody anybody everybody something anything everything ones",
     "auxiliaries": "are was were been being has have had having does did doing done can could may might must shall "
     "should will would ought",
+    "light verbs": "get gets got gotten getting make makes made making take takes took taken taking goes went gone "
+    "going come comes came coming put puts putting let lets",
     "prepositions": "about above across after against along amid among around before behind below beneath beside "
     "besides between beyond despite down during except for from inside into like near off onto out outside over past "
     "per since than through throughout till toward towards under unlike until upon versus via with within",
     "conjunctions": "and but yet because although though while whereas unless whether when whenever where wherever "
     "why how however therefore thus hence then",
-    "adverbs": "here there now also too just only even still ever again already else away back etc yes",
+    "adverbs": "here there now also too just only even still ever again already else away back well etc yes",
     "negations": "not non nor never none neither nobody nothing nowhere without cannot hardly barely scarcely "
     "dont doesnt didnt isnt wasnt arent werent cant wont couldnt wouldnt shouldnt hasnt havent",
     "numbers": "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
@@ -27,7 +29,7 @@ _KEPT = {
     "billion trillion hundreds thousands millions billions dozen dozens half quarter once twice double triple first "
     "second third fourth fifth sixth seventh eighth ninth tenth percent",
     "units": "seconds minute minutes hour hours day days week weeks month months year years today yesterday tomorrow "
-    "dollar dollars euro euros cent cents",
+    "dollar dollars euro euros pound pounds cent cents",
 }
 KEPT_WORDS = frozenset(word for words in _KEPT.values() for word in words.split())
 PLAIN_WORD = regex.compile(r"[a-z]{3,24}|[A-Z][a-z]{2,23}|[A-Z]{3,24}")

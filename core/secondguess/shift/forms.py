@@ -37,7 +37,18 @@ def shares_by_ending(word: str) -> torch.Tensor:
     return shares / shares.sum()
 
 
-def stems(word: str) -> set[str]:
+def same_root(word: str, other: str) -> bool:
+    """Whether one looks made from the other, as "artist" from "art" or "fallen" from "fell"."""
+    if word.startswith(other) or other.startswith(word) or _stems(word) & _stems(other):
+        return True
+    return word[0] == other[0] and _consonants(word) == _consonants(other)
+
+
+def _consonants(word: str) -> list[str]:
+    return [letter for letter in word.removesuffix("en") if letter not in "aeiou"]
+
+
+def _stems(word: str) -> set[str]:
     """The word, and what it may be a regular inflection of."""
     return {word}.union(*(_bases(word, ending) for ending in ("s", "es", "ed", "ing", "er", "est", "ly")))
 

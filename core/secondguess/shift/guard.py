@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from secondguess.shift import forms
 from secondguess.shift.candidates import Slot
 from secondguess.shift.eligible import Lexicon
-from secondguess.shift.nli import CONTRADICTION, ENTAILMENT, Inference
+from secondguess.shift.nli import ENTAILMENT, Inference
 
 GUARD_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 FRAMES = {
@@ -19,10 +19,9 @@ FRAMES = {
     forms.COMPARATIVE: "It is {}.",
     forms.SUPERLATIVE: "The {}.",
 }
-MIN_FORWARD = 0.6
-MIN_BACKWARD = 0.2
-MIN_IN_CONTEXT = 0.7
-MAX_CONTRADICTION = 0.1
+MIN_IN_FRAME = 0.95
+"""Antonyms fall far below this. Words that are merely related often reach 0.9."""
+MIN_IN_CONTEXT = 0.9
 CONTEXT_WORDS = 3
 REMEMBERED = 500_000
 
@@ -37,7 +36,7 @@ class Guard:
     def __init__(self, device: str) -> None:
         self._inference = Inference(GUARD_MODEL, device, "keeps antonyms out")
         self.lexicon = Lexicon(self._inference.tokenizer.get_vocab())
-        self._known: dict[tuple[str, str], tuple[float, float]] = {}
+        self._known: dict[tuple[str, str], float] = {}
 
     def __call__(self, slots: list[Slot], candidates: list[tuple[int, list[str]]]) -> list[list[str]]:
         """For each slot the candidates that pass, in their order."""
@@ -46,23 +45,22 @@ class Guard:
         left = [(row, other) for row, (_, others) in enumerate(candidates) for other in others]
 
         def passing(pairs: Iterable[tuple[str, str]], floor: float) -> list[tuple[int, str]]:
-            verdicts = zip(left, self._judge(list(pairs)), strict=True)
-            return [item for item, (entails, denies) in verdicts if entails >= floor and denies <= MAX_CONTRADICTION]
+            return [item for item, chance in zip(left, self._entailment(list(pairs)), strict=True) if chance >= floor]
 
-        left = passing(((frames[row].format(words[row]), frames[row].format(w)) for row, w in left), MIN_FORWARD)
-        left = passing(((frames[row].format(w), frames[row].format(words[row])) for row, w in left), MIN_BACKWARD)
+        left = passing(((frames[row].format(words[row]), frames[row].format(w)) for row, w in left), MIN_IN_FRAME)
+        left = passing(((frames[row].format(w), frames[row].format(words[row])) for row, w in left), MIN_IN_FRAME)
         left = passing(((_phrase(slots[row], words[row]), _phrase(slots[row], w)) for row, w in left), MIN_IN_CONTEXT)
         kept: list[list[str]] = [[] for _ in slots]
         for row, other in left:
             kept[row].append(other)
         return kept
 
-    def _judge(self, pairs: list[tuple[str, str]]) -> list[tuple[float, float]]:
+    def _entailment(self, pairs: list[tuple[str, str]]) -> list[float]:
         if len(self._known) > REMEMBERED:
             self._known.clear()
         new = list(dict.fromkeys(pair for pair in pairs if pair not in self._known))
         verdicts = self._inference([premise for premise, _ in new], [hypothesis for _, hypothesis in new])
-        self._known.update(zip(new, map(tuple, verdicts[:, [ENTAILMENT, CONTRADICTION]].tolist()), strict=True))
+        self._known.update(zip(new, verdicts[:, ENTAILMENT].tolist(), strict=True))
         return [self._known[pair] for pair in pairs]
 
 
