@@ -12,7 +12,7 @@ from secondguess.errors import UserError
 from secondguess.model.batching import TOKEN_BUDGETS, Batcher
 from secondguess.model.hardware import choose_device, has_fast_bf16
 from secondguess.model.network import Network
-from secondguess.model.tokens import usable_length
+from secondguess.model.tokenizing import usable_length
 from secondguess.phrasing import listing, shorten
 
 
@@ -75,7 +75,8 @@ class Encoder:
                 array = np.full(mask.shape, (self.tokenizer.pad_token_id or 0) if name == "input_ids" else 0)
                 array[mask] = [token for row in rows for token in sequences[row]]
                 inputs[name] = torch.from_numpy(array).to(self.device)
-            parts.append(read(rows, *self._network(inputs, bf16=self._bf16), inputs["attention_mask"]))
+            output = self._network(inputs, bf16=self._bf16)
+            parts.append(read(rows, output.logits, output.encoded[0], inputs["attention_mask"]))
             order.append(rows)
             if advance:
                 advance(lengths[rows].sum() / lengths.sum())
