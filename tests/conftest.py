@@ -38,6 +38,27 @@ def model_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def base_folder(tmp_path_factory):
+    """An encoder with no head."""
+    model, tokenizer = samples.tiny_model(initializer_range=0.05)
+    return samples.save(tmp_path_factory.mktemp("base"), model.base_model, tokenizer)
+
+
+@pytest.fixture(scope="session")
+def training_rows():
+    """One label in ten is wrong, so that there is a temperature to learn."""
+    rows = samples.reviews(500, seed=7, negated=0)
+    rows.loc[::10, "label"] = np.resize(samples.CLASSES, 50)
+    return rows
+
+
+@pytest.fixture(scope="session")
+def tatu_folder(tmp_path_factory, base_folder, training_rows):
+    out = tmp_path_factory.mktemp("tatu")
+    return secondguess.train(base_folder, training_rows, out=out, epochs=8, device="cpu", progress=False).folder
+
+
+@pytest.fixture(scope="session")
 def data_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "reviews.csv"
     samples.reviews(600).to_csv(path, index=False)

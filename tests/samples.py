@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import torch
 import transformers
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 CLASSES = ["negative", "neutral", "positive"]
@@ -41,6 +41,7 @@ FILLERS = [
 ]
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 WORDS = [*SPECIAL, "not", *FILLERS, *(word for words in MOODS.values() for word in words)]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 AWKWARD = ["a<b <!-- x", "<script>alert(1)", "$5 *or* $6", "![x](y)", "=1+1"]
 
 
@@ -77,6 +78,19 @@ def tiny_tokenizer(*, gpt=False, segments=False):
         pad_token=None if gpt else "<pad>",
         model_input_names=["input_ids", "attention_mask"] + ["token_type_ids"] * segments,
     )
+
+
+def byte_tokenizer():
+    """Byte-level BPE, as RoBERTa's: it cuts emoji and CJK into bytes, and joins signs into one token."""
+    backend = Tokenizer(models.BPE())
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=400, special_tokens=SPECIAL, initial_alphabet=alphabet, show_progress=False
+    )
+    backend.train_from_iterator([f"{text}?!" for text in reviews(200)["text"]], trainer)
+    backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, unk_token="<unk>", pad_token="<pad>")
 
 
 def tiny_model(kind="bert", classes=CLASSES, **overrides):

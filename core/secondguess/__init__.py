@@ -1,7 +1,8 @@
 """See where a text classifier is confidently wrong, why, and which predictions to hand to a person.
 
-Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `list`, `show`,
-`delete`, `export` and `serve`. `secondguess.estimators` and `secondguess.metrics` work on plain arrays.
+Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `train`, `attack`, `list`,
+`show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and saliency
+together. `secondguess.estimators` and `secondguess.metrics` work on plain arrays.
 """
 
 import importlib
@@ -12,36 +13,57 @@ from secondguess.version import __version__
 
 if TYPE_CHECKING:
     from secondguess import estimators, metrics
-    from secondguess.commands import analyze, delete, demo, export, inspect, serve, show
-    from secondguess.commands import list_runs as list  # noqa: F401
+    from secondguess.commands.analysis import analyze, attack, demo
+    from secondguess.commands.browsing import delete, export, inspect, serve, show
+    from secondguess.commands.browsing import list_runs as list  # noqa: F401
+    from secondguess.commands.models import load, train
     from secondguess.runs.run import Run
+    from secondguess.saliency.maps import SaliencyMap
+    from secondguess.tatu.output import Training
+    from secondguess.tatu.triplet import Triplet, TrustModel
 
 # `list` is left out so that a star import does not hide the built-in.
 __all__ = [
     "NotEnoughDataError",
     "Run",
+    "SaliencyMap",
+    "Training",
+    "Triplet",
+    "TrustModel",
     "UserError",
     "__version__",
     "analyze",
+    "attack",
     "delete",
     "demo",
     "estimators",
     "export",
     "inspect",
+    "load",
     "metrics",
     "serve",
     "show",
+    "train",
 ]
+
+_HOMES = {
+    "commands.analysis": ("analyze", "attack", "demo"),
+    "commands.browsing": ("delete", "export", "inspect", "list", "serve", "show"),
+    "commands.models": ("load", "train"),
+    "runs.run": ("Run",),
+    "saliency.maps": ("SaliencyMap",),
+    "tatu.output": ("Training",),
+    "tatu.triplet": ("Triplet", "TrustModel"),
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `secondguess --help` starts at once."""
     if name in ("estimators", "metrics"):
         return importlib.import_module(f"secondguess.{name}")
-    if name == "Run":
-        return importlib.import_module("secondguess.runs.run").Run
-    if name == "list" or name in __all__:
-        return getattr(importlib.import_module("secondguess.commands"), "list_runs" if name == "list" else name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"secondguess.{home}"), "list_runs" if name == "list" else name)
     raise AttributeError(f"module 'secondguess' has no attribute '{name}'")
 
 

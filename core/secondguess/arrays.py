@@ -28,6 +28,13 @@ def to_numpy(values: Any) -> np.ndarray:
     return values.detach().cpu().numpy() if is_tensor(values) else np.asarray(values)
 
 
+def use_plain_numbers(options: Any) -> None:
+    """Replace a frozen dataclass's NumPy scalars, as from np.arange, which JSON does not take."""
+    for name, value in vars(options).items():
+        if isinstance(value, np.generic):
+            object.__setattr__(options, name, value.item())
+
+
 def beside(other: Array, values: Any) -> Array:
     """`values` as the same kind of array as `other`, on its device."""
     if not is_tensor(other):

@@ -49,6 +49,24 @@ HELP = {
         "guarantee for new ones."
     ),
     "estimators": "\n\n".join(f"**{estimator.name}**: {estimator.description}" for estimator in ESTIMATORS.values()),
+    "attention": (
+        "Each word's share of the last layer's attention from the token that the head reads, at the strongest head. "
+        "TATU is trained to put it on a few words that decide. Raw attention is not, so take it as a hint."
+    ),
+    "variants": (
+        "**Raw**: the model's softmax.\n\n**Temperature-scaled**: the logits divided by one number, fitted on this "
+        "run's calibration rows.\n\n**Head dropout**: the mean of samples with dropout in the head alone.\n\n"
+        "**TATU**: the same at the temperature that a TATU model learned in training."
+    ),
+    "shifted_sets": (
+        "Adversarial texts swap words for synonyms until this model's prediction flips. Shared ones come in equal "
+        "parts from the attacks on several runs, and are the fair way to compare those."
+    ),
+    "movement": (
+        "The dot is the median shifted text, and the line the middle half. An estimator that notices nothing stays "
+        "on the grey band; further right is better. The error AUROC, clean and then shifted, says whether it still "
+        "ranks the errors last: 0.5 is chance, and higher is better."
+    ),
     "force": (
         "The embedding is a sum of a few numbered atoms. Red atoms go with correct predictions and push the score "
         "left; blue ones go with errors and push it right. The bars add up to the score."

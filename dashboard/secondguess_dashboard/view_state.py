@@ -6,13 +6,14 @@ import streamlit as st
 
 from secondguess.estimators import SoftmaxResponse
 
-SELECTION = ("row", "bin", "page")
+SELECTION = ("row", "bin", "page", "texts_page")
 COLUMN_CONDITIONS: dict[str, Any] = {"is": [], "contains": "", "min": None, "max": None}
 # The widgets whose choices come from the run, with their defaults.
 RUN_CHOICES: dict[str, Any] = {
     **dict.fromkeys(("true", "predicted", "class", "split", "column")),
     "estimator": SoftmaxResponse.name,
 }
+RUN_WIDGETS = ("variant", "shift", "probabilities")
 
 
 def whole_number(key: str) -> int | None:
@@ -32,6 +33,9 @@ def leave_column() -> None:
 
 
 def leave_run() -> None:
+    # These have no default that suits every run, so their widgets start afresh.
+    for key in RUN_WIDGETS:
+        st.session_state.pop(key, None)
     _reset(RUN_CHOICES)
     leave_column()
 

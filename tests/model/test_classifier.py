@@ -9,7 +9,7 @@ from secondguess import UserError
 from secondguess.model import hardware, network
 from secondguess.model.batching import Batcher
 from secondguess.model.classifier import Classifier
-from tests.samples import plain_logits, plain_outputs, reviews, tiny_model
+from tests.samples import DEVICES, plain_logits, plain_outputs, reviews, tiny_model
 
 TEXTS = [*reviews(40)["text"], "!", "lovely </s> lamp", "ends with </s>", "<s>"]
 POOLINGS = {
@@ -23,7 +23,6 @@ POOLINGS = {
     "bart": "last",
     "xlnet": "last",
 }
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
 def predict(classifier, texts=TEXTS, pairs=None):

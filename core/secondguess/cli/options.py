@@ -46,6 +46,31 @@ Header = Annotated[
     ),
 ]
 
+LabelMap = Annotated[
+    str | None,
+    Option(help="Which class each of the file's labels is.", metavar="LABEL=CLASS,...", rich_help_panel=DATA),
+]
+Shift = Annotated[
+    Path | None,
+    Option(help="Also measure on this labelled file of shifted texts.", metavar="FILE", rich_help_panel=DATA),
+]
+
+Revision = Annotated[str | None, Option(help="A branch, tag or commit on the hub.", rich_help_panel=MODEL)]
+TrustRemoteCode = Annotated[
+    bool, Option("--trust-remote-code", help="Run the Python code that comes with the model.", rich_help_panel=MODEL)
+]
+MaxLength = Annotated[
+    int | None, Option(help="The most tokens read at once. Default: the model's limit.", rich_help_panel=MODEL)
+]
+Long = Annotated[
+    str | None,
+    Option(
+        help="What to read of a longer text. Default: as the model was trained, or start.",
+        metavar="start|ends|windows",
+        rich_help_panel=MODEL,
+    ),
+]
+MaxWindows = Annotated[int | None, Option(help="The most windows of a text. Default: 16.", rich_help_panel=MODEL)]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)]
 Precision = Annotated[
     str,

@@ -2,15 +2,19 @@
 
 import json
 import re
+import shlex
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import typer
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from secondguess.phrasing import count, percent, shorten
+from secondguess.progress import console as messages
 
 if TYPE_CHECKING:
     from secondguess.runs.run import Run
@@ -30,6 +34,36 @@ def show(result: dict[str, Any], render: Callable[[dict[str, Any]], Iterable[Ren
 
 def show_run(run: "Run", as_json: bool) -> None:
     show(run.summary(), lambda _: _run_results(run), as_json)
+
+
+def show_shifts(run: "Run", as_json: bool) -> None:
+    show(run.summary(), lambda _: _shift_results(run), as_json)
+
+
+@contextmanager
+def resumable(what_is_kept: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        messages.print(f"Stopped. {what_is_kept}: repeat the command to resume.")
+        raise typer.Exit(130) from None
+
+
+def training_results(result: dict[str, Any]) -> Iterator[RenderableType]:
+    rows, found, is_tatu = result["rows"], result["held_out"], result["method"] == "tatu"
+    yield Text(_printable(f"\n{'TATU' if is_tatu else 'Plain'} model in {result['out']}"), style="bold")
+    yield (
+        f"Trained {result['base']['name']} on {count(rows['training'] + rows['calibration'], 'row')} of "
+        f"{result['data']['name']}, and kept epoch {result['best_epoch']} of {result['epochs_run']}."
+    )
+    yield (
+        f"On the {count(rows['held_out'], 'held-out row')} that chose it: accuracy {percent(found['accuracy'])} "
+        f"(majority baseline {percent(found['majority_accuracy'])}), macro-F1 {found['macro_f1']:.3f}, "
+        f"NLL {found['nll']:.3f} at a temperature of {result['temperature']:.2f}"
+        + (f", map entropy {found['map_entropy']:.2f}." if is_tatu else ".")
+    )
+    yield from _warnings(result["warnings"])
+    yield f"\nAnalyse it on rows that it has not seen:\n  secondguess analyze {shlex.quote(result['out'])} DATA --serve"
 
 
 def file_description(description: dict[str, Any]) -> Iterator[RenderableType]:
@@ -74,11 +108,44 @@ def _run_results(run: "Run") -> Iterator[RenderableType]:
     yield from findings.overview(run)
     table = reports.estimator_table(run)[["Estimator", "e-AURC ×100", "Against SR", "Error AUROC"]]
     yield _table(["Estimator", ">e-AURC ×100", "Against SR", ">Error AUROC"], table.itertuples(index=False))
+    if run.shifts:
+        yield _shift_table(run)
     if note := findings.unfinished(run):
         yield note
     if run.status == "stopped" and (command := reports.repeat_command(run)):
         yield f"  {command}"
     yield from _warnings(run.manifest["warnings"])
+
+
+def _shift_results(run: "Run") -> Iterator[RenderableType]:
+    from secondguess.runs import shift_findings, shifts
+
+    yield Text(_printable(f"\nRun {run.name}"), style="bold")
+    yield _shift_table(run)
+    for results in run.shifts.values():
+        yield from shift_findings.making(results)
+    if run.shifts:
+        results = next(iter(run.shifts.values()))
+        lines = [
+            (line["name"], *(_change(line, metric, "{:.3f}") for metric in ("ece", "brier", "nll")))
+            for line in shifts.variant_table([(run, results)]).to_dict("records")
+        ]
+        yield _table([shorten(_printable(results["title"]), 30).lstrip(">"), ">ECE", ">Brier", ">NLL"], lines)
+
+
+def _shift_table(run: "Run") -> Table:
+    from secondguess.runs import shifts
+
+    lines = []
+    for results in run.shifts.values():
+        raw = shifts.variant_table([(run, results)]).iloc[0]
+        changes = _change(raw, "accuracy", "{:.1%}"), _change(raw, "ece", "{:.3f}")
+        lines.append((results["title"], f"{results['rows']:,}", *changes))
+    return _table(["Clean -> shifted", ">Rows", ">Accuracy", ">Raw ECE"], lines)
+
+
+def _change(line: Any, metric: str, form: str) -> str:
+    return " -> ".join(form.format(line[f"{metric}_{side}"]) for side in ("clean", "shifted"))
 
 
 def _table(headers: list[str], lines: Iterable[Iterable[str]]) -> Table:

@@ -5,6 +5,7 @@ array([0.5, 0. ])
 """
 
 from secondguess.estimators.base import Estimator, Outputs
+from secondguess.estimators.head_dropout import HeadDropout
 from secondguess.estimators.mahalanobis import Mahalanobis, MahalanobisPlusPlus
 from secondguess.estimators.mc_dropout import Bald, ProbabilityVariance, SampledMaxProbability
 from secondguess.estimators.softmax import Entropy, SoftmaxResponse
@@ -22,13 +23,16 @@ ESTIMATORS: dict[str, type[Estimator]] = {
         ProbabilityVariance,
         Bald,
         SUE,
+        HeadDropout,
     )
 }
 """Every estimator that a run computes, in the order of its tables."""
 
 
-def estimator_name(key: str) -> str:
+def estimator_name(key: str, *, is_tatu: bool = False) -> str:
     """A run may hold an estimator that this installation does not have."""
+    if is_tatu and key == HeadDropout.key:
+        return "TATU"
     return ESTIMATORS[key].name if key in ESTIMATORS else key
 
 
@@ -38,6 +42,7 @@ __all__ = [
     "Bald",
     "Entropy",
     "Estimator",
+    "HeadDropout",
     "Mahalanobis",
     "MahalanobisPlusPlus",
     "Outputs",

@@ -18,14 +18,16 @@ class Outputs:
     """What a model gave for n rows, as NumPy arrays or as tensors on one device.
 
     `logits` is (n, classes), `embeddings` is (n, width) and `dropout_logits` is (n, passes, classes).
+    `head_probabilities` is (n, classes): the mean over samples with dropout in the head alone.
     """
 
     logits: Array
     embeddings: Array | None = None
     dropout_logits: Array | None = None
+    head_probabilities: Array | None = None
 
     def __post_init__(self) -> None:
-        for name, dimensions in (("logits", 2), ("embeddings", 2), ("dropout_logits", 3)):
+        for name, dimensions in (("logits", 2), ("embeddings", 2), ("dropout_logits", 3), ("head_probabilities", 2)):
             array = getattr(self, name)
             if array is None:
                 continue

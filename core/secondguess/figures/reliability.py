@@ -9,9 +9,12 @@ from secondguess.phrasing import percent
 
 
 def reliability_diagram(
-    table: pd.DataFrame, *, colour: str, selected: int | None = None, one_class: bool = False
+    table: pd.DataFrame, *, colour: str, selected: int | None = None, one_class: bool = False, start: float = 1.0
 ) -> go.Figure:
-    """From a reliability table: each bin's outcome with its interval, above its count. Custom data is the bin."""
+    """From a reliability table: each bin's outcome with its interval, above its count. Custom data is the bin.
+
+    The axis reaches down to `start` at least, so that two diagrams can share it.
+    """
     claimed, outcome = ("Probability of the class", "Share in the class") if one_class else ("Confidence", "Accuracy")
     shared = {
         "customdata": [[number] for number in table["bin"].tolist()],
@@ -25,7 +28,7 @@ def reliability_diagram(
         "unselected": {"marker": {"opacity": 1}},
     }
     chosen = (table["bin"] == selected).to_numpy()
-    start = min(table["lower"].min(), 0.9)
+    start = min(table["lower"].min(), start, 0.9)
 
     figure = go.Figure()
     figure.add_scatter(

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from secondguess.estimators import estimator_name
 from secondguess.figures.style import (
     GREY,
     estimator_colour,
@@ -18,11 +17,13 @@ from secondguess.figures.style import (
 REFERENCES = {"random": ("Random", "dot"), "oracle": ("Oracle", "dash")}
 
 
-def risk_coverage_curves(curves: pd.DataFrame, *, chosen: str, coverage: float, risk: float | None) -> go.Figure:
+def risk_coverage_curves(
+    curves: pd.DataFrame, names: dict[str, str], *, chosen: str, coverage: float, risk: float | None
+) -> go.Figure:
     """From a column of risks for each estimator, `oracle` and `random`, indexed by coverage."""
     figure = go.Figure()
     for key in curves:
-        name, dash = REFERENCES.get(key, (literal(estimator_name(key)), estimator_dash(key)))
+        name, dash = REFERENCES.get(key, (literal(names.get(key, key)), estimator_dash(key)))
         figure.add_scatter(
             x=curves.index,
             y=curves[key],
@@ -115,7 +116,7 @@ def estimator_ranking(numbers: pd.DataFrame) -> go.Figure:
 
 
 def uncertainty_percentiles(table: pd.DataFrame) -> go.Figure:
-    """From each `estimator` with one row's `score` and `percentile`."""
+    """From each `estimator` with its `name`, and one row's `score` and `percentile`."""
     percentiles = 100 * table["percentile"]
     figure = go.Figure()
     figure.add_bar(
@@ -140,5 +141,5 @@ def uncertainty_percentiles(table: pd.DataFrame) -> go.Figure:
             "dtick": 25,
             "showgrid": True,
         },
-        yaxis=named_axis([estimator_name(key) for key in table["estimator"]], downwards=True),
+        yaxis=named_axis(table["name"].tolist(), downwards=True),
     )

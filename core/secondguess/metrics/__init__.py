@@ -1,4 +1,4 @@
-"""Metrics on plain arrays: selective risk, calibration and classification. Every figure is a fraction."""
+"""Metrics on plain arrays: selective risk, calibration, classification and faithfulness, all as fractions."""
 
 from secondguess.metrics.calibration import (
     brier,
@@ -10,6 +10,7 @@ from secondguess.metrics.calibration import (
     reliability_table,
 )
 from secondguess.metrics.classification import class_table, classification_metrics, confusion_counts
+from secondguess.metrics.faithfulness import comprehensiveness, map_entropy, top_words
 from secondguess.metrics.selective import (
     augrc,
     aurc,
@@ -27,15 +28,18 @@ __all__ = [
     "calibration_metrics",
     "class_table",
     "classification_metrics",
+    "comprehensiveness",
     "confusion_counts",
     "e_aurc",
     "ece",
     "ece_noise_floor",
     "error_auroc",
     "fit_temperature",
+    "map_entropy",
     "nll",
     "operating_point",
     "reliability_table",
     "risk_coverage_curve",
     "selective_metrics",
+    "top_words",
 ]

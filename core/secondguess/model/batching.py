@@ -16,18 +16,27 @@ MIN_FILL = 0.75
 class Batcher:
     """Remembers a budget that has been halved, so that later passes do not run out of memory again."""
 
-    def __init__(self, token_budget: int) -> None:
+    def __init__(self, token_budget: int, *, min_fill: float = MIN_FILL) -> None:
         self.token_budget = token_budget
+        self._min_fill = min_fill
 
-    def run(self, rows: np.ndarray, lengths: np.ndarray, kinds: np.ndarray, work: Callable[[np.ndarray], None]) -> None:
+    def run(
+        self,
+        rows: np.ndarray,
+        lengths: np.ndarray,
+        kinds: np.ndarray,
+        work: Callable[[np.ndarray], None],
+        *,
+        retry: bool = True,
+    ) -> None:
         """Call `work` on batches of `rows`, longest first. Rows of different `kinds` never share a batch."""
         order = rows[np.lexsort((-lengths[rows], kinds[rows]))]
         start = 0
         while start < len(order):
             longest = int(lengths[order[start]])
             batch = order[start : start + max(self.token_budget // max(longest, 1), 1)]
-            batch = batch[(kinds[batch] == kinds[batch[0]]) & (lengths[batch] >= MIN_FILL * longest)]
-            if _fits_in_memory(work, batch):
+            batch = batch[(kinds[batch] == kinds[batch[0]]) & (lengths[batch] >= self._min_fill * longest)]
+            if _fits_in_memory(work, batch, retry):
                 start += len(batch)
             elif len(batch) > 1:
                 self.token_budget = len(batch) // 2 * longest
@@ -44,11 +53,11 @@ def is_out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
 
 
-def _fits_in_memory(work: Callable[[np.ndarray], None], batch: np.ndarray) -> bool:
+def _fits_in_memory(work: Callable[[np.ndarray], None], batch: np.ndarray, retry: bool) -> bool:
     try:
         work(batch)
     except RuntimeError as error:
-        if not is_out_of_memory(error):
+        if not (retry and is_out_of_memory(error)):
             raise
         return False
     return True

@@ -1,27 +1,30 @@
-"""Logits, embeddings and dropout samples from any transformers sequence classifier."""
+"""Logits, embeddings, attention and dropout samples from any transformers sequence classifier."""
 
 import threading
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from secondguess.errors import UserError
+from secondguess.model.anatomy import PROBES, examine
+from secondguess.model.attention import pool, pooled_attention
 from secondguess.model.batching import TOKEN_BUDGETS, Batcher, is_out_of_memory
 from secondguess.model.hardware import choose_device, choose_precision
+from secondguess.model.long_texts import Long, Reading
 from secondguess.model.network import Network
 from secondguess.model.source import classes_of
-from secondguess.model.tokens import Tokens, tokenize, usable_length
+from secondguess.model.tokenizing import NO_OFFSETS, settle_reading, tokenize
+from secondguess.model.tokens import Tokens
 
-Pooling = Literal["first", "last", "mean"]
 Advance = Callable[[float], None]
 """Told each further share of a pass that is done."""
 
-PROBES = ["A short one.", "This is a rather longer sentence, so that the other one needs padding."]
 DRIFT_SAMPLE = 32
 DRIFT_SAFETY = 4.0
 MIN_SAFE_MARGIN = 0.25
+ENTANGLED_HEAD = "this model's head cannot be run apart from its encoder"
 
 
 class Prediction(NamedTuple):
@@ -30,6 +33,8 @@ class Prediction(NamedTuple):
     truncated: np.ndarray
     rechecked: int
     """How many distinct texts were done again in fp32."""
+    attention: list[np.ndarray] | None
+    """For each distinct text, each word's share of the last layer's attention."""
 
 
 class Classifier:
@@ -44,14 +49,18 @@ class Classifier:
         device: str = "auto",
         precision: str = "auto",
         max_length: int | None = None,
+        long: Long | None = None,
+        max_windows: int | None = None,
     ) -> None:
         self.classes = classes_of(model.config.to_dict(), model.name_or_path or "The model")
         self.device = choose_device(device)
         self.precision = choose_precision(precision, self.device)
-        self.max_length = usable_length(model, tokenizer, max_length)
+        self.reading = settle_reading(model, tokenizer, Reading(max_length, long, max_windows))
+        self.max_length = self.reading.max_length or 0
         self.batcher = Batcher(TOKEN_BUDGETS[self.device.type])
+        self.filler = tokenizer.unk_token_id or tokenizer.eos_token_id or 0
+        self.has_offsets: bool = tokenizer.is_fast
         self._tokenizer = tokenizer
-        self._pad_id = getattr(model.config, "pad_token_id", None)
         self._lock = threading.RLock()
         try:
             self.network = Network(model, self.device, bf16=self.precision == "bf16")
@@ -60,37 +69,69 @@ class Classifier:
                 raise
             raise UserError(f"The model does not fit in the memory of {self.device}. Pass --device cpu.") from error
 
-        probes = self.tokenize(PROBES)
-        self.pooling = self._find_pooling(probes)
-        with torch.inference_mode():
-            alone = self._forward(probes, [0], bf16=False)[0]
-            padded = self._forward(probes, [0, 1], bf16=False)[0][:1]
-            self._can_pad = torch.allclose(alone, padded, rtol=1e-3, atol=1e-4)
+        probes = tokenize(tokenizer, PROBES, None, Reading(self.max_length, "start"))
+        self.anatomy = examine(self.network, probes, len(self.classes))
+        if self.reading.long == "windows" and self.anatomy.head is None:
+            raise UserError(f"Windows cannot be pooled, since {ENTANGLED_HEAD}. Pass --long ends or --long start.")
         self.has_dropout = not np.array_equal(self.sample(probes, seed=0), self.sample(probes, seed=1))
 
-    def tokenize(self, texts: list[str], pairs: list[str] | None = None) -> Tokens:
-        with self._lock:
-            return tokenize(self._tokenizer, texts, pairs, self.max_length)
+    @property
+    def why_no_attention(self) -> str | None:
+        if not self.has_offsets:
+            return NO_OFFSETS
+        return None if self.anatomy.attention else "its last layer gives no attention weights over the tokens"
 
-    def predict(self, tokens: Tokens, advance: Advance | None = None) -> Prediction:
-        """One pass with dropout off. In bf16, each row's predicted class is still the fp32 model's."""
+    def why_no_head_dropout(self, rate: float | None) -> str | None:
+        if self.anatomy.head is None:
+            return ENTANGLED_HEAD
+        return None if rate or self.anatomy.head.has_dropout else "this model's head has no dropout to sample"
+
+    def tokenize(self, texts: list[str], pairs: list[str] | None = None, *, words: bool = False) -> Tokens:
+        with self._lock:
+            return tokenize(self._tokenizer, texts, pairs, self.reading, words=words)
+
+    def predict(self, tokens: Tokens, advance: Advance | None = None, *, attention: bool = False) -> Prediction:
+        """One pass with dropout off. In bf16, each row's predicted class is still the fp32 model's.
+
+        `attention` needs tokens with words.
+        """
+        if attention and (reason := self.why_no_attention):
+            raise UserError(f"This model has no attention saliency: {reason}.")
+        weights: dict[int, np.ndarray] | None = {} if attention else None
         with self._lock:
             bf16 = self.precision == "bf16"
-            logits, embeddings = self._pass(tokens, np.arange(len(tokens.ids)), bf16=bf16, advance=advance)
+            logits, embeddings = self._pass(tokens, np.arange(len(tokens)), bf16=bf16, advance=advance, weights=weights)
             rechecked = self._recheck_close_calls(tokens, logits, embeddings) if bf16 else 0
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
             raise UserError("The model gives NaN or infinity, so its weights are damaged. Use another checkpoint.")
+        maps = None if weights is None else [_attention_map(tokens, text, weights) for text in range(len(tokens))]
         rows = tokens.distinct_of_row
-        return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked)
+        return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked, maps)
+
+    def logits(self, tokens: Tokens, advance: Advance | None = None) -> np.ndarray:
+        """Each row's, with no recheck of close calls: for the many variants that explain or attack a text."""
+        with self._lock:
+            texts, bf16 = np.arange(len(tokens)), self.precision == "bf16"
+            logits, _ = self._pass(tokens, texts, bf16=bf16, advance=advance, embed=False)
+        return logits[tokens.distinct_of_row]
 
     def sample(
         self, tokens: Tokens, *, seed: int, rate: float | None = None, advance: Advance | None = None
     ) -> np.ndarray:
         """The logits of one pass with dropout on in every layer."""
         with self._lock, self.network.dropout_on(seed, rate):
-            rows = np.arange(len(tokens.ids))
-            logits, _ = self._pass(tokens, rows, bf16=self.precision == "bf16", advance=advance, embed=False)
-        return logits[tokens.distinct_of_row]
+            return self.logits(tokens, advance)
+
+    @torch.inference_mode()
+    def head_probabilities(
+        self, embeddings: np.ndarray, temperatures: list[float], *, passes: int, seed: int, rate: float | None
+    ) -> np.ndarray:
+        """For each temperature, the mean probabilities of `passes` runs of the head with dropout on."""
+        assert self.anatomy.head is not None
+        with self._lock:
+            return self.anatomy.head.mean_probabilities(
+                torch.tensor(embeddings), temperatures, passes=passes, seed=seed, rate=rate
+            )
 
     def _recheck_close_calls(self, tokens: Tokens, logits: np.ndarray, embeddings: np.ndarray) -> int:
         """Redo in fp32 each row whose top two logits are within a few times bf16's largest measured drift.
@@ -114,71 +155,60 @@ class Classifier:
     def _pass(
         self,
         tokens: Tokens,
-        rows: np.ndarray,
+        texts: np.ndarray,
         *,
         bf16: bool,
         advance: Advance | None = None,
         embed: bool = True,
+        weights: dict[int, np.ndarray] | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Logits and embeddings for `rows`, which must be in rising order."""
-        lengths = tokens.lengths
-        total = lengths[rows].sum()
-        logits = np.empty((len(rows), len(self.classes)), dtype=np.float32)
-        embeddings = np.empty((len(rows), self._width if embed else 0), dtype=np.float32)
+        """Logits and embeddings for these distinct texts. `weights` is filled with each window's attention."""
+        listed, owners = tokens.windows_of(texts)
+        windows, place_of_listed = np.unique(listed, return_inverse=True)
+        embed = embed or len(listed) > len(texts)
+        lengths, pooling = tokens.lengths, self.anatomy.pooling
+        total = lengths[windows].sum()
+        logits = np.empty((len(windows), len(self.classes)), dtype=np.float32)
+        embeddings = np.empty((len(windows), self.anatomy.width if embed else 0), dtype=np.float32)
 
         def work(batch: np.ndarray) -> None:
-            batch_logits, hidden, mask = self._forward(tokens, batch.tolist(), bf16=bf16)
-            places = np.searchsorted(rows, batch)
-            logits[places] = batch_logits.float().cpu().numpy()
+            inputs = self.network.inputs(tokens, batch.tolist())
+            found = self.network(inputs, bf16=bf16, attention=None if weights is None else self.anatomy.attention)
+            places, mask = np.searchsorted(windows, batch), inputs["attention_mask"]
+            logits[places] = found.logits.float().cpu().numpy()
             if embed:
-                embeddings[places] = _pool(hidden.float(), mask, self.pooling).cpu().numpy()
+                embeddings[places] = pool(found.encoded[0].float(), mask, pooling).cpu().numpy()
+            if weights is not None and found.attention is not None:
+                strongest = pooled_attention(found.attention, mask, pooling).amax(dim=1).cpu().numpy()
+                weights.update(zip(batch.tolist(), strongest, strict=True))
             if advance:
                 advance(lengths[batch].sum() / total)
 
-        self.batcher.run(rows, lengths, self._kinds(tokens), work)
+        self.batcher.run(windows, lengths, self.kinds(tokens), work)
+        if np.array_equal(listed, windows) and len(listed) == len(texts):
+            return logits, embeddings
+        return self._pool_windows(logits[place_of_listed], embeddings[place_of_listed], owners)
+
+    def _pool_windows(
+        self, logits: np.ndarray, embeddings: np.ndarray, owners: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The head reads the mean of a text's windows' embeddings."""
+        _, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
+        logits, embeddings = logits[firsts], np.add.reduceat(embeddings, firsts) / counts[:, None].astype(np.float32)
+        if self.anatomy.head and (several := counts > 1).any():
+            logits[several] = self.anatomy.head(torch.from_numpy(embeddings[several]).to(self.device)).cpu().numpy()
         return logits, embeddings
 
-    def _kinds(self, tokens: Tokens) -> np.ndarray:
+    def kinds(self, tokens: Tokens) -> np.ndarray:
+        """Windows of different kinds cannot share a batch."""
         config = self.network.model.config
-        kinds = np.zeros(len(tokens.ids), dtype=np.int64) if self._can_pad else tokens.lengths
-        if config.is_encoder_decoder:
-            # BART refuses a batch whose rows differ in their number of end tokens, which a text can spell out.
-            kinds += (self.max_length + 1) * np.array([(ids == config.eos_token_id).sum() for ids in tokens.ids])
-        return kinds
-
-    def _forward(
-        self, tokens: Tokens, batch: list[int], *, bf16: bool
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The logits, the last hidden state and the attention mask of one batch, padded on the right."""
-        lengths = np.array([len(tokens.ids[row]) for row in batch])
-        mask = np.arange(lengths.max()) < lengths[:, None]
-        pad_id = self._pad_id
-        if pad_id is None:
-            # GPT-2 has no padding token and reads the last token that is not one: borrow an id that ends no row.
-            last_ids = {int(tokens.ids[row][-1]) for row in batch}
-            pad_id = self.network.model.config.pad_token_id = min(set(range(len(batch) + 1)) - last_ids)
-        arrays = {"attention_mask": mask.astype(np.int64)}
-        for name, sequences in tokens.inputs.items():
-            arrays[name] = np.full(mask.shape, pad_id if name == "input_ids" else 0, dtype=np.int64)
-            arrays[name][mask] = np.concatenate([sequences[row] for row in batch])
-        inputs = {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
-        return *self.network(inputs, bf16=bf16), inputs["attention_mask"]
-
-    @torch.enable_grad()
-    def _find_pooling(self, probes: Tokens) -> Pooling:
-        """The gradient of a logit shows which positions the head reads, whatever the architecture."""
-        logits, hidden, _ = self._forward(probes, [1], bf16=False)
-        if logits.shape != (1, len(self.classes)):
-            raise UserError("This model does not give one set of logits for each text. Use a sequence classifier.")
-        self._width = hidden.shape[-1]
-        (gradient,) = torch.autograd.grad(logits[0, 0], hidden, allow_unused=True)
-        read = [0] if gradient is None else gradient[0].abs().sum(dim=-1).nonzero()[:, 0].tolist()
-        return "first" if read in ([], [0]) else "last" if len(read) == 1 else "mean"
+        kinds = np.zeros(len(tokens.ids), dtype=np.int64) if self.anatomy.can_pad else tokens.lengths
+        if not config.is_encoder_decoder:
+            return kinds
+        # BART refuses a batch whose rows differ in their number of end tokens, which a text can spell out.
+        return kinds + (self.max_length + 1) * np.array([(ids == config.eos_token_id).sum() for ids in tokens.ids])
 
 
-def _pool(hidden: torch.Tensor, mask: torch.Tensor, pooling: Pooling) -> torch.Tensor:
-    if pooling == "first":
-        return hidden[:, 0]
-    if pooling == "last":
-        return hidden[torch.arange(len(hidden), device=hidden.device), mask.sum(dim=1) - 1]
-    return (hidden * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+def _attention_map(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> np.ndarray:
+    scores = tokens.word_scores(text, [weights[window][: tokens.lengths[window]] for window in tokens.windows[text]])
+    return scores / (scores.sum() or 1.0)

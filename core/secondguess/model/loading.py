@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,7 +11,8 @@ import transformers
 from safetensors import SafetensorError
 
 from secondguess.errors import UserError
-from secondguess.model.source import TRAIN_FIRST, ModelSource, classes_of
+from secondguess.model.card import read_card
+from secondguess.model.source import TRAIN_FIRST, ModelSource, classes_if_any, classes_of
 from secondguess.phrasing import listing, shorten
 
 
@@ -18,8 +20,8 @@ def load_model(source: ModelSource, *, trust_remote_code: bool = False) -> tuple
     """The model and its tokenizer."""
     if source.model is not None:
         return source.model, source.tokenizer
-    options = {"trust_remote_code": trust_remote_code, "revision": source.revision if source.on_hub else None}
-    with _explained(source.name):
+    options = loading_options(source, trust_remote_code)
+    with explained(source.name):
         model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
             source.name, dtype=torch.float32, output_loading_info=True, **options
         )
@@ -27,22 +29,27 @@ def load_model(source: ModelSource, *, trust_remote_code: bool = False) -> tuple
         raise UserError(
             f"{source.name} has no trained classification head: {listing(missing, 4)} would be random. {TRAIN_FIRST}"
         )
-    return model, _load_tokenizer(source.name, **options)
+    return model, load_tokenizer(source.name, **options)
 
 
-def identify_loaded(model: Any, tokenizer: Any) -> ModelSource:
+def loading_options(source: ModelSource, trust_remote_code: bool) -> dict[str, Any]:
+    return {"trust_remote_code": trust_remote_code, "revision": source.revision if source.on_hub else None}
+
+
+def identify_loaded(model: Any, tokenizer: Any, *, as_base: bool = False) -> ModelSource:
     if isinstance(model, transformers.Pipeline):
         model, tokenizer = model.model, model.tokenizer if tokenizer is None else tokenizer
     if not isinstance(model, transformers.PreTrainedModel):
         raise UserError(
             f"The model must be a hub name, a folder, or a transformers model or pipeline, not {type(model).__name__}."
         )
-    if model.base_model is model or model.get_output_embeddings() is not None:
+    has_head = model.base_model is not model and model.get_output_embeddings() is None
+    if not has_head and not as_base:
         raise UserError(f"A {type(model).__name__} has no classification head. {TRAIN_FIRST}")
     if tokenizer is None:
         if not model.name_or_path:
             raise UserError("This model does not say where its tokenizer is. Pass it as tokenizer=.")
-        tokenizer = _load_tokenizer(model.name_or_path, trust_remote_code=False)
+        tokenizer = load_tokenizer(model.name_or_path, trust_remote_code=False)
 
     digest = hashlib.sha256(model.config.to_json_string().encode())
     digest.update(ascii((sorted(tokenizer.get_vocab().items()), tokenizer.model_max_length)).encode())
@@ -51,12 +58,14 @@ def identify_loaded(model: Any, tokenizer: Any) -> ModelSource:
         digest.update(name.encode())
         digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
     name = model.name_or_path or type(model).__name__
-    classes = classes_of(model.config.to_dict(), name)
-    return ModelSource(name, digest.hexdigest(), classes, model=model, tokenizer=tokenizer)
+    config = model.config.to_dict()
+    classes = (classes_if_any(config) if has_head else None) if as_base else classes_of(config, name)
+    card = read_card(Path(model.name_or_path)) if model.name_or_path else None
+    return ModelSource(name, digest.hexdigest(), classes, model=model, tokenizer=tokenizer, card=card)
 
 
-def _load_tokenizer(name: str, **options: Any) -> Any:
-    with _explained(f"the tokenizer of {name}"):
+def load_tokenizer(name: str, **options: Any) -> Any:
+    with explained(f"the tokenizer of {name}"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     # With no files to read, transformers quietly builds a tokenizer that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
@@ -65,14 +74,25 @@ def _load_tokenizer(name: str, **options: Any) -> Any:
 
 
 @contextmanager
-def _explained(what: str) -> Iterator[None]:
-    """Give a failure its fix, and hold back the load report, whose findings `load_model` gives itself."""
+def quietly() -> Iterator[None]:
+    """Hold back transformers' load report, whose findings we give ourselves, and its bars for reading weights."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
-    # Downloads keep their bars, which are the hub's. This one is for reading weights, which takes a moment.
+    # Downloads keep their bars, which are the hub's.
     hook = transformers.logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     try:
         yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+        transformers.logging.set_tqdm_hook(hook)
+
+
+@contextmanager
+def explained(what: str, kind: str = "a whole text classifier") -> Iterator[None]:
+    """Give a failure to load its fix."""
+    try:
+        with quietly():
+            yield
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
         if "trust_remote_code" in str(error):
             raise UserError(
@@ -80,9 +100,6 @@ def _explained(what: str) -> Iterator[None]:
                 "pass --trust-remote-code."
             ) from error
         raise UserError(
-            f"Cannot load {what}: {shorten(str(error), 300)}\nIt must be a whole text classifier that "
+            f"Cannot load {what}: {shorten(str(error), 300)}\nIt must be {kind} that "
             "AutoModelForSequenceClassification and AutoTokenizer can load."
         ) from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)
-        transformers.logging.set_tqdm_hook(hook)

@@ -2,14 +2,31 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, nullcontext
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from secondguess.model.attention import AttentionCall, AttentionRecorder
+from secondguess.model.tokens import Tokens
+
+AttentionSource = Literal["kernel", "output"]
+"""The fused kernel's arguments, or `output_attentions` for a model that does not use the kernel."""
+
+# Not cuDNN, which builds a plan for each new shape, and batches sorted by length seldom repeat one.
+CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 DROPOUT_RATE_NAMES = ("dropout", "attention_dropout", "activation_dropout")
 """Attributes in which models keep the rates that they pass to functional dropout."""
+
+
+class Pass(NamedTuple):
+    logits: torch.Tensor
+    encoded: Any
+    """The encoder's output, whose first item is the last hidden state."""
+    attention: AttentionCall | torch.Tensor | None
+    """Of the last layer."""
 
 
 class Network:
@@ -28,12 +45,13 @@ class Network:
         self.model = copy.deepcopy(model, shared).to(device).eval()
         self.model.config.use_cache = False
         self.device = device
+        self.half_precision = torch.bfloat16
+        """Training on a GPU that lacks bf16 sets it to fp16."""
         self._in_bf16 = False
-        self._hidden: torch.Tensor | None = None
+        self._encoded: Any = None
+        self._pad_id = getattr(model.config, "pad_token_id", None)
 
-        encoder = self.model.base_model
-        if encoder is self.model:  # Custom code may not say where its encoder is.
-            encoder = max(self.model.children(), key=lambda child: sum(p.numel() for p in child.parameters()))
+        self.encoder = encoder = find_encoder(self.model)
         self._wrap_encoder(encoder)
         for module in self.model.modules():
             if isinstance(getattr(module, "layerdrop", None), float):
@@ -41,13 +59,33 @@ class Network:
         if device.type == "cpu":
             _use_fast_cpu_layers(self.model, encoder, torch.bfloat16 if bf16 else torch.float32)
 
-    def __call__(self, inputs: dict[str, torch.Tensor], *, bf16: bool) -> tuple[torch.Tensor, torch.Tensor]:
-        """The logits and the last hidden state."""
+    def __call__(
+        self, inputs: dict[str, torch.Tensor], *, bf16: bool, attention: AttentionSource | None = None
+    ) -> Pass:
         self._in_bf16 = bf16
-        logits = self.model(**inputs, return_dict=True).logits
-        hidden, self._hidden = self._hidden, None
-        assert hidden is not None
-        return logits, hidden
+        recorder = AttentionRecorder()
+        options = {"output_attentions": True} if attention == "output" else {}
+        kernels = sdpa_kernel(CUDA_KERNELS) if self.device.type == "cuda" else nullcontext()
+        with kernels, recorder if attention == "kernel" else nullcontext():
+            output = self.model(**inputs, **options, return_dict=True)
+        encoded, self._encoded = self._encoded, None
+        layers = output.get("cross_attentions") or output.get("attentions") or [recorder.last]
+        return Pass(output.logits, encoded, layers[-1] if attention else None)
+
+    def inputs(self, tokens: Tokens, windows: list[int]) -> dict[str, torch.Tensor]:
+        """One batch, on the device."""
+        pad_id = self._pad_id
+        if pad_id is None:
+            # GPT-2 has no padding token and reads the last token that is not one: borrow an id that ends no row.
+            last_ids = {int(tokens.ids[window][-1]) for window in windows}
+            pad_id = self.model.config.pad_token_id = min(set(range(len(windows) + 1)) - last_ids)
+        return {name: torch.from_numpy(array).to(self.device) for name, array in tokens.padded(windows, pad_id).items()}
+
+    def after_training(self) -> None:
+        """Switch dropout off, and drop the packed copies of weights that have changed."""
+        for module in self.model.eval().modules():
+            if isinstance(module, _PackedLinear):
+                module.packed = None
 
     @contextmanager
     def dropout_on(self, seed: int, rate: float | None = None) -> Iterator[None]:
@@ -81,7 +119,7 @@ class Network:
                 output = encode(*args, **kwargs)
             if getattr(output, "last_hidden_state", None) is not None:
                 output.last_hidden_state = output.last_hidden_state.float()
-            self._hidden = output[0]
+            self._encoded = output
             return output
 
         encoder.forward = forward
@@ -96,7 +134,13 @@ class Network:
             pooler.forward = pool_in_fp32
 
     def _autocast(self, enabled: bool) -> torch.autocast:
-        return torch.autocast(self.device.type, dtype=torch.bfloat16, enabled=enabled)
+        return torch.autocast(self.device.type, dtype=self.half_precision, enabled=enabled)
+
+
+def find_encoder(model: Any) -> Any:
+    if model.base_model is model:  # Custom code may not say where its encoder is.
+        return max(model.children(), key=lambda child: sum(p.numel() for p in child.parameters()))
+    return model.base_model
 
 
 class _PackedLinear(nn.Linear):
@@ -117,15 +161,18 @@ class _PackedLinear(nn.Linear):
 
 
 class _FastDropout(nn.Dropout):
-    """Dropout that cuts four masks from each 64-bit draw. On a CPU, bernoulli_ takes a fifth of a pass."""
-
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        dropped = round(self.p * 2**16)
-        if not self.training or not 0 < dropped < 2**16:
-            return super().forward(input)
-        draws = torch.empty(input.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-        kept = draws.view(torch.int16)[: input.numel()].view(input.shape) >= dropped - 2**15
-        return (input * kept.view(torch.uint8)).mul_(2**16 / (2**16 - dropped))
+        return fast_dropout(input, self.p) if self.training else input
+
+
+def fast_dropout(values: torch.Tensor, rate: float) -> torch.Tensor:
+    """Cuts four masks from each 64-bit draw. On a CPU, bernoulli_ takes a fifth of a pass."""
+    dropped = round(rate * 2**16)
+    if not 0 < dropped < 2**16:
+        return nn.functional.dropout(values, rate)
+    draws = torch.empty(values.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+    kept = draws.view(torch.int16)[: values.numel()].view(values.shape) >= dropped - 2**15
+    return (values * kept.view(torch.uint8)).mul_(2**16 / (2**16 - dropped))
 
 
 def _use_fast_cpu_layers(model: nn.Module, encoder: nn.Module, dtype: torch.dtype) -> None:

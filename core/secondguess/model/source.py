@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from secondguess.errors import UserError
+from secondguess.model.card import CARD, CHECKPOINT, CONFIG_MARK, ROW_HASHES, Card, read_card
+from secondguess.model.long_texts import Reading
 
 MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".py")
 LANGUAGE_MODELS = ("ForMaskedLM", "ForCausalLM", "LMHeadModel", "ForPreTraining")
-TRAIN_FIRST = "Fine-tune it for classification first, or name a model that has been."
+TRAIN_FIRST = "Fine-tune it for classification first, with `secondguess train`, or name a model that has been."
 
 
 @dataclass(frozen=True)
@@ -26,32 +28,51 @@ class ModelSource:
     on_hub: bool = False
     model: Any = None
     tokenizer: Any = None
+    card: Card | None = None
+
+    @property
+    def is_tatu(self) -> bool:
+        return self.card is not None and self.card.is_tatu
+
+    @property
+    def temperature(self) -> float:
+        """Only TATU has one of its own."""
+        return self.card.temperature if self.card and self.card.is_tatu else 1.0
+
+    def reading(self, chosen: Reading) -> Reading:
+        """A model reads long texts as it did in training, unless told otherwise."""
+        return chosen.over(self.card.reading) if self.card else chosen
 
 
-def find_model(model: Any, *, tokenizer: Any = None, revision: str | None = None) -> ModelSource:
-    """From a hub name, a folder, a loaded model or a transformers pipeline."""
+def find_model(model: Any, *, tokenizer: Any = None, revision: str | None = None, as_base: bool = False) -> ModelSource:
+    """From a hub name, a folder, a loaded model or a transformers pipeline. A base need not be a classifier."""
     if not isinstance(model, str | Path):
         from secondguess.model.loading import identify_loaded
 
-        return identify_loaded(model, tokenizer)
+        return identify_loaded(model, tokenizer, as_base=as_base)
     if tokenizer is not None:
         raise UserError("tokenizer= goes with a loaded model. A hub name or a folder brings its own.")
     folder = Path(model).expanduser()
     if folder.is_dir():
+        if (folder / CHECKPOINT).is_file() and not (folder / CARD).is_file():
+            raise UserError(f"The training of {folder} has not finished. Repeat its train command to resume it.")
         if not (folder / "config.json").is_file():
             raise UserError(
                 f"The folder {folder} has no config.json. Give the folder in which save_pretrained() "
                 "wrote the model and its tokenizer."
             )
-        classes = _stated_classes(folder / "config.json", str(folder))
-        return ModelSource(str(folder.resolve()), _hash_folder(folder), classes)
+        config, card = _read_config(folder / "config.json", str(folder)), read_card(folder)
+        classes = _stated_classes(config, str(folder), as_base)
+        return ModelSource(str(folder.resolve()), _hash_folder(folder), classes, card=card)
     if isinstance(model, Path) or folder.exists() or model.startswith((".", "/", "~")) or model.count("/") > 1:
         raise UserError(
             f"There is no model folder at {folder}. The model comes first and the data second: "
             "give a folder written by save_pretrained(), or a Hugging Face name such as owner/model."
         )
-    config = _hub_config(model, revision)
-    return ModelSource(model, config.parent.name, _stated_classes(config, model), on_hub=True)
+    path = _hub_config(model, revision)
+    config, commit = _read_config(path, model), path.parent.name
+    card = _hub_card(model, commit) if CONFIG_MARK in config else None
+    return ModelSource(model, commit, _stated_classes(config, model, as_base), on_hub=True, card=card)
 
 
 def classes_of(config: dict[str, Any], name: str) -> list[str]:
@@ -72,14 +93,27 @@ def classes_of(config: dict[str, Any], name: str) -> list[str]:
     return [f"{label} ({i})" if classes.count(label) > 1 else label for i, label in enumerate(classes)]
 
 
-def _stated_classes(path: Path, name: str) -> list[str] | None:
+def _read_config(path: Path, name: str) -> dict[str, Any]:
     try:
-        config = dict(json.loads(path.read_bytes()))
+        return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise UserError(f"Cannot read the config.json of {name} ({error}). Save the model again.") from error
+
+
+def classes_if_any(config: dict[str, Any]) -> list[str] | None:
+    """A base's head is of no use if it gives a score or several labels."""
+    try:
+        return classes_of(config, "")
+    except UserError:
+        return None
+
+
+def _stated_classes(config: dict[str, Any], name: str, as_base: bool) -> list[str] | None:
     architectures = config.get("architectures") or []
     if any(architecture.endswith("ForSequenceClassification") for architecture in architectures):
-        return classes_of(config, name)
+        return classes_if_any(config) if as_base else classes_of(config, name)
+    if as_base:
+        return None
     # Said now, since a language model can take long to download.
     if "id2label" not in config and any(architecture.endswith(LANGUAGE_MODELS) for architecture in architectures):
         raise UserError(f"{name} is a language model with no trained classification head. {TRAIN_FIRST}")
@@ -102,6 +136,16 @@ def _hub_config(name: str, revision: str | None) -> Path:
             f"Cannot find the model '{name}': it is not a folder, is not cached, and Hugging Face did not supply "
             "it. Check the spelling and the connection. For a private model, run: hf auth login"
         ) from error
+
+
+def _hub_card(name: str, commit: str) -> Card | None:
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        paths = [hf_hub_download(name, file, revision=commit) for file in (CARD, ROW_HASHES)]
+    except errors.EntryNotFoundError:
+        return None  # save_pretrained() keeps the mark, but not these files.
+    return read_card(Path(paths[0]).parent)
 
 
 def _hash_folder(folder: Path) -> str:

@@ -1,68 +1,113 @@
-"""Texts as token ids, cut to what the model can read."""
+"""Texts as the model reads them: windows of token ids, and the words that those spell."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from torch import nn
 
-from secondguess.errors import UserError
+NO_WORD = -1
 
-FALLBACK_LENGTH = 512
-TEXTS_PER_CALL = 1024
+
+class Words(NamedTuple):
+    """The words that the model reads of each distinct text."""
+
+    spans: list[np.ndarray]
+    """For each text, a line for each word: 0 for the text or 1 for its pair, the start and the end."""
+    of_token: list[np.ndarray]
+    """For each window, each token's word, or `NO_WORD`."""
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """Each distinct text once. `distinct_of_row` leads from the rows to them."""
+    """Each distinct text once. `distinct_of_row` leads from the rows to them, and `windows` on to the `inputs`.
+
+    A text has one window unless it is long and read in several.
+    """
 
     inputs: dict[str, list[np.ndarray]]
+    windows: list[Sequence[int]]
     truncated: np.ndarray
     distinct_of_row: np.ndarray
+    words: Words | None = None
+
+    def __len__(self) -> int:
+        return len(self.windows)
 
     @property
     def ids(self) -> list[np.ndarray]:
         return self.inputs["input_ids"]
 
-    @property
+    @cached_property
     def lengths(self) -> np.ndarray:
+        """Of the windows."""
         return np.array([len(ids) for ids in self.ids])
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Each text's tokens, in all its windows."""
+        windows, owners = self.windows_of(range(len(self)))
+        return np.bincount(owners, self.lengths[windows]).astype(np.int64)
 
-def usable_length(model: Any, tokenizer: Any, requested: int | None) -> int:
-    """The most tokens that a row may have. Tokenizers that state no limit give a huge number."""
-    limits = [tokenizer.model_max_length] if tokenizer.model_max_length < 1_000_000 else []
-    if (positions := getattr(model.config, "max_position_embeddings", None) or 0) > 0:
-        table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
-        # RoBERTa's family starts counting positions after the padding token's id.
-        reserved = table.padding_idx + 1 if isinstance(table, nn.Embedding) and table.padding_idx is not None else 0
-        limits.append(positions - reserved)
-    if requested is None:
-        return min(limits, default=FALLBACK_LENGTH)
-    shortest, longest = tokenizer.num_special_tokens_to_add(pair=True) + 2, min(limits, default=requested)
-    if not shortest <= requested <= longest:
-        raise UserError(f"For this model, --max-length must be from {shortest} to {longest:,}, not {requested:,}.")
-    return requested
+    def windows_of(self, texts: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The windows of these texts in turn, and for each the position of its text among them."""
+        groups = [self.windows[text] for text in texts]
+        windows = np.array([window for group in groups for window in group], dtype=np.int64)
+        return windows, np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+
+    def padded(self, windows: Sequence[int], pad_id: int) -> dict[str, np.ndarray]:
+        """The model's inputs, padded on the right."""
+        lengths = self.lengths[windows]
+        arrays = {
+            name: pad(sequences, windows, pad_id * (name == "input_ids")) for name, sequences in self.inputs.items()
+        }
+        return arrays | {"attention_mask": (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)}
+
+    def without(self, deletions: Iterable[tuple[int, np.ndarray]], *, filler: int) -> "Tokens":
+        """A row for each text and the positions of the words to delete from it.
+
+        Tokens are deleted, not characters, so that nothing from past the cut slides into view. Equal windows
+        are kept once. `filler` stands in a window that would otherwise be empty.
+        """
+        assert self.words is not None
+        inputs: dict[str, list[np.ndarray]] = {name: [] for name in self.inputs}
+        known: dict[bytes, int] = {}
+        windows: list[Sequence[int]] = []
+        for text, deleted in deletions:
+            stays = np.ones(len(self.words.spans[text]) + 1, dtype=bool)  # NO_WORD reads the last place.
+            stays[deleted] = False
+            found = []
+            for window in self.windows[text]:
+                kept = stays[self.words.of_token[window]]
+                rest = {name: sequences[window][kept] for name, sequences in self.inputs.items()}
+                if not kept.any():
+                    rest = {name: np.array([filler * (name == "input_ids")], dtype=np.int32) for name in rest}
+                found.append(known.setdefault(b"".join(map(np.ndarray.tobytes, rest.values())), len(known)))
+                if len(known) > len(inputs["input_ids"]):
+                    for name, sequence in rest.items():
+                        inputs[name].append(sequence)
+            windows.append(found)
+        return Tokens(inputs, windows, np.zeros(len(windows), dtype=bool), np.arange(len(windows)))
+
+    def word_scores(self, text: int, token_scores: Sequence[np.ndarray]) -> np.ndarray:
+        """Add up each word's pieces, and average over the windows that hold the word."""
+        assert self.words is not None
+        places = len(self.words.spans[text]) + 1
+        sums = [
+            np.bincount(self.words.of_token[window] + 1, scores, minlength=places)[1:]
+            for window, scores in zip(self.windows[text], token_scores, strict=True)
+        ]
+        if len(sums) == 1:
+            return sums[0]
+        held = [np.bincount(self.words.of_token[window] + 1, minlength=places)[1:] > 0 for window in self.windows[text]]
+        return np.sum(sums, axis=0) / np.sum(held, axis=0)
 
 
-def tokenize(tokenizer: Any, texts: list[str], pairs: list[str] | None, max_length: int) -> Tokens:
-    positions: dict[tuple[str, ...], int] = {}
-    rows = zip(texts) if pairs is None else zip(texts, pairs, strict=True)
-    distinct_of_row = np.array([positions.setdefault(row, len(positions)) for row in rows])
-    distinct = list(positions)
-
-    def encode(chunk: list[tuple[str, ...]], length: int) -> Any:
-        columns = map(list, zip(*chunk, strict=True))
-        return tokenizer(*columns, truncation=True, max_length=length, return_attention_mask=False)
-
-    inputs: dict[str, list[np.ndarray]] = {}
-    truncated = np.zeros(len(distinct), dtype=bool)
-    for start in range(0, len(distinct), TEXTS_PER_CALL):
-        encoded = encode(distinct[start : start + TEXTS_PER_CALL], max_length)
-        for name, sequences in encoded.items():
-            inputs.setdefault(name, []).extend(np.array(sequence, dtype=np.int32) for sequence in sequences)
-        # A row that fills the limit was cut only if it would take one token more.
-        if full := [start + i for i, ids in enumerate(encoded["input_ids"]) if len(ids) == max_length]:
-            longer = encode([distinct[i] for i in full], max_length + 1)["input_ids"]
-            truncated[full] = [len(ids) > max_length for ids in longer]
-    return Tokens(inputs, truncated, distinct_of_row)
+def pad(sequences: Sequence[np.ndarray], chosen: Sequence[int], value: int) -> np.ndarray:
+    parts = [sequences[position] for position in chosen]
+    lengths = np.array([len(part) for part in parts])
+    filled = np.arange(lengths.max()) < lengths[:, None]
+    array = np.full(filled.shape, value, dtype=np.int64)
+    array[filled] = np.concatenate(parts)
+    return array

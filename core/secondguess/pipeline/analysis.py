@@ -1,27 +1,25 @@
 """Running the stages: the quick ones first, so that the dashboard can open, and then the slow ones."""
 
 import platform
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
 
-import numpy as np
-
 from secondguess.data.dataset import hash_frame
 from secondguess.data.splits import SPLITS
-from secondguess.estimators import ESTIMATORS, Estimator, Outputs
-from secondguess.pipeline import scoring
+from secondguess.errors import UserError
+from secondguess.estimators import ESTIMATORS, Estimator
+from secondguess.pipeline import scoring, shifted_sets
 from secondguess.pipeline.plan import Plan
+from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.progress import Progress
 from secondguess.runs import findings
 from secondguess.runs.activity import reporting_activity
-from secondguess.runs.manifest import FORMAT_VERSION, MANIFEST
+from secondguess.runs.manifest import read_manifest, write_manifest
 from secondguess.runs.run import Run
-from secondguess.runs.stages import Stage, StageResult, StageSpec, find_stage, prune_stages, save_stage
-from secondguess.runs.storage import write_json
+from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore, prune_stages
 from secondguess.runs.workspace import locked
 
 BASELINE = "sr"
@@ -41,7 +39,7 @@ def run_analysis(plan: Plan, progress: Progress, on_first_results: Callable[[str
         analysis.publish()
         if on_first_results:
             on_first_results(plan.folder.name)
-        for slow_stages in (analysis.reference_stages, analysis.dropout_stages):
+        for slow_stages in (analysis.reference_stages, analysis.dropout_stages, analysis.shift_stages):
             if slow_stages():
                 analysis.publish()
         prune_stages(plan.folder, analysis.stages.values())
@@ -55,36 +53,45 @@ class _Analysis:
         self.seed = plan.settings.seed
         self.truth = scoring.Truth.of(plan.rows)
         self.truth_hash = hash_frame(plan.rows[["label", "group", "split"]])
+        self.head = plan.model.head_spec(plan.outputs)
         self.dropout = plan.model.dropout_specs(plan.outputs)
         self.reference = plan.model.outputs_spec("reference", plan.reference) if plan.reference else None
-        self.stages: dict[str, Stage] = {}
-        self.specs: dict[str, StageSpec] = {}
+        self.stages = StageStore(plan.folder)
         self.pending = plan.settings.estimators()
         self.left_out: dict[str, str] = {}
 
     def quick_stages(self) -> None:
         """The first pass, and every estimator that needs no further pass."""
         plan = self.plan
-        outputs = self._stage(plan.outputs, partial(plan.model.outputs, plan.dataset))
-        self._stage(StageSpec("rows", 1, {"data": plan.data_record["hash"], "truth": self.truth_hash}), self._rows)
-        inputs = {"truth": self.truth_hash, "mapping": plan.mapping, "seed": self.seed}
-        self._stage(
-            StageSpec("evaluation", 1, inputs, (plan.outputs,)),
-            lambda: scoring.evaluate(outputs.array("logits"), self.truth, plan.classes, plan.mapping, self.seed),
+        outputs = self.stages.compute(plan.outputs, partial(plan.model.outputs, plan.dataset, attention=True))
+        self.stages.compute(
+            StageSpec("rows", 1, {"data": plan.data_record["hash"], "truth": self.truth_hash}), self._rows
         )
+        head = self.stages.compute(self.head, lambda: plan.model.head(self.head, outputs.array("embeddings")))
+        inputs = {"truth": self.truth_hash, "mapping": plan.mapping, "seed": self.seed}
+        self.stages.compute(
+            StageSpec("evaluation", 2, inputs, (outputs, head)),
+            lambda: scoring.evaluate(
+                outputs.array("logits"), scoring.head_variants(head), self.truth, plan.classes, plan.mapping, self.seed
+            ),
+        )
+        if plan.reference:
+            labels = plan.reference.rows["file_label"].map(plan.mapping).to_numpy()
+            spec = StageSpec("reference_labels", 1, {"labels": labels.tolist()}, (outputs,))
+            self.stages.compute(spec, lambda: StageResult(arrays={"labels": labels}))
+        if reason := head.info.get("left_out"):
+            self._leave_out("head_probabilities", reason)
         if not self.dropout or not (outputs.info["has_dropout"] or plan.settings.mc_dropout):
-            reason = NO_DROPOUT if self.dropout else SKIPPED_ON_REQUEST
-            self.left_out = {estimator.key: reason for estimator in self.pending if _samples(estimator)}
-            self.pending = [estimator for estimator in self.pending if not _samples(estimator)]
+            self._leave_out("dropout_logits", NO_DROPOUT if self.dropout else SKIPPED_ON_REQUEST)
         for spec in filter(None, [self.reference, *self.dropout]):
-            if cached := find_stage(plan.folder, spec):
-                self.stages[spec.name] = cached
+            self.stages.adopt(spec)
+        self._keep_shifted_sets()
         self._score_ready()
 
     def reference_stages(self) -> bool:
         if self.plan.reference is None or self.reference is None:
             return False
-        self._stage(self.reference, partial(self.plan.model.outputs, self.plan.reference))
+        self.stages.compute(self.reference, partial(self.plan.model.outputs, self.plan.reference, attention=False))
         return self._score_ready()
 
     def dropout_stages(self) -> bool:
@@ -95,21 +102,35 @@ class _Analysis:
         with self.progress.task(f"MC dropout, {len(self.dropout)} passes") as advance:
             advance(1 - len(missing) / len(self.dropout))
             for spec in missing:
-                work = partial(self.plan.model.dropout_pass, spec, lambda share: advance(share / len(self.dropout)))
-                self._stage(spec, work)
+                work = partial(self.plan.model.dropout_pass, self.plan.dataset, spec)
+                self.stages.compute(spec, partial(work, lambda share: advance(share / len(self.dropout))))
         return self._score_ready()
+
+    def shift_stages(self) -> bool:
+        """Measure every shifted set again whose estimators have changed."""
+        if shift := self.plan.shift:
+            rows = shifted_sets.from_file(shift, self.plan.classes, self.plan.data_record["label_mapping"])
+            shifted_sets.add_set(self.stages, "file", rows, shift.name, warnings=shift.warnings)
+        keys = [name.removeprefix("texts.") for name in self.stages if name.startswith("texts.")]
+        measurer = ShiftScoring(self.stages, self.plan.model, self.progress)
+        for key in keys:
+            measurer.measure(key)
+        return bool(keys)
 
     def publish(self) -> None:
         """Replace the manifest. Until the first call, an earlier analysis of this name stays as it was."""
-        plan, outputs = self.plan, self.stages["outputs"]
+        plan, source, outputs = self.plan, self.plan.model.source, self.stages["outputs"]
         order = {f"metrics.{key}": position for position, key in enumerate(ESTIMATORS)}
         stages = sorted(self.stages.values(), key=lambda stage: order.get(stage.name, -1))
         unasked = {key: reason for key, reason in self.left_out.items() if reason != SKIPPED_ON_REQUEST}
         manifest = {
-            "format_version": FORMAT_VERSION,
-            "updated": datetime.now(UTC).isoformat(timespec="seconds"),
             "command": plan.command,
-            "model": {"name": plan.model.source.name, "revision": plan.model.source.revision},
+            "model": {
+                "name": source.name,
+                "revision": source.revision,
+                "method": source.card and source.card.method,
+                "temperature": source.temperature,
+            },
             "data": plan.data_record,
             "settings": asdict(plan.settings),
             "seed": self.seed,
@@ -121,20 +142,24 @@ class _Analysis:
             "warnings": [
                 *plan.warnings,
                 *(w for stage in stages for w in stage.record["warnings"]),
-                *findings.left_out(unasked),
+                *findings.left_out(unasked, is_tatu=source.is_tatu),
             ],
             "stages": {stage.name: stage.record for stage in stages},
         }
-        write_json(plan.folder / MANIFEST, manifest)
+        write_manifest(plan.folder, manifest)
 
-    def _stage(self, spec: StageSpec, compute: Callable[[], StageResult]) -> Stage:
-        stage = find_stage(self.plan.folder, spec)
-        if stage is None:
-            started = time.perf_counter()
-            result = compute()
-            stage = save_stage(self.plan.folder, spec, result, time.perf_counter() - started)
-        self.stages[spec.name], self.specs[spec.name] = stage, spec
-        return stage
+    def _leave_out(self, need: str, reason: str) -> None:
+        self.left_out |= {estimator.key: reason for estimator in self.pending if need in estimator.needs}
+        self.pending = [estimator for estimator in self.pending if need not in estimator.needs]
+
+    def _keep_shifted_sets(self) -> None:
+        """An attack is slow, and holds for as long as the model's outputs and the splits do."""
+        live = {stage.key for stage in self.stages.values()}
+        with suppress(UserError, KeyError, TypeError, ValueError):  # There may be no earlier manifest, or no whole one.
+            for name, record in read_manifest(self.plan.folder)["stages"].items():
+                stage = Stage(self.plan.folder, name, record)
+                if name.startswith("texts.") and set(record["depends_on"]) <= live and stage.is_whole():
+                    self.stages[name] = stage
 
     def _rows(self) -> StageResult:
         rows, other = self.plan.rows, self.plan.dataset.other
@@ -143,7 +168,8 @@ class _Analysis:
 
     def _sources(self, estimator: Estimator) -> tuple[StageSpec, ...]:
         reference = [self.reference] if self.reference and estimator.prefers_reference else []
-        return (self.plan.outputs, *reference, *(self.dropout if _samples(estimator) else []))
+        head = [self.head] if "head_probabilities" in estimator.needs else []
+        return (self.plan.outputs, *reference, *head, *(self.dropout if _samples(estimator) else []))
 
     def _score_ready(self) -> bool:
         """Score each waiting estimator whose inputs are there, and say whether there was any."""
@@ -158,24 +184,22 @@ class _Analysis:
 
     def _score(self, estimator: Estimator) -> None:
         plan, key = self.plan, estimator.key
-        reference_labels = None
+        labels = self.stages.get("reference_labels") if estimator.prefers_reference else None
         inputs = {"options": estimator.options()}
-        if plan.reference and estimator.prefers_reference:
-            reference_labels = plan.reference.rows["file_label"].map(plan.mapping)
-            inputs["fit"] = {"labels": hash_frame(reference_labels.to_frame())}
+        if labels:
+            inputs["fit"] = {"labels": labels.key}
         elif estimator.learns:
             inputs["fit"] = {"truth": self.truth_hash, "seed": self.seed}
 
         def score() -> StageResult:
-            reference = (
-                None
-                if reference_labels is None
-                else (self._outputs("reference", estimator), reference_labels.to_numpy())
-            )
-            outputs = self._outputs("outputs", estimator)
+            read = partial(scoring.stored_outputs, self.stages, estimator=estimator)
+            reference = (read("reference"), labels.array("labels")) if labels else None
+            outputs = read("outputs")
             return scoring.score(estimator, outputs, self.truth, reference, plan.model.numeric_backend, self.seed)
 
-        scored = self._stage(StageSpec(f"scores.{key}", estimator.version, inputs, self._sources(estimator)), score)
+        scored = self.stages.compute(
+            StageSpec(f"scores.{key}", estimator.version, inputs, self._sources(estimator)), score
+        )
         if reason := scored.info.get("left_out"):
             self.left_out[key] = reason
             return
@@ -188,15 +212,10 @@ class _Analysis:
             )
             return replace(result, info=result.info | scored.info)
 
-        sources = (self.specs[f"scores.{key}"], self.specs[f"scores.{BASELINE}"])
-        self._stage(StageSpec(f"metrics.{key}", 1, {"truth": self.truth_hash, "seed": self.seed}, sources), measure)
-
-    def _outputs(self, stage_name: str, estimator: Estimator) -> Outputs:
-        """Only the arrays that the estimator reads."""
-        stage = self.stages[stage_name]
-        embeddings = stage.array("embeddings") if "embeddings" in estimator.needs else None
-        samples = [self.stages[spec.name].array("logits") for spec in self.dropout if _samples(estimator)]
-        return Outputs(stage.array("logits"), embeddings, np.stack(samples, axis=1) if samples else None)
+        sources = (self.stages[f"scores.{key}"], self.stages[f"scores.{BASELINE}"])
+        self.stages.compute(
+            StageSpec(f"metrics.{key}", 1, {"truth": self.truth_hash, "seed": self.seed}, sources), measure
+        )
 
 
 def _samples(estimator: Estimator) -> bool:

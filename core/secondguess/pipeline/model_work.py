@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,94 +16,123 @@ from secondguess.model.source import ModelSource
 from secondguess.phrasing import count
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
-from secondguess.runs.stages import StageResult, StageSpec
+from secondguess.runs.stages import Stage, StageResult, StageSpec
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier
     from secondguess.model.tokens import Tokens
 
+HEAD_SEED = 0
+"""Not the run's seed, so that a text gets the same answer in every run, and from `load`."""
+
 
 class ModelWork:
-    def __init__(self, source: ModelSource, dataset: Dataset, settings: Settings, progress: Progress) -> None:
+    def __init__(self, source: ModelSource, settings: Settings, progress: Progress) -> None:
         self.source = source
-        self._dataset = dataset
-        self._settings = settings
+        self.settings = settings
+        self.reading = source.reading(settings.reading())
         self._progress = progress
+        self._tokenized: tuple[Dataset, Tokens] | None = None
 
     @cached_property
     def classifier(self) -> Classifier:
-        settings = self._settings
+        settings = self.settings
         self._progress.say(f"Loading {self.source.name}")
         from secondguess.model.classifier import Classifier
         from secondguess.model.loading import load_model
 
         model, tokenizer = load_model(self.source, trust_remote_code=settings.trust_remote_code)
         return Classifier(
-            model,
-            tokenizer,
-            device=settings.device,
-            precision=settings.precision,
-            max_length=settings.max_length,
+            model, tokenizer, device=settings.device, precision=settings.precision, **asdict(self.reading)
         )
+
+    def unload(self) -> None:
+        """Free the model's memory until it is next needed."""
+        if vars(self).pop("classifier", None):
+            gc.collect()  # Its wrapped methods make cycles.
 
     @cached_property
     def numeric_backend(self) -> tuple[str, Callable[[Array], Array]]:
         from secondguess.model.hardware import choose_device, numeric_backend
 
-        return numeric_backend(choose_device(self._settings.device))
+        return numeric_backend(choose_device(self.settings.device))
 
     def outputs_spec(self, name: str, dataset: Dataset) -> StageSpec:
         inputs = {
             "model": self.source.revision,
-            "remote_code": self._settings.trust_remote_code,
+            "remote_code": self.settings.trust_remote_code,
             "texts": hash_frame(dataset.rows[["text", "text_pair"]]),
-            "max_length": self._settings.max_length,
-            "precision": self._settings.precision,
+            "reading": asdict(self.reading),
+            "precision": self.settings.precision,
         }
-        return StageSpec(name, 1, inputs)
+        return StageSpec(name, 2, inputs)
 
-    def outputs(self, dataset: Dataset) -> StageResult:
+    def outputs(self, dataset: Dataset, *, attention: bool) -> StageResult:
         classifier = self.classifier
+        attention = attention and classifier.why_no_attention is None
         with self._progress.task(f"Predicting {count(len(dataset.rows), 'row')}") as advance:
-            tokens = self._tokens if dataset is self._dataset else classifier.tokenize(dataset.texts, dataset.pairs)
-            prediction = classifier.predict(tokens, advance)
-        warnings = []
-        if cut := int(prediction.truncated.sum()):
-            warnings.append(
-                f"{count(cut, 'row')} of {dataset.name} ran past {classifier.max_length:,} tokens, "
-                "and the model read only that much."
-            )
+            tokens = classifier.tokenize(dataset.texts, dataset.pairs, words=attention)
+            prediction = classifier.predict(tokens, advance, attention=attention)
+        arrays = {name: getattr(prediction, name) for name in ("logits", "embeddings", "truncated")}
+        if tokens.words and prediction.attention:
+            self._tokenized = dataset, tokens
+            ends = np.cumsum([len(spans) for spans in tokens.words.spans])
+            arrays |= {
+                "word_ranges": np.column_stack([np.append(0, ends[:-1]), ends])[tokens.distinct_of_row],
+                "word_spans": np.concatenate(tokens.words.spans),
+                "attention": np.concatenate(prediction.attention, dtype=np.float32),
+            }
+        cut = int(prediction.truncated.sum())
         return StageResult(
             info={
                 "classes": classifier.classes,
                 "precision": classifier.precision,
                 "rechecked_in_fp32": prediction.rechecked,
-                "pooling": classifier.pooling,
-                "max_length": classifier.max_length,
+                "pooling": classifier.anatomy.pooling,
+                **asdict(classifier.reading),
+                "rows_cut": cut,
                 "has_dropout": classifier.has_dropout,
+                "why_no_attention": classifier.why_no_attention,
             },
-            arrays={name: getattr(prediction, name) for name in ("logits", "embeddings", "truncated")},
-            warnings=warnings,
+            arrays=arrays,
+            warnings=classifier.reading.cut_warning(cut, dataset.name),
             device=str(classifier.device),
         )
 
+    def head_spec(self, outputs: StageSpec | Stage) -> StageSpec:
+        temperatures = {"head_dropout": 1.0} | ({"tatu": self.source.temperature} if self.source.is_tatu else {})
+        inputs = {"passes": self.settings.head_passes, "rate": self.settings.mc_dropout, "temperatures": temperatures}
+        return StageSpec("head", 1, inputs, (outputs,))
+
+    def head(self, spec: StageSpec, embeddings: np.ndarray) -> StageResult:
+        """The mean probabilities under head dropout, by variant, or in `info["left_out"]` why there are none."""
+        classifier, rate = self.classifier, spec.inputs["rate"]
+        if reason := classifier.why_no_head_dropout(rate):
+            fix = ". To sample at a rate of your choice, pass --mc-dropout 0.1" if classifier.anatomy.head else ""
+            return StageResult({"variants": [], "left_out": reason + fix})
+        variants, temperatures = zip(*spec.inputs["temperatures"].items(), strict=True)
+        means = classifier.head_probabilities(
+            embeddings, list(temperatures), passes=spec.inputs["passes"], seed=HEAD_SEED, rate=rate
+        )
+        arrays = dict(zip(variants, means, strict=True))
+        return StageResult({"variants": list(variants)}, arrays=arrays, device=str(classifier.device))
+
     def dropout_specs(self, outputs: StageSpec) -> list[StageSpec]:
         """A stage for each pass, so that a kill loses one pass and a larger T adds only the missing ones."""
-        settings = self._settings
-        seeds = np.random.SeedSequence(settings.seed).generate_state(settings.mc_passes).tolist()
         return [
-            StageSpec(f"dropout.{number}", 1, {"seed": seed, "rate": settings.mc_dropout}, (outputs,))
-            for number, seed in enumerate(seeds, start=1)
+            StageSpec(f"dropout.{number}", 1, {"seed": seed, "rate": self.settings.mc_dropout}, (outputs,))
+            for number, seed in enumerate(self.dropout_seeds(), start=1)
         ]
 
-    def dropout_pass(self, spec: StageSpec, advance: Callable[[float], None]) -> StageResult:
-        logits = self.classifier.sample(self._tokens, **spec.inputs, advance=advance)
+    def dropout_seeds(self) -> list[int]:
+        return np.random.SeedSequence(self.settings.seed).generate_state(self.settings.mc_passes).tolist()
+
+    def dropout_pass(self, dataset: Dataset, spec: StageSpec, advance: Callable[[float], None]) -> StageResult:
+        if self._tokenized is None or self._tokenized[0] is not dataset:
+            self._tokenized = dataset, self.classifier.tokenize(dataset.texts, dataset.pairs)
+        logits = self.classifier.sample(self._tokenized[1], **spec.inputs, advance=advance)
         return StageResult(
             info={"precision": self.classifier.precision},
             arrays={"logits": logits},
             device=str(self.classifier.device),
         )
-
-    @cached_property
-    def _tokens(self) -> Tokens:
-        return self.classifier.tokenize(self._dataset.texts, self._dataset.pairs)

@@ -21,7 +21,7 @@ from secondguess.data.dataset import (
 from secondguess.data.demo import DEMO_DATA_NAME
 from secondguess.data.labels import match_labels, parse_label_map, unused_entries
 from secondguess.errors import UserError
-from secondguess.model.source import find_model
+from secondguess.model.source import ModelSource, find_model
 from secondguess.phrasing import count
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.request import Request
@@ -45,6 +45,7 @@ class Plan:
     rows: pd.DataFrame
     mapping: dict[str, int]
     reference: Dataset | None
+    shift: Dataset | None
     data_record: dict[str, Any]
     command: list[str] | None
     warnings: list[str]
@@ -56,13 +57,14 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
     if request.name is not None:
         workspace.folder(request.name)
     label_map = parse_label_map(request.label_map)
-    dataset, reference = _read_files(request)
-    file_labels = {label for part in (dataset, reference) if part for label in part.rows["file_label"].unique()}
+    dataset = _read_data(request)
+    reference, shift = (_read_beside(dataset, file, request) for file in (request.reference, request.shift))
+    file_labels = {label for part in (dataset, reference, shift) if part for label in part.rows["file_label"].unique()}
 
     source = find_model(request.model, tokenizer=request.tokenizer, revision=request.revision)
     if source.classes is not None:
         match_labels(file_labels, source.classes, label_map)
-    model = ModelWork(source, dataset, settings, progress)
+    model = ModelWork(source, settings, progress)
     if settings.device != "auto":
         _ = model.numeric_backend
 
@@ -93,6 +95,7 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
         "reference": reference and reference.name,
     }
     warnings = [
+        *_training_warnings(source, rows),
         *dataset.warnings,
         *split_warnings,
         *unused_entries(label_map, file_labels),
@@ -109,28 +112,43 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
         rows,
         mapping,
         reference,
+        shift,
         data_record,
         command,
         warnings,
     )
 
 
-def _read_files(request: Request) -> tuple[Dataset, Dataset | None]:
+def _read_data(request: Request) -> Dataset:
     # Separate files say which split a row is in, whatever its own column says.
     read = partial(read_dataset, obey_split_column=request.calibration is None)
     dataset = read(request.data, request.reading)
-    if request.demo:
+    if request.demo is not None:
         dataset = replace(dataset, name=DEMO_DATA_NAME)
     if request.calibration is not None:
         files = {"calibration": request.calibration, "dev": request.dev}
         dataset = join_splits(dataset, {split: read(f, request.reading) for split, f in files.items() if f is not None})
     elif request.dev is not None:
         raise UserError("--dev needs --calibration too: with separate files, DATA is the test split.")
-    if request.reference is None:
-        return dataset, None
-    reference = read_dataset(request.reference, replace(request.reading, group=None), obey_split_column=False)
-    require_same_task(dataset, reference)
-    return dataset, reference
+    return dataset
+
+
+def _read_beside(dataset: Dataset, file: Source | None, request: Request) -> Dataset | None:
+    if file is None:
+        return None
+    other = read_dataset(file, replace(request.reading, group=None), obey_split_column=False)
+    require_same_task(dataset, other)
+    return other
+
+
+def _training_warnings(source: ModelSource, rows: pd.DataFrame) -> list[str]:
+    if source.card is None or not (seen := source.card.has_seen(rows["text"], rows["text_pair"])).any():
+        return []
+    tested = int((rows["split"][seen] == "test").sum())
+    return [
+        f"The model was trained on {int(seen.sum()):,} of these {count(len(rows), 'row')}, {tested:,} of them in the "
+        "test split. That flatters every figure: analyse rows that it has not seen."
+    ]
 
 
 def _reference_warnings(dataset: Dataset, reference: Dataset | None) -> list[str]:

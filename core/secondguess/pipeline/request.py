@@ -22,19 +22,22 @@ class Request:
     calibration: Source | None = None
     dev: Source | None = None
     reference: Source | None = None
-    demo: bool = False
+    shift: Source | None = None
+    demo: dict[str, Any] | None = None
+    """For a run of the demo, the demo's own options."""
 
     def command(self, *, model_name: str, run_name: str) -> list[str] | None:
         """The words that repeat the analysis from any folder, or None where it was given objects in memory."""
         defaults = asdict(Settings())
         options = {name: value for name, value in asdict(self.settings).items() if value != defaults[name]}
-        if self.demo:
-            return ["secondguess", "demo", "--no-serve", *_flags(options)]
+        if self.demo is not None:
+            return ["secondguess", "demo", "--no-serve", *_flags(options | self.demo)]
         files = {
             "data": self.data,
             "calibration": self.calibration,
             "dev": self.dev,
             "reference": self.reference,
+            "shift": self.shift,
         }
         if not all(isinstance(value, str | Path | None) for value in (self.model, *files.values())):
             return None

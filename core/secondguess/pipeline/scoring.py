@@ -13,7 +13,7 @@ from secondguess.errors import NotEnoughDataError
 from secondguess.estimators import Estimator, Outputs
 from secondguess.estimators.cross_fitting import Part, cross_fit, score_parts
 from secondguess.metrics.calibration import TEMPERATURE_BOUNDS
-from secondguess.runs.stages import StageResult
+from secondguess.runs.stages import Stage, StageResult, StageStore
 
 Backend = tuple[str, Callable[[Array], Array]]
 """A device's name, and a function that moves an array to it."""
@@ -36,7 +36,49 @@ class Truth(NamedTuple):
         return cls(rows["label"].to_numpy(), rows["group"].to_numpy(), *positions)
 
 
-def evaluate(logits: np.ndarray, truth: Truth, classes: list[str], mapping: dict[str, int], seed: int) -> StageResult:
+def head_variants(head: Stage | None) -> dict[str, np.ndarray]:
+    """The probabilities that the `head` stage holds, by variant."""
+    return {name: head.array(name) for name in head.info["variants"]} if head else {}
+
+
+def own_variant(head: dict[str, np.ndarray]) -> np.ndarray | None:
+    """Those that the model's triplet gives."""
+    return head.get("tatu", head.get("head_dropout"))
+
+
+def stored_outputs(store: StageStore, stage: str, estimator: Estimator) -> Outputs:
+    """Only the arrays that the estimator reads."""
+    needs = estimator.needs
+    passes = [name for name in store if name.startswith("dropout.") and "dropout_logits" in needs]
+    samples = [store[f"dropout.{number + 1}"].array("logits") for number in range(len(passes))]
+    return Outputs(
+        store[stage].array("logits"),
+        store[stage].array("embeddings") if "embeddings" in needs else None,
+        np.stack(samples, axis=1) if samples else None,
+        own_variant(head_variants(store["head"])) if "head_probabilities" in needs else None,
+    )
+
+
+def calibration_by_variant(
+    logits: np.ndarray, head: dict[str, np.ndarray], labels: np.ndarray, temperature: float | None
+) -> dict[str, dict[str, float] | None]:
+    found = {
+        name: None if value is None else metrics.calibration_metrics(logits, labels, temperature=value)
+        for name, value in (("raw", 1.0), ("scaled", temperature))
+    }
+    for name, probabilities in head.items():
+        found[name] = metrics.calibration_metrics(np.log(np.maximum(probabilities, 1e-300)), labels)
+    return found
+
+
+def evaluate(
+    logits: np.ndarray,
+    head: dict[str, np.ndarray],
+    truth: Truth,
+    classes: list[str],
+    mapping: dict[str, int],
+    seed: int,
+) -> StageResult:
     """Accuracy and calibration."""
     logits = np.array(logits, dtype=np.float64)
     predictions = logits.argmax(axis=1)
@@ -49,10 +91,8 @@ def evaluate(logits: np.ndarray, truth: Truth, classes: list[str], mapping: dict
     info["majority_class"] = classes[info["majority_class"]]
     temperature, temperature_warning = _temperature(logits[calibration], labels[calibration])
     info["temperature"] = temperature
-    info["calibration"] = {
-        name: None if value is None else metrics.calibration_metrics(logits[test], labels[test], temperature=value)
-        for name, value in (("raw", 1.0), ("scaled", temperature))
-    }
+    tested = {name: probabilities[test] for name, probabilities in head.items()}
+    info["calibration"] = calibration_by_variant(logits[test], tested, labels[test], temperature)
     warnings = [
         better_mapping_warning(mapping, labels[calibration], predictions[calibration], classes),
         temperature_warning,

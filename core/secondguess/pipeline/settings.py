@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
+from secondguess.arrays import use_plain_numbers
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS, Estimator
+from secondguess.model.long_texts import Long, Reading
 
 MAX_MC_PASSES = 1000
 
@@ -23,22 +23,30 @@ class Settings:
     sue_atoms: int = 256
     sue_penalty: float | None = None
     sue_norm: Literal["l2", "l1"] = "l2"
+    long: Long | None = None
+    max_windows: int | None = None
+    head_passes: int = 50
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if isinstance(value, np.generic):  # As from np.arange; the manifest's JSON takes only plain numbers.
-                object.__setattr__(self, name, value.item())
+        use_plain_numbers(self)
         if self.mc_passes != 0 and not 2 <= self.mc_passes <= MAX_MC_PASSES:
             raise UserError(
                 f"--mc-passes must be from 2 to {MAX_MC_PASSES:,}, or 0 to skip MC dropout, not {self.mc_passes}."
             )
+        if not 1 <= self.head_passes <= MAX_MC_PASSES:
+            raise UserError(f"--head-passes must be from 1 to {MAX_MC_PASSES:,}, not {self.head_passes}.")
         if self.mc_dropout is not None and not 0 < self.mc_dropout < 1:
             raise UserError(f"--mc-dropout must lie between 0 and 1, not {self.mc_dropout}. 0.1 is usual.")
         if not 0 <= self.seed < 2**32:
             raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
         if self.precision not in ("auto", "bf16", "fp32"):
             raise UserError(f"--precision must be auto, bf16 or fp32, not '{self.precision}'.")
-        self.estimators()  # Their constructors check their own options.
+        # These check their own options.
+        self.estimators()
+        self.reading()
+
+    def reading(self) -> Reading:
+        return Reading(self.max_length, self.long, self.max_windows)
 
     def estimators(self) -> list[Estimator]:
         options: dict[str, dict[str, Any]] = {

@@ -88,7 +88,8 @@ def row_percentiles(run: Run, row_id: int) -> pd.DataFrame:
     """Under each estimator, the row's `score` and the share of test rows that are more certain; ties count half."""
     scores, test = run.scores.loc[row_id], run.scores[run.is_test]
     percentile = ((test < scores).mean() + (test <= scores).mean()) / 2
-    return pd.DataFrame({"estimator": scores.index, "score": scores.to_numpy(), "percentile": percentile.to_numpy()})
+    names = {"estimator": scores.index, "name": scores.index.map(run.estimator_name)}
+    return pd.DataFrame(names | {"score": scores.to_numpy(), "percentile": percentile.to_numpy()})
 
 
 def row_columns(run: Run, row_id: int) -> dict[str, str]:

@@ -75,6 +75,13 @@ def weakest_class(run: Run) -> str | None:
 
 
 def calibration(run: Run) -> str:
+    sentence = _raw_calibration(run)
+    if tatu := run.evaluation["calibration"].get("tatu"):
+        sentence += f" TATU's own probabilities score {tatu['ece']:.3f}, with a noise floor of {tatu['ece_floor']:.3f}."
+    return sentence
+
+
+def _raw_calibration(run: Run) -> str:
     raw, scaled = (run.evaluation["calibration"][name] for name in ("raw", "scaled"))
     gap = raw["confidence"] - run.evaluation["accuracy"]
     claim = f"{percent(raw['confidence'])} sure on average and {percent(run.evaluation['accuracy'])} right"
@@ -128,16 +135,15 @@ def best_estimator(run: Run) -> str:
         )
     lead = "more than noise" if reports.verdict(run, best) == "better" else "within noise"
     return (
-        f"{estimator_name(best)} ranks the errors best: its e-AURC is {percent(1 - ours / baseline, 0)} below "
+        f"{run.estimator_name(best)} ranks the errors best: its e-AURC is {percent(1 - ours / baseline, 0)} below "
         f"that of the model's own confidence (SR), a lead that is {lead}."
     )
 
 
 def hand_over(run: Run, key: str, point: OperatingPoint) -> str:
     errors = point.errors_accepted + point.errors_deferred
-    opening = (
-        f"With {estimator_name(key)}, {point.deferred:,} of {count(run.split_sizes['test'], 'test row')} go to a person"
-    )
+    tested = count(run.split_sizes["test"], "test row")
+    opening = f"With {run.estimator_name(key)}, {point.deferred:,} of {tested} go to a person"
     if point.risk is None:
         return f"{opening}, and none is automated."
     return (
@@ -146,11 +152,11 @@ def hand_over(run: Run, key: str, point: OperatingPoint) -> str:
     )
 
 
-def left_out(reasons: dict[str, str]) -> list[str]:
+def left_out(reasons: dict[str, str], *, is_tatu: bool = False) -> list[str]:
     """A sentence for each distinct reason, from the reasons by estimator key."""
     names: dict[str, list[str]] = {}
     for key, reason in reasons.items():
-        names.setdefault(reason, []).append(estimator_name(key))
+        names.setdefault(reason, []).append(estimator_name(key, is_tatu=is_tatu))
     return [
         f"{', '.join(group)} {'is' if len(group) == 1 else 'are'} left out: {reason}."
         for reason, group in names.items()
@@ -159,7 +165,7 @@ def left_out(reasons: dict[str, str]) -> list[str]:
 
 def unfinished(run: Run) -> str | None:
     """Which estimators are still to come."""
-    if not (names := ", ".join(map(estimator_name, run.manifest["pending"]))):
+    if not (names := ", ".join(map(run.estimator_name, run.manifest["pending"]))):
         return None
     if run.status == "running":
         return f"Still being computed: {names}."

@@ -1,18 +1,25 @@
 """The file that says what a run is, and which stages make it up."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from secondguess.errors import UserError
+from secondguess.runs.storage import write_json
 
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 REQUIRED_KEYS = ("updated", "model", "data", "settings", "stages", "pending", "left_out", "warnings")
 
 
 class NewerFormatError(UserError):
     """A later release wrote this run, so this one must neither read nor overwrite it."""
+
+
+def write_manifest(run_folder: Path, manifest: dict[str, Any]) -> None:
+    stamp = {"format_version": FORMAT_VERSION, "updated": datetime.now(UTC).isoformat(timespec="seconds")}
+    write_json(run_folder / MANIFEST, stamp | {key: value for key, value in manifest.items() if key not in stamp})
 
 
 def read_manifest(run_folder: Path) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from secondguess import metrics
-from secondguess.estimators import estimator_name
 from secondguess.metrics.calibration import Binning, assign_bins
 from secondguess.metrics.selective import OperatingPoint
 from secondguess.runs.run import Run
@@ -39,7 +38,7 @@ def estimator_numbers(run: Run) -> pd.DataFrame:
         found = run.estimators[key]
         line: dict[str, Any] = {
             "estimator": key,
-            "name": estimator_name(key),
+            "name": run.estimator_name(key),
             "against_sr": verdict(run, key),
         }
         for metric in (*METRICS, "e_aurc_difference"):
@@ -91,14 +90,15 @@ def confusion(run: Run) -> pd.DataFrame:
     return metrics.confusion_counts(test["label"], test["prediction"])
 
 
-def calibration_rows(run: Run, *, scaled: bool, of_class: int | None, bins: int, binning: Binning) -> pd.DataFrame:
+def calibration_rows(run: Run, *, variant: str, of_class: int | None, bins: int, binning: Binning) -> pd.DataFrame:
     """Each test row's `confidence`, whether that claim came true (`correct`), and its `bin`, by id.
 
     The claim is the prediction, or with `of_class` that the row is of that class.
     """
-    rows, probabilities = run.rows[run.is_test], run.probabilities(scaled=scaled)[run.is_test]
+    rows, probabilities = run.rows[run.is_test], run.probabilities(variant=variant)[run.is_test]
     if of_class is None:
-        claims = pd.DataFrame({"confidence": probabilities.max(axis=1), "correct": ~rows["wrong"]})
+        correct = rows["label"] == probabilities.argmax(axis=1)
+        claims = pd.DataFrame({"confidence": probabilities.max(axis=1), "correct": correct})
     else:
         claims = pd.DataFrame({"confidence": probabilities[:, of_class], "correct": rows["label"] == of_class})
     return claims.assign(bin=assign_bins(claims["confidence"], bins=bins, binning=binning)[0])
@@ -110,10 +110,14 @@ def provenance(run: Run) -> dict[str, str]:
     facts = {f"{role} column": name for role, name in manifest["data"]["columns"].items() if name}
     facts |= {f"{split} rows": f"{rows:,}" for split, rows in run.split_sizes.items()}
     facts |= {
-        f"{estimator_name(key)} fitted on": f"{found['fitted_on']} rows"
+        f"{run.estimator_name(key)} fitted on": f"{found['fitted_on']} rows"
         for key, found in run.estimators.items()
         if "fitted_on" in found
     }
+    read = run.stage("outputs").info
+    facts["long texts"] = f"{read.get('long', 'start')}, {read['max_length']:,} tokens"
+    if method := manifest["model"].get("method"):
+        facts["trained as"] = f"TATU, temperature {manifest['model']['temperature']:.2f}" if run.is_tatu else method
     facts["model revision"] = manifest["model"]["revision"][:12]
     return facts | {name: str(manifest[name]) for name in ("device", "precision", "seed", "updated")}
 
@@ -123,4 +127,13 @@ def repeat_command(run: Run, *, with_mc_dropout: bool = False) -> str | None:
     if not (words := run.manifest.get("command")):
         return None
     kept = [word for word in words if not (with_mc_dropout and word == "--mc-passes=0")]
-    return shlex.join([*kept, f"--workspace={run.folder.resolve().parent.parent}"])
+    return shlex.join([*kept, _workspace_flag(run)])
+
+
+def attack_command(run: Run) -> str:
+    # A name that starts with a dash would be read as an option.
+    return shlex.join(["secondguess", "attack", _workspace_flag(run), *["--"] * run.name.startswith("-"), run.name])
+
+
+def _workspace_flag(run: Run) -> str:
+    return f"--workspace={run.folder.resolve().parent.parent}"

@@ -9,10 +9,13 @@ import pandas as pd
 
 from secondguess.arrays import softmax
 from secondguess.errors import UserError
+from secondguess.estimators import estimator_name
 from secondguess.phrasing import listing
+from secondguess.runs import shifts
 from secondguess.runs.activity import read_activity
 from secondguess.runs.manifest import MANIFEST, read_manifest
 from secondguess.runs.stages import Stage
+from secondguess.saliency.maps import SaliencyMap
 
 
 class Run:
@@ -55,20 +58,45 @@ class Run:
             if name.startswith("metrics.")
         }
 
+    @cached_property
+    def shifts(self) -> dict[str, dict[str, Any]]:
+        """The results on each set of shifted texts, by key."""
+        keys = [name.removeprefix("shift.") for name in self._stages if name.startswith("shift.")]
+        return {key: self._stages[f"shift.{key}"].info for key in sorted(keys, key=shifts.position_of)}
+
+    @property
+    def is_tatu(self) -> bool:
+        """Whether the model was trained as TATU. For any other, its triplet is head dropout and raw attention."""
+        return self.manifest["model"].get("method") == "tatu"
+
+    @property
+    def variants(self) -> list[str]:
+        """The kinds of `probabilities` that this run has."""
+        return [name for name, figures in self.evaluation["calibration"].items() if figures]
+
+    def estimator_name(self, key: str) -> str:
+        return estimator_name(key, is_tatu=self.is_tatu)
+
+    def stage(self, name: str) -> Stage:
+        return self._stages[name]
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints. The metrics are fractions, measured on the test split."""
         return {
             "run": self.name,
             "status": self.status,
             "model": self.manifest["model"]["name"],
+            "method": self.manifest["model"].get("method"),
             "data": self.manifest["data"]["name"],
             "classes": self.classes,
             "rows": self.split_sizes,
+            "rows_cut": int(self._stages["outputs"].array("truncated").sum()),
             **self.evaluation,
             "estimators": self.estimators,
             "pending": self.manifest["pending"],
             "left_out": self.manifest["left_out"],
             "saliency": {},
+            "shifts": self.shifts,
             "warnings": self.manifest["warnings"],
         }
 
@@ -96,12 +124,44 @@ class Run:
         """Shaped (rows, width), in the order of `to_frame()`, and read from disk as needed."""
         return self._stages["outputs"].array("embeddings")
 
-    def probabilities(self, *, scaled: bool = False) -> np.ndarray:
-        """The softmax of the logits, after temperature scaling if `scaled`."""
-        temperature = self.evaluation["temperature"] if scaled else 1.0
-        if temperature is None:
+    def probabilities(self, *, scaled: bool = False, variant: str | None = None) -> np.ndarray:
+        """The softmax of the logits, after temperature scaling if `scaled`, or another of the run's `variants`."""
+        variant = variant or ("scaled" if scaled else "raw")
+        return self.variant_of("outputs" if variant in ("raw", "scaled") else "head", variant)
+
+    def variant_of(self, stage: str, variant: str) -> np.ndarray:
+        """One kind of probabilities, from a stage that holds logits or the head's means."""
+        if variant == "scaled" and self.evaluation["temperature"] is None:
             raise UserError("This run has too few calibration rows to fit a temperature.")
-        return softmax(self.logits.astype(np.float64) / temperature)
+        if variant not in self.variants:
+            raise UserError(f"The run '{self.name}' has no '{variant}' probabilities. It has {listing(self.variants)}.")
+        if variant not in ("raw", "scaled"):
+            return np.array(self._stages[stage].array(variant))
+        temperature = self.evaluation["temperature"] if variant == "scaled" else 1.0
+        return softmax(self._stages[stage].array("logits").astype(np.float64) / temperature)
+
+    @property
+    def why_no_attention(self) -> str | None:
+        outputs = self._stages["outputs"]
+        if outputs.has_array("attention"):
+            return None
+        return outputs.info.get("why_no_attention") or "an earlier release made it. Repeat the analysis to add them"
+
+    def attention(self, position: int) -> SaliencyMap:
+        """The attention saliency of the row at this position in `to_frame()`."""
+        if reason := self.why_no_attention:
+            raise UserError(f"The run '{self.name}' has no attention maps: {reason}.")
+        outputs, row = self._stages["outputs"], self.rows.iloc[position]
+        words = slice(*outputs.array("word_ranges")[position])
+        spans, scores = np.array(outputs.array("word_spans")[words]), np.array(outputs.array("attention")[words])
+        return SaliencyMap(tuple(filter(None, (row["text"], row["text_pair"]))), spans, scores.astype(np.float64))
+
+    def shifted_rows(self, key: str) -> pd.DataFrame:
+        """The texts of one of the `shifts`, with their predictions and scores, beside the rows that they came from."""
+        if key not in self.shifts:
+            found = f"It has {listing(self.shifts)}." if self.shifts else "Make some with: secondguess attack RUN"
+            raise UserError(f"The run '{self.name}' has no shifted set '{key}'. {found}")
+        return shifts.shifted_rows(self, key)
 
     def risk_coverage(self, estimator: str) -> pd.DataFrame:
         """The `risk` at each `coverage` on the test split, thinned for drawing. `"oracle"` is the best possible."""

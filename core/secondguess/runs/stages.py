@@ -4,7 +4,8 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +28,7 @@ class StageSpec:
     name: str
     version: int
     inputs: dict[str, Any]
-    depends_on: tuple["StageSpec", ...] = ()
+    depends_on: tuple["StageSpec | Stage", ...] = ()
 
     @cached_property
     def key(self) -> str:
@@ -51,7 +52,8 @@ class Stage:
         self.name = name
         self.record = record
         self.info: dict[str, Any] = record["info"]
-        self.folder = _stage_folder(run_folder, name, record["key"])
+        self.key: str = record["key"]
+        self.folder = _stage_folder(run_folder, name, self.key)
 
     def is_whole(self) -> bool:
         sizes = self.record["files"].items()
@@ -59,6 +61,9 @@ class Stage:
 
     def has_table(self, name: str) -> bool:
         return f"{name}.parquet" in self.record["files"]
+
+    def has_array(self, name: str) -> bool:
+        return f"{name}.npy" in self.record["files"]
 
     def table(self, name: str) -> pd.DataFrame:
         try:
@@ -78,6 +83,30 @@ class Stage:
             "If the run was analysed anew after you opened it, open it again. "
             "Otherwise copy it again, or delete that folder and repeat the analysis."
         )
+
+
+class StageStore(dict[str, Stage]):
+    """The live stages of a run that is being worked on, by name."""
+
+    def __init__(self, run_folder: Path, stages: dict[str, Stage] | None = None) -> None:
+        super().__init__(stages or {})
+        self.folder = run_folder
+
+    def adopt(self, spec: StageSpec) -> Stage | None:
+        """Take the stage from the cache, if it is there."""
+        if stage := find_stage(self.folder, spec):
+            self[spec.name] = stage
+        return stage
+
+    def compute(self, spec: StageSpec, work: Callable[[], StageResult]) -> Stage:
+        if not self.adopt(spec):
+            started = time.perf_counter()
+            result = work()
+            self[spec.name] = save_stage(self.folder, spec, result, time.perf_counter() - started)
+        return self[spec.name]
+
+    def records(self) -> dict[str, dict[str, Any]]:
+        return {name: stage.record for name, stage in self.items()}
 
 
 def find_stage(run_folder: Path, spec: StageSpec) -> Stage | None:
@@ -121,11 +150,11 @@ def prune_stages(run_folder: Path, live: Iterable[Stage]) -> None:
     An unused stage that still builds on live ones stays: asking for fewer dropout passes must not throw
     away the others.
     """
-    keys = {stage.name: stage.record["key"] for stage in live}
+    keys = {stage.name: stage.key for stage in live}
     for folder in (run_folder / "stages").iterdir():
         stage = _read_stage(run_folder, folder)
         if stage and stage.name in keys:
-            wanted = keys[stage.name] == stage.record["key"]
+            wanted = keys[stage.name] == stage.key
         else:
             wanted = stage is not None and set(stage.record["depends_on"]) <= set(keys.values())
         if not wanted:

@@ -15,13 +15,15 @@ from secondguess.runs.manifest import MANIFEST, read_manifest
 from secondguess.runs.run import Run
 from secondguess.runs.storage import temporary_beside
 
+Folder = str | Path | None
+
 ENVIRONMENT_VARIABLE = "SECONDGUESS_WORKSPACE"
 LOCK = ".lock"
 MAX_NAME_BYTES = 120
 
 
 class Workspace:
-    def __init__(self, root: str | Path | None = None) -> None:
+    def __init__(self, root: Folder = None) -> None:
         self.root = Path(root or os.environ.get(ENVIRONMENT_VARIABLE) or ".").expanduser().resolve()
         self.runs_folder = self.root / "cached_runs"
         if self.root.is_file():
@@ -47,8 +49,8 @@ class Workspace:
                 changed[folder.name] = marks[0].stat().st_mtime
         return sorted(changed, key=lambda name: (-changed[name], name))
 
-    def open(self, name: str) -> Run:
-        return Run(self.existing_folder(name))
+    def open(self, run: str | Run) -> Run:
+        return run if isinstance(run, Run) else Run(self.existing_folder(run))
 
     def existing_folder(self, name: str) -> Path:
         folder = self.folder(name)

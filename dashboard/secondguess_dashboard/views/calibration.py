@@ -7,20 +7,19 @@ import pandas as pd
 import streamlit as st
 
 from secondguess import metrics
-from secondguess.figures.reliability import reliability_diagram
 from secondguess.figures.style import BLUE, ORANGE
 from secondguess.metrics.calibration import BINS, Binning
-from secondguess.runs import browsing, findings, reports
+from secondguess.runs import browsing, findings, reports, shifts
 from secondguess.runs.run import Run
 from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import text
-from secondguess_dashboard.widgets.panels import chart, panel
+from secondguess_dashboard.widgets.panels import panel
+from secondguess_dashboard.widgets.reliability import reliability_panel
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS, pager, row_table
+from secondguess_dashboard.widgets.shift import under_shift
 
 BINNINGS: dict[str, Binning] = {"Equal width": "width", "Equal counts": "mass"}
-COLOURS = {"raw": ORANGE, "scaled": BLUE}
-FIGURES = {"ece": "ECE", "ece_floor": "Noise floor", "brier": "Brier", "nll": "NLL"}
 PICKED_ROW = "picked_row"
 
 
@@ -30,18 +29,21 @@ def open_bin(variant: str, point: list[Any]) -> None:
 
 
 def diagram(run: Run, variant: str, table: pd.DataFrame, selected: int | None, one_class: bool) -> None:
-    title = "Raw" if variant == "raw" else f"Scaled by a temperature of {run.evaluation['temperature']:.2f}"
-    with panel(title, name=f"reliability_{variant}", numbers=lambda: table):
-        figure = reliability_diagram(table, colour=COLOURS[variant], selected=selected, one_class=one_class)
-        chart(
-            figure,
-            name=f"reliability_{variant}",
-            alt=f"Reliability diagram, {variant}",
-            on_click=partial(open_bin, variant),
-        )
-        if not one_class:
-            for column, (key, name) in zip(st.columns(len(FIGURES)), FIGURES.items(), strict=True):
-                column.metric(name, f"{run.evaluation['calibration'][variant][key]:.3f}", help=HELP[key])
+    title = shifts.VARIANTS[variant]
+    if variant == "scaled":
+        title = f"Scaled by a temperature of {run.evaluation['temperature']:.2f}"
+    elif variant == "tatu":
+        title = f"TATU, at its own temperature of {run.manifest['model']['temperature']:.2f}"
+    reliability_panel(
+        title,
+        table,
+        None if one_class else run.evaluation["calibration"][variant],
+        name=variant,
+        on_click=partial(open_bin, variant),
+        colour=ORANGE if variant == "raw" else BLUE,
+        selected=selected,
+        one_class=one_class,
+    )
 
 
 @st.dialog("The rows of this bin", width="large", on_dismiss=view_state.clear_selection)
@@ -84,19 +86,22 @@ def main() -> None:
             width=280,
             **shared,
         )
+        others = {shifts.VARIANTS[variant]: variant for variant in dict.fromkeys(["scaled", *run.variants[1:]])}
+        default = len(others) - 1 if run.is_tatu else 0
+        beside = st.selectbox(
+            "Beside raw", list(others), index=default, key="variant", help=HELP["variants"], width=210, **shared
+        )
         binning = BINNINGS[st.selectbox("Bins", list(BINNINGS), key="binning", width=170, **shared)]
         bins = st.number_input("Number of bins", 2, 50, BINS, key="bins", width=140, **shared)
         st.caption("Click a bin to list its test rows.", text_alignment="right")
     of_class = None if name is None else run.classes.index(name)
 
-    for column, variant in zip(st.columns(2), COLOURS, strict=True):
+    for column, variant in zip(st.columns(2), ("raw", others[beside]), strict=True):
         if run.evaluation["calibration"][variant] is None:
             with column:
                 text.notice(["There are too few calibration rows to fit a temperature. Analyse a larger file."])
             continue
-        claims = reports.calibration_rows(
-            run, scaled=variant == "scaled", of_class=of_class, bins=bins, binning=binning
-        )
+        claims = reports.calibration_rows(run, variant=variant, of_class=of_class, bins=bins, binning=binning)
         table = metrics.reliability_table(claims["confidence"], claims["correct"], bins=bins, binning=binning)
         selected = {f"{variant}-{number + 1}": number for number in table["bin"]}.get(st.query_params.get("bin", ""))
         with column:
@@ -106,6 +111,7 @@ def main() -> None:
                 text.lead(findings.calibration(run) if name is None else findings.class_calibration(claims, name))
         if selected is not None:
             bin_rows(run, claims[claims["bin"] == selected], name)
+    under_shift(run, bins=bins, binning=binning)
 
 
 main()

@@ -3,7 +3,6 @@
 import pandas as pd
 import streamlit as st
 
-from secondguess.estimators import estimator_name
 from secondguess.runs import browsing, findings
 from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.widgets import filters, sample, text
@@ -41,7 +40,7 @@ def main() -> None:
     with (
         left,
         panel(
-            f"Most confident first, by {estimator_name(estimator)}",
+            f"Most confident first, by {run.estimator_name(estimator)}",
             name="rows",
             numbers=lambda: browsing.row_listing(run, ids, estimator=estimator),
         ),

@@ -76,7 +76,8 @@ def main() -> None:
             help="A lower curve is better. The oracle puts every error last.",
         ),
     ):
-        figure = risk_coverage_curves(curves, chosen=key, coverage=point.coverage, risk=point.risk)
+        names = {key: run.estimator_name(key) for key in run.estimators}
+        figure = risk_coverage_curves(curves, names, chosen=key, coverage=point.coverage, risk=point.risk)
         chart(figure, name="risk_coverage", alt="The error rate at each coverage, for each estimator")
     comparison(run, coverage)
 

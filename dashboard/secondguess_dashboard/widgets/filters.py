@@ -4,7 +4,6 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess.estimators import estimator_name
 from secondguess.runs import browsing
 from secondguess.runs.browsing import ColumnFilter, RowFilter
 from secondguess.runs.run import Run
@@ -15,7 +14,7 @@ OUTCOMES = {"Errors": True, "Correct": False, "All": None}
 
 
 def choose_estimator(run: Run, label: str, **options: Any) -> str:
-    keys = {estimator_name(key): key for key in run.estimators}
+    keys = {run.estimator_name(key): key for key in run.estimators}
     return keys[
         st.selectbox(label, list(keys), key="estimator", help=HELP["estimators"], bind="query-params", **options)
     ]

@@ -38,7 +38,7 @@ def header(question: str) -> bool:
     folder = workspace.folder(name)
     # Always there, so that the page below does not shift and redraw when news comes or goes.
     with st.container(key="news", gap="xsmall"):
-        _watch(folder, cache.stamp(folder), was_active=read_activity(folder) is not None)
+        _watch(folder, cache.stamp(folder), set(names), was_active=read_activity(folder) is not None)
         if cache.stamp(folder) is None and read_activity(folder):
             return False
         run = cache.current_run()
@@ -51,7 +51,10 @@ def header(question: str) -> bool:
 
 def missing_estimators(run: Run) -> None:
     """Say which estimators the run lacks, why, and how to add them."""
-    if sentences := [*findings.left_out(run.manifest["left_out"]), *filter(None, [findings.unfinished(run)])]:
+    if sentences := [
+        *findings.left_out(run.manifest["left_out"], is_tatu=run.is_tatu),
+        *filter(None, [findings.unfinished(run)]),
+    ]:
         text.note(" ".join(sentences))
     if run.manifest["settings"]["mc_passes"] == 0 and (line := reports.repeat_command(run, with_mc_dropout=True)):
         text.note("This adds MC dropout, and keeps all that is already computed:")
@@ -85,15 +88,17 @@ def _choose_run(names: list[str]) -> str:
 
 
 @st.fragment(run_every=POLL_SECONDS)
-def _watch(folder: Path, shown: tuple[int, int] | None, *, was_active: bool) -> None:
-    """Show an analysis's progress, and draw the page again when it starts, has results or stops."""
+def _watch(folder: Path, shown: tuple[int, int] | None, names: set[str], *, was_active: bool) -> None:
+    """Show an analysis's progress, and draw the page again when it starts, has results or stops, or a run appears."""
     activity = read_activity(folder)
-    if (activity is not None) != was_active or cache.stamp(folder) != shown:
+    if (activity is not None) != was_active or cache.stamp(folder) != shown or set(Workspace().names()) != names:
         st.rerun()
     if activity:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.progress(activity.share_done, width=220)
-            text.note(f"{activity.description}: {activity.share_done:.0%} done. The results will appear here.")
+            text.note(
+                f"{activity.description}: {activity.share_done:.0%} done. New results and runs appear by themselves."
+            )
 
 
 @st.fragment(run_every=POLL_SECONDS)

@@ -76,14 +76,14 @@ def row_table(
     )
 
 
-def pager(total: int, page: int, *, key: str, on_turn: Callable[[int], None]) -> None:
+def pager(total: int, page: int, *, key: str, on_turn: Callable[[int], None], rows: int = PAGE_ROWS) -> None:
     """Pages count from 0."""
-    first = page * PAGE_ROWS
+    first = page * rows
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
-        st.caption(f"{first + 1:,}–{min(first + PAGE_ROWS, total):,} of {total:,}", width="content")
-        if total > PAGE_ROWS:
+        st.caption(f"{first + 1:,}–{min(first + rows, total):,} of {total:,}", width="content")
+        if total > rows:
             st.session_state[key] = page + 1
-            st.pagination(-(-total // PAGE_ROWS), key=key, on_change=lambda: on_turn(st.session_state[key] - 1))
+            st.pagination(-(-total // rows), key=key, on_change=lambda: on_turn(st.session_state[key] - 1))
 
 
 def _capacity(pixels: int) -> int:

@@ -19,8 +19,14 @@ COLUMNS_SHOWN = 8
 def sample_text(run: Run, row_id: int) -> None:
     row = run.rows.loc[row_id]
     with st.card(f"Row {row['row']}", key="sample", height="content"):
-        for passage in filter(None, (row["text"], row["text_pair"])):
-            text.passage(passage)
+        if reason := run.why_no_attention:
+            for passage in filter(None, (row["text"], row["text_pair"])):
+                text.passage(passage)
+            text.note(f"This run has no attention maps: {reason}.")
+        else:
+            text.highlighted(run.attention(run.rows.index.get_loc(row_id)))
+            source = "TATU's map" if run.is_tatu else "raw attention"
+            st.caption(f"Shaded by {source}: the stronger, the more weight.", help=HELP["attention"])
         text.facts(
             [
                 ("true", run.classes[row["label"]], "right"),

@@ -1,15 +1,20 @@
 """Showing text that may come from the user. Streamlit's own text elements would read it as Markdown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Literal
 
 import streamlit as st
 
 from secondguess.phrasing import shorten
+from secondguess.saliency.maps import SaliencyMap
 
 Fact = tuple[str, str] | tuple[str, str, str]
 """A name and a value, and optionally `right` or `wrong` to colour them."""
+
+DIFF_TAGS = {"same": "span", "removed": "del", "added": "ins"}
+DIFF_CONTEXT = 90
+"""Characters kept on either side of a change."""
 
 
 def lead(sentence: str) -> None:
@@ -30,6 +35,31 @@ def notice(paragraphs: Iterable[str], *, warning: bool = False) -> None:
 
 def passage(text: str) -> None:
     st.html(f'<div class="sg-passage" tabindex="0">{escape(text)}</div>')
+
+
+def highlighted(saliency: SaliencyMap) -> None:
+    """The text and its pair, with each word shaded by its score. What the model did not read is greyed out."""
+    strongest = saliency.scores.max(initial=0.0) or 1.0
+    for part in range(len(saliency.texts)):
+        pieces = "".join(
+            f'<mark style="background: rgb(230 167 0 / {0.7 * score / strongest:.3f})" title="{score:.1%}">'
+            f"{escape(piece)}</mark>"
+            if score is not None
+            else f'<span class="sg-unread">{escape(piece)}</span>'
+            for piece, score in saliency.pieces(part)
+        )
+        st.html(f'<div class="sg-passage" tabindex="0">{pieces}</div>')
+
+
+def diff(pieces: Sequence[tuple[str, str]], *, pair: str = "") -> None:
+    """From `word_diff`. Long stretches with no change are cut short."""
+    shown = []
+    for kind, piece in pieces:
+        if kind == "same" and len(piece) > 3 * DIFF_CONTEXT:
+            piece = f"{piece[:DIFF_CONTEXT]} […] {piece[-DIFF_CONTEXT:]}"
+        shown.append(_each(DIFF_TAGS[kind], [piece]))
+    second = escape(f" ‖ {shorten(pair, 200)}") if pair else ""
+    st.html(f'<div class="sg-passage sg-diff" tabindex="0">{"".join(shown)}{second}</div>')
 
 
 def facts(items: Iterable[Fact], *, width: Literal["stretch", "content"] = "stretch") -> None:

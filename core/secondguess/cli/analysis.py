@@ -1,0 +1,151 @@
+"""The commands that run a model and store a run."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import secondguess
+from secondguess.cli import options as o
+from secondguess.cli import printing
+
+STAGES_KEPT = "The finished stages are kept"
+SEARCH, OTHER_SETS = "The search for synonyms", "Other shifted texts"
+
+
+def demo(
+    serve: Annotated[bool, Option(help="Open the dashboard.", rich_help_panel=o.DASHBOARD)] = True,
+    train: Annotated[bool, Option(help="Go on to train a small TATU and a small plain model.")] = True,
+    attack_rows: Annotated[int, Option(help="Test rows to attack at the end; 0 skips it.")] = 200,
+    mc_passes: o.McPasses = 10,
+    device: o.Device = "auto",
+    precision: o.Precision = "auto",
+    host: o.Host = "127.0.0.1",
+    port: o.Port = None,
+    browser: o.Browser = True,
+    workspace: o.Workspace = None,
+    as_json: o.Json = False,
+) -> None:
+    """Analyse a real sentiment model on real data, as the run `demo`, and open the dashboard."""
+    _analyse(secondguess.demo, dict(locals()))
+
+
+def analyze(
+    model: Annotated[str, Argument(help="A Hugging Face name, or a model's folder.", metavar="MODEL")],
+    data: o.Data,
+    name: Annotated[str | None, Option(help="The run's name. Default: made from DATA and MODEL.")] = None,
+    text: o.Text = None,
+    pair: o.Pair = None,
+    label: o.Label = None,
+    group: o.Group = None,
+    label_map: o.LabelMap = None,
+    encoding: o.Encoding = None,
+    quoting: o.Quoting = None,
+    header: o.Header = None,
+    calibration: Annotated[
+        Path | None,
+        Option(
+            help="Fit on this file, and take all of DATA as the test split.",
+            metavar="FILE",
+            rich_help_panel=o.DATA,
+        ),
+    ] = None,
+    dev: Annotated[
+        Path | None, Option(help="The dev split, with --calibration.", metavar="FILE", rich_help_panel=o.DATA)
+    ] = None,
+    reference: Annotated[
+        Path | None,
+        Option(
+            help="The model's training rows, to fit MD and MD++ on.",
+            metavar="FILE",
+            rich_help_panel=o.ESTIMATORS,
+        ),
+    ] = None,
+    shift: o.Shift = None,
+    revision: o.Revision = None,
+    trust_remote_code: o.TrustRemoteCode = False,
+    device: o.Device = "auto",
+    precision: o.Precision = "auto",
+    max_length: o.MaxLength = None,
+    long: o.Long = None,
+    max_windows: o.MaxWindows = None,
+    mc_passes: o.McPasses = 10,
+    head_passes: Annotated[
+        int, Option(help="Samples of dropout in the head alone.", metavar="T", rich_help_panel=o.ESTIMATORS)
+    ] = 50,
+    mc_dropout: Annotated[
+        float | None,
+        Option(
+            help="Sample at this rate instead of the model's own.",
+            metavar="RATE",
+            rich_help_panel=o.ESTIMATORS,
+        ),
+    ] = None,
+    sue_atoms: Annotated[int, Option(help="SUE's most atoms.", metavar="K", rich_help_panel=o.ESTIMATORS)] = 256,
+    sue_penalty: Annotated[
+        float | None, Option(help="SUE's lambda. Default: 1.2 / sqrt(width).", rich_help_panel=o.ESTIMATORS)
+    ] = None,
+    sue_norm: Annotated[str, Option(help="How SUE scales rows.", metavar="l2|l1", rich_help_panel=o.ESTIMATORS)] = "l2",
+    seed: Annotated[int, Option(help="Seeds the splits, the dropout and the bootstrap.")] = 0,
+    serve: Annotated[
+        bool, Option(help="Open the dashboard after the first pass.", rich_help_panel=o.DASHBOARD)
+    ] = False,
+    host: o.Host = "127.0.0.1",
+    port: o.Port = None,
+    browser: o.Browser = True,
+    workspace: o.Workspace = None,
+    as_json: o.Json = False,
+) -> None:
+    """Run a classifier over labelled rows that it was not trained on, and store the results."""
+    _analyse(secondguess.analyze, dict(locals()))
+
+
+def attack(
+    run: o.RunName,
+    kinds: Annotated[
+        str | None,
+        Option(help="Default: all three, or none with --replay or --shift.", metavar="synonyms,typos,casing"),
+    ] = None,
+    rows: Annotated[int, Option(help="How many test rows to change.")] = 200,
+    budget: Annotated[int, Option(help="The most queries of the model for a row.", rich_help_panel=SEARCH)] = 200,
+    min_similarity: Annotated[
+        float, Option(help="The least cosine between a text and its original.", rich_help_panel=SEARCH)
+    ] = 0.8,
+    check_rows: Annotated[
+        int, Option(help="How many changed texts an NLI model checks; 0 skips it.", rich_help_panel=SEARCH)
+    ] = 50,
+    shared_with: Annotated[
+        list[str] | None,
+        Option(
+            "--with",
+            help="Attack this run too, and measure all on one shared set.",
+            metavar="RUN",
+            rich_help_panel=OTHER_SETS,
+        ),
+    ] = None,
+    replay: Annotated[
+        list[str] | None,
+        Option(help="Take this run's adversarial texts.", metavar="RUN", rich_help_panel=OTHER_SETS),
+    ] = None,
+    shift: Annotated[
+        Path | None, Option(help="A labelled file of shifted texts.", metavar="FILE", rich_help_panel=OTHER_SETS)
+    ] = None,
+    model: Annotated[
+        str | None, Option(help="Where the run's model is, if it has moved.", metavar="DIR", rich_help_panel=o.MODEL)
+    ] = None,
+    device: o.Device = "auto",
+    seed: Annotated[int, Option(help="Seeds the sample, the typos and the casing.")] = 0,
+    workspace: o.Workspace = None,
+    as_json: o.Json = False,
+) -> None:
+    """Measure a run's accuracy and calibration on adversarial, mistyped or otherwise shifted texts."""
+    arguments: dict[str, Any] = dict(locals()) | {"shared_with": shared_with or (), "replay": replay or ()}
+    del arguments["as_json"]
+    with printing.resumable(STAGES_KEPT):
+        printing.show_shifts(secondguess.attack(**arguments), as_json)
+
+
+def _analyse(function: Any, arguments: dict[str, Any]) -> None:
+    as_json = arguments.pop("as_json")
+    with printing.resumable(STAGES_KEPT):
+        function(**arguments, on_done=lambda run: printing.show_run(run, as_json))

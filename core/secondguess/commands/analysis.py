@@ -1,0 +1,202 @@
+"""The commands that run a model over rows, and store the results in a run."""
+
+import gc
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, Literal
+
+from secondguess.data.columns import Column
+from secondguess.data.dataset import ReadOptions, Source
+from secondguess.data.delimited import Quoting
+from secondguess.data.demo import DEMO_ATTACK_ROWS, DEMO_MODEL, demo_data
+from secondguess.data.labels import LabelMap
+from secondguess.errors import UserError
+from secondguess.model.long_texts import Long
+from secondguess.pipeline.adversary import AttackOptions
+from secondguess.pipeline.analysis import run_analysis
+from secondguess.pipeline.attack import KINDS, AttackRequest, parse_kinds, run_attack
+from secondguess.pipeline.demo import DemoSequel, lower_priority
+from secondguess.pipeline.plan import make_plan
+from secondguess.pipeline.request import Request
+from secondguess.pipeline.settings import Settings
+from secondguess.progress import Progress
+from secondguess.runs.run import Run
+from secondguess.runs.workspace import Folder, Workspace
+from secondguess.server import LOOPBACK, Dashboard
+
+Runs = str | Run | Sequence[str | Run]
+
+
+def analyze(
+    model: Any,
+    data: Source,
+    *,
+    tokenizer: Any = None,
+    name: str | None = None,
+    text: Column | None = None,
+    pair: Column | None = None,
+    label: Column | None = None,
+    group: Column | None = None,
+    label_map: LabelMap | None = None,
+    encoding: str | None = None,
+    quoting: Quoting | None = None,
+    header: bool | None = None,
+    calibration: Source | None = None,
+    dev: Source | None = None,
+    reference: Source | None = None,
+    shift: Source | None = None,
+    revision: str | None = None,
+    trust_remote_code: bool = False,
+    device: str = "auto",
+    precision: str = "auto",
+    max_length: int | None = None,
+    long: Long | None = None,
+    max_windows: int | None = None,
+    mc_passes: int = 10,
+    head_passes: int = 50,
+    mc_dropout: float | None = None,
+    sue_atoms: int = 256,
+    sue_penalty: float | None = None,
+    sue_norm: Literal["l2", "l1"] = "l2",
+    seed: int = 0,
+    serve: bool = False,
+    host: str = LOOPBACK,
+    port: int | None = None,
+    browser: bool = True,
+    workspace: Folder = None,
+    progress: bool = True,
+    on_done: Callable[[Run], None] | None = None,
+) -> Run:
+    """Run a classifier over labelled rows, estimate its uncertainty in every way, and store the run.
+
+    `model` is a Hugging Face name, a folder, a pipeline, or a loaded model with its `tokenizer`; a loaded
+    model is left unchanged. `data` is a file or a DataFrame of rows that the model was not trained on.
+    The other arguments are the options of `secondguess analyze`. Only what has changed since the last
+    analysis of this name is computed.
+
+    With `serve`, the dashboard opens after the first pass and the call returns at Ctrl-C; `on_done` is
+    given the finished run before that wait.
+    """
+    reading = ReadOptions(text, pair, label, group, encoding, quoting, header)
+    settings = Settings(
+        mc_passes,
+        mc_dropout,
+        seed,
+        device,
+        precision,
+        max_length,
+        trust_remote_code,
+        sue_atoms,
+        sue_penalty,
+        sue_norm,
+        long,
+        max_windows,
+        head_passes,
+    )
+    request = Request(
+        model, data, reading, settings, name, tokenizer, revision, label_map, calibration, dev, reference, shift
+    )
+    space, shown = Workspace(workspace), Progress(show=progress)
+    dashboard = Dashboard(space.root, host=host, port=port) if serve else None
+    open_dashboard = partial(dashboard.start, browser=browser) if dashboard else None
+    return _carry_out(lambda: run_analysis(make_plan(request, space, shown), shown, open_dashboard), dashboard, on_done)
+
+
+def demo(
+    *,
+    serve: bool = True,
+    mc_passes: int = 10,
+    train: bool = True,
+    attack_rows: int = DEMO_ATTACK_ROWS,
+    device: str = "auto",
+    precision: str = "auto",
+    host: str = LOOPBACK,
+    port: int | None = None,
+    browser: bool = True,
+    workspace: Folder = None,
+    progress: bool = True,
+    on_done: Callable[[Run], None] | None = None,
+) -> Run:
+    """Analyse a film-review sentiment model on product reviews and editorials, as the run `demo`.
+
+    With `train`, go on to train a small TATU and a small plain model, as the runs `demo-tatu` and `demo-plain`.
+    Last, attack `attack_rows` test rows of each run. While the dashboard is open, this process lowers its priority.
+    """
+    settings = Settings(mc_passes=mc_passes, device=device, precision=precision)
+    if attack_rows < 0:
+        raise UserError(f"--attack-rows must be 0 or more, not {attack_rows}.")
+    space, shown = Workspace(workspace), Progress(show=progress)
+    dashboard = Dashboard(space.root, host=host, port=port) if serve else None
+    flags = {"train": None if train else False, "attack_rows": None if attack_rows == DEMO_ATTACK_ROWS else attack_rows}
+    request = Request(DEMO_MODEL, demo_data(), ReadOptions(), settings, "demo", demo=flags)
+    sequel = DemoSequel(request, space, shown)
+
+    def work() -> Run:
+        plan = make_plan(request, space, shown)
+
+        def meanwhile(name: str) -> None:
+            if dashboard:
+                dashboard.start(name, browser=browser)
+                lower_priority()
+            if train:
+                plan.model.unload()
+                sequel.train_and_analyse()
+
+        run_analysis(plan, shown, meanwhile)
+        plan.model.unload()
+        if train:
+            sequel.finish()
+        if attack_rows:
+            sequel.attack(attack_rows, trained=train)
+        return space.open("demo")
+
+    return _carry_out(work, dashboard, on_done)
+
+
+def attack(
+    run: str | Run,
+    *,
+    kinds: str | Sequence[str] | None = None,
+    rows: int = 200,
+    budget: int = 200,
+    min_similarity: float = 0.8,
+    check_rows: int = 50,
+    shared_with: Runs = (),
+    replay: Runs = (),
+    shift: Source | None = None,
+    model: Any = None,
+    tokenizer: Any = None,
+    device: str = "auto",
+    seed: int = 0,
+    workspace: Folder = None,
+    progress: bool = True,
+) -> Run:
+    """Measure a stored run on shifted texts, and give the run with them in its `shifts`.
+
+    By default `rows` test rows are attacked with synonyms, typos and casing. `shared_with` attacks other runs on
+    the same rows and measures all on one shared set. `replay` takes other runs' adversarial texts, and `shift` a
+    labelled file; with either, nothing else is made unless `kinds` asks. `model` is needed only where the run's
+    was given in memory or has moved.
+    """
+    options, space = AttackOptions(rows, budget, min_similarity, check_rows, seed), Workspace(workspace)
+    others, replayed = (
+        [space.open(one) for one in ([runs] if isinstance(runs, str | Run) else runs)] for runs in (shared_with, replay)
+    )
+    if kinds is None:
+        kinds = KINDS if others or (not replayed and shift is None) else ()
+    request = AttackRequest(
+        [space.open(run), *others], parse_kinds(kinds), options, replayed, shift, model, tokenizer, device
+    )
+    return run_attack(request, Progress(show=progress))
+
+
+def _carry_out(work: Callable[[], Run], dashboard: Dashboard | None, on_done: Callable[[Run], None] | None) -> Run:
+    with dashboard or nullcontext():
+        run = work()
+        if on_done:
+            on_done(run)
+        if dashboard:
+            gc.collect()  # The model is not kept: the dashboard may stay open for hours.
+            dashboard.wait()
+    return run

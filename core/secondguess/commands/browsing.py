@@ -1,0 +1,71 @@
+"""The commands that need no model."""
+
+from pathlib import Path
+from typing import Any
+
+from secondguess.data.columns import Column
+from secondguess.data.dataset import ReadOptions, Source, read_dataset
+from secondguess.data.delimited import Quoting
+from secondguess.errors import UserError
+from secondguess.runs.export import write_table
+from secondguess.runs.run import Run
+from secondguess.runs.workspace import Folder, Workspace
+from secondguess.server import LOOPBACK, Dashboard
+
+
+def inspect(
+    data: Source,
+    *,
+    text: Column | None = None,
+    pair: Column | None = None,
+    label: Column | None = None,
+    group: Column | None = None,
+    encoding: str | None = None,
+    quoting: Quoting | None = None,
+    header: bool | None = None,
+) -> dict[str, Any]:
+    """How a file is read: its `rows`, its `text`, `pair` and `label` columns, `classes` and `warnings`."""
+    return read_dataset(data, ReadOptions(text, pair, label, group, encoding, quoting, header)).describe()
+
+
+def list_runs(*, workspace: Folder = None) -> list[dict[str, Any]]:
+    """A line for each run in the workspace, newest first."""
+    space = Workspace(workspace)
+    return [space.describe(name) for name in space.names()]
+
+
+def show(run: str, *, workspace: Folder = None) -> Run:
+    """Open a stored run. This needs no model."""
+    return Workspace(workspace).open(run)
+
+
+def delete(run: str, *, workspace: Folder = None) -> None:
+    """Remove a run's folder, and nothing else."""
+    Workspace(workspace).delete(run)
+
+
+def export(run: str | Run, out: str | Path, *, workspace: Folder = None) -> Path:
+    """Write each row with its prediction and uncertainties to a .parquet, .csv or .jsonl file."""
+    path = Path(out).expanduser()
+    opened = Workspace(workspace).open(run)
+    if str(path.resolve()) == opened.manifest["data"]["source"]:
+        raise UserError(f"{path} is the file that this run analysed. Give --out another name.")
+    write_table(opened.to_frame(), path)
+    return path
+
+
+def serve(
+    *,
+    host: str = LOOPBACK,
+    port: int | None = None,
+    browser: bool = True,
+    workspace: Folder = None,
+    wait: bool = True,
+) -> Dashboard:
+    """Serve the dashboard until Ctrl-C. With `wait=False`, return at once; the result has `url` and `stop()`."""
+    dashboard = Dashboard(Workspace(workspace).root, host=host, port=port)
+    dashboard.start(browser=browser)
+    if wait:
+        with dashboard:
+            dashboard.wait()
+    return dashboard

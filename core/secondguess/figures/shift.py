@@ -1,0 +1,59 @@
+"""How uncertainty moves under shift."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from secondguess.figures.style import GREY, estimator_colour, finish, literal, named_axis, translucent
+
+
+def score_movement(table: pd.DataFrame) -> go.Figure:
+    """From each `estimator` with its `name`, the quartiles `low`, `median` and `high`, and its error AUROCs."""
+    figure = go.Figure()
+    figure.add_vrect(x0=25, x1=75, fillcolor=translucent(GREY, 0.14), line_width=0, layer="below")
+    figure.add_vline(x=50, line={"color": GREY, "dash": "dash", "width": 1.5}, layer="below")
+    figure.add_annotation(x=50, y=1, yref="paper", yanchor="bottom", text="Clean texts", showarrow=False)
+    figure.add_annotation(
+        x=1,
+        xref="paper",
+        xanchor="left",
+        xshift=10,
+        y=1,
+        yref="paper",
+        yanchor="bottom",
+        text="Error AUROC",
+        showarrow=False,
+    )
+    for position, line in enumerate(table.itertuples()):
+        colour, (low, median, high) = (
+            estimator_colour(line.estimator),
+            100 * np.array([line.low, line.median, line.high]),
+        )
+        figure.add_scatter(
+            x=[low, high], y=[position] * 2, mode="lines", line={"color": colour, "width": 3}, hoverinfo="skip"
+        )
+        figure.add_scatter(
+            x=[median],
+            y=[position],
+            mode="markers",
+            marker={"color": colour, "size": 13},
+            hovertext=f"{literal(line.name)}: median {median:.0f}, middle half {low:.0f} to {high:.0f}",
+            hoverinfo="text",
+        )
+        aurocs = (line.error_auroc_clean, line.error_auroc_shifted)
+        figure.add_annotation(
+            x=1,
+            xref="paper",
+            xanchor="left",
+            xshift=10,
+            y=position,
+            showarrow=False,
+            text=" → ".join("–" if pd.isna(value) else f"{value:.2f}" for value in aurocs),
+        )
+    return finish(
+        figure,
+        height=90 + 32 * len(table),
+        margin_r=96,
+        xaxis={"title": "Percentile among clean texts (higher is less certain)", "range": [0, 101], "dtick": 25},
+        yaxis=named_axis(table["name"].tolist(), downwards=True),
+    )

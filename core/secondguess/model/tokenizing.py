@@ -1,0 +1,148 @@
+"""Turning texts into `Tokens`, cut to what the model can read."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from secondguess.errors import UserError
+from secondguess.model.long_texts import MAX_WINDOWS, Reading, choose_windows
+from secondguess.model.tokens import NO_WORD, Tokens, Words
+from secondguess.words import word_spans
+
+FALLBACK_LENGTH = 512
+TEXTS_PER_CALL = 1024
+CHARACTERS_PER_CALL = 1_000_000
+NO_OFFSETS = "its tokenizer does not say where in a text each token lies"
+
+Row = tuple[str, ...]
+
+
+def settle_reading(model: Any, tokenizer: Any, reading: Reading) -> Reading:
+    """The same, with nothing left open."""
+    if reading.long in ("ends", "windows") and not tokenizer.is_fast:
+        raise UserError(f"This model can only take --long start: {NO_OFFSETS}.")
+    return reading.over(Reading(usable_length(model, tokenizer, reading.max_length), "start", MAX_WINDOWS))
+
+
+def usable_length(model: Any, tokenizer: Any, requested: int | None) -> int:
+    """The most tokens that a row may have. Tokenizers that state no limit give a huge number."""
+    limits = [tokenizer.model_max_length] if tokenizer.model_max_length < 1_000_000 else []
+    if (positions := getattr(model.config, "max_position_embeddings", None) or 0) > 0:
+        table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+        # RoBERTa's family starts counting positions after the padding token's id.
+        reserved = table.padding_idx + 1 if isinstance(table, nn.Embedding) and table.padding_idx is not None else 0
+        limits.append(positions - reserved)
+    if requested is None:
+        return min(limits, default=FALLBACK_LENGTH)
+    shortest, longest = tokenizer.num_special_tokens_to_add(pair=True) + 2, min(limits, default=requested)
+    if not shortest <= requested <= longest:
+        raise UserError(f"For this model, --max-length must be from {shortest} to {longest:,}, not {requested:,}.")
+    return requested
+
+
+def tokenize(
+    tokenizer: Any, texts: list[str], pairs: list[str] | None, reading: Reading, *, words: bool = False
+) -> Tokens:
+    """`reading` must be settled. With `words`, each token is also traced to its word."""
+    if words and not tokenizer.is_fast:
+        raise UserError(f"This model cannot give saliency: {NO_OFFSETS}.")
+    positions: dict[Row, int] = {}
+    rows = zip(texts) if pairs is None else zip(texts, pairs, strict=True)
+    distinct_of_row = np.array([positions.setdefault(row, len(positions)) for row in rows], dtype=np.int64)
+
+    inputs: dict[str, list[np.ndarray]] = {}
+    windows: list[Any] = []
+    truncated = []
+    traced = Words([], [])
+    for chunk in _chunks(list(positions)):
+        encoded, cut = _encode(tokenizer, chunk, reading)
+        for index, row in enumerate(chunk):
+            chosen: list[Any] = [slice(None)]
+            if (length := len(encoded["input_ids"][index])) > (reading.max_length or 0):
+                chosen = choose_windows(_parts(encoded, index), reading)
+                cut[index] = len(np.unique(np.concatenate(chosen))) < length
+            first = len(inputs.get("input_ids", ()))
+            windows.append(range(first, first + len(chosen)))
+            for name, sequences in encoded.items():
+                sequence = np.array(sequences[index], dtype=np.int32)
+                inputs.setdefault(name, []).extend(sequence[window] for window in chosen)
+            if words:
+                spans, of_token = _trace_words(row, _parts(encoded, index), encoded.encodings[index].offsets, chosen)
+                traced.spans.append(spans)
+                traced.of_token.extend(of_token)
+        truncated += cut
+    return Tokens(inputs, windows, np.array(truncated, dtype=bool), distinct_of_row, traced if words else None)
+
+
+def _chunks(rows: list[Row]) -> list[list[Row]]:
+    """The tokenizer's own record of a text takes some hundred bytes for each token."""
+    chunks: list[list[Row]] = []
+    size = 0
+    for row in rows:
+        if not chunks or len(chunks[-1]) == TEXTS_PER_CALL or size > CHARACTERS_PER_CALL:
+            chunks.append([])
+            size = 0
+        chunks[-1].append(row)
+        size += sum(map(len, row))
+    return chunks
+
+
+def _encode(tokenizer: Any, rows: list[Row], reading: Reading) -> tuple[Any, list[bool]]:
+    """The tokens, and which rows lost some. Only `start` is left to the tokenizer, so as to cut as it does."""
+
+    def encode(rows: list[Row], length: int | None) -> Any:
+        columns = map(list, zip(*rows, strict=True))
+        options = {"truncation": length is not None, "max_length": length, "verbose": False}
+        return tokenizer(*columns, return_attention_mask=False, **options)
+
+    cut = [False] * len(rows)
+    if reading.long != "start" or (limit := reading.max_length) is None:
+        return encode(rows, None), cut
+    encoded = encode(rows, limit)
+    # A row that fills the limit was cut only if it would take one token more.
+    if full := [index for index, ids in enumerate(encoded["input_ids"]) if len(ids) == limit]:
+        for index, ids in zip(full, encode([rows[index] for index in full], limit + 1)["input_ids"], strict=True):
+            cut[index] = len(ids) > limit
+    return encoded, cut
+
+
+def _parts(encoded: Any, index: int) -> np.ndarray:
+    return np.array([-1 if part is None else part for part in encoded.sequence_ids(index)], dtype=np.int64)
+
+
+def _trace_words(
+    row: Row, parts: np.ndarray, offsets: list[tuple[int, int]], windows: list[Any]
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The spans of the words that the windows hold, and each window's tokens' words.
+
+    Words that share a token become one word. The pair's characters are counted on from the text's.
+    """
+    shift = len(row[0]) + 1
+    starts, ends = _columns(word_spans("\n".join(row)))
+    token_starts, token_ends = _columns(offsets) + shift * (parts == 1)
+    first = ends.searchsorted(token_starts, side="right")
+    last = starts.searchsorted(token_ends) - 1
+    in_word = (parts >= 0) & (first <= last)
+    if len(shared := np.flatnonzero(in_word & (first < last))):
+        opens = np.ones(len(starts), dtype=bool)
+        for token in shared:
+            opens[first[token] + 1 : last[token] + 1] = False
+        starts, ends = starts[opens], ends[np.append(opens[1:], True)]
+        first = (np.cumsum(opens) - 1)[np.minimum(first, len(opens) - 1)]
+    word_of_token = np.where(in_word, first, NO_WORD)
+
+    is_read = np.zeros(len(starts) + 1, dtype=bool)
+    for window in windows:
+        is_read[word_of_token[window]] = True
+    number = np.cumsum(is_read, dtype=np.int32) - 1
+    is_read[NO_WORD], number[NO_WORD] = False, NO_WORD
+    starts, ends = starts[is_read[:-1]], ends[is_read[:-1]]
+    in_pair = starts >= shift
+    spans = np.array([in_pair, starts - shift * in_pair, ends - shift * in_pair], dtype=np.int32).T
+    return spans, [number[word_of_token[window]] for window in windows]
+
+
+def _columns(spans: list[tuple[int, int]]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(spans), np.int64, 2 * len(spans)).reshape(-1, 2).T

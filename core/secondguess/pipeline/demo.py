@@ -1,0 +1,114 @@
+"""What the demo goes on to do while its first results are being browsed."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from dataclasses import replace
+
+import pandas as pd
+import psutil
+
+from secondguess.data.dataset import ReadOptions
+from secondguess.data.demo import DEMO_BASE
+from secondguess.errors import UserError
+from secondguess.model.card import read_card
+from secondguess.model.long_texts import Reading
+from secondguess.pipeline.adversary import AttackOptions
+from secondguess.pipeline.analysis import run_analysis
+from secondguess.pipeline.attack import KINDS, AttackRequest, run_attack
+from secondguess.pipeline.plan import make_plan
+from secondguess.pipeline.request import Request
+from secondguess.pipeline.training_plan import TrainingRequest, plan_training
+from secondguess.progress import Progress
+from secondguess.runs.activity import reporting_activity
+from secondguess.runs.manifest import MANIFEST
+from secondguess.runs.run import Run
+from secondguess.runs.workspace import Workspace, locked
+from secondguess.tatu.options import Method, TrainingOptions
+
+RUNS: dict[str, Method] = {"demo-tatu": "tatu", "demo-plain": "plain"}
+EPOCHS = 3
+"""Fewer than the default, for the sake of the wait."""
+NICENESS = 10
+
+
+class DemoSequel:
+    """Trains a small TATU and a small plain model on the `demo` run's calibration rows, and analyses the rest."""
+
+    def __init__(self, request: Request, workspace: Workspace, progress: Progress) -> None:
+        self._request, self._workspace, self._progress = request, workspace, progress
+
+    def train_and_analyse(self) -> None:
+        """MC dropout is left for `finish`, so that the maps show early."""
+        for name, method in RUNS.items():
+            folder = self._workspace.folder(name)
+            if read_card(folder / "model") is None:
+                with locked(folder), reporting_activity(folder, self._progress.current):
+                    self._train(method, name)
+            if not (folder / MANIFEST).exists():
+                self._analyse(name, mc_passes=0)
+
+    def finish(self) -> None:
+        for name in RUNS:
+            self._analyse(name, mc_passes=self._request.settings.mc_passes)
+
+    def attack(self, rows: int, *, trained: bool) -> None:
+        """The two small models meet one shared set, and then the first model is attacked by itself."""
+        for names in ([*RUNS], ["demo"])[not trained :]:
+            runs = [self._workspace.open(name) for name in names]
+            request = AttackRequest(runs, KINDS, AttackOptions(rows=rows), device=self._request.settings.device)
+            run_attack(request, self._progress)
+
+    def _train(self, method: Method, name: str) -> None:
+        from secondguess.pipeline.training import run_training
+
+        settings, out = self._request.settings, self._workspace.folder(name) / "model"
+        rows, options = self._rows(calibration=True), TrainingOptions(method, epochs=EPOCHS)
+        request = TrainingRequest(
+            DEMO_BASE,
+            rows,
+            out,
+            options,
+            ReadOptions(),
+            Reading(),
+            device=settings.device,
+            precision=settings.precision,
+        )
+        try:
+            plan = plan_training(request)
+        except UserError:
+            if not out.exists():
+                raise
+            shutil.rmtree(out)  # The demo's own stopped training, from another release.
+            plan = plan_training(request)
+        run_training(plan, self._progress)
+
+    def _analyse(self, name: str, *, mc_passes: int) -> Run:
+        request = replace(
+            self._request,
+            model=self._workspace.folder(name) / "model",
+            data=self._rows(calibration=False),
+            name=name,
+            settings=replace(self._request.settings, mc_passes=mc_passes),
+        )
+        plan = make_plan(request, self._workspace, self._progress)
+        command = self._request.command(model_name="", run_name=name)
+        return run_analysis(replace(plan, command=command), self._progress)
+
+    def _rows(self, *, calibration: bool) -> pd.DataFrame:
+        rows, data = self._workspace.open("demo").rows, self._request.data
+        assert isinstance(data, pd.DataFrame)
+        return data.iloc[rows.loc[(rows["split"] == "calibration") == calibration, "row"]].reset_index(drop=True)
+
+
+def lower_priority() -> None:
+    """Let the dashboard, which is a process of its own, go first."""
+    process = psutil.Process()
+    with suppress(OSError, psutil.Error):
+        if sys.platform == "win32":
+            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            # On Linux each thread has its own priority, and torch's are already running.
+            for member in [thread.id for thread in process.threads()] if sys.platform == "linux" else [0]:
+                os.setpriority(os.PRIO_PROCESS, member, max(NICENESS, process.nice()))

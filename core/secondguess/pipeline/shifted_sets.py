@@ -1,0 +1,92 @@
+"""The sets of shifted texts that need no model: perturbed, read from a file, or taken from other runs.
+
+Each is a `texts.KEY` stage with a table of `source` (the clean row's id), `text`, `text_pair` and `label`.
+"""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.data.dataset import Dataset, hash_frame
+from secondguess.data.labels import match_labels
+from secondguess.errors import UserError
+from secondguess.phrasing import count
+from secondguess.runs.run import Run
+from secondguess.runs.shifts import NO_SOURCE
+from secondguess.runs.stages import StageResult, StageSpec, StageStore
+from secondguess.shift.perturb import with_casing, with_typos
+
+PERTURBATIONS: dict[str, tuple[str, Callable[..., list[str]]]] = {
+    "typos": ("Typos", with_typos),
+    "casing": ("Changed casing", with_casing),
+}
+TEXT = ["text", "text_pair"]
+
+
+def add_set(store: StageStore, key: str, rows: pd.DataFrame, title: str, **info: Any) -> str:
+    """Store the set and give its key. Runs whose sets have one `texts` hash can be compared."""
+    ordered = rows[TEXT].sort_values(TEXT)
+    info = {"title": title, "texts": hash_frame(ordered), **info}
+    spec = StageSpec(f"texts.{key}", 1, {"rows": hash_frame(rows), **info}, (store["outputs"], store["rows"]))
+    store.compute(spec, lambda: StageResult(info, {"rows": rows.reset_index(drop=True)}))
+    return key
+
+
+def clean_rows(run: Run, ids: pd.Index) -> pd.DataFrame:
+    return run.rows.loc[ids, [*TEXT, "label"]].rename_axis("source").reset_index()
+
+
+def sample_test_rows(runs: list[Run], size: int, seed: int) -> list[pd.Index]:
+    """The ids, in each run, of a seeded sample of the distinct texts that are test rows in all of them."""
+    tests = [_test_ids(run) for run in runs]
+    common = tests[0].index
+    for other in tests[1:]:
+        common = common.intersection(other.index, sort=False)
+    if common.empty:
+        raise UserError(
+            "These runs have no test row in common. Analyse the same file with the same --seed for each of them."
+        )
+    # A text's turn depends on nothing else, so a larger sample extends a smaller one, in any run.
+    turns = [hashlib.sha256(ascii((seed, row)).encode()).hexdigest() for row in common]
+    chosen = common[np.argsort(turns)[:size]]
+    return [pd.Index(test.loc[chosen].to_numpy()) for test in tests]
+
+
+def perturbed(rows: pd.DataFrame, kind: str, seed: int) -> pd.DataFrame:
+    return rows.assign(text=PERTURBATIONS[kind][1](rows["text"].tolist(), seed=seed))
+
+
+def from_file(dataset: Dataset, classes: list[str], label_map: dict[str, str]) -> pd.DataFrame:
+    mapping = match_labels(dataset.rows["file_label"].unique(), classes, label_map)
+    return dataset.rows[TEXT].assign(label=dataset.rows["file_label"].map(mapping), source=NO_SOURCE)
+
+
+def attacked_rows(run: Run) -> pd.DataFrame:
+    """A run's adversarial texts, indexed by the clean text and pair."""
+    if "attack" not in run.shifts:
+        raise UserError(f"The run '{run.name}' has no adversarial texts. Make them with: secondguess attack RUN")
+    rows = run.stage("texts.attack").table("rows")
+    return rows[TEXT].set_axis(pd.MultiIndex.from_frame(run.rows.loc[rows["source"], TEXT]))
+
+
+def replayed(run: Run, attacked: pd.DataFrame, origin: str) -> tuple[pd.DataFrame, list[str]]:
+    """The `attacked_rows` whose clean text is a test row of `run`, under its labels, and a warning about the rest."""
+    test = _test_ids(run)
+    kept = attacked[attacked.index.isin(test.index)]
+    if kept.empty:
+        raise UserError(
+            f"None of the texts attacked in '{origin}' is a test row of '{run.name}'. "
+            "Analyse the same file with the same --seed for both."
+        )
+    rows = clean_rows(run, pd.Index(test.loc[kept.index].to_numpy())).assign(text=kept["text"].to_numpy())
+    left_out = count(len(attacked) - len(kept), "attacked text is", "attacked texts are")
+    return rows, [f"{left_out} left out for not coming from this run's test rows."] * (len(kept) < len(attacked))
+
+
+def _test_ids(run: Run) -> pd.Series:
+    """The id of each distinct test text, by text and pair."""
+    test = run.rows.loc[run.is_test, TEXT].drop_duplicates()
+    return pd.Series(test.index, index=pd.MultiIndex.from_frame(test))

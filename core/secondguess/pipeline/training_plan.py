@@ -1,0 +1,81 @@
+"""Reading and checking all that a training needs, before a model is loaded or a file is written."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from secondguess.data.dataset import Dataset, ReadOptions, Source, hash_frame, read_dataset
+from secondguess.data.labels import LabelMap, label_key, match_labels, parse_label_map, unused_entries
+from secondguess.data.training_rows import TrainingRows, classes_in, divide_rows, mark_given_splits
+from secondguess.errors import UserError
+from secondguess.model.long_texts import Reading
+from secondguess.model.source import ModelSource, find_model
+from secondguess.tatu.options import TrainingOptions
+from secondguess.tatu.output import state_for, unfinished_state
+
+
+@dataclass(frozen=True)
+class TrainingRequest:
+    base: Any
+    data: Source
+    out: Path
+    options: TrainingOptions
+    columns: ReadOptions
+    reading: Reading
+    dev: Source | None = None
+    label_map: LabelMap | None = None
+    tokenizer: Any = None
+    revision: str | None = None
+    trust_remote_code: bool = False
+    device: str = "auto"
+    precision: str = "auto"
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    request: TrainingRequest
+    source: ModelSource
+    dataset: Dataset
+    classes: list[str]
+    has_new_head: bool
+    rows: TrainingRows
+    recipe: dict[str, Any]
+    warnings: list[str]
+
+
+def plan_training(request: TrainingRequest) -> TrainingPlan:
+    options = request.options
+    if request.precision not in ("auto", "bf16", "fp16", "fp32"):
+        raise UserError(f"--precision must be auto, bf16, fp16 or fp32, not '{request.precision}'.")
+    unfinished_state(request.out)
+    label_map = parse_label_map(request.label_map)
+    dev = None if request.dev is None else read_dataset(request.dev, request.columns, obey_split_column=False)
+    dataset = mark_given_splits(read_dataset(request.data, request.columns, obey_split_column=False), dev)
+    file_labels = dataset.rows["file_label"]
+    source = find_model(request.base, tokenizer=request.tokenizer, revision=request.revision, as_base=True)
+
+    if has_new_head := source.classes is None or options.new_head:
+        # With no classes to match, the map names them, and may merge several labels into one.
+        names = {label_key(label): name for label, name in label_map.items()}
+        renamed = file_labels.map(lambda label: names.get(label_key(label), label))
+        classes = classes_in(replace(dataset, rows=dataset.rows.assign(file_label=renamed)))
+        labels = renamed.map(label_key).map({label_key(name): position for position, name in enumerate(classes)})
+    else:
+        classes = source.classes or []
+        try:
+            labels = file_labels.map(match_labels(file_labels.unique(), classes, label_map))
+        except UserError as error:
+            raise UserError(f"{error} To learn the file's own classes instead, pass --new-head.") from None
+    rows = divide_rows(dataset, labels.to_numpy(), classes, spend=bool(options.gamma), seed=options.seed)
+    recipe = {
+        "base": source.revision,
+        "rows": [hash_frame(rows.training), hash_frame(rows.held_out)],
+        "classes": classes,
+        **asdict(options),
+        **asdict(source.reading(request.reading)),
+    }
+    state_for(request.out, recipe)
+    warnings = [*dataset.warnings, *unused_entries(label_map, file_labels), *rows.warnings]
+    if source.card and (seen := int(source.card.has_seen(rows.held_out["text"], rows.held_out["text_pair"]).sum())):
+        warnings.append(f"The base was trained on {seen:,} of the held-out rows, which flatters their figures.")
+    return TrainingPlan(request, source, dataset, classes, has_new_head, rows, recipe, warnings)

@@ -1,0 +1,57 @@
+"""What a shifted set shows, in plain sentences computed from its numbers."""
+
+from typing import Any
+
+from secondguess.phrasing import count, listing, percent
+from secondguess.runs import shifts
+from secondguess.runs.run import Run
+
+NOTICEABLE_RISE = 0.6
+VARIANT_PHRASES = {"raw": "raw", "scaled": "scaled", "head_dropout": "with head dropout", "tatu": "as TATU"}
+
+
+def effect(results: dict[str, Any], variant: str) -> str:
+    """`results` is one of a run's `shifts`."""
+    clean, shifted = results["clean"], results["shifted"]
+    before, after = (side["calibration"][variant] for side in (clean, shifted))
+    return (
+        f"On {count(results['rows'], 'shifted text')}, accuracy goes from {percent(clean['accuracy'])} to "
+        f"{percent(shifted['accuracy'])} and confidence from {percent(before['confidence'])} to "
+        f"{percent(after['confidence'])}, so the ECE ({VARIANT_PHRASES[variant]}) goes from {before['ece']:.3f} to "
+        f"{after['ece']:.3f}."
+    )
+
+
+def making(results: dict[str, Any]) -> list[str]:
+    """How the set came about, and what to bear in mind."""
+    sentences = list(results.get("warnings", []))
+    if names := results.get("made_for"):
+        sentences.append(
+            f"The attacks on {listing(names)} each gave an equal share of these texts, so no model is favoured."
+        )
+    if not (attack := results.get("attack")):
+        return sentences
+    if attack["success_rate"] is None:
+        return ["The model was wrong on all these rows already, so there was nothing to attack."]
+    sentences.append(
+        f"The attack flipped {attack['flipped']:,} of the {count(attack['flipped'] + attack['failed'], 'prediction')} "
+        f"that were right ({percent(attack['success_rate'], 0)}), with up to {attack['budget']:,} queries each. "
+        f"The set keeps the {attack['failed']:,} that held, and the {attack['already_wrong']:,} already wrong."
+    )
+    if check := attack["check"]:
+        sentences.append(
+            f"An NLI model that took no part finds that {check['contradictory']:,} of "
+            f"{count(check['rows'], 'changed text')} ({percent(check['contradictory'] / check['rows'], 0)}) "
+            "contradict their originals; the labels of those may no longer hold."
+        )
+    return sentences
+
+
+def movement(run: Run, key: str) -> str:
+    best = shifts.movement_table(run, key).iloc[0]
+    if best["median"] < NOTICEABLE_RISE:
+        return "No estimator finds the shifted texts clearly less certain than the clean ones."
+    return (
+        f"{best['name']} reacts most: it rates the median shifted text less certain than "
+        f"{percent(best['median'], 0)} of the clean ones."
+    )

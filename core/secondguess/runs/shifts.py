@@ -1,0 +1,97 @@
+"""A run's shifted sets, arranged as the tables and charts show them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.arrays import softmax
+
+if TYPE_CHECKING:
+    from secondguess.runs.run import Run
+
+NO_SOURCE = -1
+"""The `source` of a row that is no variant of one of the run's."""
+ORDER = ("shared", "attack", "replay", "file", "typos", "casing")
+VARIANTS = {"raw": "Raw", "scaled": "Temperature-scaled", "head_dropout": "Head dropout", "tatu": "TATU"}
+"""The ways to turn a model's outputs into probabilities."""
+
+
+def position_of(key: str) -> int:
+    kind = key.partition("_")[0]
+    return ORDER.index(kind) if kind in ORDER else len(ORDER)
+
+
+def shifted_rows(run: Run, key: str) -> pd.DataFrame:
+    """Each shifted text with its label, prediction and scores, beside its `original` where it has one."""
+    rows, measured = run.stage(f"texts.{key}").table("rows"), run.stage(f"shift.{key}")
+    names, probabilities = np.array(run.classes, dtype=object), softmax(measured.array("logits"))
+    table = rows[["text", "text_pair"]].assign(
+        label=names[rows["label"]], prediction=names[probabilities.argmax(axis=1)], confidence=probabilities.max(axis=1)
+    )
+    if (rows["source"] != NO_SOURCE).all():
+        clean = run.named_rows(pd.Index(rows["source"])).set_axis(rows.index)
+        table = table.assign(
+            row=clean["row"],
+            original=clean["text"],
+            original_prediction=clean["prediction"],
+            original_confidence=clean["confidence"],
+        )
+    rest = rows.drop(columns=["source", "text", "text_pair", "label"])
+    return table.join(rest).join(measured.table("scores").add_prefix("u_"))
+
+
+def claims(run: Run, key: str, variant: str, *, shifted: bool) -> pd.DataFrame:
+    """Each row's `confidence`, and whether it is `correct`: of the set, or of the clean rows that it stands beside."""
+    rows = run.stage(f"texts.{key}").table("rows")
+    if shifted:
+        probabilities, labels = run.variant_of(f"shift.{key}", variant), rows["label"].to_numpy()
+    else:
+        from_file = (rows["source"] == NO_SOURCE).all()
+        clean = run.is_test if from_file else run.rows.index.get_indexer(rows["source"])
+        probabilities, labels = run.probabilities(variant=variant)[clean], run.rows["label"].to_numpy()[clean]
+    return pd.DataFrame({"confidence": probabilities.max(axis=1), "correct": probabilities.argmax(axis=1) == labels})
+
+
+def same_set(runs: list[Run], texts_hash: str) -> list[tuple[Run, dict[str, Any]]]:
+    """The runs that were measured on these very texts, each with its results."""
+    found = ((run, next((s for s in run.shifts.values() if s["texts"] == texts_hash), None)) for run in runs)
+    return [(run, results) for run, results in found if results]
+
+
+def variant_table(measured: list[tuple[Run, dict[str, Any]]]) -> pd.DataFrame:
+    """A line for each run and variant, with `accuracy` and each calibration metric as `NAME_clean`, `NAME_shifted`."""
+    lines = []
+    for run, results in measured:
+        for variant, title in VARIANTS.items():
+            if results["shifted"]["calibration"].get(variant):
+                line = {"run": run.name, "variant": variant, "name": title}
+                for side in ("clean", "shifted"):
+                    figures = {"accuracy": results[side]["accuracy"], **results[side]["calibration"][variant]}
+                    line |= {f"{name}_{side}": value for name, value in figures.items()}
+                lines.append(line)
+    return pd.DataFrame(lines)
+
+
+def movement_table(run: Run, key: str) -> pd.DataFrame:
+    """For each estimator, where its shifted scores fall among the clean ones, and how well it finds the errors."""
+    results = run.shifts[key]
+    lines = [
+        {"estimator": estimator, "name": run.estimator_name(estimator), **moved}
+        | {f"error_auroc_{side}": results[side]["error_auroc"][estimator] for side in ("clean", "shifted")}
+        for estimator, moved in results["movement"].items()
+    ]
+    return pd.DataFrame(lines).sort_values("median", ascending=False, kind="stable", ignore_index=True)
+
+
+def most_telling(rows: pd.DataFrame) -> pd.DataFrame:
+    """Of the `shifted_rows` that changed, new errors come first, then the other errors, each surest first."""
+    wrong = rows["prediction"] != rows["label"]
+    order = pd.DataFrame({"new": wrong, "wrong": wrong, "confidence": rows["confidence"]})
+    if "original" in rows:
+        order = order.assign(new=wrong & (rows["original_prediction"] == rows["label"]))[
+            rows["original"] != rows["text"]
+        ]
+    return rows.loc[order.sort_values(list(order), ascending=False, kind="stable").index]

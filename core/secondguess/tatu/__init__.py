@@ -1,0 +1,1 @@
+"""TATU: training a trust-aware model, and getting prediction, uncertainty and saliency from one pass."""

@@ -1,0 +1,119 @@
+"""The folder that a training writes. Nothing that was in it before is ever replaced."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from secondguess.errors import UserError
+from secondguess.model.card import CARD, CHECKPOINT, CONFIG_MARK, CURVES, FORMAT_VERSION, ROW_HASHES, read_card
+from secondguess.phrasing import listing
+from secondguess.runs.storage import flush_to_disk, temporary_beside, write_json
+from secondguess.tatu.checkpoint import State, read_state
+
+LOCK = ".secondguess.lock"
+
+
+@dataclass(frozen=True)
+class Training:
+    """A finished training. Give its `folder` to `analyze` or `load`."""
+
+    folder: Path
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        card = read_card(self.folder)
+        if card is None:
+            raise UserError(f"{self.folder} holds no model that `secondguess train` wrote.")
+        return {"out": str(self.folder), **card.record}
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """A line for each epoch, with its losses and its figures on the held-out rows."""
+        return pd.read_csv(self.folder / CURVES)
+
+
+def unfinished_state(folder: Path) -> State | None:
+    """The stopped training that the folder holds, or None if it is free. Anything else is refused."""
+    if not folder.exists():
+        return None
+    if not folder.is_dir():
+        raise UserError(f"{folder} is a file. Give --out a new or empty folder.")
+    names = sorted(path.name for path in folder.iterdir() if not _is_scratch(path))
+    if CARD in names:
+        raise UserError(f"{folder} is not empty: it holds a trained model. Give --out a new or empty folder.")
+    if CHECKPOINT in names:
+        names.remove(CHECKPOINT)
+        if not names:
+            return read_state(folder / CHECKPOINT)
+    if names:
+        raise UserError(f"{folder} is not empty: it holds {listing(names, 3)}. Give --out a new or empty folder.")
+    return None
+
+
+def state_for(folder: Path, recipe: dict[str, Any]) -> State:
+    state = unfinished_state(folder) or State(recipe)
+    if changed := [name for name, value in recipe.items() if state.recipe.get(name) != value]:
+        raise UserError(
+            f"{folder} is not empty: it holds a stopped training that differs in {listing(changed)}. Repeat its "
+            f"command to resume it, give --out another folder, or delete its {CHECKPOINT} to start again."
+        )
+    return state
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """The sole right to write to the folder. If the work fails with nothing to show, a new folder goes again."""
+    is_new, lock = not folder.exists(), FileLock(folder / LOCK)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UserError(
+            f"Another training is writing to {folder}. Wait for it, or give --out another folder."
+        ) from None
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+        for path in filter(_is_scratch, list(folder.iterdir())):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def write_model(
+    folder: Path, model: Any, tokenizer: Any, record: dict[str, Any], state: State, hashes: np.ndarray
+) -> None:
+    """Every file is complete before any appears. The record comes last, and marks the model as finished."""
+    scratch = temporary_beside(folder / CARD)
+    setattr(model.config, CONFIG_MARK, FORMAT_VERSION)
+    model.save_pretrained(scratch)
+    tokenizer.save_pretrained(scratch)
+    pd.DataFrame(state.curves).to_csv(scratch / CURVES, index=False)
+    np.save(scratch / ROW_HASHES, np.unique(hashes), allow_pickle=False)
+    write_json(scratch / CARD, {"format_version": FORMAT_VERSION, **record})
+    paths = sorted(scratch.iterdir(), key=lambda path: path.name == CARD)
+    for path in filter(Path.is_file, paths):
+        flush_to_disk(path)
+    if taken := [path.name for path in paths if (folder / path.name).exists()]:
+        raise UserError(
+            f"{listing(taken)} appeared in {folder} during training. Move that away, and repeat the command."
+        )
+    for path in paths:
+        path.replace(folder / path.name)
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+
+
+def _is_scratch(path: Path) -> bool:
+    return path.name == LOCK or re.fullmatch(r"\.tmp-[0-9a-f]{32}", path.name) is not None

@@ -1,0 +1,133 @@
+"""The trust triplet: prediction, uncertainty and saliency from one pass of the encoder."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from secondguess.arrays import softmax
+from secondguess.errors import UserError
+from secondguess.estimators.head_dropout import entropy_of_probabilities
+from secondguess.model.tokens import Tokens
+from secondguess.phrasing import listing
+from secondguess.saliency import find_method
+from secondguess.saliency.base import as_maps
+from secondguess.saliency.faithfulness import comprehensiveness
+from secondguess.saliency.maps import SaliencyMap
+
+if TYPE_CHECKING:
+    from secondguess.model.classifier import Classifier
+
+Texts = str | Iterable[str]
+
+
+class Triplet(NamedTuple):
+    prediction: str
+    """The class of the top logit with dropout off, as in a run."""
+    probabilities: dict[str, float]
+    """The mean over the head's dropout samples, each divided by the temperature."""
+    uncertainty: float
+    """The entropy of those, from 0 to ln(classes)."""
+    saliency: SaliencyMap | None
+    """None where the model's attention cannot be read."""
+
+    @property
+    def confidence(self) -> float:
+        return self.probabilities[self.prediction]
+
+
+class TrustModel:
+    """A classifier that says how sure it is, and why. `secondguess.load` makes one; threads may share it."""
+
+    def __init__(
+        self, classifier: Classifier, *, is_tatu: bool, temperature: float, passes: int, seed: int, rate: float | None
+    ) -> None:
+        self.classes = classifier.classes
+        self.is_tatu = is_tatu
+        self.temperature = temperature
+        self._classifier = classifier
+        self._passes, self._seed, self._rate = passes, seed, rate
+        if reason := classifier.why_no_head_dropout(rate):
+            fix = " To sample at a rate of your choice, pass mc_dropout=0.1." if classifier.anatomy.head else ""
+            warnings.warn(f"The uncertainty is the plain entropy, since {reason}.{fix}", stacklevel=3)
+        if reason := classifier.why_no_attention:
+            warnings.warn(f"predict() gives no saliency for this model, since {reason}.", stacklevel=3)
+
+    def __repr__(self) -> str:
+        kind = "TATU" if self.is_tatu else "head dropout and raw attention"
+        return f"TrustModel({kind}, classes {listing(self.classes, 5)}, temperature {self.temperature:.3g})"
+
+    def predict(self, texts: Texts, pairs: Texts | None = None) -> list[Triplet]:
+        """A triplet for each text. The dropout masks are fixed, so a text always gets the same answer."""
+        texts, pairs = _as_lists(texts, pairs)
+        if not texts:
+            return []
+        classifier, has_maps = self._classifier, self._classifier.why_no_attention is None
+        tokens = classifier.tokenize(texts, pairs, words=has_maps)
+        found = classifier.predict(tokens, attention=has_maps)
+        if classifier.why_no_head_dropout(self._rate):
+            probabilities = softmax(found.logits.astype(np.float64) / self.temperature)
+        else:
+            (probabilities,) = classifier.head_probabilities(
+                found.embeddings, [self.temperature], passes=self._passes, seed=self._seed, rate=self._rate
+            )
+        maps = as_maps(texts, pairs, tokens, found.attention) if found.attention else [None] * len(texts)
+        columns = found.logits.argmax(axis=1), probabilities, entropy_of_probabilities(probabilities)
+        return [
+            Triplet(self.classes[top], dict(zip(self.classes, shares, strict=True)), uncertainty, saliency)
+            for top, shares, uncertainty, saliency in zip(*(column.tolist() for column in columns), maps, strict=True)
+        ]
+
+    def explain(
+        self, texts: Texts, pairs: Texts | None = None, *, method: str = "attention", target: str | None = None
+    ) -> list[SaliencyMap]:
+        """A map for each text by `attention`, `occlusion` or `random`, for the class `target` or the prediction."""
+        explainer = find_method(method, seed=self._seed)
+        if target is not None and target not in self.classes:
+            raise UserError(f"The model has no class '{target}'. Its classes are {listing(self.classes, 30)}.")
+        texts, pairs = _as_lists(texts, pairs)
+        if not texts:
+            return []
+        tokens = self._classifier.tokenize(texts, pairs, words=True)
+        targets = self._predictions(tokens) if target is None else np.full(len(tokens), self.classes.index(target))
+        return as_maps(texts, pairs, tokens, explainer.score(self._classifier, tokens, targets))
+
+    def comprehensiveness(self, texts: Texts, pairs: Texts | None = None, *, method: str = "attention") -> np.ndarray:
+        """For each text, how far the prediction's raw probability falls as the method's top words are deleted.
+
+        Higher is better. Read it beside that of `method="random"`.
+        """
+        explainer = find_method(method, seed=self._seed)
+        texts, pairs = _as_lists(texts, pairs)
+        if not texts:
+            return np.empty(0)
+        tokens = self._classifier.tokenize(texts, pairs, words=True)
+        targets = self._predictions(tokens)
+        scores = explainer.score(self._classifier, tokens, targets)
+        return comprehensiveness(self._classifier, tokens, scores, targets)[tokens.distinct_of_row]
+
+    def _predictions(self, tokens: Tokens) -> np.ndarray:
+        """Of the distinct texts."""
+        first_rows = np.unique(tokens.distinct_of_row, return_index=True)[1]
+        return self._classifier.predict(tokens).logits[first_rows].argmax(axis=1)
+
+
+def _as_lists(texts: Texts, pairs: Texts | None) -> tuple[list[str], list[str] | None]:
+    texts, pairs = _as_list(texts, "texts"), None if pairs is None else _as_list(pairs, "pairs")
+    if pairs is not None and len(pairs) != len(texts):
+        raise UserError(f"There are {len(texts):,} texts and {len(pairs):,} pairs. Give one pair for each text.")
+    return texts, pairs
+
+
+def _as_list(texts: Texts, name: str) -> list[str]:
+    # Going through a table or a mapping would give its column names.
+    if hasattr(texts, "columns") or isinstance(texts, dict) or not isinstance(texts, Iterable):
+        raise UserError(f"{name} must be a string or a list of strings, not a {type(texts).__name__}.")
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for position, text in enumerate(listed):
+        if not isinstance(text, str) or not text.strip():
+            raise UserError(f"{name}[{position}] is {text!r:.60}. Each must be a string that is not blank.")
+    return listed

@@ -1,0 +1,22 @@
+"""The words of a text, whatever the tokenizer."""
+
+import regex
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_LETTERS = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED}]][[\p{{L}}\p{{N}}\p{{M}}_]--[{_UNSPACED}]]*"
+WORD = regex.compile(rf"(?V1){_LETTERS}(?:(?:['’]|(?<=\d)[.,](?=\d)){_LETTERS})*|(?!\s)\X")
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each word. A sign, an emoji or a Chinese character is a word of its own.
+
+    >>> text = "It's 3.5%, 好吗"
+    >>> [text[start:end] for start, end in word_spans(text)]
+    ["It's", '3.5', '%', ',', '好', '吗']
+    """
+    return [match.span() for match in WORD.finditer(text)]
+
+
+def plain_form(text: str, pair: str) -> str:
+    """What rows share that differ only in case and spacing."""
+    return " ".join(text.casefold().split()) + "\n" + " ".join(pair.casefold().split())

@@ -1,0 +1,132 @@
+"""One suite for every method."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+
+import secondguess
+from secondguess import UserError, metrics
+from secondguess.saliency import METHODS, base
+from tests.samples import CLASSES, DEVICES, byte_tokenizer, plain_logits, reviews, tiny_model, trained_model
+
+AWKWARD_TEXTS = [
+    "lamp",
+    "!",
+    "好吗 👩‍👩‍👧 é\u0301",
+    "  two\n\nlines\t",
+    "quick?! it's 3.5%",
+    "a </s> b",
+    "\u200b",
+    "\x00 x",
+]
+every_method = pytest.mark.parametrize("method", METHODS)
+
+
+@pytest.fixture(scope="module")
+def bytewise():
+    model, _ = tiny_model("roberta", vocab_size=400)
+    return secondguess.load(model, tokenizer=byte_tokenizer(), precision="fp32")
+
+
+@pytest.fixture(scope="module")
+def sentiment():
+    return trained_model()
+
+
+@every_method
+def test_the_pieces_join_up_to_the_text(bytewise, method):
+    maps = bytewise.explain(AWKWARD_TEXTS, AWKWARD_TEXTS[::-1], method=method)
+    for saliency, *texts in zip(maps, AWKWARD_TEXTS, AWKWARD_TEXTS[::-1], strict=True):
+        assert ["".join(piece for piece, _ in saliency.pieces(part)) for part in (0, 1)] == texts
+        assert np.isfinite(saliency.scores).all()
+    assert [word.text for word in maps[2].words if word.part == 0] == ["好", "吗", "👩‍👩‍👧", "é\u0301"]
+    assert [word.text for word in maps[4].words if word.part == 0] == ["quick", "?!", "it's", "3.5", "%"]
+
+
+@given(st.text(min_size=1, max_size=40).filter(str.strip))
+def test_any_text_is_covered_by_its_words(bytewise, text):
+    (saliency,) = bytewise.explain(text)
+    assert "".join(piece for piece, _ in saliency.pieces()) == text
+    assert not "".join(piece for piece, score in saliency.pieces() if score is None).strip()
+    assert saliency.scores.sum() == pytest.approx(1)
+
+
+@every_method
+@pytest.mark.parametrize("kind", ["bert", "gpt2", "bart"])
+def test_one_word_and_no_text(method, kind):
+    model, tokenizer = tiny_model(kind)
+    trusted = secondguess.load(model, tokenizer=tokenizer, mc_dropout=0.1)
+    assert [len(saliency.words) for saliency in trusted.explain(["lamp", "!", "lamp"], method=method)] == [1, 1, 1]
+    assert np.isfinite(trusted.comprehensiveness(["lamp", "a lamp"], method=method)).all()
+    assert trusted.explain([], method=method) == trusted.predict([]) == []
+
+
+@every_method
+@pytest.mark.parametrize(
+    ("long", "read"), [("start", range(8)), ("ends", [0, 1, 2, 3, 596, 597, 598, 599]), ("windows", range(20))]
+)
+def test_saliency_is_cut_where_the_prediction_is(method, long, read):
+    model, tokenizer = tiny_model()
+    trusted = secondguess.load(model, tokenizer=tokenizer, long=long, max_length=10, max_windows=3)
+    (saliency,) = trusted.explain(" ".join(f"w{number}" for number in range(600)), method=method)
+    assert [word.text for word in saliency.words] == [f"w{number}" for number in read]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_occlusion_equals_deleting_each_word_by_hand(device, monkeypatch):
+    monkeypatch.setattr(base, "TOKENS_PER_CHUNK", 30)
+    model, tokenizer = tiny_model()
+    first, second = "the lamp was lovely", "very slow parcel"
+    trusted = secondguess.load(model, tokenizer=tokenizer, precision="fp32", device=device)
+    _, saliency = trusted.explain(["a chair", first], ["grey", second], method="occlusion", target="neutral")
+
+    def without(text):
+        return [" ".join(np.delete(text.split(), position)) for position in range(len(text.split()))]
+
+    texts, pairs = [first, *without(first), *[first] * 3], [*[second] * 5, *without(second)]
+    neutral = softmax(plain_logits(model, tokenizer, texts, pairs), axis=1)[:, CLASSES.index("neutral")]
+    np.testing.assert_allclose(saliency.scores, neutral[0] - neutral[1:], atol=1e-5)
+
+
+def test_occlusion_finds_the_deciding_word_after_words_of_many_pieces(sentiment):
+    model, tokenizer = sentiment
+    trusted = secondguess.load(model, tokenizer=tokenizer)
+    (saliency,) = trusted.explain("the it's o'clock's 1,000.5 lamp was awful today", method="occlusion")
+    assert saliency.top(1)[0].text == "awful"
+
+
+def test_comprehensiveness_equals_deleting_the_top_words_by_hand():
+    model, tokenizer = tiny_model()
+    words = np.array(" ".join(reviews(10)["text"]).split()[:30])
+    trusted, text = secondguess.load(model, tokenizer=tokenizer, precision="fp32"), " ".join(words)
+    order = np.argsort(-trusted.explain(text)[0].scores)
+    shortened = [" ".join(np.delete(words, order[:top])) for top in (1, 2, 3, 6, 15)]
+    found = softmax(plain_logits(model, tokenizer, [text, *shortened]), axis=1)
+    predicted = found[:, found[0].argmax()]
+    assert trusted.comprehensiveness(text)[0] == pytest.approx(predicted[0] - predicted[1:].mean(), abs=1e-5)
+
+
+def test_occlusion_beats_the_random_control_which_is_seeded(sentiment):
+    model, tokenizer = sentiment
+    trusted, texts = secondguess.load(model, tokenizer=tokenizer), reviews(100, negated=0)["text"].tolist()
+    assert trusted.comprehensiveness(texts, method="occlusion").mean() > 0.5
+    assert trusted.comprehensiveness(texts, method="random").mean() < 0.3
+    alone, other_seed = trusted, secondguess.load(model, tokenizer=tokenizer, seed=1)
+    among_others = trusted.explain(texts, method="random")[5].scores
+    assert np.array_equal(alone.explain(texts[5], method="random")[0].scores, among_others)
+    assert not np.array_equal(other_seed.explain(texts[5], method="random")[0].scores, among_others)
+
+
+def test_an_unknown_method_or_class_lists_the_choices(bytewise):
+    with pytest.raises(UserError, match="'attention', 'occlusion', 'random'"):
+        bytewise.explain("lamp", method="magic")
+    with pytest.raises(UserError, match="Its classes are 'negative'"):
+        bytewise.explain("lamp", target="other")
+
+
+def test_map_entropy_by_hand():
+    assert metrics.map_entropy([0.5, 0.25, 0.25]) == pytest.approx(1.5 * np.log(2) / np.log(3))
+    assert (metrics.map_entropy([2, 2]), metrics.map_entropy([0, 7, -1])) == (1, 0)
+    assert np.isnan([metrics.map_entropy([1]), metrics.map_entropy([0, 0])]).all()
