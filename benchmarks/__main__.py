@@ -5,16 +5,17 @@ import sys
 
 import torch
 
-from benchmarks import coding, demo, passes
+from benchmarks import coding, demo, passes, triplet
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("--only", choices=["passes", "coding", "demo"])
+parser.add_argument("--only", choices=["passes", "triplet", "coding", "demo"])
 parser.add_argument("--rows", type=int, help="time the passes on only the first rows")
 parser.add_argument("--device", default="auto")
 options = parser.parse_args()
 
 benchmarks = {
     "passes": passes.measure(options.rows, options.device),
+    "triplet": triplet.measure(options.rows, options.device),
     "coding": coding.measure(options.device),
     "demo": demo.measure(options.device),
 }

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -6,6 +7,7 @@ import torch
 from hypothesis import settings
 
 import secondguess
+from secondguess.shift import contradiction, similarity, substitutes
 from tests import samples
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -86,3 +88,16 @@ def awkward_run(workspace):
     data["label"] = np.resize(samples.AWKWARD, len(data))
     data = data.rename(columns={"shop": "=$5 *or* <b>$6"})
     return secondguess.analyze(model, data, tokenizer=tokenizer, name="![x](y) <b>$5 *or* $6", mc_passes=0)
+
+
+@pytest.fixture
+def toy_attack(monkeypatch):
+    """Synonyms that fool the tests' models on two classes of three, with no download."""
+    swaps = {"awful": "grey", "slow": "plain", "lovely": "usual", "quick": "grey", "today": "again"}
+
+    def propose(self, texts, advance=None):
+        return [{m.span(): [swaps[m[0]]] for m in re.finditer(r"\w+", text) if m[0] in swaps} for text in texts]
+
+    monkeypatch.setattr(substitutes.Substitutes, "propose", propose)
+    monkeypatch.setattr(similarity.Similarity, "__call__", lambda self, originals, changed: np.ones(len(changed)))
+    monkeypatch.setattr(contradiction, "contradicted", lambda _, texts, **__: np.array(["usual" in t for t in texts]))

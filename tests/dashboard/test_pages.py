@@ -34,7 +34,9 @@ def markup(app):
 
 
 def words(app):
-    return html.unescape(re.sub(r"<[^>]+>", " ", markup(app)))
+    return html.unescape(
+        re.sub(r"<[^>]+>", " ", re.sub(r'<span (style|class="sg-unread")[^>]*>([^<]*)</span>', r"\2", markup(app)))
+    )
 
 
 def figure(app, name):
@@ -66,7 +68,7 @@ def test_overview(run):
     assert f"right on {(test['label'] == test['prediction']).mean():.1%} of 300 test rows" in words(app)
     assert f"of the {len(errors_of(run))} errors" in words(app)
     assert sum(int(cell) for cell in figure(app, "confusion")["data"][1]["text"]) == 300
-    assert len(figure(app, "estimators")["layout"]["yaxis"]["ticktext"]) == 8
+    assert len(figure(app, "estimators")["layout"]["yaxis"]["ticktext"]) == 9
     assert app.dataframe[0].value["rows"].sum() == 300
     assert all(metric.help for metric in app.metric)
 

@@ -83,7 +83,7 @@ def test_results_can_be_browsed_before_dropout_is_done(again, monkeypatch):
     monkeypatch.setattr(ModelWork, "dropout_pass", look_then_sample)
     assert again().status == "complete"
     assert (seen[0]["status"], seen[0]["pending"]) == ("running", ["mc_smp", "mc_pv", "mc_bald"])
-    assert list(seen[0]["estimators"]) == ["sr", "entropy", "md", "md_pp", "sue"]
+    assert list(seen[0]["estimators"]) == ["sr", "entropy", "md", "md_pp", "sue", "tatu"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])

@@ -50,8 +50,8 @@ def test_the_printed_loss_is_a_constant_plus_the_divergence_from_uniform():
     model.set_attn_implementation("eager")
     divergences = []
     for text in TEXTS:
-        last = model(**tokenizer(text, return_tensors="pt"), output_attentions=True).attentions[-1].detach()
-        divergences += list(entropy(last, np.ones(last.shape[-1]), axis=-1).mean(axis=(0, 1)))
+        layers = torch.cat(model(**tokenizer(text, return_tensors="pt"), output_attentions=True).attentions).detach()
+        divergences += list(entropy(layers, np.ones(layers.shape[-1]), axis=-1).mean(axis=(0, 1)))
     found, _, _ = losses(as_printed=True, lambda1=3, lambda2=0.5)
     assert found.attention.item() / 8 == pytest.approx(3 + 0.5 * np.mean(divergences), rel=1e-4)
 

@@ -77,7 +77,7 @@ def test_tatu_points_at_the_deciding_word_and_the_printed_loss_flattens(train, t
     def maps(folder):
         return [found.saliency for found in secondguess.load(folder).predict(FRESH["text"])]
 
-    ours, printed = maps(tatu_folder), maps(train(as_printed=True, epochs=8).folder)
+    ours, printed = maps(tatu_folder), maps(train(as_printed=True, beta=1.0, epochs=8).folder)
     assert np.mean([saliency.entropy for saliency in ours]) < 0.5
     assert np.mean([saliency.entropy for saliency in printed]) > 0.9
     assert np.mean([saliency.top(1)[0] == saliency.words[-1] for saliency in ours]) > 0.9

@@ -59,7 +59,7 @@ def train(
     patience: Annotated[int | None, _option("Stop after so many epochs with no gain.", SCHEDULE)] = None,
     beta: Annotated[float | None, _option("The attention term's weight. Default: 0.1.", LOSS)] = None,
     lambda1: Annotated[float | None, _option("Makes the map sparse. Default: 1.", LOSS)] = None,
-    lambda2: Annotated[float | None, _option("Makes it faithful; 0 leaves pure sparsity. Default: 0.3.", LOSS)] = None,
+    lambda2: Annotated[float | None, _option("Makes it faithful; 0 leaves pure sparsity. Default: 1.", LOSS)] = None,
     gamma: Annotated[float | None, _option("The calibration term's weight. Default: 0.1.", LOSS)] = None,
     as_printed: Annotated[
         bool,

@@ -1,6 +1,5 @@
 """The commands that run a model over rows, and store the results in a run."""
 
-import gc
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -17,6 +16,7 @@ from secondguess.pipeline.adversary import AttackOptions
 from secondguess.pipeline.analysis import run_analysis
 from secondguess.pipeline.attack import KINDS, AttackRequest, parse_kinds, run_attack
 from secondguess.pipeline.demo import DemoSequel, lower_priority
+from secondguess.pipeline.model_work import collect_models
 from secondguess.pipeline.plan import make_plan
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
@@ -197,6 +197,6 @@ def _carry_out(work: Callable[[], Run], dashboard: Dashboard | None, on_done: Ca
         if on_done:
             on_done(run)
         if dashboard:
-            gc.collect()  # The model is not kept: the dashboard may stay open for hours.
+            collect_models()  # The dashboard may stay open for hours.
             dashboard.wait()
     return run

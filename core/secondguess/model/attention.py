@@ -41,11 +41,12 @@ class AttentionCall(NamedTuple):
 
 
 class AttentionRecorder(TorchFunctionMode):
-    """Keeps the last call of the kernel in this thread, and leaves the model as it is."""
+    """Keeps the last call of the kernel in this thread, or all of them, and leaves the model as it is."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, every_layer: bool = False) -> None:
         super().__init__()
-        self.last: AttentionCall | None = None
+        self.calls: list[AttentionCall] = []
+        self._every_layer = every_layer
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -53,9 +54,10 @@ class AttentionRecorder(TorchFunctionMode):
         kwargs = kwargs or {}
         if func is scaled_dot_product_attention:
             given = dict(zip(ARGUMENTS, args, strict=False)) | kwargs
-            self.last = AttentionCall(
+            call = AttentionCall(
                 given["query"], given["key"], given.get("attn_mask"), given.get("is_causal", False), given.get("scale")
             )
+            self.calls = [*self.calls, call] if self._every_layer else [call]
         return func(*args, **kwargs)
 
 

@@ -1,5 +1,7 @@
 """Choosing the device and the precision."""
 
+import ctypes
+import sys
 from collections.abc import Callable
 from typing import Literal
 
@@ -36,6 +38,12 @@ def has_fast_bf16(device: torch.device) -> bool:
         features = torch.cpu.get_capabilities()
         return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
     return False
+
+
+def return_free_memory() -> None:
+    """Batches of ever new shapes leave holes in glibc's heap, which would otherwise grow to twice its use."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def numeric_backend(device: torch.device) -> tuple[str, Callable[[Array], Array]]:

@@ -69,8 +69,8 @@ class Network:
         with kernels, recorder if attention == "kernel" else nullcontext():
             output = self.model(**inputs, **options, return_dict=True)
         encoded, self._encoded = self._encoded, None
-        layers = output.get("cross_attentions") or output.get("attentions") or [recorder.last]
-        return Pass(output.logits, encoded, layers[-1] if attention else None)
+        layers = recorder.calls or output.get("cross_attentions") or output.get("attentions")
+        return Pass(output.logits, encoded, layers[-1] if attention and layers else None)
 
     def inputs(self, tokens: Tokens, windows: list[int]) -> dict[str, torch.Tensor]:
         """One batch, on the device."""

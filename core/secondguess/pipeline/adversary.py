@@ -14,7 +14,7 @@ from secondguess.arrays import use_plain_numbers
 from secondguess.data.dataset import hash_frame
 from secondguess.errors import UserError
 from secondguess.phrasing import count
-from secondguess.pipeline.model_work import ModelWork
+from secondguess.pipeline.model_work import ModelWork, collect_models
 from secondguess.pipeline.shifted_sets import add_set
 from secondguess.progress import Progress
 from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore
@@ -97,7 +97,8 @@ class Adversary:
             from secondguess.shift.contradiction import NLI_MODEL, contradicted
 
             for name in ("_substitutes", "_similarity"):
-                vars(self).pop(name, None)  # Makes room for the next model.
+                vars(self).pop(name, None)
+            collect_models()  # Makes room for the next one.
             with self._progress.task("Checking the meaning") as advance:
                 found = contradicted(originals.tolist(), changed.tolist(), device=self._device, advance=advance)
             info = {"model": NLI_MODEL, "rows": len(found), "contradictory": int(found.sum())}

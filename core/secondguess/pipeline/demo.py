@@ -17,19 +17,20 @@ from secondguess.model.long_texts import Reading
 from secondguess.pipeline.adversary import AttackOptions
 from secondguess.pipeline.analysis import run_analysis
 from secondguess.pipeline.attack import KINDS, AttackRequest, run_attack
+from secondguess.pipeline.model_work import collect_models
 from secondguess.pipeline.plan import make_plan
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.training_plan import TrainingRequest, plan_training
 from secondguess.progress import Progress
 from secondguess.runs.activity import reporting_activity
 from secondguess.runs.manifest import MANIFEST
-from secondguess.runs.run import Run
 from secondguess.runs.workspace import Workspace, locked
 from secondguess.tatu.options import Method, TrainingOptions
 
 RUNS: dict[str, Method] = {"demo-tatu": "tatu", "demo-plain": "plain"}
-EPOCHS = 3
-"""Fewer than the default, for the sake of the wait."""
+EPOCHS = 4
+LAMBDA1 = {"tatu": 2.0, "plain": 0.0}
+"""The epochs are fewer than the default, for the sake of the wait, so the maps must sharpen faster."""
 NICENESS = 10
 
 
@@ -59,12 +60,13 @@ class DemoSequel:
             runs = [self._workspace.open(name) for name in names]
             request = AttackRequest(runs, KINDS, AttackOptions(rows=rows), device=self._request.settings.device)
             run_attack(request, self._progress)
+            collect_models()
 
     def _train(self, method: Method, name: str) -> None:
         from secondguess.pipeline.training import run_training
 
         settings, out = self._request.settings, self._workspace.folder(name) / "model"
-        rows, options = self._rows(calibration=True), TrainingOptions(method, epochs=EPOCHS)
+        rows, options = self._rows(calibration=True), TrainingOptions(method, epochs=EPOCHS, lambda1=LAMBDA1[method])
         request = TrainingRequest(
             DEMO_BASE,
             rows,
@@ -83,8 +85,9 @@ class DemoSequel:
             shutil.rmtree(out)  # The demo's own stopped training, from another release.
             plan = plan_training(request)
         run_training(plan, self._progress)
+        collect_models()
 
-    def _analyse(self, name: str, *, mc_passes: int) -> Run:
+    def _analyse(self, name: str, *, mc_passes: int) -> None:
         request = replace(
             self._request,
             model=self._workspace.folder(name) / "model",
@@ -94,7 +97,8 @@ class DemoSequel:
         )
         plan = make_plan(request, self._workspace, self._progress)
         command = self._request.command(model_name="", run_name=name)
-        return run_analysis(replace(plan, command=command), self._progress)
+        run_analysis(replace(plan, command=command), self._progress)
+        plan.model.unload()
 
     def _rows(self, *, calibration: bool) -> pd.DataFrame:
         rows, data = self._workspace.open("demo").rows, self._request.data

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
@@ -24,6 +25,15 @@ if TYPE_CHECKING:
 
 HEAD_SEED = 0
 """Not the run's seed, so that a text gets the same answer in every run, and from `load`."""
+
+
+def collect_models() -> None:
+    """A model's wrapped methods make cycles, so dropping it does not free it."""
+    if "torch" in sys.modules:
+        from secondguess.model.hardware import return_free_memory
+
+        gc.collect()
+        return_free_memory()
 
 
 class ModelWork:
@@ -49,7 +59,7 @@ class ModelWork:
     def unload(self) -> None:
         """Free the model's memory until it is next needed."""
         if vars(self).pop("classifier", None):
-            gc.collect()  # Its wrapped methods make cycles.
+            collect_models()
 
     @cached_property
     def numeric_backend(self) -> tuple[str, Callable[[Array], Array]]:

@@ -4,7 +4,7 @@ import numpy as np
 
 BATCHES_PER_POOL = 16
 # The tokens whose activations are held at once. A larger batch is done in parts, with the same gradient.
-TOKEN_BUDGETS = {"cpu": 4096, "mps": 4096, "cuda": 8192}
+TOKEN_BUDGETS = {"cpu": 1024, "mps": 4096, "cuda": 8192}
 
 
 def epoch_batches(sizes: np.ndarray, batch_size: int, generator: np.random.Generator) -> list[np.ndarray]:

@@ -1,11 +1,12 @@
 """The pass that training differentiates. It reads windows, pools and maps words as inference does."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from secondguess.model.attention import all_weights, pool, pooled_attention
+from secondguess.model.attention import AttentionRecorder, all_weights, pool, pooled_attention
 from secondguess.model.batching import Batcher
 from secondguess.model.classifier import Classifier
 from secondguess.model.tokens import NO_WORD, Tokens, pad
@@ -18,7 +19,7 @@ class Forward(NamedTuple):
     maps: torch.Tensor | None
     """Shaped (texts, most words): each word's share of the saliency map, and 0 past a text's last word."""
     weights: list[tuple[torch.Tensor, torch.Tensor]]
-    """If asked for, all of the last layer's attention: for each batch, the weights and the mask."""
+    """If asked for, every layer's attention weights, each with the mask of its batch."""
 
 
 def forward(
@@ -34,14 +35,16 @@ def forward(
     longest = int(tokens.lengths[windows].max())
 
     def work(batch: np.ndarray) -> None:
-        inputs = network.inputs(tokens, batch.tolist())
+        inputs, recorder = network.inputs(tokens, batch.tolist()), AttentionRecorder(every_layer=True)
         mask, source = inputs["attention_mask"], anatomy.attention if maps or weights else None
-        found = network(inputs, bf16=classifier.precision == "bf16", attention=source)
+        with recorder if weights else nullcontext():
+            found = network(inputs, bf16=classifier.precision == "bf16", attention=source)
         if maps and found.attention is not None:
             row = pooled_attention(found.attention, mask, anatomy.pooling).amax(dim=1)
             strongest.append(torch.nn.functional.pad(row, (0, longest - row.shape[1])))
-        if weights and found.attention is not None:
-            whole.append((all_weights(found.attention), mask))
+        if weights:
+            layers = recorder.calls or found.encoded.get("attentions") or [found.attention]
+            whole.extend((all_weights(layer), mask) for layer in layers)
         order.append(batch)
         logits.append(found.logits)
         embeddings.append(pool(found.encoded[0], mask, anatomy.pooling))

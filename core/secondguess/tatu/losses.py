@@ -102,11 +102,11 @@ def sparsity_loss(maps: torch.Tensor, words: torch.Tensor) -> torch.Tensor:
 
 
 def printed_attention_loss(
-    batches: list[tuple[torch.Tensor, torch.Tensor]], lambda1: float, lambda2: float
+    layers: list[tuple[torch.Tensor, torch.Tensor]], lambda1: float, lambda2: float
 ) -> torch.Tensor:
-    """The paper's equation 1, lambda1 |A|_1 + lambda2 KL(A || uniform), averaged over the heads and the rows."""
+    """The paper's equation 1, lambda1 |A|_1 + lambda2 KL(A || uniform), averaged over layers, heads and rows."""
     sums, rows = [], []
-    for weights, mask in batches:
+    for weights, mask in layers:
         keys = mask.sum(dim=1)[:, None, None, None]
         divergence = (weights * (weights * keys).clamp_min(1e-30).log()).sum(dim=-1)
         sums.append(((lambda1 * weights.abs().sum(dim=-1) + lambda2 * divergence).mean(dim=1) * mask).sum())

@@ -9,7 +9,7 @@ from secondguess.errors import UserError
 
 Method = Literal["plain", "tatu"]
 
-TATU_WEIGHTS = {"beta": 0.1, "lambda1": 1.0, "lambda2": 0.3, "gamma": 0.1}
+TATU_WEIGHTS = {"beta": 0.1, "lambda1": 1.0, "lambda2": 1.0, "gamma": 0.1}
 ENOUGH_STEPS = 400
 EPOCH_RANGE = (3, 20)
 SMALL_FILE = 2000
@@ -43,7 +43,7 @@ class TrainingOptions:
             raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
         if self.method == "plain" and self.as_printed:
             raise UserError("--as-printed is TATU's loss. Leave it out, or pass --method tatu.")
-        for name, default in (TATU_WEIGHTS | ({"lambda2": 1.0} if self.as_printed else {})).items():
+        for name, default in TATU_WEIGHTS.items():
             if (value := getattr(self, name)) is None:
                 object.__setattr__(self, name, default if self.method == "tatu" else 0.0)
             elif self.method == "plain" and value != 0:
@@ -81,7 +81,7 @@ class Schedule:
 
     def shapes_attention(self, step: int) -> bool:
         """Not at first: attention that is made sparse before the task is learned settles on arbitrary words."""
-        return step >= min(int(self.TASK_ONLY * self.steps), self.steps_per_epoch)
+        return step >= int(self.TASK_ONLY * self.steps)
 
 
 def _flag(name: str) -> str:

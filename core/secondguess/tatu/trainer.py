@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from secondguess.errors import UserError
 from secondguess.metrics import map_entropy
 from secondguess.model.classifier import Classifier
+from secondguess.model.hardware import return_free_memory
 from secondguess.tatu.batches import TOKEN_BUDGETS, epoch_batches, within_budget
 from secondguess.tatu.checkpoint import State, save_checkpoint
 from secondguess.tatu.held_out import held_out_figures
@@ -26,6 +27,7 @@ WEIGHT_DECAY = 0.01
 NEW_LAYER_FACTOR, NEW_LAYER_RATE = 50, 5e-3
 """A random output layer must move much further than the pretrained weights."""
 TEMPERATURE_RATE = 0.01
+STEPS_PER_TRIM = 4
 CHECKPOINT_SECONDS = 120
 CHECKPOINT_TIME_SHARE = 0.02
 
@@ -55,6 +57,10 @@ class Trainer:
         self._optimizer = accelerator.prepare_optimizer(self._adam)
         self._budget = TOKEN_BUDGETS[classifier.device.type]
         self._saved_at, self._save_seconds, self._is_whole = time.monotonic(), 0.0, True
+        table = classifier.network.model.get_input_embeddings()
+        if classifier.device.type == "cpu" and isinstance(table, torch.nn.Embedding):
+            # Each pass adds its few rows to one lasting gradient. Making a whole new one took a fifth of a step.
+            table.sparse, table.weight.grad = True, torch.zeros_like(table.weight)
         if state.step:
             self._restore()
 
@@ -90,6 +96,8 @@ class Trainer:
         for batch in batches[state.step - epoch * schedule.steps_per_epoch :]:
             self._step(examples, batch, sizes)
             advance(1 / schedule.steps)
+            if state.step % STEPS_PER_TRIM == 0:
+                return_free_memory()
             if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
                 self._save()
 
@@ -100,7 +108,7 @@ class Trainer:
         torch.manual_seed(int(generator.integers(2**63)))
         attention = self._schedule.shapes_attention(state.step)
         sums = torch.zeros(len(Losses._fields), device=self._classifier.device)
-        self._optimizer.zero_grad()
+        self._optimizer.zero_grad(set_to_none=False)
         for part in within_budget(batch[accelerator.process_index :: accelerator.num_processes], sizes, self._budget):
             losses, _ = self._objective(examples, part, generator, attention=attention)
             accelerator.backward(self._objective.total(losses) / len(batch))

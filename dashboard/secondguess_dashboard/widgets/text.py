@@ -42,13 +42,14 @@ def highlighted(saliency: SaliencyMap) -> None:
     strongest = saliency.scores.max(initial=0.0) or 1.0
     for part in range(len(saliency.texts)):
         pieces = "".join(
-            f'<mark style="background: rgb(230 167 0 / {0.7 * score / strongest:.3f})" title="{score:.1%}">'
-            f"{escape(piece)}</mark>"
+            f'<span style="background: rgb(230 167 0 / {0.7 * score / strongest:.3f})" title="{score:.1%}">'
+            f"{escape(piece)}</span>"
             if score is not None
             else f'<span class="sg-unread">{escape(piece)}</span>'
             for piece, score in saliency.pieces(part)
         )
-        st.html(f'<div class="sg-passage" tabindex="0">{pieces}</div>')
+        whole = escape(saliency.texts[part])  # A screen reader would otherwise stop at every word.
+        st.html(f'<div class="sg-passage sg-map" tabindex="0" role="figure" aria-label="{whole}">{pieces}</div>')
 
 
 def diff(pieces: Sequence[tuple[str, str]], *, pair: str = "") -> None:

@@ -1,0 +1,1 @@
+"""Plain training against TATU, on the tasks of the TATU paper or stand-ins for them."""

@@ -1,0 +1,41 @@
+"""The attack's synonyms for each task. They do not depend on the victim, so every model shares them."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.trust.tasks import Task
+from secondguess.model.classifier import Classifier
+from secondguess.model.source import find_model
+from secondguess.pipeline.adversary import Proposals, read_stretches
+from secondguess.progress import Progress
+from secondguess.shift.substitutes import Substitutes
+from secondguess.tatu.bases import build_model
+
+SAMPLE_ROWS = {"fiqa": 300, "financial_phrasebank": 300, "openi": 300, "echr_article10": 100}
+
+
+def sample(name: str, task: Task) -> pd.DataFrame:
+    """The test rows that are attacked and explained."""
+    rows = task.test.sample(SAMPLE_ROWS[name], random_state=0)
+    return rows if "text_pair" in rows else rows.assign(text_pair="")
+
+
+def pairs_of(rows: pd.DataFrame) -> list[str] | None:
+    return rows["text_pair"].tolist() if "text_pair" in rows and (rows["text_pair"] != "").any() else None
+
+
+def write_synonyms(name: str, task: Task, base: str, path: Path) -> None:
+    rows = sample(name, task)
+    texts = rows["text"].tolist()
+    reader = Classifier(*build_model(find_model(base, as_base=True), ["a", "b"], seed=0, trust_remote_code=False))
+    stretches = read_stretches(reader, texts, pairs_of(rows))
+    passages = [text[start:end] for text, spans in zip(texts, stretches, strict=True) for start, end in spans]
+    with Progress().task(f"Synonyms for {name}") as advance:
+        proposed = Substitutes().propose(passages, advance)
+    path.write_text(json.dumps({text: list(found.items()) for text, found in zip(passages, proposed, strict=True)}))
+
+
+def read_synonyms(path: Path) -> dict[str, Proposals]:
+    return {text: {tuple(span): words for span, words in found} for text, found in json.loads(path.read_text()).items()}
