@@ -27,7 +27,12 @@ def measure(device: str) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as workspace:
         arguments = ["-m", "secondguess", "demo", "--workspace", workspace, "--device", device, "--json"]
         first_page, whole, peak = _run_with_a_viewer([sys.executable, *arguments, "--no-browser"])
-        yield Result("Demo: until the dashboard opens; until MC dropout is done", f"{first_page:.0f} s; {whole:.0f} s")
+        yield Result("Demo: until the dashboard opens; until all is done", f"{first_page:.0f} s; {whole:.0f} s")
+        first, maps = (
+            secondguess.show(name, workspace=workspace).stage("metrics.sue").folder.stat().st_mtime
+            for name in ("demo", "demo-tatu")
+        )
+        yield Result("Demo: from its first results to TATU's maps", f"{maps - first:.0f} s")
         yield Result(
             "Demo: peak memory of analysis and dashboard", f"{peak / 1e9:.2f} GB", "under 3 GB", peak < MEMORY_LIMIT
         )

@@ -22,6 +22,11 @@ def test_the_python_examples_run():
     assert names["scores"].shape == (200,)
 
 
+def test_the_training_example_runs(base_folder, tmp_path):
+    names = run_examples("docs/training.md", base=base_folder, data=samples.reviews(60), folder=tmp_path / "model")
+    assert len(names["answer"].saliency.words) == 5
+
+
 def test_the_example_estimator_works():
     margin = run_examples("docs/architecture.md")["Margin"]()
     assert margin.score(Outputs(np.log([[0.7, 0.2, 0.1]]))) == pytest.approx([-0.5])

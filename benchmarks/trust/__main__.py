@@ -20,7 +20,7 @@ def train_models(setup: cells.Setup, jobs: int) -> None:
     every = [cells.Cell(task, model, seed) for model in cells.MODELS for task in TASKS for seed in SEEDS]
     # The slowest tasks start first.
     attacked = sorted((c for c in every if c.model in cells.ATTACKED), key=lambda c: -list(TASKS).index(c.task))
-    ablations = [cell for cell in every if cell not in attacked and cell.task in cells.ABLATION_TASKS]
+    ablations = [cell for cell in every if cell.task in cells.ABLATIONS.get(cell.model, ())]
     started = time.perf_counter()
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
         running = {pool.submit(cells.complete, setup, cell): cell for cell in attacked + ablations}

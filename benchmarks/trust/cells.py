@@ -30,12 +30,11 @@ MODELS = {
     "tatu": {},
     "printed": {"as_printed": True},
     "no_gamma": {"gamma": 0.0},
-    "light": {"lambda2": 0.3},
     "sparse": {"lambda2": 0.0},
 }
 ATTACKED = ("plain", "tatu", "printed")
-ABLATION_TASKS = ("fiqa", "financial_phrasebank", "openi")
-"""Those on which a model learns something."""
+ABLATIONS = {"sparse": ("fiqa", "financial_phrasebank", "openi"), "no_gamma": ("fiqa",)}
+"""The tasks on which each of the other models is trained."""
 
 
 class Setup(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.results import Result
-from benchmarks.trust.cells import ABLATION_TASKS, ATTACKED, Cell, Setup
+from benchmarks.trust.cells import ABLATIONS, ATTACKED, Cell, Setup
 from benchmarks.trust.sizes import SIZES
 from benchmarks.trust.stored import VARIANTS, Stored
 from benchmarks.trust.synonyms import sample
@@ -19,7 +19,6 @@ NAMES = {
     "tatu": "TATU",
     "printed": "TATU as printed",
     "no_gamma": "TATU, `--gamma 0`",
-    "light": "TATU, `--lambda2 0.3`",
     "sparse": "TATU, `--lambda2 0`",
 }
 CHECKED_ROWS = 100
@@ -152,15 +151,23 @@ def _faithfulness(stored: Stored) -> None:
 
 def _ablations(stored: Stored) -> None:
     lines = []
-    for model in ("plain", "tatu", "no_gamma", "light", "sparse"):
-        cells = [Cell(task, model, seed) for task in ABLATION_TASKS for seed in SEEDS]
-        found = pd.DataFrame(stored.figures(cell, "scaled" if model == "plain" else "triplet") for cell in cells).mean()
+    for tasks, model in ((tasks, model) for name, tasks in ABLATIONS.items() for model in ("tatu", name)):
+        cells = [Cell(task, model, seed) for task in tasks for seed in SEEDS]
+        found = pd.DataFrame(stored.figures(cell, "triplet") for cell in cells).mean()
         held_out = np.mean([stored.record(cell)["held_out"]["nll"] for cell in cells])
-        entropy, attention, _ = _maps(stored, model, ABLATION_TASKS)
+        entropy, attention, _ = _maps(stored, model, tasks)
         figures = (f"{value:.3f}" for value in (held_out, found["nll"], found["ece"]))
-        name = NAMES[model] + " + temperature" * (model == "plain")
-        lines.append([name, f"{100 * found['score']:.1f}", *figures, f"{entropy:.2f}", f"{attention:.3f}"])
-    _table(["Model", "Task score", "Held-out NLL", "NLL", "ECE", "Map entropy", "Faithfulness"], lines)
+        lines.append(
+            [
+                ", ".join(tasks),
+                NAMES[model],
+                f"{100 * found['score']:.1f}",
+                *figures,
+                f"{entropy:.2f}",
+                f"{attention:.3f}",
+            ]
+        )
+    _table(["Tasks", "Model", "Task score", "Held-out NLL", "NLL", "ECE", "Map entropy", "Faithfulness"], lines)
 
 
 def _sizes(stored: Stored) -> None:

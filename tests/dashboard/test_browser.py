@@ -179,6 +179,21 @@ def test_a_calibration_bin_lists_its_rows_and_leads_to_one(page, run, url):
     expect(page.locator(".sg-passage")).to_have_text(surest_error["text"].item())
 
 
+def test_an_attack_shows_as_diffs_and_another_run_starts_afresh(page, run, url, toy_attack, tatu_folder, data_file):
+    secondguess.analyze(tatu_folder, data_file, name="trusted", mc_passes=0)
+    secondguess.attack(run, rows=40)
+    page.goto(f"{url}/calibration?run=reviews")
+    expect(page.locator(".sg-diff ins").first).to_have_text(re.compile("grey|plain|usual|again"))
+    page.get_by_role("combobox", name="Shifted texts").click()
+    page.get_by_role("option", name="Typos").click()
+    expect(page).to_have_url(re.compile("shift=Typos"))
+    page.reload()
+    expect(page.get_by_role("combobox", name="Shifted texts")).to_have_value("Typos")
+    page.get_by_role("combobox", name="Run").click()
+    page.get_by_role("option", name="trusted").click()
+    expect(page.locator(".st-key-reliability_tatu_panel")).to_contain_text("TATU, at its own temperature")
+
+
 def test_a_chart_downloads_as_svg_and_its_numbers_as_csv(page, run, url):
     page.goto(f"{url}/risk")
     page.get_by_test_id("stPopoverButton").first.click()

@@ -22,7 +22,10 @@ PAGES = ["overview", "failures", "calibration", "risk"]
 
 
 def visit(page="overview", **query):
-    app = AppTest.from_file(APP, default_timeout=60).run().switch_page(f"views/{page}.py")
+    app = AppTest.from_file(APP, default_timeout=60)
+    if "run" in query:
+        app.query_params["run"] = query["run"]
+    app.run().switch_page(f"views/{page}.py")
     app.query_params.update(query)
     app.run()
     assert not app.exception

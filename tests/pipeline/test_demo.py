@@ -11,9 +11,11 @@ import transformers
 
 import secondguess
 from secondguess import UserError
+from secondguess.commands import analysis
 from secondguess.data import demo
 from secondguess.model.source import find_model
-from tests.samples import plain_logits, run_command
+from secondguess.pipeline import demo as sequel
+from tests.samples import plain_logits, reviews, run_command
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +30,7 @@ def data():
 
 
 def test_the_demo_agrees_with_plain_transformers(data):
-    result = run_command("demo", "--no-serve", "--mc-passes", 0, "--json")
+    result = run_command("demo", "--no-serve", "--mc-passes", 0, "--no-train", "--attack-rows", 0, "--json")
     found = json.loads(result.stdout)
     assert (found["run"], sum(found["rows"].values())) == ("demo", 5955)
     assert found["estimators"]["sue"]["e_aurc"] <= 0.85 * found["estimators"]["sr"]["e_aurc"]
@@ -38,6 +40,33 @@ def test_the_demo_agrees_with_plain_transformers(data):
     logits = plain_logits(model, transformers.AutoTokenizer.from_pretrained(demo.DEMO_MODEL), closest["text"])
     assert closest["prediction"].tolist() == np.array(found["classes"])[logits.argmax(axis=1)].tolist()
     assert set(closest["source"]) == set(data["source"]) == {"editorial", "product review"}
+
+
+def test_the_demo_goes_on_to_train_and_attack_in_order(model_folder, base_folder, toy_attack, monkeypatch, capsys):
+    monkeypatch.setattr(analysis, "DEMO_MODEL", model_folder)
+    monkeypatch.setattr(analysis, "demo_data", lambda: reviews(400))
+    monkeypatch.setattr(sequel, "DEMO_BASE", base_folder)
+    first = secondguess.demo(serve=False, mc_passes=2, attack_rows=20).to_frame()
+    log = capsys.readouterr().err
+    stages = [log.index(stage) for stage in ("Training TATU", "Training a plain", "MC dropout", "Attacking")]
+    assert stages == sorted(stages)
+    for name in ("demo-tatu", "demo-plain"):
+        run = secondguess.show(name)
+        assert (run.is_tatu, run.status, "mc_pv" in run.estimators) == (name == "demo-tatu", "complete", True)
+        assert list(run.shifts) == ["shared", "attack", "typos", "casing"]
+        assert set(run.to_frame()["text"]) == set(first.query("split != 'calibration'")["text"])
+
+    assert "attack" in secondguess.demo(serve=False, mc_passes=2, attack_rows=20).shifts
+    assert "Loading" not in capsys.readouterr().err
+
+
+def test_the_demo_goes_on_without_a_model_that_it_cannot_get(model_folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(analysis, "DEMO_MODEL", model_folder)
+    monkeypatch.setattr(analysis, "demo_data", lambda: reviews(400))
+    monkeypatch.setattr(sequel, "DEMO_BASE", tmp_path / "nowhere")
+    assert "mc_pv" in secondguess.demo(serve=False, mc_passes=2, attack_rows=0).estimators
+    assert "Skipped the run demo-tatu" in capsys.readouterr().err
+    assert [line["run"] for line in secondguess.list()] == ["demo"]
 
 
 def test_a_damaged_archive_is_fetched_again(data, tmp_path, monkeypatch):

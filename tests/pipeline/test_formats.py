@@ -1,4 +1,4 @@
-"""Runs that earlier releases wrote. Never regenerate a fixture: add one for each new format."""
+"""Runs and trained models that earlier releases wrote. Never regenerate a fixture: add one for each new format."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import secondguess
-from tests.dashboard.test_pages import PAGES, visit
+from tests.dashboard.test_pages import PAGES, visit, words
+from tests.samples import reviews, save, tiny_model
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -26,3 +27,31 @@ def test_format_1_opens_whole(workspace):
     assert first[["confidence", "u_sue"]].tolist() == pytest.approx([0.989720909, 0.159237850])
     assert (run.logits.shape, run.embeddings.shape) == ((160, 3), (160, 32))
     assert all(visit(page).get("plotly_chart") for page in PAGES)
+    assert "Repeat the analysis to add them" in words(visit("failures"))
+
+
+def test_format_2_opens_whole(workspace):
+    shutil.copytree(FIXTURES / "format_2", workspace / "cached_runs" / "old")
+    run = secondguess.show("old")
+    assert (run.status, run.is_tatu, run.variants[-1], list(run.shifts)) == ("complete", True, "tatu", ["attack"])
+    assert run.probabilities(variant="tatu")[0].tolist() == pytest.approx([0.0241210168, 0.0067341487, 0.9691448345])
+    assert run.attention(0).top(1)[0] == pytest.approx(("quick", 0.92630011, 0, 36, 41))
+    assert run.shifted_rows("attack")["outcome"].value_counts().to_dict() == {
+        "failed": 10,
+        "flipped": 7,
+        "already wrong": 3,
+    }
+    assert all(visit(page).get("plotly_chart") for page in PAGES)
+
+
+def test_a_trained_model_of_format_1_keeps_its_record(tmp_path):
+    """The weights are transformers' own format, so the fixture has only our files."""
+    folder = save(shutil.copytree(FIXTURES / "model_format_1", tmp_path / "model"), *tiny_model())
+    trusted = secondguess.load(folder)
+    assert (trusted.is_tatu, trusted.temperature) == (True, pytest.approx(0.90711632))
+    assert len(trusted.predict("lamp " * 40 + "lovely")[0].saliency.words) == 14
+    assert len(secondguess.Training(folder).curves) == 8
+    seen = reviews(20).assign(
+        text=lambda rows: ["VERY AGAIN IS RATHER TODAY PHONE THE KETTLE NOT LOVELY", *("other " + rows["text"][1:])]
+    )
+    assert "trained on 1 of these 20 rows" in secondguess.analyze(folder, seen, mc_passes=0).summary()["warnings"][0]

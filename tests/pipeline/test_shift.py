@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 import secondguess
 from secondguess import UserError
 from secondguess.pipeline import adversary
+from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.runs.workspace import locked
 from tests.samples import CLASSES, plain_logits, reviews, run_command, tiny_tokenizer, trained_model
 
@@ -53,10 +55,10 @@ def test_unchanged_texts_get_the_runs_own_scores(model_folder, data_file):
     test = analyze(model_folder, data_file, **options).to_frame().query("split == 'test'")
     run = analyze(model_folder, data_file, shift=test[["text", "label"]], **options)
     scores = [f"u_{key}" for key in run.estimators]
-    np.testing.assert_allclose(run.shifted_rows("file")[scores], test[scores], rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(run.shifted_rows("file_the_DataFrame")[scores], test[scores], rtol=1e-3, atol=1e-6)
     for side in ("clean", "shifted"):
         for variant, figures in run.evaluation["calibration"].items():
-            assert run.shifts["file"][side]["calibration"][variant] == pytest.approx(figures, abs=1e-5)
+            assert run.shifts["file_the_DataFrame"][side]["calibration"][variant] == pytest.approx(figures, abs=1e-5)
 
 
 def test_movement_is_the_auroc_of_shifted_against_clean(run):
@@ -160,6 +162,29 @@ def test_a_mistake_changes_nothing(run, options, message):
     assert secondguess.show("reviews").manifest == run.manifest
 
 
+def test_a_run_that_was_analysed_anew_must_be_opened_again(run, tatu_folder, data_file):
+    run.to_frame()
+    analyze(tatu_folder, data_file)
+    with pytest.raises(UserError, match="analysed anew"):
+        attack(run, kinds="typos")
+
+
+def test_a_file_is_read_as_the_user_says_and_its_flaws_are_reported(tatu_folder, data_file, training_rows):
+    analyze(tatu_folder, data_file, max_length=8, mc_passes=0)
+    rows = training_rows[:40].rename(columns={"text": "a", "label": "b"}).assign(b=lambda rows: rows["b"].str[:3])
+    options = {"text": "a", "label": "b", "label_map": {name[:3]: name for name in CLASSES}}
+    (results,) = attack(shift=rows, **options).shifts.values()
+    assert results["rows_cut"] == (rows["a"].str.split().str.len() > 6).sum()
+    assert results["warnings"] == ["The model was trained on 40 rows of the DataFrame."]
+
+
+def test_a_run_is_unfinished_until_its_shifted_file_is_measured(model_folder, data_file, monkeypatch):
+    monkeypatch.setattr(ShiftScoring, "measure", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        analyze(model_folder, data_file, mc_passes=0, shift=reviews(30))
+    assert secondguess.show("reviews").status == "stopped"
+
+
 def test_a_busy_run_is_left_alone(run):
     with locked(run.folder), pytest.raises(UserError, match="Another command is working"):
         attack()
@@ -171,4 +196,4 @@ def test_the_command(run, tmp_path):
     assert result.returncode == 0, result.stderr
     assert all(word in result.stdout for word in ("later.csv", "Typos", "Head dropout"))
     found = json.loads(run_command("show", "reviews", "--json").stdout)["shifts"]
-    assert {key: results["rows"] for key, results in found.items()} == {"file": 50, "typos": 30}
+    assert {key: results["rows"] for key, results in found.items()} == {"file_later_csv": 50, "typos": 30}

@@ -145,6 +145,15 @@ def test_other_classes_need_a_new_head(train, model_folder, training_rows):
     assert train(model_folder, rows, new_head=True, epochs=1).summary()["classes"] in (["2", "10"], ["2.0", "10"])
 
 
+def test_numbered_labels_keep_their_order_and_their_names(train, training_rows):
+    def numbered(rows):
+        return rows.assign(label=rows["label"].map({"positive": 1, "negative": 2, "neutral": 3}))
+
+    result = train(rows=numbered(training_rows), label_map="1=up,2=down,3=flat", method="plain", epochs=5)
+    run = secondguess.analyze(result.folder, numbered(FRESH), mc_passes=0, progress=False)
+    assert (run.classes, run.evaluation["accuracy"] > 0.9) == (["up", "down", "flat"], True)
+
+
 def test_pairs_are_learned_from_their_second_text(train, training_rows):
     def paired(rows):
         return pd.DataFrame({"text": "the parcel was", "text_pair": rows["text"], "label": rows["label"]})

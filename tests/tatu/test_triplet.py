@@ -61,11 +61,12 @@ def test_probabilities_are_those_of_dropout_in_the_head_alone(kind, device):
     assert found[0].uncertainty == pytest.approx(entropy(probabilities(found)[0]))
 
 
-def test_the_encoder_runs_once_whatever_the_number_of_samples():
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_the_encoder_runs_once_whatever_the_number_of_samples(precision):
     model, tokenizer = tiny_model()
     rows = []
     model.bert.embeddings.register_forward_hook(lambda module, inputs, output: rows.append(len(output)))
-    trusted = secondguess.load(model, tokenizer=tokenizer, head_passes=200, precision="fp32")
+    trusted = secondguess.load(model, tokenizer=tokenizer, head_passes=200, precision=precision)
     rows.clear()
     trusted.predict(TEXTS)
     assert sum(rows) == len(TEXTS)

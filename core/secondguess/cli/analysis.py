@@ -130,6 +130,14 @@ def attack(
     shift: Annotated[
         Path | None, Option(help="A labelled file of shifted texts.", metavar="FILE", rich_help_panel=OTHER_SETS)
     ] = None,
+    text: o.Text = None,
+    pair: o.Pair = None,
+    label: o.Label = None,
+    label_map: o.LabelMap = None,
+    encoding: o.Encoding = None,
+    quoting: o.Quoting = None,
+    header: o.Header = None,
+    trust_remote_code: o.TrustRemoteCode = False,
     model: Annotated[
         str | None, Option(help="Where the run's model is, if it has moved.", metavar="DIR", rich_help_panel=o.MODEL)
     ] = None,

@@ -145,10 +145,9 @@ def demo(
 
         run_analysis(plan, shown, meanwhile)
         plan.model.unload()
-        if train:
-            sequel.finish()
+        sequel.finish()
         if attack_rows:
-            sequel.attack(attack_rows, trained=train)
+            sequel.attack(attack_rows)
         return space.open("demo")
 
     return _carry_out(work, dashboard, on_done)
@@ -165,8 +164,16 @@ def attack(
     shared_with: Runs = (),
     replay: Runs = (),
     shift: Source | None = None,
+    text: Column | None = None,
+    pair: Column | None = None,
+    label: Column | None = None,
+    label_map: LabelMap | None = None,
+    encoding: str | None = None,
+    quoting: Quoting | None = None,
+    header: bool | None = None,
     model: Any = None,
     tokenizer: Any = None,
+    trust_remote_code: bool = False,
     device: str = "auto",
     seed: int = 0,
     workspace: Folder = None,
@@ -176,8 +183,8 @@ def attack(
 
     By default `rows` test rows are attacked with synonyms, typos and casing. `shared_with` attacks other runs on
     the same rows and measures all on one shared set. `replay` takes other runs' adversarial texts, and `shift` a
-    labelled file; with either, nothing else is made unless `kinds` asks. `model` is needed only where the run's
-    was given in memory or has moved.
+    labelled file, which the reading options are for; with either, nothing else is made unless `kinds` asks.
+    `model` is needed only where the run's was given in memory or has moved.
     """
     options, space = AttackOptions(rows, budget, min_similarity, check_rows, seed), Workspace(workspace)
     others, replayed = (
@@ -186,7 +193,17 @@ def attack(
     if kinds is None:
         kinds = KINDS if others or (not replayed and shift is None) else ()
     request = AttackRequest(
-        [space.open(run), *others], parse_kinds(kinds), options, replayed, shift, model, tokenizer, device
+        [space.open(run), *others],
+        parse_kinds(kinds),
+        options,
+        replayed,
+        shift,
+        model,
+        tokenizer,
+        device,
+        trust_remote_code,
+        ReadOptions(text, pair, label, None, encoding, quoting, header),
+        label_map,
     )
     return run_attack(request, Progress(show=progress))
 

@@ -48,14 +48,13 @@ def mark_given_splits(dataset: Dataset, dev: Dataset | None) -> Dataset:
     return replace(dataset, rows=rows.reset_index(drop=True), warnings=warnings)
 
 
-def classes_in(dataset: Dataset) -> list[str]:
-    """Each by its first spelling. Numbers come in their own order, so that label 10 is class 10."""
-    labels = dataset.rows["file_label"]
-    names = labels.groupby(labels.map(label_key)).first()
-    try:
-        return names[sorted(names.index, key=float)].tolist()
-    except ValueError:
-        return names.tolist()
+def classes_in(labels: pd.Series, names: pd.Series) -> list[str]:
+    """From each row's label and the name of its class. Numbers keep their order, so that label 10 is class 10."""
+    numbers, keys = pd.to_numeric(labels.map(label_key), errors="coerce"), names.map(label_key)
+    spellings = names.groupby(keys).first()
+    if numbers.notna().all():
+        spellings = spellings[numbers.groupby(keys).min().sort_values(kind="stable").index]
+    return spellings.tolist()
 
 
 def divide_rows(dataset: Dataset, labels: np.ndarray, classes: list[str], *, spend: bool, seed: int) -> TrainingRows:

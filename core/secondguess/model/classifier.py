@@ -99,7 +99,8 @@ class Classifier:
             raise UserError(f"This model has no attention saliency: {reason}.")
         weights: dict[int, np.ndarray] | None = {} if attention else None
         with self._lock:
-            bf16 = self.precision == "bf16"
+            # So few texts would all be done again to measure the drift.
+            bf16 = self.precision == "bf16" and len(tokens) > DRIFT_SAMPLE
             logits, embeddings = self._pass(tokens, np.arange(len(tokens)), bf16=bf16, advance=advance, weights=weights)
             rechecked = self._recheck_close_calls(tokens, logits, embeddings) if bf16 else 0
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):

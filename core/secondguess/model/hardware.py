@@ -41,7 +41,7 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 
 def return_free_memory() -> None:
-    """Batches of ever new shapes leave holes in glibc's heap, which would otherwise grow to twice its use."""
+    """glibc keeps the heap that a model has left, and the next model's large tensors would come on top of it."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

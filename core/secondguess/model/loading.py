@@ -11,8 +11,8 @@ import transformers
 from safetensors import SafetensorError
 
 from secondguess.errors import UserError
-from secondguess.model.card import read_card
-from secondguess.model.source import TRAIN_FIRST, ModelSource, classes_if_any, classes_of
+from secondguess.model.card import CONFIG_MARK, read_card
+from secondguess.model.source import TRAIN_FIRST, ModelSource, classes_if_any, classes_of, hub_card
 from secondguess.phrasing import listing, shorten
 
 
@@ -60,7 +60,10 @@ def identify_loaded(model: Any, tokenizer: Any, *, as_base: bool = False) -> Mod
     name = model.name_or_path or type(model).__name__
     config = model.config.to_dict()
     classes = (classes_if_any(config) if has_head else None) if as_base else classes_of(config, name)
-    card = read_card(Path(model.name_or_path)) if model.name_or_path else None
+    card = None
+    if hasattr(model.config, CONFIG_MARK) and model.name_or_path:
+        commit = getattr(model.config, "_commit_hash", None)
+        card = hub_card(name, commit) if commit else read_card(Path(name))
     return ModelSource(name, digest.hexdigest(), classes, model=model, tokenizer=tokenizer, card=card)
 
 

@@ -1,6 +1,7 @@
 """A private copy of the user's model, set up for fast inference."""
 
 import copy
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from secondguess.model.attention import AttentionCall, AttentionRecorder
 from secondguess.model.tokens import Tokens
+
+# oneDNN and torch's wrapper of it each keep kernels for 1,024 shapes. Ours keep changing, so that costs a gigabyte in
+# training and gains nothing. Both read their limit when they are first used.
+for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(variable, "64")
 
 AttentionSource = Literal["kernel", "output"]
 """The fused kernel's arguments, or `output_attentions` for a model that does not use the kernel."""

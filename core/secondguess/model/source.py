@@ -39,6 +39,10 @@ class ModelSource:
         """Only TATU has one of its own."""
         return self.card.temperature if self.card and self.card.is_tatu else 1.0
 
+    def label_map(self, chosen: dict[str, str]) -> dict[str, str]:
+        """Labels mean what they did in training, unless the user maps them anew."""
+        return chosen or (self.card.record.get("label_map", {}) if self.card else {})
+
     def reading(self, chosen: Reading) -> Reading:
         """A model reads long texts as it did in training, unless told otherwise."""
         return chosen.over(self.card.reading) if self.card else chosen
@@ -71,7 +75,7 @@ def find_model(model: Any, *, tokenizer: Any = None, revision: str | None = None
         )
     path = _hub_config(model, revision)
     config, commit = _read_config(path, model), path.parent.name
-    card = _hub_card(model, commit) if CONFIG_MARK in config else None
+    card = hub_card(model, commit) if CONFIG_MARK in config else None
     return ModelSource(model, commit, _stated_classes(config, model, as_base), on_hub=True, card=card)
 
 
@@ -138,7 +142,7 @@ def _hub_config(name: str, revision: str | None) -> Path:
         ) from error
 
 
-def _hub_card(name: str, commit: str) -> Card | None:
+def hub_card(name: str, commit: str) -> Card | None:
     from huggingface_hub import errors, hf_hub_download
 
     try:

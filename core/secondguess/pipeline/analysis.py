@@ -11,6 +11,7 @@ from secondguess.data.dataset import hash_frame
 from secondguess.data.splits import SPLITS
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS, Estimator
+from secondguess.phrasing import listing
 from secondguess.pipeline import scoring, shifted_sets
 from secondguess.pipeline.plan import Plan
 from secondguess.pipeline.shift_scoring import ShiftScoring
@@ -85,8 +86,8 @@ class _Analysis:
             self._leave_out("dropout_logits", NO_DROPOUT if self.dropout else SKIPPED_ON_REQUEST)
         for spec in filter(None, [self.reference, *self.dropout]):
             self.stages.adopt(spec)
-        self._keep_shifted_sets()
         self._score_ready()
+        self._gather_shifted_sets()
 
     def reference_stages(self) -> bool:
         if self.plan.reference is None or self.reference is None:
@@ -108,12 +109,8 @@ class _Analysis:
 
     def shift_stages(self) -> bool:
         """Measure every shifted set again whose estimators have changed."""
-        if shift := self.plan.shift:
-            rows = shifted_sets.from_file(shift, self.plan.classes, self.plan.data_record["label_mapping"])
-            shifted_sets.add_set(self.stages, "file", rows, shift.name, warnings=shift.warnings)
-        keys = [name.removeprefix("texts.") for name in self.stages if name.startswith("texts.")]
         measurer = ShiftScoring(self.stages, self.plan.model, self.progress)
-        for key in keys:
+        for key in (keys := self._shifted_sets()):
             measurer.measure(key)
         return bool(keys)
 
@@ -152,14 +149,28 @@ class _Analysis:
         self.left_out |= {estimator.key: reason for estimator in self.pending if need in estimator.needs}
         self.pending = [estimator for estimator in self.pending if need not in estimator.needs]
 
-    def _keep_shifted_sets(self) -> None:
-        """An attack is slow, and holds for as long as the model's outputs and the splits do."""
-        live = {stage.key for stage in self.stages.values()}
+    def _gather_shifted_sets(self) -> None:
+        """An attack is slow, so it is kept for as long as the model's outputs and the splits are."""
+        plan, live = self.plan, {stage.key for stage in self.stages.values()}
+        dropped = []
         with suppress(UserError, KeyError, TypeError, ValueError):  # There may be no earlier manifest, or no whole one.
-            for name, record in read_manifest(self.plan.folder)["stages"].items():
-                stage = Stage(self.plan.folder, name, record)
-                if name.startswith("texts.") and set(record["depends_on"]) <= live and stage.is_whole():
-                    self.stages[name] = stage
+            for name, record in read_manifest(plan.folder)["stages"].items():
+                if name.startswith("texts."):
+                    if (stage := Stage(plan.folder, name, record)).is_whole() and set(record["depends_on"]) <= live:
+                        self.stages[name] = stage
+                    else:
+                        dropped.append(name.removeprefix("texts."))
+        if plan.shift:
+            rows = shifted_sets.from_file(plan.shift, plan.classes, plan.data_record["label_mapping"])
+            shifted_sets.add_file(self.stages, plan.shift, rows, plan.model.source)
+        if dropped := [key for key in dropped if key not in self._shifted_sets()]:
+            self.progress.say(f"Dropped the shifted sets {listing(dropped)}, made for other outputs or splits.")
+        measurer = ShiftScoring(self.stages, plan.model, self.progress)
+        for key in self._shifted_sets():
+            self.stages.adopt(measurer.spec(key))
+
+    def _shifted_sets(self) -> list[str]:
+        return [name.removeprefix("texts.") for name in self.stages if name.startswith("texts.")]
 
     def _rows(self) -> StageResult:
         rows, other = self.plan.rows, self.plan.dataset.other

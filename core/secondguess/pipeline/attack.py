@@ -1,15 +1,15 @@
 """Adding shifted sets to runs that are already stored."""
 
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import pandas as pd
 
-from secondguess.data.dataset import ReadOptions, Source, read_dataset
+from secondguess.data.dataset import Dataset, ReadOptions, Source, read_dataset
+from secondguess.data.labels import LabelMap, parse_label_map
 from secondguess.errors import UserError
 from secondguess.model.source import ModelSource, find_model
 from secondguess.phrasing import listing
@@ -39,6 +39,9 @@ class AttackRequest:
     model: Any = None
     tokenizer: Any = None
     device: str = "auto"
+    trust_remote_code: bool = False
+    columns: ReadOptions = field(default_factory=ReadOptions)
+    label_map: LabelMap | None = None
 
 
 def parse_kinds(kinds: str | Sequence[str]) -> list[str]:
@@ -59,17 +62,17 @@ def run_attack(request: AttackRequest, progress: Progress) -> Run:
     sources = [_model_of(subject, request.model, request.tokenizer), *(_model_of(run) for run in request.runs[1:])]
     samples = sets.sample_test_rows(request.runs, options.rows, options.seed)
     replays = [(other, *sets.replayed(subject, sets.attacked_rows(other), other.name)) for other in request.replay]
-    from_file = None if request.shift is None else _read_shift_file(subject, request.shift)
+    from_file = None if request.shift is None else _read_shift_file(subject, request.shift, request)
 
     with ExitStack() as stack:
         targets = [
-            stack.enter_context(_opened(run, source, request.device, progress))
+            stack.enter_context(_opened(run, source, request, progress))
             for run, source in zip(request.runs, sources, strict=True)
         ]
         if from_file:
-            targets[0].add(sets.add_set(targets[0].store, "file", *from_file[:2], warnings=from_file[2]))
+            targets[0].add(sets.add_file(targets[0].store, *from_file, sources[0]))
         for other, rows, warnings in replays:
-            key = f"replay_{zlib.crc32(other.name.encode()):08x}"
+            key = sets.named_key("replay", other.name)
             title = f"Adversarial texts of {other.name}"
             targets[0].add(sets.add_set(targets[0].store, key, rows, title, warnings=warnings))
         adversary = Adversary(options, request.device, progress)
@@ -102,13 +105,16 @@ class _Target:
 
 
 @contextmanager
-def _opened(run: Run, source: ModelSource, device: str, progress: Progress) -> Iterator[_Target]:
+def _opened(run: Run, source: ModelSource, request: AttackRequest, progress: Progress) -> Iterator[_Target]:
     with locked(run.folder), reporting_activity(run.folder, progress.current):
-        if (current := Run(run.folder)).stage("rows").key != run.stage("rows").key:
+        current = Run(run.folder)
+        if any(current.stage(name).key != run.stage(name).key for name in ("rows", "outputs")):
             raise UserError(f"The run '{run.name}' was analysed anew after you opened it. Open it again.")
-        known = {field.name for field in fields(Settings)}
+        known = {setting.name for setting in fields(Settings)}
         settings = Settings(**{name: value for name, value in current.manifest["settings"].items() if name in known})
-        target = _Target(current, ModelWork(source, replace(settings, device=device), progress), progress)
+        # A run may come from someone else, whose trust in the model's code is not this user's.
+        settings = replace(settings, device=request.device, trust_remote_code=request.trust_remote_code)
+        target = _Target(current, ModelWork(source, settings, progress), progress)
         yield target
         prune_stages(run.folder, target.store.values())
 
@@ -142,14 +148,16 @@ def _model_of(run: Run, model: Any = None, tokenizer: Any = None) -> ModelSource
     return source
 
 
-def _read_shift_file(run: Run, source: Source) -> tuple[pd.DataFrame, str, list[str]]:
-    """By the names of the run's own columns if the file has them, and else by guessing."""
-    columns = run.manifest["data"]["columns"]
+def _read_shift_file(run: Run, source: Source, request: AttackRequest) -> tuple[Dataset, pd.DataFrame]:
+    """By the names of the run's own columns if the file has them, and else as the user says or by guessing."""
+    columns, given = run.manifest["data"]["columns"], request.columns
+    defaults = {"text": columns["text"], "pair": columns["pair"] or "none", "label": columns["label"]}
     try:
-        named = ReadOptions(columns["text"], columns["pair"] or "none", columns["label"])
+        named = replace(given, **{role: name for role, name in defaults.items() if getattr(given, role) is None})
         dataset = read_dataset(source, named, obey_split_column=False)
     except UserError:
-        dataset = read_dataset(source, ReadOptions(), obey_split_column=False)
+        dataset = read_dataset(source, given, obey_split_column=False)
     if (dataset.pairs is None) != (columns["pair"] is None):
         raise UserError(f"Only one of {dataset.name} and the run has pairs of texts. Give it the run's columns.")
-    return sets.from_file(dataset, run.classes, run.manifest["data"]["label_mapping"]), dataset.name, dataset.warnings
+    label_map = parse_label_map(request.label_map) or run.manifest["data"]["label_mapping"]
+    return dataset, sets.from_file(dataset, run.classes, label_map)

@@ -1,10 +1,11 @@
 """What the demo goes on to do while its first results are being browsed."""
 
 import os
-import shutil
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -39,33 +40,45 @@ class DemoSequel:
 
     def __init__(self, request: Request, workspace: Workspace, progress: Progress) -> None:
         self._request, self._workspace, self._progress = request, workspace, progress
+        self._trained: list[str] = []
 
     def train_and_analyse(self) -> None:
         """MC dropout is left for `finish`, so that the maps show early."""
         for name, method in RUNS.items():
             folder = self._workspace.folder(name)
-            if read_card(folder / "model") is None:
-                with locked(folder), reporting_activity(folder, self._progress.current):
-                    self._train(method, name)
-            if not (folder / MANIFEST).exists():
-                self._analyse(name, mc_passes=0)
+            with self._optional(f"the run {name}"):
+                if read_card(folder / "model") is None:
+                    self._train(method, folder)
+                if not (folder / MANIFEST).exists():
+                    self._analyse(name, mc_passes=0)
+                self._trained.append(name)
 
     def finish(self) -> None:
-        for name in RUNS:
-            self._analyse(name, mc_passes=self._request.settings.mc_passes)
+        for name in self._trained:
+            with self._optional(f"the rest of the run {name}"):
+                self._analyse(name, mc_passes=self._request.settings.mc_passes)
 
-    def attack(self, rows: int, *, trained: bool) -> None:
+    def attack(self, rows: int) -> None:
         """The two small models meet one shared set, and then the first model is attacked by itself."""
-        for names in ([*RUNS], ["demo"])[not trained :]:
-            runs = [self._workspace.open(name) for name in names]
-            request = AttackRequest(runs, KINDS, AttackOptions(rows=rows), device=self._request.settings.device)
-            run_attack(request, self._progress)
-            collect_models()
+        for names in filter(None, (self._trained, ["demo"])):
+            with self._optional(f"the attack on {' and '.join(names)}"):
+                runs = [self._workspace.open(name) for name in names]
+                request = AttackRequest(runs, KINDS, AttackOptions(rows=rows), device=self._request.settings.device)
+                run_attack(request, self._progress)
 
-    def _train(self, method: Method, name: str) -> None:
+    @contextmanager
+    def _optional(self, what: str) -> Iterator[None]:
+        """A model that cannot be downloaded must not close the dashboard, or hold up the other stages."""
+        try:
+            yield
+        except UserError as error:
+            self._progress.say(f"Skipped {what}. {error}")
+        collect_models()
+
+    def _train(self, method: Method, folder: Path) -> None:
         from secondguess.pipeline.training import run_training
 
-        settings, out = self._request.settings, self._workspace.folder(name) / "model"
+        settings, out = self._request.settings, folder / "model"
         rows, options = self._rows(calibration=True), TrainingOptions(method, epochs=EPOCHS, lambda1=LAMBDA1[method])
         request = TrainingRequest(
             DEMO_BASE,
@@ -77,15 +90,9 @@ class DemoSequel:
             device=settings.device,
             precision=settings.precision,
         )
-        try:
-            plan = plan_training(request)
-        except UserError:
-            if not out.exists():
-                raise
-            shutil.rmtree(out)  # The demo's own stopped training, from another release.
-            plan = plan_training(request)
-        run_training(plan, self._progress)
-        collect_models()
+        plan = plan_training(request)
+        with locked(folder), reporting_activity(folder, self._progress.current):
+            run_training(plan, self._progress)
 
     def _analyse(self, name: str, *, mc_passes: int) -> None:
         request = replace(
@@ -98,7 +105,6 @@ class DemoSequel:
         plan = make_plan(request, self._workspace, self._progress)
         command = self._request.command(model_name="", run_name=name)
         run_analysis(replace(plan, command=command), self._progress)
-        plan.model.unload()
 
     def _rows(self, *, calibration: bool) -> pd.DataFrame:
         rows, data = self._workspace.open("demo").rows, self._request.data

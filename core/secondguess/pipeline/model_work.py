@@ -117,10 +117,12 @@ class ModelWork:
     def head(self, spec: StageSpec, embeddings: np.ndarray) -> StageResult:
         """The mean probabilities under head dropout, by variant, or in `info["left_out"]` why there are none."""
         classifier, rate = self.classifier, spec.inputs["rate"]
-        if reason := classifier.why_no_head_dropout(rate):
+        # With nothing to sample, a TATU model still has its temperature.
+        if (reason := classifier.why_no_head_dropout(rate)) and not (self.source.is_tatu and classifier.anatomy.head):
             fix = ". To sample at a rate of your choice, pass --mc-dropout 0.1" if classifier.anatomy.head else ""
             return StageResult({"variants": [], "left_out": reason + fix})
-        variants, temperatures = zip(*spec.inputs["temperatures"].items(), strict=True)
+        wanted = [item for item in spec.inputs["temperatures"].items() if item[0] == "tatu" or not reason]
+        variants, temperatures = zip(*wanted, strict=True)
         means = classifier.head_probabilities(
             embeddings, list(temperatures), passes=spec.inputs["passes"], seed=HEAD_SEED, rate=rate
         )

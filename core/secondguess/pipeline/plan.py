@@ -63,7 +63,7 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
 
     source = find_model(request.model, tokenizer=request.tokenizer, revision=request.revision)
     if source.classes is not None:
-        match_labels(file_labels, source.classes, label_map)
+        match_labels(file_labels, source.classes, source.label_map(label_map))
     model = ModelWork(source, settings, progress)
     if settings.device != "auto":
         _ = model.numeric_backend
@@ -80,7 +80,7 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
     outputs = model.outputs_spec("outputs", dataset)
     cached = find_stage(folder, outputs)
     classes = cached.info["classes"] if cached else model.classifier.classes
-    mapping = match_labels(file_labels, classes, label_map)
+    mapping = match_labels(file_labels, classes, source.label_map(label_map))
     labels = dataset.rows["file_label"].map(mapping).to_numpy(dtype=np.int64)
     rows, split_warnings = assign_splits(dataset, labels, seed=settings.seed)
     if not (rows["split"] == "test").any():

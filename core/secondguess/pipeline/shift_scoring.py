@@ -23,15 +23,17 @@ class ShiftScoring:
     def __init__(self, store: StageStore, model: ModelWork, progress: Progress) -> None:
         self._store, self._model, self._progress = store, model, progress
 
-    def measure(self, key: str) -> None:
+    def spec(self, key: str) -> StageSpec:
         names = ["evaluation", f"texts.{key}", *(f"scores.{estimator.key}" for estimator in self._estimators)]
-        spec = StageSpec(f"shift.{key}", 1, {}, tuple(self._store[name] for name in names))
-        self._store.compute(spec, lambda: self._measured(key))
+        return StageSpec(f"shift.{key}", 1, {}, tuple(self._store[name] for name in names))
+
+    def measure(self, key: str) -> None:
+        self._store.compute(self.spec(key), lambda: self._measured(key))
 
     def _measured(self, key: str) -> StageResult:
         store, made = self._store, self._store[f"texts.{key}"]
         rows = made.table("rows")
-        outputs, head = self._run_model(rows, made.info["title"])
+        outputs, head, cut = self._run_model(rows, made.info["title"])
         fitted, place = self._fitted, self._model.numeric_backend[1]
         scores = {e.key: score_parts([(e, np.arange(len(rows)))], outputs, place).scores for e in fitted}
 
@@ -45,6 +47,7 @@ class ShiftScoring:
         )
         info = made.info | {
             "rows": len(rows),
+            "rows_cut": cut,
             "clean": clean_side,
             "shifted": self._side(outputs.logits, head, rows["label"].to_numpy(), scores),
             "movement": {key: score_movement(clean_scores[key], scores[key]) for key in scores},
@@ -63,7 +66,8 @@ class ShiftScoring:
             "error_auroc": {key: metrics.error_auroc(values, errors) for key, values in scores.items()},
         }
 
-    def _run_model(self, rows: pd.DataFrame, title: str) -> tuple[Outputs, dict[str, np.ndarray]]:
+    def _run_model(self, rows: pd.DataFrame, title: str) -> tuple[Outputs, dict[str, np.ndarray], int]:
+        """The outputs, the head's variants, and how many rows were cut."""
         model, classifier = self._model, self._model.classifier
         sampled = any("dropout_logits" in estimator.needs for estimator in self._estimators)
         seeds = model.dropout_seeds() if sampled else []
@@ -81,7 +85,11 @@ class ShiftScoring:
         if "head" in self._store:
             head = model.head(model.head_spec(self._store["outputs"]), found.embeddings).arrays
         dropout = np.stack(samples, axis=1) if samples else None
-        return Outputs(found.logits, found.embeddings, dropout, scoring.own_variant(head)), head
+        return (
+            Outputs(found.logits, found.embeddings, dropout, scoring.own_variant(head)),
+            head,
+            int(found.truncated.sum()),
+        )
 
     @cached_property
     def _rows(self) -> pd.DataFrame:

@@ -4,6 +4,7 @@ Each is a `texts.KEY` stage with a table of `source` (the clean row's id), `text
 """
 
 import hashlib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ import pandas as pd
 from secondguess.data.dataset import Dataset, hash_frame
 from secondguess.data.labels import match_labels
 from secondguess.errors import UserError
+from secondguess.model.source import ModelSource
 from secondguess.phrasing import count
 from secondguess.runs.run import Run
 from secondguess.runs.shifts import NO_SOURCE
@@ -33,6 +35,17 @@ def add_set(store: StageStore, key: str, rows: pd.DataFrame, title: str, **info:
     spec = StageSpec(f"texts.{key}", 1, {"rows": hash_frame(rows), **info}, (store["outputs"], store["rows"]))
     store.compute(spec, lambda: StageResult(info, {"rows": rows.reset_index(drop=True)}))
     return key
+
+
+def add_file(store: StageStore, dataset: Dataset, rows: pd.DataFrame, model: ModelSource) -> str:
+    """`rows` are those that `from_file` gives."""
+    seen = int(model.card.has_seen(rows["text"], rows["text_pair"]).sum()) if model.card else 0
+    warnings = dataset.warnings + [f"The model was trained on {count(seen, 'row')} of {dataset.name}."] * bool(seen)
+    return add_set(store, named_key("file", dataset.name), rows, dataset.name, warnings=warnings)
+
+
+def named_key(kind: str, name: str) -> str:
+    return f"{kind}_" + re.sub(r"\W", "_", name).encode()[-80:].decode(errors="ignore")
 
 
 def clean_rows(run: Run, ids: pd.Index) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from secondguess.data.labels import better_mapping_warning, match_labels, parse_label_map
+from secondguess.data.labels import better_mapping_warning, label_key, match_labels, parse_label_map
 from secondguess.errors import UserError
 from secondguess.model.batching import is_out_of_memory
 from secondguess.model.card import CHECKPOINT, hash_rows
@@ -107,9 +107,17 @@ def _mapping_warnings(plan: TrainingPlan, classifier: Classifier, held_out: Exam
     if plan.has_new_head:
         return []
     labels = plan.dataset.rows["file_label"].unique()
-    mapping = match_labels(labels, plan.classes, parse_label_map(plan.request.label_map))
+    mapping = match_labels(labels, plan.classes, _label_map(plan))
     predictions = classifier.logits(held_out.tokens).argmax(axis=1)
     return list(filter(None, [better_mapping_warning(mapping, held_out.labels, predictions, plan.classes)]))
+
+
+def _label_map(plan: TrainingPlan) -> dict[str, str]:
+    """Only what names one of the classes, since an analysis would refuse anything else."""
+    given = parse_label_map(plan.request.label_map)
+    if not plan.has_new_head:
+        return plan.source.label_map(given)
+    return {label: name for label, name in given.items() if label_key(name) in map(label_key, plan.classes)}
 
 
 def _seen_rows(plan: TrainingPlan) -> np.ndarray:
@@ -130,6 +138,7 @@ def _record(
         "temperature": figures.pop("temperature"),
         "reading": asdict(classifier.reading),
         "classes": plan.classes,
+        "label_map": _label_map(plan),
         "base": {"name": plan.source.name, "revision": plan.source.revision, "head_kept": not plan.has_new_head},
         "data": {"name": plan.dataset.name, "columns": plan.dataset.columns._asdict()},
         "rows": {"training": len(rows.training) - spent, "calibration": spent, "held_out": len(rows.held_out)},

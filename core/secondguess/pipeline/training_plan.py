@@ -1,6 +1,6 @@
 """Reading and checking all that a training needs, before a model is loaded or a file is written."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -58,12 +58,12 @@ def plan_training(request: TrainingRequest) -> TrainingPlan:
         # With no classes to match, the map names them, and may merge several labels into one.
         names = {label_key(label): name for label, name in label_map.items()}
         renamed = file_labels.map(lambda label: names.get(label_key(label), label))
-        classes = classes_in(replace(dataset, rows=dataset.rows.assign(file_label=renamed)))
+        classes = classes_in(file_labels, renamed)
         labels = renamed.map(label_key).map({label_key(name): position for position, name in enumerate(classes)})
     else:
         classes = source.classes or []
         try:
-            labels = file_labels.map(match_labels(file_labels.unique(), classes, label_map))
+            labels = file_labels.map(match_labels(file_labels.unique(), classes, source.label_map(label_map)))
         except UserError as error:
             raise UserError(f"{error} To learn the file's own classes instead, pass --new-head.") from None
     rows = divide_rows(dataset, labels.to_numpy(), classes, spend=bool(options.gamma), seed=options.seed)

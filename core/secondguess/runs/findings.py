@@ -128,7 +128,7 @@ def best_estimator(run: Run) -> str:
         return f"The test rows hold {outcome}, so the estimators cannot be ranked."
     best = reports.ranked_estimators(run)[0]
     ours, baseline = (run.estimators[key]["e_aurc"] for key in (best, "sr"))
-    if np.isclose(ours, baseline, rtol=0, atol=1e-12):
+    if np.isclose(ours, baseline, rtol=reports.NEGLIGIBLE, atol=1e-12):
         return (
             "No estimator ranks the errors better than the model's own confidence (SR), whose e-AURC ×100 is "
             f"{100 * baseline:.2f}."
@@ -164,8 +164,9 @@ def left_out(reasons: dict[str, str], *, is_tatu: bool = False) -> list[str]:
 
 
 def unfinished(run: Run) -> str | None:
-    """Which estimators are still to come."""
-    if not (names := ", ".join(map(run.estimator_name, run.manifest["pending"]))):
+    """What is still to come."""
+    missing = [*map(run.estimator_name, run.manifest["pending"]), *["the shifted sets"] * bool(run.unmeasured_sets)]
+    if not (names := ", ".join(missing)):
         return None
     if run.status == "running":
         return f"Still being computed: {names}."

@@ -14,6 +14,8 @@ from secondguess.runs.run import Run
 Verdict = Literal["baseline", "better", "worse", "within noise", "same ranking"]
 
 METRICS = {"e_aurc": "e-AURC ×100", "aurc": "AURC ×100", "augrc": "AUGRC ×100", "auroc": "Error AUROC"}
+NEGLIGIBLE = 0.005
+"""Of SR's e-AURC. A few swapped neighbours can give an interval that leaves out 0, and mean nothing."""
 
 
 def ranked_estimators(run: Run) -> list[str]:
@@ -26,7 +28,7 @@ def verdict(run: Run, key: str) -> Verdict:
     low, high = run.estimators[key]["e_aurc_difference_interval"]
     if key == "sr":
         return "baseline"
-    if max(abs(low), abs(high)) < 1e-12:
+    if max(abs(low), abs(high)) <= max(NEGLIGIBLE * run.estimators["sr"]["e_aurc"], 1e-12):
         return "same ranking"
     return "better" if high < 0 else "worse" if low > 0 else "within noise"
 

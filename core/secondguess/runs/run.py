@@ -45,7 +45,7 @@ class Run:
     @property
     def status(self) -> str:
         """`complete`, `running`, or `stopped` with stages still to do."""
-        if not self.manifest["pending"]:
+        if not self.manifest["pending"] and not self.unmeasured_sets:
             return "complete"
         return "running" if read_activity(self.folder) else "stopped"
 
@@ -63,6 +63,11 @@ class Run:
         """The results on each set of shifted texts, by key."""
         keys = [name.removeprefix("shift.") for name in self._stages if name.startswith("shift.")]
         return {key: self._stages[f"shift.{key}"].info for key in sorted(keys, key=shifts.position_of)}
+
+    @property
+    def unmeasured_sets(self) -> list[str]:
+        keys = (name.removeprefix("texts.") for name in self._stages if name.startswith("texts."))
+        return [key for key in keys if key not in self.shifts]
 
     @property
     def is_tatu(self) -> bool:

@@ -25,14 +25,17 @@ def effect(results: dict[str, Any], variant: str) -> str:
 def making(results: dict[str, Any]) -> list[str]:
     """How the set came about, and what to bear in mind."""
     sentences = list(results.get("warnings", []))
+    if cut := results["rows_cut"]:
+        sentences.append(f"The model read only a part of {count(cut, 'text')}, for their length.")
     if names := results.get("made_for"):
         sentences.append(
-            f"The attacks on {listing(names)} each gave an equal share of these texts, so no model is favoured."
+            f"These texts come in equal shares from the attacks on {len(names)} runs ({listing(names)}), so none "
+            "is favoured."
         )
     if not (attack := results.get("attack")):
         return sentences
     if attack["success_rate"] is None:
-        return ["The model was wrong on all these rows already, so there was nothing to attack."]
+        return [*sentences, "The model was wrong on all these rows already, so there was nothing to attack."]
     sentences.append(
         f"The attack flipped {attack['flipped']:,} of the {count(attack['flipped'] + attack['failed'], 'prediction')} "
         f"that were right ({percent(attack['success_rate'], 0)}), with up to {attack['budget']:,} queries each. "
@@ -40,9 +43,9 @@ def making(results: dict[str, Any]) -> list[str]:
     )
     if check := attack["check"]:
         sentences.append(
-            f"An NLI model that took no part finds that {check['contradictory']:,} of "
-            f"{count(check['rows'], 'changed text')} ({percent(check['contradictory'] / check['rows'], 0)}) "
-            "contradict their originals; the labels of those may no longer hold."
+            f"An NLI model that took no part finds the original contradicted in {check['contradictory']:,} of "
+            f"{count(check['rows'], 'changed text')} ({percent(check['contradictory'] / check['rows'], 0)}), "
+            "whose labels may no longer hold."
         )
     return sentences
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 BATCHES_PER_POOL = 16
-# The tokens whose activations are held at once. A larger batch is done in parts, with the same gradient.
+# The tokens whose activations are held at once. A larger batch is done in parts, whose gradients add up.
 TOKEN_BUDGETS = {"cpu": 1024, "mps": 4096, "cuda": 8192}
 
 

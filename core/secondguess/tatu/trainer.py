@@ -15,7 +15,6 @@ from safetensors.torch import load_file
 from secondguess.errors import UserError
 from secondguess.metrics import map_entropy
 from secondguess.model.classifier import Classifier
-from secondguess.model.hardware import return_free_memory
 from secondguess.tatu.batches import TOKEN_BUDGETS, epoch_batches, within_budget
 from secondguess.tatu.checkpoint import State, save_checkpoint
 from secondguess.tatu.held_out import held_out_figures
@@ -27,7 +26,6 @@ WEIGHT_DECAY = 0.01
 NEW_LAYER_FACTOR, NEW_LAYER_RATE = 50, 5e-3
 """A random output layer must move much further than the pretrained weights."""
 TEMPERATURE_RATE = 0.01
-STEPS_PER_TRIM = 4
 CHECKPOINT_SECONDS = 120
 CHECKPOINT_TIME_SHARE = 0.02
 
@@ -96,8 +94,6 @@ class Trainer:
         for batch in batches[state.step - epoch * schedule.steps_per_epoch :]:
             self._step(examples, batch, sizes)
             advance(1 / schedule.steps)
-            if state.step % STEPS_PER_TRIM == 0:
-                return_free_memory()
             if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
                 self._save()
 

@@ -33,6 +33,8 @@ class Triplet(NamedTuple):
     """The entropy of those, from 0 to ln(classes)."""
     saliency: SaliencyMap | None
     """None where the model's attention cannot be read."""
+    truncated: bool
+    """Whether the text was too long for the model to read all of it."""
 
     @property
     def confidence(self) -> float:
@@ -61,7 +63,7 @@ class TrustModel:
         return f"TrustModel({kind}, classes {listing(self.classes, 5)}, temperature {self.temperature:.3g})"
 
     def predict(self, texts: Texts, pairs: Texts | None = None) -> list[Triplet]:
-        """A triplet for each text. The dropout masks are fixed, so a text always gets the same answer."""
+        """A triplet for each text. The dropout masks are fixed, so only rounding can change an answer."""
         texts, pairs = _as_lists(texts, pairs)
         if not texts:
             return []
@@ -75,10 +77,12 @@ class TrustModel:
                 found.embeddings, [self.temperature], passes=self._passes, seed=self._seed, rate=self._rate
             )
         maps = as_maps(texts, pairs, tokens, found.attention) if found.attention else [None] * len(texts)
-        columns = found.logits.argmax(axis=1), probabilities, entropy_of_probabilities(probabilities)
+        columns = found.logits.argmax(axis=1), probabilities, entropy_of_probabilities(probabilities), found.truncated
         return [
-            Triplet(self.classes[top], dict(zip(self.classes, shares, strict=True)), uncertainty, saliency)
-            for top, shares, uncertainty, saliency in zip(*(column.tolist() for column in columns), maps, strict=True)
+            Triplet(self.classes[top], dict(zip(self.classes, shares, strict=True)), uncertainty, saliency, cut)
+            for top, shares, uncertainty, cut, saliency in zip(
+                *(column.tolist() for column in columns), maps, strict=True
+            )
         ]
 
     def explain(

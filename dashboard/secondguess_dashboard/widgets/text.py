@@ -42,7 +42,7 @@ def highlighted(saliency: SaliencyMap) -> None:
     strongest = saliency.scores.max(initial=0.0) or 1.0
     for part in range(len(saliency.texts)):
         pieces = "".join(
-            f'<span style="background: rgb(230 167 0 / {0.7 * score / strongest:.3f})" title="{score:.1%}">'
+            f'<span style="background: rgb(230 167 0 / {0.6 * score / strongest:.3f})" title="{score:.1%}">'
             f"{escape(piece)}</span>"
             if score is not None
             else f'<span class="sg-unread">{escape(piece)}</span>'
