@@ -114,7 +114,7 @@ def test_a_linked_row_opens_on_its_page_and_its_bars_add_up(run):
     blue, red, score = figure(app, "force")["data"]
     assert sum(blue["x"]) - sum(red["x"]) == pytest.approx(row["u_sue"])
     assert score["x"] == pytest.approx([row["u_sue"]])
-    assert len(numbers(figure(app, "percentiles")["data"][0]["x"])) == 8
+    assert len(numbers(figure(app, "percentiles")["data"][0]["x"])) == 9
     assert len(figure(app, "stacked_forces")["data"][2]["x"]) == PAGE_ROWS
 
 

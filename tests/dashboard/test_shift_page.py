@@ -40,12 +40,12 @@ def test_only_a_tatu_model_is_called_tatu(run, tatu_folder, data_file):
 
 
 def test_shifted_texts_stay_text(awkward_run, tmp_path):
-    path = tmp_path / "<b>$5 *or* $6.csv"
+    path = tmp_path / "<i>$5 *or* $6.csv"
     reviews(30).assign(text=lambda rows: AWKWARD[1] + rows["text"], label=AWKWARD[0]).to_csv(path, index=False)
     model, tokenizer = tiny_model(classes=AWKWARD)
     run = secondguess.attack(awkward_run, kinds="typos", shift=path, model=model, tokenizer=tokenizer)
     for results in run.shifts.values():
         app = visit("calibration", shift=results["title"])
         assert f"On {results['rows']} shifted texts" in words(app)
-        assert not any(part in markup(app) for part in ("<script>", "<!--", "<b>$5"))
+        assert not any(part in markup(app) for part in ("<script>", "<!--", "<i>$5"))
         assert not any(part in element.value for part in AWKWARD for element in (*app.markdown, *app.caption))

@@ -20,6 +20,7 @@ RARE = pd.concat([ROWS, pd.DataFrame({"text": ["the lamp", "a chair"], "label": 
         (ROWS.assign(label=["Good", "good "] * 60), {}, "Training needs two classes"),
         (RARE, {}, r"at least 5 rows .* 'odd \(2\)'"),
         (ROWS.assign(shop="one"), {"group": "shop"}, "too few distinct texts or groups"),
+        (ROWS.assign(split=["train", "test", "holdout"] * 40), {}, "but also holds 'holdout'"),
         (ROWS, {"learning_rate": 1e30}, "The loss became NaN or infinite at step"),
         (ROWS, {"method": "best"}, "--method must be plain or tatu"),
         (ROWS, {"method": "plain", "beta": 0.3}, "--beta weighs a part of TATU's loss"),

@@ -2,6 +2,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import huggingface_hub
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from scipy.stats import entropy
 import secondguess
 from secondguess import UserError
 from secondguess.model.head import dropout_masks
+from secondguess.model.source import find_model
 from tests.samples import DEVICES, plain_logits, plain_outputs, reviews, tiny_model
 
 TEXTS = reviews(12)["text"].tolist()
@@ -157,6 +159,11 @@ def test_a_newer_or_damaged_record_is_refused(tatu_folder, tmp_path):
     (folder / "secondguess.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(UserError, match=r"has format 2.*Upgrade"):
         secondguess.load(folder)
+
+
+def test_a_tatu_model_on_a_hub_brings_its_record(tatu_folder, monkeypatch):
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda name, file, revision: tatu_folder / file)
+    assert find_model("owner/model").temperature == secondguess.Training(tatu_folder).summary()["temperature"]
 
 
 def test_a_model_loaded_from_a_tatu_folder_is_still_tatu(tatu_folder):

@@ -33,7 +33,13 @@ def mark_given_splits(dataset: Dataset, dev: Dataset | None) -> Dataset:
     if column := next((name for name in dataset.other if name.casefold() == "split"), None):
         values = dataset.other[column].map(as_text).str.strip().str.casefold()
         splits = values.map(SPLIT_NAMES)
-        if splits.isna().any() or not (splits == "calibration").any():
+        if (splits == "calibration").any() and splits.isna().any():
+            raise UserError(
+                f"The split column of {dataset.name} marks rows for training, but also holds "
+                f"{listing(sorted(set(values[splits.isna()])))}. Make each row say train, dev or test, or rename the "
+                "column to train on all rows."
+            )
+        if not (splits == "calibration").any():
             warnings.append(
                 f"The split column of {dataset.name} holds {listing(sorted(set(values)))}, so it is ignored. To be "
                 "obeyed, it must say train, dev or test in every row, with some of train."

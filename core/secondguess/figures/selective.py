@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 
 from secondguess.figures.style import (
     GREY,
+    add_interval,
     estimator_colour,
     estimator_dash,
     finish,
@@ -77,22 +78,8 @@ def estimator_ranking(numbers: pd.DataFrame) -> go.Figure:
     figure = go.Figure()
     for position, line in enumerate(numbers.itertuples()):
         value, low, high = 100 * line.e_aurc, 100 * line.e_aurc_low, 100 * line.e_aurc_high
-        colour = estimator_colour(line.estimator)
-        figure.add_scatter(
-            x=[low, high],
-            y=[position] * 2,
-            mode="lines",
-            line={"color": colour, "width": 3},
-            hoverinfo="skip",
-        )
-        figure.add_scatter(
-            x=[value],
-            y=[position],
-            mode="markers",
-            marker={"color": colour, "size": 13},
-            hovertext=f"{literal(line.name)}: {value:.2f} ({low:.2f} to {high:.2f})",
-            hoverinfo="text",
-        )
+        hover = f"{literal(line.name)}: {value:.2f} ({low:.2f} to {high:.2f})"
+        add_interval(figure, position, (low, value, high), estimator_colour(line.estimator), hover)
         remark = {"better": "better than SR", "worse": "worse than SR", "within noise": "within noise of SR"}
         words = remark.get(line.against_sr, "ranks as SR does" if line.estimator != "sr" else "baseline")
         figure.add_annotation(

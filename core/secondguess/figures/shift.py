@@ -1,10 +1,9 @@
 """How uncertainty moves under shift."""
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from secondguess.figures.style import GREY, estimator_colour, finish, literal, named_axis, translucent
+from secondguess.figures.style import GREY, add_interval, estimator_colour, finish, literal, named_axis, translucent
 
 
 def score_movement(table: pd.DataFrame) -> go.Figure:
@@ -25,21 +24,9 @@ def score_movement(table: pd.DataFrame) -> go.Figure:
         showarrow=False,
     )
     for position, line in enumerate(table.itertuples()):
-        colour, (low, median, high) = (
-            estimator_colour(line.estimator),
-            100 * np.array([line.low, line.median, line.high]),
-        )
-        figure.add_scatter(
-            x=[low, high], y=[position] * 2, mode="lines", line={"color": colour, "width": 3}, hoverinfo="skip"
-        )
-        figure.add_scatter(
-            x=[median],
-            y=[position],
-            mode="markers",
-            marker={"color": colour, "size": 13},
-            hovertext=f"{literal(line.name)}: median {median:.0f}, middle half {low:.0f} to {high:.0f}",
-            hoverinfo="text",
-        )
+        low, median, high = 100 * line.low, 100 * line.median, 100 * line.high
+        hover = f"{literal(line.name)}: median {median:.0f}, middle half {low:.0f} to {high:.0f}"
+        add_interval(figure, position, (low, median, high), estimator_colour(line.estimator), hover)
         aurocs = (line.error_auroc_clean, line.error_auroc_shifted)
         figure.add_annotation(
             x=1,

@@ -47,6 +47,15 @@ def named_axis(names: list[str], *, width: int = 28, downwards: bool = False) ->
     }
 
 
+def add_interval(figure: go.Figure, line: int, values: tuple[float, float, float], colour: str, hover: str) -> None:
+    """A dot with its range, from the low, middle and high value."""
+    low, middle, high = values
+    figure.add_scatter(x=[low, high], y=[line] * 2, mode="lines", line={"color": colour, "width": 3}, hoverinfo="skip")
+    figure.add_scatter(
+        x=[middle], y=[line], mode="markers", marker={"color": colour, "size": 13}, hovertext=hover, hoverinfo="text"
+    )
+
+
 def finish(figure: go.Figure, *, height: int, legend: bool = False, **layout: Any) -> go.Figure:
     figure.update_layout(
         height=height,

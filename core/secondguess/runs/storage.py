@@ -9,6 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
+from secondguess.errors import UserError
+
 
 def temporary_beside(path: Path) -> Path:
     return path.with_name(f".tmp-{uuid.uuid4().hex}")
@@ -29,6 +33,23 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def holding(lock_file: Path, *, if_busy: str, if_unwritable: str) -> Iterator[None]:
+    """The sole right to change the lock's folder. The system gives it back if the process dies."""
+    lock = FileLock(lock_file)
+    try:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UserError(if_busy) from None
+    except OSError as error:
+        raise UserError(f"Cannot write to {lock_file.parent}: {error.strerror}. {if_unwritable}") from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -2,18 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from secondguess.errors import UserError
 from secondguess.phrasing import listing
 from secondguess.runs.manifest import MANIFEST, read_manifest
 from secondguess.runs.run import Run
-from secondguess.runs.storage import temporary_beside
+from secondguess.runs.storage import holding, temporary_beside
 
 Folder = str | Path | None
 
@@ -105,22 +102,9 @@ class Workspace:
         return (manifest["model"]["revision"], manifest["data"]["source"]) == (revision, data)
 
 
-@contextmanager
-def locked(run_folder: Path) -> Iterator[None]:
-    """The sole right to change a run. The system gives it back if the process dies."""
-    lock = FileLock(run_folder / LOCK)
-    try:
-        run_folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise UserError(
-            f"Another command is working on the run '{run_folder.name}'. Wait for it, or stop it."
-        ) from None
-    except OSError as error:
-        raise UserError(
-            f"Cannot write to {run_folder}: {error.strerror}. Choose another --workspace or --name."
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()
+def locked(run_folder: Path) -> AbstractContextManager[None]:
+    return holding(
+        run_folder / LOCK,
+        if_busy=f"Another command is working on the run '{run_folder.name}'. Wait for it, or stop it.",
+        if_unwritable="Choose another --workspace or --name.",
+    )

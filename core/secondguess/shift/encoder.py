@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from secondguess.errors import UserError
 from secondguess.model.batching import TOKEN_BUDGETS, Batcher
 from secondguess.model.hardware import choose_device, has_fast_bf16
+from secondguess.model.loading import quietly
 from secondguess.model.network import Network
 from secondguess.model.tokenizing import usable_length
 from secondguess.phrasing import listing, shorten
@@ -18,21 +19,15 @@ from secondguess.phrasing import listing, shorten
 
 def load(kind: Any, name: str, purpose: str) -> tuple[Any, Any]:
     """A model of the given Auto class and its tokenizer. `purpose` completes "the model that ..."."""
-    verbosity, bars = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     try:
-        model, report = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        with quietly():
+            model, report = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
         raise UserError(
             f"Cannot load {name}, the model that {purpose}: {shorten(str(error), 300)}\nCheck the name and the "
             "connection to huggingface.co. On a machine without one, copy the model into the Hugging Face cache."
         ) from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)
-        if bars:
-            transformers.logging.enable_progress_bar()
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise UserError(f"{name} cannot be the model that {purpose}: it lacks {listing(missing, 4)}. Use another.")
     if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:

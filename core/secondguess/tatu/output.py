@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from secondguess.errors import UserError
 from secondguess.model.card import CARD, CHECKPOINT, CONFIG_MARK, CURVES, FORMAT_VERSION, ROW_HASHES, read_card
 from secondguess.phrasing import listing
-from secondguess.runs.storage import flush_to_disk, temporary_beside, write_json
+from secondguess.runs.storage import flush_to_disk, holding, temporary_beside, write_json
 from secondguess.tatu.checkpoint import State, read_state
 
 LOCK = ".secondguess.lock"
@@ -71,23 +70,19 @@ def state_for(folder: Path, recipe: dict[str, Any]) -> State:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """The sole right to write to the folder. If the work fails with nothing to show, a new folder goes again."""
-    is_new, lock = not folder.exists(), FileLock(folder / LOCK)
+    is_new, busy = (
+        not folder.exists(),
+        f"Another training is writing to {folder}. Wait for it, or choose another --out.",
+    )
+    was_held = False
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise UserError(
-            f"Another training is writing to {folder}. Wait for it, or give --out another folder."
-        ) from None
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
-    try:
-        yield
+        with holding(folder / LOCK, if_busy=busy, if_unwritable="Choose another --out."):
+            was_held = True
+            yield
     finally:
-        lock.release()
-        for path in filter(_is_scratch, list(folder.iterdir())):
+        for path in filter(_is_scratch, list(folder.iterdir()) if was_held else []):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-        if is_new:
+        if is_new and was_held:
             with suppress(OSError):
                 folder.rmdir()
 
