@@ -1,4 +1,5 @@
 import pytest
+from streamlit.testing.v1 import AppTest
 
 import secondguess
 from tests.dashboard.test_pages import figure, markup, numbers, visit, words
@@ -37,6 +38,17 @@ def test_only_a_tatu_model_is_called_tatu(run, tatu_folder, data_file):
     table = visit("calibration", run="reviews").dataframe[0].value
     assert table.loc[table["name"] == "TATU", "run"].tolist() == ["trusted"]
     assert set(table["run"]) == {"reviews", "trusted"}
+
+
+def test_a_long_text_shows_its_changes_and_its_strongest_words(model_folder):
+    data = reviews(60, negated=0).assign(text=lambda rows: "a chair " * 60 + rows["text"] + " the lamp" * 60)
+    run = secondguess.attack(secondguess.analyze(model_folder, data, mc_passes=0), kinds="typos", rows=2)
+    assert f"Strongest: '{run.attention(0).top(1)[0].text}'" in words(visit("failures", show="All", row="0"))
+    diff = AppTest.from_string(
+        "from secondguess_dashboard.widgets import text\n"
+        "text.diff([('same', 'before ' * 99), ('added', 'x'), ('same', ' after' * 99)])"
+    ).run()
+    assert words(diff).split() == ["[…]", *["before"] * 12, "x", *["after"] * 14, "[…]"]
 
 
 def test_shifted_texts_stay_text(awkward_run, tmp_path):

@@ -123,7 +123,8 @@ def _shift_results(run: "Run") -> Iterator[RenderableType]:
     yield Text(_printable(f"\nRun {run.name}"), style="bold")
     yield _shift_table(run)
     for results in run.shifts.values():
-        yield from shift_findings.making(results)
+        if sentences := shift_findings.making(results):
+            yield f"{results['title']}: {' '.join(sentences)}"
     if run.shifts:
         results = next(iter(run.shifts.values()))
         lines = [

@@ -42,10 +42,10 @@ def making(results: dict[str, Any]) -> list[str]:
         f"The set keeps the {attack['failed']:,} that held, and the {attack['already_wrong']:,} already wrong."
     )
     if check := attack["check"]:
+        found, checked = check["contradictory"], count(check["rows"], "changed text")
         sentences.append(
-            f"An NLI model that took no part finds the original contradicted in {check['contradictory']:,} of "
-            f"{count(check['rows'], 'changed text')} ({percent(check['contradictory'] / check['rows'], 0)}), "
-            "whose labels may no longer hold."
+            f"An NLI model that took no part finds the original contradicted in {found:,} of {checked} "
+            f"({percent(found / check['rows'], 0)}){', whose labels may no longer hold' * bool(found)}."
         )
     return sentences
 

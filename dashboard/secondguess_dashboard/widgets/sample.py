@@ -14,6 +14,7 @@ from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.panels import chart, panel
 
 COLUMNS_SHOWN = 8
+WORDS_IN_VIEW = 70
 
 
 def sample_text(run: Run, row_id: int) -> None:
@@ -24,7 +25,9 @@ def sample_text(run: Run, row_id: int) -> None:
                 text.passage(passage)
             text.note(f"This run has no attention maps: {reason}.")
         else:
-            text.highlighted(run.attention(run.rows.index.get_loc(row_id)))
+            text.highlighted(saliency := run.attention(run.rows.index.get_loc(row_id)))
+            if len(saliency.scores) > WORDS_IN_VIEW:
+                text.note(f"Strongest: {listing(word.text for word in saliency.top(6))}.")
             source = "TATU's map" if run.is_tatu else "raw attention"
             st.caption(f"Shaded by {source}: the stronger, the more weight.", help=HELP["attention"])
         text.facts(

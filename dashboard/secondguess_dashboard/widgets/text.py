@@ -55,9 +55,13 @@ def highlighted(saliency: SaliencyMap) -> None:
 def diff(pieces: Sequence[tuple[str, str]], *, pair: str = "") -> None:
     """From `word_diff`. Long stretches with no change are cut short."""
     shown = []
-    for kind, piece in pieces:
+    for position, (kind, piece) in enumerate(pieces):
         if kind == "same" and len(piece) > 3 * DIFF_CONTEXT:
-            piece = f"{piece[:DIFF_CONTEXT]} […] {piece[-DIFF_CONTEXT:]}"
+            opening, ending = piece[:DIFF_CONTEXT].rsplit(" ", 1)[0], piece[-DIFF_CONTEXT:].split(" ", 1)[-1]
+            # Only what borders on a change is of interest, unless there is no change.
+            if len(pieces) > 1:
+                opening, ending = opening * (position > 0), ending * (position < len(pieces) - 1)
+            piece = " ".join(filter(None, (opening, "[…]", ending)))
         shown.append(_each(DIFF_TAGS[kind], [piece]))
     second = escape(f" ‖ {shorten(pair, 200)}") if pair else ""
     st.html(f'<div class="sg-passage sg-diff" tabindex="0">{"".join(shown)}{second}</div>')
