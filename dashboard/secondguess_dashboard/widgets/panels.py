@@ -39,15 +39,18 @@ def chart(figure: go.Figure, *, name: str, alt: str, on_click: Callable[[list[An
     """Draw a figure. `on_click` is given the custom data of a point that is clicked."""
     image = {"format": st.session_state.get(IMAGE_FORMAT_KEY, "PNG").lower(), "filename": name, "scale": 2}
     config = {"modeBarButtons": [["toImage"]], "displaylogo": False, "toImageButtonOptions": image}
-    key = f"{name}_chart"
+    # A chart remembers its selection, and would ignore a second click on that point. So a click gets it a new key.
+    clicks = f"{name}_clicks"
+    key = f"{st.session_state.get(clicks, 0)}-{name}_chart"
 
     def clicked() -> None:
         points = [point for point in st.session_state[key]["selection"]["points"] if "customdata" in point]
+        st.session_state[clicks] = st.session_state.get(clicks, 0) + 1
         if points and on_click:
             data = points[0]["customdata"]
             on_click(list(data.values()) if isinstance(data, dict) else data)
 
-    st.plotly_chart(
+    st.container(key=f"{name}_chart").plotly_chart(
         figure,
         key=key,
         config=config,
