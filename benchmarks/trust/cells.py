@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 import secondguess
-from benchmarks.trust.synonyms import pairs_of, read_synonyms, sample
+from benchmarks.trust.synonyms import read_synonyms, sample
 from benchmarks.trust.tasks import load_task
 from secondguess import metrics
+from secondguess.data.dataset import pairs_of
 from secondguess.model.card import read_card
 from secondguess.model.classifier import Classifier
 from secondguess.model.loading import load_model

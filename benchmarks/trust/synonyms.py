@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.trust.tasks import Task
+from secondguess.data.dataset import pairs_of
 from secondguess.model.classifier import Classifier
 from secondguess.model.source import find_model
 from secondguess.pipeline.adversary import Proposals, read_stretches
@@ -20,10 +21,6 @@ def sample(name: str, task: Task) -> pd.DataFrame:
     """The test rows that are attacked and explained."""
     rows = task.test.sample(SAMPLE_ROWS[name], random_state=0)
     return rows if "text_pair" in rows else rows.assign(text_pair="")
-
-
-def pairs_of(rows: pd.DataFrame) -> list[str] | None:
-    return rows["text_pair"].tolist() if "text_pair" in rows and (rows["text_pair"] != "").any() else None
 
 
 def write_synonyms(name: str, task: Task, base: str, path: Path) -> None:

@@ -7,10 +7,18 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
+Advance = Callable[[float], None]
+"""Told each further share of a task that is done."""
+
 LOG_SECONDS = 15
 """How often a log, which cannot show a bar, gets a line."""
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def part_of(advance: Advance, weight: float) -> Advance:
+    """For a step that is `weight` of the whole task."""
+    return lambda share: advance(weight * share)
 
 
 class Progress:

@@ -163,6 +163,11 @@ def assign_splits(dataset: Dataset, labels: np.ndarray, *, seed: int) -> tuple[p
     return rows, warnings
 
 
+def pairs_of(rows: pd.DataFrame) -> list[str] | None:
+    """The second texts of a table of rows, if it has any."""
+    return rows["text_pair"].tolist() if "text_pair" in rows and (rows["text_pair"] != "").any() else None
+
+
 def hash_frame(frame: pd.DataFrame) -> str:
     """A digest of the names, the values and their order."""
     digest = hashlib.sha256()

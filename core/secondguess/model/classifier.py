@@ -1,7 +1,6 @@
 """Logits, embeddings, attention and dropout samples from any transformers sequence classifier."""
 
 import threading
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +16,7 @@ from secondguess.model.network import Network
 from secondguess.model.source import classes_of
 from secondguess.model.tokenizing import NO_OFFSETS, settle_reading, tokenize
 from secondguess.model.tokens import Tokens
-
-Advance = Callable[[float], None]
-"""Told each further share of a pass that is done."""
+from secondguess.progress import Advance
 
 DRIFT_SAMPLE = 32
 DRIFT_SAFETY = 4.0

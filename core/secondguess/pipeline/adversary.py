@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from secondguess.arrays import use_plain_numbers
-from secondguess.data.dataset import hash_frame
+from secondguess.data.dataset import hash_frame, pairs_of
 from secondguess.errors import UserError
 from secondguess.phrasing import count
 from secondguess.pipeline.model_work import ModelWork, collect_models
 from secondguess.pipeline.shifted_sets import add_set
-from secondguess.progress import Progress
+from secondguess.progress import Progress, part_of
 from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Adversary:
             for start in range(0, len(clean), ROWS_PER_STAGE):
                 rows = clean.iloc[start : start + ROWS_PER_STAGE]
                 spec = StageSpec(f"search.{start}", 1, {"rows": hash_frame(rows), **search}, (store["outputs"],))
-                step = partial(_advance_part, advance, len(rows) / len(clean))
+                step = part_of(advance, len(rows) / len(clean))
                 if store.adopt(spec):
                     step(1.0)
                 parts.append(store.compute(spec, partial(self._search, model, rows, search, step)).table("rows"))
@@ -132,10 +132,10 @@ def search_rows(
     from secondguess.shift.search import attack_texts
 
     texts = rows["text"].tolist()
-    pairs = rows["text_pair"].tolist() if (rows["text_pair"] != "").any() else None
+    pairs = pairs_of(rows)
     stretches = read_stretches(classifier, texts, pairs)
     passages = [text[start:end] for text, spans in zip(texts, stretches, strict=True) for start, end in spans]
-    proposed = iter(propose(passages, partial(_advance_part, advance, 0.5)))
+    proposed = iter(propose(passages, part_of(advance, 0.5)))
     substitutes = [
         {(start + a, start + b): words for start, _ in spans for (a, b), words in next(proposed).items()}
         for spans in stretches
@@ -150,7 +150,7 @@ def search_rows(
         rows["label"].to_numpy(),
         substitutes,
         similarity,
-        advance=partial(_advance_part, advance, 0.5),
+        advance=part_of(advance, 0.5),
         **options,
     )
     found["text"] += np.array([text[end:] if end else "" for text, end in zip(texts, ends, strict=True)], dtype=object)
@@ -182,7 +182,3 @@ def attack_figures(rows: pd.DataFrame) -> dict[str, Any]:
         "mean_queries": float(tried["queries"].mean()) if len(tried) else None,
         "mean_words_changed": float(flipped["words_changed"].mean()) if len(flipped) else None,
     }
-
-
-def _advance_part(advance: Callable[[float], None], weight: float, share: float) -> None:
-    advance(weight * share)

@@ -15,7 +15,7 @@ from secondguess.phrasing import listing
 from secondguess.pipeline import scoring, shifted_sets
 from secondguess.pipeline.plan import Plan
 from secondguess.pipeline.shift_scoring import ShiftScoring
-from secondguess.progress import Progress
+from secondguess.progress import Progress, part_of
 from secondguess.runs import findings
 from secondguess.runs.activity import reporting_activity
 from secondguess.runs.manifest import read_manifest, write_manifest
@@ -104,7 +104,7 @@ class _Analysis:
             advance(1 - len(missing) / len(self.dropout))
             for spec in missing:
                 work = partial(self.plan.model.dropout_pass, self.plan.dataset, spec)
-                self.stages.compute(spec, partial(work, lambda share: advance(share / len(self.dropout))))
+                self.stages.compute(spec, partial(work, part_of(advance, 1 / len(self.dropout))))
         return self._score_ready()
 
     def shift_stages(self) -> bool:

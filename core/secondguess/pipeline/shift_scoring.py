@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from secondguess import metrics
+from secondguess.data.dataset import pairs_of
 from secondguess.estimators import Estimator, Outputs
 from secondguess.estimators.cross_fitting import score_parts
 from secondguess.metrics.shift import score_movement
 from secondguess.pipeline import scoring
 from secondguess.pipeline.model_work import ModelWork
-from secondguess.progress import Progress
+from secondguess.progress import Progress, part_of
 from secondguess.runs.shifts import NO_SOURCE
 from secondguess.runs.stages import StageResult, StageSpec, StageStore
 
@@ -72,12 +73,8 @@ class ShiftScoring:
         sampled = any("dropout_logits" in estimator.needs for estimator in self._estimators)
         seeds = model.dropout_seeds() if sampled else []
         with self._progress.task(f"Scoring: {title}") as advance:
-
-            def advance_pass(share: float) -> None:
-                advance(share / (1 + len(seeds)))
-
-            pairs = rows["text_pair"].tolist() if (rows["text_pair"] != "").any() else None
-            tokens = classifier.tokenize(rows["text"].tolist(), pairs)
+            advance_pass = part_of(advance, 1 / (1 + len(seeds)))
+            tokens = classifier.tokenize(rows["text"].tolist(), pairs_of(rows))
             found = classifier.predict(tokens, advance_pass)
             rate = model.settings.mc_dropout
             samples = [classifier.sample(tokens, seed=seed, rate=rate, advance=advance_pass) for seed in seeds]

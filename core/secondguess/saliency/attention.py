@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from secondguess.model.tokens import Tokens
-from secondguess.saliency.base import Advance, Method
+from secondguess.progress import Advance
+from secondguess.saliency.base import Method
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from secondguess.model.tokens import Tokens
+from secondguess.progress import Advance, part_of
 from secondguess.saliency.maps import SaliencyMap
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier
-
-Advance = Callable[[float], None]
 
 TOKENS_PER_CHUNK = 2_000_000
 
@@ -50,7 +49,7 @@ def logits_without(
     logits = [np.empty((0, len(classifier.classes)), dtype=np.float32)]
     for chunk in _chunks(sizes):
         shortened = tokens.without(variants[chunk], filler=classifier.filler)
-        logits.append(classifier.logits(shortened, _scaled(advance, sizes[chunk].sum() / sizes.sum())))
+        logits.append(classifier.logits(shortened, advance and part_of(advance, sizes[chunk].sum() / sizes.sum())))
     return np.split(np.concatenate(logits), np.cumsum([len(sets) for sets in deletions])[:-1])
 
 
@@ -64,7 +63,3 @@ def _chunks(sizes: Iterable[int]) -> Iterator[slice]:
             start, held = end, 0
     if start < end:
         yield slice(start, end)
-
-
-def _scaled(advance: Advance | None, weight: float) -> Advance | None:
-    return advance and (lambda share: advance(share * weight))

@@ -9,7 +9,8 @@ import numpy as np
 from secondguess.arrays import softmax
 from secondguess.metrics import faithfulness
 from secondguess.model.tokens import Tokens
-from secondguess.saliency.base import Advance, logits_without
+from secondguess.progress import Advance
+from secondguess.saliency.base import logits_without
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier

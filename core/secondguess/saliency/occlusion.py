@@ -8,7 +8,8 @@ import numpy as np
 
 from secondguess.arrays import softmax
 from secondguess.model.tokens import Tokens
-from secondguess.saliency.base import Advance, Method, logits_without
+from secondguess.progress import Advance
+from secondguess.saliency.base import Method, logits_without
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier
