@@ -122,7 +122,10 @@ def _faithfulness(classifier: Classifier, rows: pd.DataFrame) -> dict[str, np.nd
     rows = rows.drop_duplicates(["text", "text_pair"])
     tokens = classifier.tokenize(rows["text"].tolist(), pairs_of(rows), words=True)
     targets = classifier.predict(tokens).logits.argmax(axis=1)
-    maps = {key: METHODS[key]().score(classifier, tokens, targets) for key in ("attention", "occlusion", "random")}
+    maps = {
+        key: [found.scores for found in METHODS[key]().score(classifier, tokens, targets)]
+        for key in ("attention", "occlusion", "random")
+    }
     measure = partial(comprehensiveness, classifier, tokens, targets=targets)
     found = {key: measure(scores) for key, scores in maps.items()}
     return found | {"entropy": np.array([metrics.map_entropy(scores) for scores in maps["attention"]])}

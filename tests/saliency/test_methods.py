@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
+from tokenizers import normalizers
 
 import secondguess
-from secondguess import UserError, metrics
-from secondguess.saliency import METHODS, base
+from secondguess import UserError
+from secondguess.saliency import METHODS, occlusion, variants
 from tests.samples import CLASSES, DEVICES, byte_tokenizer, plain_logits, reviews, tiny_model, trained_model
 
 AWKWARD_TEXTS = [
@@ -76,7 +78,7 @@ def test_saliency_is_cut_where_the_prediction_is(method, long, read):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_occlusion_equals_deleting_each_word_by_hand(device, monkeypatch):
-    monkeypatch.setattr(base, "TOKENS_PER_CHUNK", 30)
+    monkeypatch.setattr(variants, "TOKENS_PER_CHUNK", 30)
     model, tokenizer = tiny_model()
     first, second = "the lamp was lovely", "very slow parcel"
     trusted = secondguess.load(model, tokenizer=tokenizer, precision="fp32", device=device)
@@ -90,11 +92,59 @@ def test_occlusion_equals_deleting_each_word_by_hand(device, monkeypatch):
     np.testing.assert_allclose(saliency.scores, neutral[0] - neutral[1:], atol=1e-5)
 
 
-def test_occlusion_finds_the_deciding_word_after_words_of_many_pieces(sentiment):
+def test_occlusion_deletes_runs_of_a_long_texts_words(monkeypatch):
+    monkeypatch.setattr(occlusion, "MAX_DELETIONS", 2)
+    model, tokenizer = tiny_model()
+    trusted, texts = (
+        secondguess.load(model, tokenizer=tokenizer, precision="fp32"),
+        ["a lamp was slow", "was slow", "a lamp"],
+    )
+    (saliency,) = trusted.explain(texts[0], method="occlusion", target="negative")
+    negative = softmax(plain_logits(model, tokenizer, texts), axis=1)[:, 0]
+    np.testing.assert_allclose(saliency.scores, np.repeat(negative[0] - negative[1:], 2) / 2, atol=1e-5)
+    assert saliency.grouped
+
+
+@pytest.mark.parametrize("method", ["shap", "integrated_gradients", "occlusion"])
+def test_the_deciding_word_is_found_after_words_of_many_pieces(sentiment, method):
     model, tokenizer = sentiment
     trusted = secondguess.load(model, tokenizer=tokenizer)
-    (saliency,) = trusted.explain("the it's o'clock's 1,000.5 lamp was awful today", method="occlusion")
+    (saliency,) = trusted.explain("the it's o'clock's 1,000.5 lamp was awful today", method=method)
     assert saliency.top(1)[0].text == "awful"
+    (against,) = trusted.explain("the lamp was awful today", method=method, target="positive")
+    assert against.words[against.scores.argmin()].text == "awful"
+
+
+@every_method
+def test_a_method_leaves_the_model_and_the_callers_generators_alone(method):
+    model, tokenizer = tiny_model()
+    trusted, text = secondguess.load(model, tokenizer=tokenizer), "the lamp was very very lovely"
+    before = trusted.predict(text)[0].probabilities
+    np.random.seed(5)
+    with torch.inference_mode():
+        first, second = (trusted.explain(text, method=method)[0].scores for _ in range(2))
+    assert np.array_equal(first, second)
+    assert np.random.random() == np.random.RandomState(5).random()
+    assert trusted.predict(text)[0].probabilities == before
+    network = trusted._classifier.network.model
+    assert not any(module._forward_hooks for module in network.modules())
+    assert all(parameter.grad is None for parameter in (*network.parameters(), *model.parameters()))
+
+
+@every_method
+def test_a_text_of_which_the_model_reads_no_word(method):
+    model, tokenizer = tiny_model()
+    tokenizer.backend_tokenizer.normalizer = normalizers.BertNormalizer()
+    trusted = secondguess.load(model, tokenizer=tokenizer)
+    assert [len(saliency.words) for saliency in trusted.explain(["\u200b", "a lamp"], method=method)] == [0, 2]
+
+
+def test_each_heads_weights_are_those_of_transformers():
+    model, tokenizer = tiny_model()
+    (saliency,) = secondguess.load(model, tokenizer=tokenizer).explain("the lamp was lovely")
+    model.set_attn_implementation("eager")
+    last = model(**tokenizer("the lamp was lovely", return_tensors="pt"), output_attentions=True).attentions[-1]
+    np.testing.assert_allclose(saliency.heads, last[0, :, 0, 1:-1].detach(), atol=1e-5)
 
 
 def test_comprehensiveness_equals_deleting_the_top_words_by_hand():
@@ -120,13 +170,7 @@ def test_occlusion_beats_the_random_control_which_is_seeded(sentiment):
 
 
 def test_an_unknown_method_or_class_lists_the_choices(bytewise):
-    with pytest.raises(UserError, match="'attention', 'occlusion', 'random'"):
+    with pytest.raises(UserError, match="'attention', 'shap', 'integrated_gradients', 'occlusion', 'random'"):
         bytewise.explain("lamp", method="magic")
     with pytest.raises(UserError, match="Its classes are 'negative'"):
         bytewise.explain("lamp", target="other")
-
-
-def test_map_entropy_by_hand():
-    assert metrics.map_entropy([0.5, 0.25, 0.25]) == pytest.approx(1.5 * np.log(2) / np.log(3))
-    assert (metrics.map_entropy([2, 2]), metrics.map_entropy([0, 7, -1])) == (1, 0)
-    assert np.isnan([metrics.map_entropy([1]), metrics.map_entropy([0, 0])]).all()

@@ -10,7 +10,14 @@ from secondguess.metrics.calibration import (
     reliability_table,
 )
 from secondguess.metrics.classification import class_table, classification_metrics, confusion_counts
-from secondguess.metrics.faithfulness import comprehensiveness, map_entropy, top_words
+from secondguess.metrics.faithfulness import (
+    comprehensiveness,
+    map_entropy,
+    plausibility,
+    rank_agreement,
+    sufficiency,
+    top_words,
+)
 from secondguess.metrics.selective import (
     augrc,
     aurc,
@@ -38,8 +45,11 @@ __all__ = [
     "map_entropy",
     "nll",
     "operating_point",
+    "plausibility",
+    "rank_agreement",
     "reliability_table",
     "risk_coverage_curve",
     "selective_metrics",
+    "sufficiency",
     "top_words",
 ]

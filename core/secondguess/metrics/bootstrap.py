@@ -25,6 +25,15 @@ def resample_counts(groups: np.ndarray, *, resamples: int = RESAMPLES, seed: int
         yield counts[:, group_of_row].astype(np.float64)
 
 
+def mean_intervals(values: np.ndarray, groups: np.ndarray, *, seed: int = 0) -> np.ndarray:
+    """For each column, a line of its mean and the ends of its interval. NaN counts as missing."""
+    defined = np.isfinite(values)
+    counts = np.concatenate([np.ones((1, len(values))), *resample_counts(groups, seed=seed)])
+    with np.errstate(invalid="ignore"):
+        means = counts @ np.where(defined, values, 0.0) / (counts @ defined)
+    return np.array([(column[0], *percentile_interval(column[1:])) for column in means.T])
+
+
 def percentile_interval(samples: np.ndarray) -> Interval:
     """The middle 95% of the resamples in which the statistic is defined; NaN where it never is."""
     defined = samples[np.isfinite(samples)]

@@ -1,27 +1,35 @@
 """Logits, embeddings, attention and dropout samples from any transformers sequence classifier."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from secondguess.errors import UserError
-from secondguess.model.anatomy import PROBES, examine
+from secondguess.model.anatomy import PROBES, UNSUPPORTED, examine
 from secondguess.model.attention import pool, pooled_attention
 from secondguess.model.batching import TOKEN_BUDGETS, Batcher, is_out_of_memory
+from secondguess.model.fading import Fading
 from secondguess.model.hardware import choose_device, choose_precision
 from secondguess.model.long_texts import Long, Reading
 from secondguess.model.network import Network
 from secondguess.model.source import classes_of
-from secondguess.model.tokenizing import NO_OFFSETS, settle_reading, tokenize
-from secondguess.model.tokens import Tokens
+from secondguess.model.tokenizing import settle_reading, tokenize
+from secondguess.model.tokens import NO_OFFSETS, Tokens
+from secondguess.phrasing import shorten
 from secondguess.progress import Advance
 
 DRIFT_SAMPLE = 32
 DRIFT_SAFETY = 4.0
 MIN_SAFE_MARGIN = 0.25
 ENTANGLED_HEAD = "this model's head cannot be run apart from its encoder"
+
+_sampling = threading.Lock()
+"""All models draw their dropout from torch's one generator."""
 
 
 class Prediction(NamedTuple):
@@ -32,10 +40,12 @@ class Prediction(NamedTuple):
     """How many distinct texts were done again in fp32."""
     attention: list[np.ndarray] | None
     """For each distinct text, each word's share of the last layer's attention."""
+    heads: list[np.ndarray] | None = None
+    """For each distinct text, each head's own weight on each word."""
 
 
 class Classifier:
-    """A model on a device. Threads may share it: their calls take turns."""
+    """A model on a device. Threads may share it: their batches take turns."""
 
     @torch.inference_mode(False)  # Finding the pooling takes a gradient, whatever mode the caller is in.
     def __init__(
@@ -56,6 +66,7 @@ class Classifier:
         self.max_length = self.reading.max_length or 0
         self.batcher = Batcher(TOKEN_BUDGETS[self.device.type])
         self.filler = tokenizer.unk_token_id or tokenizer.eos_token_id or 0
+        self.mask: int | None = tokenizer.mask_token_id
         self.has_offsets: bool = tokenizer.is_fast
         self._tokenizer = tokenizer
         self._lock = threading.RLock()
@@ -78,6 +89,27 @@ class Classifier:
             return NO_OFFSETS
         return None if self.anatomy.attention else "its last layer gives no attention weights over the tokens"
 
+    @cached_property
+    def why_no_gradients(self) -> str | None:
+        try:
+            with self.fading(self.tokenize(PROBES[:1], words=True), 0) as fading:
+                gates = fading.present.repeat(2, 1).requires_grad_()
+                (gradient,) = torch.autograd.grad(fading.log_odds(gates, 0).sum(), gates)
+        except UNSUPPORTED as error:
+            return f"no gradient reaches its word embeddings ({shorten(str(error), 120)})"
+        return None if gradient.isfinite().all() else "its gradients are not finite"
+
+    @contextmanager
+    def fading(self, tokens: Tokens, text: int) -> Iterator[Fading]:
+        """One distinct text of `tokens`, which has words. Gradients are on, whatever mode the caller is in."""
+        try:
+            with torch.inference_mode(False), torch.enable_grad():
+                yield Fading(self.network, self.anatomy, self._lock, tokens, text, self.mask)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise UserError(f"The gradients do not fit in the memory of {self.device}. Pass --device cpu.") from error
+
     def why_no_head_dropout(self, rate: float | None) -> str | None:
         if self.anatomy.head is None:
             return ENTANGLED_HEAD
@@ -87,37 +119,38 @@ class Classifier:
         with self._lock:
             return tokenize(self._tokenizer, texts, pairs, self.reading, words=words)
 
-    def predict(self, tokens: Tokens, advance: Advance | None = None, *, attention: bool = False) -> Prediction:
+    def predict(
+        self, tokens: Tokens, advance: Advance | None = None, *, attention: bool = False, heads: bool = False
+    ) -> Prediction:
         """One pass with dropout off. In bf16, each row's predicted class is still the fp32 model's.
 
-        `attention` needs tokens with words.
+        `attention` needs tokens with words, and `heads` needs `attention`.
         """
         if attention and (reason := self.why_no_attention):
             raise UserError(f"This model has no attention saliency: {reason}.")
         weights: dict[int, np.ndarray] | None = {} if attention else None
-        with self._lock:
-            # So few texts would all be done again to measure the drift.
-            bf16 = self.precision == "bf16" and len(tokens) > DRIFT_SAMPLE
-            logits, embeddings = self._pass(tokens, np.arange(len(tokens)), bf16=bf16, advance=advance, weights=weights)
-            rechecked = self._recheck_close_calls(tokens, logits, embeddings) if bf16 else 0
+        # So few texts would all be done again to measure the drift.
+        bf16, texts = self.precision == "bf16" and len(tokens) > DRIFT_SAMPLE, np.arange(len(tokens))
+        logits, embeddings = self._pass(tokens, texts, bf16=bf16, advance=advance, weights=weights, heads=heads)
+        rechecked = self._recheck_close_calls(tokens, logits, embeddings) if bf16 else 0
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
             raise UserError("The model gives NaN or infinity, so its weights are damaged. Use another checkpoint.")
         maps = None if weights is None else [_attention_map(tokens, text, weights) for text in range(len(tokens))]
+        by_head = [_head_maps(tokens, text, weights) for text in range(len(tokens))] if heads and weights else None
         rows = tokens.distinct_of_row
-        return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked, maps)
+        return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked, maps, by_head)
 
     def logits(self, tokens: Tokens, advance: Advance | None = None) -> np.ndarray:
         """Each row's, with no recheck of close calls: for the many variants that explain or attack a text."""
-        with self._lock:
-            texts, bf16 = np.arange(len(tokens)), self.precision == "bf16"
-            logits, _ = self._pass(tokens, texts, bf16=bf16, advance=advance, embed=False)
+        texts, bf16 = np.arange(len(tokens)), self.precision == "bf16"
+        logits, _ = self._pass(tokens, texts, bf16=bf16, advance=advance, embed=False)
         return logits[tokens.distinct_of_row]
 
     def sample(
         self, tokens: Tokens, *, seed: int, rate: float | None = None, advance: Advance | None = None
     ) -> np.ndarray:
         """The logits of one pass with dropout on in every layer."""
-        with self._lock, self.network.dropout_on(seed, rate):
+        with _sampling, self._lock, self.network.dropout_on(seed, rate):
             return self.logits(tokens, advance)
 
     @torch.inference_mode()
@@ -159,8 +192,12 @@ class Classifier:
         advance: Advance | None = None,
         embed: bool = True,
         weights: dict[int, np.ndarray] | None = None,
+        heads: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Logits and embeddings for these distinct texts. `weights` is filled with each window's attention."""
+        """Logits and embeddings for these distinct texts.
+
+        `weights` is filled with each window's attention: a line for each of the `heads`, or one for the strongest.
+        """
         listed, owners = tokens.windows_of(texts)
         windows, place_of_listed = np.unique(listed, return_inverse=True)
         embed = embed or len(listed) > len(texts)
@@ -170,15 +207,17 @@ class Classifier:
         embeddings = np.empty((len(windows), self.anatomy.width if embed else 0), dtype=np.float32)
 
         def work(batch: np.ndarray) -> None:
-            inputs = self.network.inputs(tokens, batch.tolist())
-            found = self.network(inputs, bf16=bf16, attention=None if weights is None else self.anatomy.attention)
+            with self._lock:
+                inputs = self.network.inputs(tokens, batch.tolist())
+                found = self.network(inputs, bf16=bf16, attention=None if weights is None else self.anatomy.attention)
             places, mask = np.searchsorted(windows, batch), inputs["attention_mask"]
             logits[places] = found.logits.float().cpu().numpy()
             if embed:
                 embeddings[places] = pool(found.encoded[0].float(), mask, pooling).cpu().numpy()
             if weights is not None and found.attention is not None:
-                strongest = pooled_attention(found.attention, mask, pooling).amax(dim=1).cpu().numpy()
-                weights.update(zip(batch.tolist(), strongest, strict=True))
+                lines = pooled_attention(found.attention, mask, pooling)
+                lines = lines if heads else lines.amax(dim=1, keepdim=True)
+                weights.update(zip(batch.tolist(), lines.cpu().numpy(), strict=True))
             if advance:
                 advance(lengths[batch].sum() / total)
 
@@ -194,7 +233,8 @@ class Classifier:
         _, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
         logits, embeddings = logits[firsts], np.add.reduceat(embeddings, firsts) / counts[:, None].astype(np.float32)
         if self.anatomy.head and (several := counts > 1).any():
-            logits[several] = self.anatomy.head(torch.from_numpy(embeddings[several]).to(self.device)).cpu().numpy()
+            with self._lock:
+                logits[several] = self.anatomy.head(torch.from_numpy(embeddings[several]).to(self.device)).cpu().numpy()
         return logits, embeddings
 
     def kinds(self, tokens: Tokens) -> np.ndarray:
@@ -208,5 +248,14 @@ class Classifier:
 
 
 def _attention_map(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> np.ndarray:
-    scores = tokens.word_scores(text, [weights[window][: tokens.lengths[window]] for window in tokens.windows[text]])
+    scores = tokens.word_scores(text, [lines.max(axis=0) for lines in _unpadded(tokens, text, weights)])
     return scores / (scores.sum() or 1.0)
+
+
+def _head_maps(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> np.ndarray:
+    heads = zip(*_unpadded(tokens, text, weights), strict=True)
+    return np.stack([tokens.word_scores(text, windows, all_windows=True) for windows in heads])
+
+
+def _unpadded(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> list[np.ndarray]:
+    return [weights[window][:, : tokens.lengths[window]] for window in tokens.windows[text]]

@@ -8,13 +8,12 @@ from torch import nn
 
 from secondguess.errors import UserError
 from secondguess.model.long_texts import MAX_WINDOWS, Reading, choose_windows
-from secondguess.model.tokens import NO_WORD, Tokens, Words
+from secondguess.model.tokens import NO_OFFSETS, NO_WORD, Tokens, Words
 from secondguess.words import word_spans
 
 FALLBACK_LENGTH = 512
 TEXTS_PER_CALL = 1024
 CHARACTERS_PER_CALL = 1_000_000
-NO_OFFSETS = "its tokenizer does not say where in a text each token lies"
 
 Row = tuple[str, ...]
 
@@ -55,7 +54,7 @@ def tokenize(
     inputs: dict[str, list[np.ndarray]] = {}
     windows: list[Any] = []
     truncated = []
-    traced = Words([], [])
+    traced = Words([], [], list(positions))
     for chunk in _chunks(list(positions)):
         encoded, cut = _encode(tokenizer, chunk, reading)
         for index, row in enumerate(chunk):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 NO_WORD = -1
+NO_OFFSETS = "its tokenizer does not say where in a text each token lies"
 
 
 class Words(NamedTuple):
@@ -17,6 +18,8 @@ class Words(NamedTuple):
     """For each text, a line for each word: 0 for the text or 1 for its pair, the start and the end."""
     of_token: list[np.ndarray]
     """For each window, each token's word, or `NO_WORD`."""
+    texts: list[tuple[str, ...]]
+    """Each text, with its pair if it has one."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +67,16 @@ class Tokens:
         }
         return arrays | {"attention_mask": (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)}
 
-    def without(self, deletions: Iterable[tuple[int, np.ndarray]], *, filler: int) -> "Tokens":
+    def spelled(self, text: int) -> list[str]:
+        assert self.words is not None
+        return [self.words.texts[text][part][start:end] for part, start, end in self.words.spans[text].tolist()]
+
+    def without(self, deletions: Iterable[tuple[int, np.ndarray]], *, filler: int, mask: int | None = None) -> "Tokens":
         """A row for each text and the positions of the words to delete from it.
 
         Tokens are deleted, not characters, so that nothing from past the cut slides into view. Equal windows
-        are kept once. `filler` stands in a window that would otherwise be empty.
+        are kept once. `filler` stands in a window that would otherwise be empty. With `mask`, one such token takes
+        the place of each word.
         """
         assert self.words is not None
         inputs: dict[str, list[np.ndarray]] = {name: [] for name in self.inputs}
@@ -79,8 +87,12 @@ class Tokens:
             stays[deleted] = False
             found = []
             for window in self.windows[text]:
-                kept = stays[self.words.of_token[window]]
-                rest = {name: sequences[window][kept] for name, sequences in self.inputs.items()}
+                words = self.words.of_token[window]
+                whole, kept = {name: sequences[window] for name, sequences in self.inputs.items()}, stays[words]
+                if mask is not None:
+                    whole["input_ids"] = np.where(kept, whole["input_ids"], mask)
+                    kept |= np.diff(words, prepend=NO_WORD) != 0
+                rest = {name: sequence[kept] for name, sequence in whole.items()}
                 if not kept.any():
                     rest = {name: np.array([filler * (name == "input_ids")], dtype=np.int32) for name in rest}
                 found.append(known.setdefault(b"".join(map(np.ndarray.tobytes, rest.values())), len(known)))
@@ -90,8 +102,8 @@ class Tokens:
             windows.append(found)
         return Tokens(inputs, windows, np.zeros(len(windows), dtype=bool), np.arange(len(windows)))
 
-    def word_scores(self, text: int, token_scores: Sequence[np.ndarray]) -> np.ndarray:
-        """Add up each word's pieces, and average over the windows that hold the word."""
+    def word_scores(self, text: int, token_scores: Sequence[np.ndarray], *, all_windows: bool = False) -> np.ndarray:
+        """Add up each word's pieces, and average over the windows that hold the word, or over `all_windows`."""
         assert self.words is not None
         places = len(self.words.spans[text]) + 1
         sums = [
@@ -100,6 +112,8 @@ class Tokens:
         ]
         if len(sums) == 1:
             return sums[0]
+        if all_windows:
+            return np.mean(sums, axis=0)
         held = [np.bincount(self.words.of_token[window] + 1, minlength=places)[1:] > 0 for window in self.windows[text]]
         return np.sum(sums, axis=0) / np.sum(held, axis=0)
 

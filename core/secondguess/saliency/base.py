@@ -2,64 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from secondguess.model.tokens import Tokens
+from secondguess.errors import UserError
+from secondguess.model.tokens import NO_OFFSETS, Tokens
 from secondguess.progress import Advance, part_of
-from secondguess.saliency.maps import SaliencyMap
+from secondguess.saliency.maps import Attribution, SaliencyMap
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier
 
-TOKENS_PER_CHUNK = 2_000_000
-
 
 class Method:
+    """Gives each word that the model read one score: higher speaks more for the class that is explained.
+
+    A subclass sets the class attributes and writes `attribute`, or `attribute_all` if texts can share a pass.
+    """
+
     key: ClassVar[str]
+    name: ClassVar[str]
+    description: ClassVar[str]
+    colour: ClassVar[str]
+    unit: ClassVar[str] = ""
+    """What its scores are measured in."""
+    depends_on_class: ClassVar[bool] = True
+    """If not, its scores are weights from 0 up, and speak neither for nor against."""
+    seeded: ClassVar[bool] = False
+    version: ClassVar[int] = 1
+    """Raise it when the scores change, so that cached ones are computed again."""
 
     def __init__(self, *, seed: int = 0) -> None:
         self.seed = seed
 
-    def score(
-        self, classifier: Classifier, tokens: Tokens, targets: np.ndarray, advance: Advance | None = None
-    ) -> list[np.ndarray]:
-        """For each distinct text of `tokens`, which has words, a score for each word as evidence for its target."""
+    def why_not(self, classifier: Classifier) -> str | None:
+        """Why this model cannot be explained in this way, if it cannot."""
+        return None
+
+    def prepare(self) -> None:
+        """Do the imports and the compiling that would otherwise count as the first text's time."""
+
+    def attribute(
+        self, classifier: Classifier, tokens: Tokens, text: int, target: int, advance: Advance
+    ) -> Attribution:
+        """For one of the distinct texts of `tokens`, which has at least one word."""
         raise NotImplementedError
 
+    def attribute_all(
+        self, classifier: Classifier, tokens: Tokens, targets: np.ndarray, advance: Advance
+    ) -> list[Attribution]:
+        assert tokens.words is not None
+        return [
+            self.attribute(classifier, tokens, text, int(target), part_of(advance, 1 / len(tokens)))
+            if len(tokens.words.spans[text])
+            else Attribution(np.empty(0))
+            for text, target in enumerate(targets)
+        ]
 
-def as_maps(texts: list[str], pairs: list[str] | None, tokens: Tokens, scores: list[np.ndarray]) -> list[SaliencyMap]:
-    """A map for each row, from the scores of each distinct text."""
+    def score(
+        self, classifier: Classifier, tokens: Tokens, targets: np.ndarray, advance: Advance | None = None
+    ) -> list[Attribution]:
+        """For each distinct text of `tokens`, which has words, the evidence for its target."""
+        self.require(classifier)
+        return self.attribute_all(classifier, tokens, targets, advance or (lambda share: None))
+
+    def require(self, classifier: Classifier) -> None:
+        if reason := (self.why_not(classifier) if classifier.has_offsets else NO_OFFSETS):
+            raise UnsupportedError(f"{self.name} cannot explain this model: {reason}.")
+
+
+class UnsupportedError(UserError):
+    """The model does not allow a saliency method. The others may still work."""
+
+
+def as_maps(texts: list[str], pairs: list[str] | None, tokens: Tokens, found: list[Attribution]) -> list[SaliencyMap]:
+    """A map for each row, from the attribution of each distinct text."""
     assert tokens.words is not None
     rows = zip(texts) if pairs is None else zip(texts, pairs, strict=True)
     return [
-        SaliencyMap(row, tokens.words.spans[text], scores[text])
+        SaliencyMap(row, tokens.words.spans[text], *found[text])
         for row, text in zip(rows, tokens.distinct_of_row.tolist(), strict=True)
     ]
-
-
-def logits_without(
-    classifier: Classifier, tokens: Tokens, deletions: list[list[np.ndarray]], advance: Advance | None = None
-) -> list[np.ndarray]:
-    """For each distinct text, the logits after each of its `deletions` of words."""
-    variants = [(text, words) for text, sets in enumerate(deletions) for words in sets]
-    sizes = tokens.sizes[[text for text, _ in variants]]
-    logits = [np.empty((0, len(classifier.classes)), dtype=np.float32)]
-    for chunk in _chunks(sizes):
-        shortened = tokens.without(variants[chunk], filler=classifier.filler)
-        logits.append(classifier.logits(shortened, advance and part_of(advance, sizes[chunk].sum() / sizes.sum())))
-    return np.split(np.concatenate(logits), np.cumsum([len(sets) for sets in deletions])[:-1])
-
-
-def _chunks(sizes: Iterable[int]) -> Iterator[slice]:
-    """A long text has as many variants as words, which together would not fit in memory."""
-    start = end = held = 0
-    for end, size in enumerate(sizes, start=1):
-        held += size
-        if held >= TOKENS_PER_CHUNK:
-            yield slice(start, end)
-            start, held = end, 0
-    if start < end:
-        yield slice(start, end)

@@ -9,24 +9,39 @@ import numpy as np
 from secondguess.arrays import softmax
 from secondguess.model.tokens import Tokens
 from secondguess.progress import Advance
-from secondguess.saliency.base import Method, logits_without
+from secondguess.saliency.base import Method
+from secondguess.saliency.maps import Attribution
+from secondguess.saliency.variants import NOTHING, logits_without
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier
 
+MAX_DELETIONS = 512
+
 
 class Occlusion(Method):
-    """The fall in the target's probability when a word is deleted. It costs a pass for each word."""
+    """A text of more words than `MAX_DELETIONS` loses a run of neighbours at a time, which share the fall."""
 
     key = "occlusion"
+    name = "Occlusion"
+    description = "The fall in the class's probability when that word alone is deleted."
+    colour = "#009E73"
+    unit = "probability"
 
-    def score(
-        self, classifier: Classifier, tokens: Tokens, targets: np.ndarray, advance: Advance | None = None
-    ) -> list[np.ndarray]:
+    def attribute_all(
+        self, classifier: Classifier, tokens: Tokens, targets: np.ndarray, advance: Advance
+    ) -> list[Attribution]:
         assert tokens.words is not None
-        nothing = np.empty(0, dtype=np.int64)
-        deletions = [[nothing, *np.arange(len(spans))[:, None]] for spans in tokens.words.spans]
-        found = zip(logits_without(classifier, tokens, deletions, advance), targets, strict=True)
-        # The other classes' probabilities keep their precision where the target's is all but 1.
-        others = (np.delete(softmax(logits), target, axis=1).sum(axis=1) for logits, target in found)
-        return [doubt[1:] - doubt[0] for doubt in others]
+        runs = [_runs(len(spans)) for spans in tokens.words.spans]
+        logits = logits_without(classifier, tokens, [[NOTHING, *of_text] for of_text in runs], advance)
+        found = []
+        for of_text, variants, target in zip(runs, logits, targets, strict=True):
+            # The other classes' probabilities keep their precision where the target's is all but 1.
+            doubt = np.delete(softmax(variants), target, axis=1).sum(axis=1)
+            sizes = np.array([len(run) for run in of_text], dtype=np.int64)
+            found.append(Attribution(np.repeat((doubt[1:] - doubt[0]) / sizes, sizes), grouped=bool((sizes > 1).any())))
+        return found
+
+
+def _runs(words: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(words), min(words, MAX_DELETIONS)) if words else []

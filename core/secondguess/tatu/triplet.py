@@ -16,7 +16,7 @@ from secondguess.phrasing import listing
 from secondguess.saliency import find_method
 from secondguess.saliency.base import as_maps
 from secondguess.saliency.faithfulness import comprehensiveness
-from secondguess.saliency.maps import SaliencyMap
+from secondguess.saliency.maps import Attribution, SaliencyMap
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier
@@ -76,7 +76,8 @@ class TrustModel:
             (probabilities,) = classifier.head_probabilities(
                 found.embeddings, [self.temperature], passes=self._passes, seed=self._seed, rate=self._rate
             )
-        maps = as_maps(texts, pairs, tokens, found.attention) if found.attention else [None] * len(texts)
+        attention = [Attribution(scores) for scores in found.attention or []]
+        maps = as_maps(texts, pairs, tokens, attention) if attention else [None] * len(texts)
         columns = found.logits.argmax(axis=1), probabilities, entropy_of_probabilities(probabilities), found.truncated
         return [
             Triplet(self.classes[top], dict(zip(self.classes, shares, strict=True)), uncertainty, saliency, cut)
@@ -88,7 +89,10 @@ class TrustModel:
     def explain(
         self, texts: Texts, pairs: Texts | None = None, *, method: str = "attention", target: str | None = None
     ) -> list[SaliencyMap]:
-        """A map for each text by `attention`, `occlusion` or `random`, for the class `target` or the prediction."""
+        """A map for each text, for the class `target` or the prediction.
+
+        `method` is `attention`, `shap`, `integrated_gradients`, `occlusion` or `random`.
+        """
         explainer = find_method(method, seed=self._seed)
         if target is not None and target not in self.classes:
             raise UserError(f"The model has no class '{target}'. Its classes are {listing(self.classes, 30)}.")
@@ -110,7 +114,7 @@ class TrustModel:
             return np.empty(0)
         tokens = self._classifier.tokenize(texts, pairs, words=True)
         targets = self._predictions(tokens)
-        scores = explainer.score(self._classifier, tokens, targets)
+        scores = [found.scores for found in explainer.score(self._classifier, tokens, targets)]
         return comprehensiveness(self._classifier, tokens, scores, targets)[tokens.distinct_of_row]
 
     def _predictions(self, tokens: Tokens) -> np.ndarray:
