@@ -44,6 +44,10 @@ def measure(device: str) -> Iterator[Result]:
             "Repeating it", f"{seconds:.1f} s, {'a' if loaded else 'no'} model loaded", "no model loaded", not loaded
         )
 
+        found = {key: figures["comprehensiveness"] for key, figures in json.loads(result.stdout)["saliency"].items()}
+        shap, chance = found["shap"], found["random"]
+        yield Result("SHAP's comprehensiveness; random's", f"{shap:.3f}; {chance:.3f}", "2x", shap >= 2 * chance)
+
         gains = [
             _gain(
                 secondguess.analyze(
@@ -84,7 +88,7 @@ def _run_with_a_viewer(command: list[str]) -> tuple[float, float, int]:
             first_page = time.perf_counter() - started
             with sync_playwright() as playwright:
                 page = chromium.launch(playwright).new_page()
-                for path in ("", "failures", "calibration", "risk"):
+                for path in ("", "failures", "saliency", "calibration", "risk"):
                     page.goto(f"{url}/{path}")
                     page.wait_for_selector(".js-plotly-plot", timeout=120_000)
             process.stdout.readline()

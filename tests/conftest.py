@@ -14,6 +14,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In parallel, a file stays in one process, and the longest start first. Servers would race for a free port."""
+    groups = {"test_demo": "demo", "test_browser": "servers", "test_cli": "servers"}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(groups.get(item.path.stem, item.path.stem)))
+    items.sort(key=lambda item: item.path.stem not in groups)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
@@ -79,15 +88,34 @@ def run(finished_run, workspace):
     return secondguess.Run(shutil.copytree(finished_run.folder, workspace / "cached_runs" / "reviews"))
 
 
+@pytest.fixture(scope="session")
+def finished_explained_run(tmp_path_factory, finished_run):
+    folder = shutil.copytree(finished_run.folder, tmp_path_factory.mktemp("explained") / "reviews")
+    return secondguess.explain(secondguess.Run(folder), rows=20, failures=3, progress=False)
+
+
 @pytest.fixture
-def awkward_run(workspace):
-    """A run whose texts, classes, column and name all look like markup or a formula."""
+def explained_run(finished_explained_run, workspace):
+    """The run `reviews` with the maps of 20 test rows and 3 errors."""
+    return secondguess.Run(shutil.copytree(finished_explained_run.folder, workspace / "cached_runs" / "reviews"))
+
+
+@pytest.fixture(scope="session")
+def finished_awkward_run(tmp_path_factory):
     model, tokenizer = samples.tiny_model(classes=samples.AWKWARD)
     data = samples.reviews(400)
     data["text"] = " ".join(samples.AWKWARD[::-1]) + " " + data["text"]
     data["label"] = np.resize(samples.AWKWARD, len(data))
     data = data.rename(columns={"shop": "=$5 *or* <b>$6"})
-    return secondguess.analyze(model, data, tokenizer=tokenizer, name="![x](y) <b>$5 *or* $6", mc_passes=0)
+    folder = samples.save(tmp_path_factory.mktemp("awkward"), model, tokenizer)
+    return secondguess.analyze(folder, data, name="![x](y) <b>$5 *or* $6", mc_passes=0, explain=3, workspace=folder)
+
+
+@pytest.fixture
+def awkward_run(finished_awkward_run, workspace):
+    """A run whose texts, classes, column and name all look like markup or a formula."""
+    folder = finished_awkward_run.folder
+    return secondguess.Run(shutil.copytree(folder, workspace / "cached_runs" / folder.name))
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """See where a text classifier is confidently wrong, why, and which predictions to hand to a person.
 
-Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `train`, `attack`, `list`,
-`show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and saliency
+Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `train`, `attack`, `explain`,
+`list`, `show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and saliency
 together. `secondguess.estimators` and `secondguess.metrics` work on plain arrays.
 """
 
@@ -13,7 +13,7 @@ from secondguess.version import __version__
 
 if TYPE_CHECKING:
     from secondguess import estimators, metrics
-    from secondguess.commands.analysis import analyze, attack, demo
+    from secondguess.commands.analysis import analyze, attack, demo, explain
     from secondguess.commands.browsing import delete, export, inspect, serve, show
     from secondguess.commands.browsing import list_runs as list  # noqa: F401
     from secondguess.commands.models import load, train
@@ -37,6 +37,7 @@ __all__ = [
     "delete",
     "demo",
     "estimators",
+    "explain",
     "export",
     "inspect",
     "load",
@@ -47,7 +48,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "commands.analysis": ("analyze", "attack", "demo"),
+    "commands.analysis": ("analyze", "attack", "demo", "explain"),
     "commands.browsing": ("delete", "export", "inspect", "list", "serve", "show"),
     "commands.models": ("load", "train"),
     "runs.run": ("Run",),

@@ -11,8 +11,10 @@ ASSETS = Path(__file__).with_name("assets")
 PAGES = {
     "overview": ("Overview", "dashboard", "How far can this model be trusted?"),
     "failures": ("Failures", "report", "Where is it confidently wrong?"),
+    "saliency": ("Saliency", "ink_highlighter", "Which words decided?"),
     "calibration": ("Calibration", "balance", "Does 90% mean 90%?"),
     "risk": ("Risk and coverage", "show_chart", "Which predictions should go to a person?"),
+    "try_it": ("Try it", "edit", "What happens if I change the text?"),
 }
 
 st.set_page_config(page_title="secondguess", page_icon=ASSETS / "icon.svg", layout="wide")

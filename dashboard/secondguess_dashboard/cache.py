@@ -2,21 +2,34 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 import pandas as pd
 import streamlit as st
 
 from secondguess.errors import UserError
+from secondguess.runs import saliency_reports
 from secondguess.runs.manifest import MANIFEST
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Workspace
 
+if TYPE_CHECKING:
+    from secondguess.pipeline.live import LiveModel
+
 RUN_KEY = "run"
+MAX_MODELS = 3
+
+_loaded: "WeakValueDictionary[str, LiveModel]" = WeakValueDictionary()
 
 
 def current_run() -> Run:
     """The run that the viewer chose, as it now stands on disk."""
-    folder = Workspace().existing_folder(st.session_state[RUN_KEY])
+    return named_run(st.session_state[RUN_KEY])
+
+
+def named_run(name: str) -> Run:
+    folder = Workspace().existing_folder(name)
     return _open(str(folder), stamp(folder))
 
 
@@ -31,6 +44,20 @@ def other_runs(run: Run) -> list[Run]:
 
 def shifted_rows(run: Run, key: str) -> pd.DataFrame:
     return _shifted_rows(run, key, str(run.stage(f"shift.{key}").folder))
+
+
+def error_words(run: Run, method: str | None) -> pd.DataFrame:
+    stages = ("outputs", "rows") if method is None else ("saliency",)
+    return _error_words(run, method, [run.stage(name).key for name in stages])
+
+
+def live_model(run: Run) -> "LiveModel":
+    """Loaded once for all viewers. This is the only way by which the dashboard comes to import torch."""
+    return _live_model(run, run.maps.model_key)
+
+
+def loaded_model(run: Run) -> "LiveModel | None":
+    return _loaded.get(run.maps.model_key)
 
 
 def stamp(run_folder: Path) -> tuple[int, int] | None:
@@ -56,3 +83,16 @@ def _glance(folder: str, stamp: tuple[int, int] | None) -> Run:
 @st.cache_resource(max_entries=4, show_spinner=False)
 def _shifted_rows(_run: Run, key: str, stage_folder: str) -> pd.DataFrame:
     return _run.shifted_rows(key)
+
+
+@st.cache_resource(max_entries=20, show_spinner=False)
+def _error_words(_run: Run, method: str | None, stage_keys: list[str]) -> pd.DataFrame:
+    return saliency_reports.error_words(_run, method)
+
+
+@st.cache_resource(max_entries=MAX_MODELS, show_spinner=False)
+def _live_model(_run: Run, model_key: str) -> "LiveModel":
+    from secondguess.pipeline.live import LiveModel
+
+    model = _loaded[model_key] = LiveModel(_run)
+    return model

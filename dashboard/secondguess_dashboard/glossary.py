@@ -1,6 +1,7 @@
 """The tooltips: what each metric means, and which way is better."""
 
 from secondguess.estimators import ESTIMATORS
+from secondguess.saliency import METHODS
 
 HELP = {
     "accuracy": "The share of test rows that the model gets right. Higher is better.",
@@ -49,9 +50,33 @@ HELP = {
         "guarantee for new ones."
     ),
     "estimators": "\n\n".join(f"**{estimator.name}**: {estimator.description}" for estimator in ESTIMATORS.values()),
-    "attention": (
-        "Each word's share of the last layer's attention from the token that the head reads, at the strongest head. "
-        "TATU is trained to put it on a few words that decide. Raw attention is not, so take it as a hint."
+    "methods": "\n\n".join(f"**{method.name}**: {method.description}" for method in METHODS.values()),
+    "comprehensiveness": (
+        "How far the prediction's probability falls when the top 1, 5, 10, 20 and 50% of the words are deleted, on "
+        "average. Higher is better."
+    ),
+    "sufficiency": "How far it falls when only those top words are kept. Lower is better.",
+    "plausibility": (
+        "How well the map of the true class finds the words of the file's rationale, as average precision. Higher is "
+        "better. It says that a map looks right to people, not that the model works so."
+    ),
+    "entropy": "How widely the positive scores are spread: 0 for one word, 1 for all alike. Lower is sparser.",
+    "seconds": "The time that one map took, wherever it was computed. Lower is better.",
+    "agreement": (
+        "The rank correlation of two methods' scores for the words of a text, averaged over the sample. 1 is the same "
+        "order, and 0 is no relation."
+    ),
+    "heads": (
+        "In the last layer, each head's attention from the token that the classifier reads. What is not on words went "
+        "to special tokens. The entropy is 0 for a head on one word, and 1 for an even spread: lower is sparser."
+    ),
+    "error_words": (
+        "Words that are among the three strongest in the maps of errors, more often than the error rate explains. "
+        "Click one to list the errors that contain it."
+    ),
+    "sides": (
+        "The calibrated confidence is temperature-scaled, or TATU's own. Each side's maps explain its own prediction, "
+        "and a method has one scale on both sides."
     ),
     "variants": (
         "**Raw**: the model's softmax.\n\n**Temperature-scaled**: the logits divided by one number, fitted on this "

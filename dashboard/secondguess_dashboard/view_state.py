@@ -13,7 +13,7 @@ RUN_CHOICES: dict[str, Any] = {
     **dict.fromkeys(("true", "predicted", "class", "split", "column")),
     "estimator": SoftmaxResponse.name,
 }
-RUN_WIDGETS = ("variant", "shift", "probabilities")
+RUN_WIDGETS = ("variant", "shift", "probabilities", "method", "beside", "words_by")
 
 
 def whole_number(key: str) -> int | None:

@@ -18,7 +18,7 @@ from secondguess_dashboard.widgets.row_table import PAGE_ROWS
 from tests.samples import AWKWARD, reviews, tiny_model
 
 APP = str(files("secondguess_dashboard") / "app.py")
-PAGES = ["overview", "failures", "calibration", "risk"]
+PAGES = ["overview", "failures", "saliency", "calibration", "risk"]
 
 
 def visit(page="overview", **query):
@@ -120,7 +120,23 @@ def test_a_linked_row_opens_on_its_page_and_its_bars_add_up(run):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_nonsense_in_the_url_is_ignored(run, page):
-    query = dict.fromkeys(["run", "row", "true", "estimator", "column", "bin", "bins", "coverage", "class"], "../9e99")
+    query = dict.fromkeys(
+        [
+            "run",
+            "row",
+            "true",
+            "estimator",
+            "column",
+            "bin",
+            "bins",
+            "coverage",
+            "class",
+            "method",
+            "beside",
+            "words_by",
+        ],
+        "../9e99",
+    )
     assert visit(page, **query).get("plotly_chart")
 
 
@@ -153,7 +169,7 @@ def test_a_bin_lists_its_rows(run):
     assert set(app.dataframe[0].value["text"]) <= set(expected["text"])
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "try_it"])
 def test_users_text_is_never_markup(awkward_run, page):
     app = visit(page, **({"class": AWKWARD[1]} if page == "calibration" else {}))
     interpreted = [e.value for kind in ("markdown", "caption", "title", "warning", "info") for e in app.get(kind)]
@@ -164,7 +180,7 @@ def test_users_text_is_never_markup(awkward_run, page):
     assert not any(part in text for part in AWKWARD for text in interpreted)
     assert not any(part in text for part in ("<script>", "<!--", "<b>$6") for text in [markup(app), *charts])
     assert not any("$" in chart for chart in charts)
-    if page == "failures":
+    if page in ("failures", "saliency", "try_it"):
         assert " ".join(AWKWARD[::-1]) in words(app)
 
 
@@ -211,11 +227,11 @@ def test_a_damaged_run_leaves_the_others_open(run):
     assert "test rows" in words(app.selectbox(key="run").select("reviews").run())
 
 
-def test_browsing_imports_no_torch(run):
+def test_browsing_imports_no_torch(explained_run):
     script = (
         "import sys\nfrom streamlit.testing.v1 import AppTest\n"
         f"app = AppTest.from_file({APP!r}, default_timeout=60).run()\n"
         f"assert all(app.switch_page(f'views/{{page}}.py').run().get('plotly_chart') for page in {PAGES})\n"
-        "assert not {'torch', 'transformers', 'numba'} & set(sys.modules)"
+        "assert not {'torch', 'transformers', 'numba', 'shap', 'captum'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -183,7 +183,7 @@ def test_a_new_estimator_takes_one_line(model_folder, data_file, monkeypatch):
     run = analyze(model_folder, data_file)
     assert "u_length" in run.to_frame()
     assert "Length" in reports.estimator_table(run)["Estimator"].tolist()
-    assert "length" in browsing.row_percentiles(run, 0)["estimator"].tolist()
+    assert "length" in browsing.percentiles(run, run.scores.loc[0])["estimator"].tolist()
 
 
 @pytest.mark.parametrize(

@@ -30,10 +30,14 @@ def data():
 
 
 def test_the_demo_agrees_with_plain_transformers(data):
-    result = run_command("demo", "--no-serve", "--mc-passes", 0, "--no-train", "--attack-rows", 0, "--json")
+    result = run_command(
+        "demo", "--no-serve", "--mc-passes", 0, "--no-train", "--attack-rows", 0, "--explain", 2, "--json"
+    )
     found = json.loads(result.stdout)
     assert (found["run"], sum(found["rows"].values())) == ("demo", 5955)
     assert found["estimators"]["sue"]["e_aurc"] <= 0.85 * found["estimators"]["sr"]["e_aurc"]
+
+    assert found["saliency"]["shap"]["comprehensiveness"] > found["saliency"]["random"]["comprehensiveness"]
 
     closest = secondguess.show("demo").to_frame().nsmallest(100, "confidence")
     model = transformers.AutoModelForSequenceClassification.from_pretrained(demo.DEMO_MODEL)
@@ -46,17 +50,22 @@ def test_the_demo_goes_on_to_train_and_attack_in_order(model_folder, base_folder
     monkeypatch.setattr(analysis, "DEMO_MODEL", model_folder)
     monkeypatch.setattr(analysis, "demo_data", lambda: reviews(400))
     monkeypatch.setattr(sequel, "DEMO_BASE", base_folder)
-    first = secondguess.demo(serve=False, mc_passes=2, attack_rows=20).to_frame()
+    first = secondguess.demo(serve=False, mc_passes=2, explain=6, attack_rows=20).to_frame()
     log = capsys.readouterr().err
-    stages = [log.index(stage) for stage in ("Training TATU", "Training a plain", "MC dropout", "Attacking")]
+    stages = [
+        log.index(stage) for stage in ("Training TATU", "Training a plain", "Explaining", "MC dropout", "Attacking")
+    ]
     assert stages == sorted(stages)
     for name in ("demo-tatu", "demo-plain"):
         run = secondguess.show(name)
         assert (run.is_tatu, run.status, "mc_pv" in run.estimators) == (name == "demo-tatu", "complete", True)
         assert list(run.shifts) == ["shared", "attack", "typos", "casing"]
+        assert run.saliency["shap"]["rows"] == 6
         assert set(run.to_frame()["text"]) == set(first.query("split != 'calibration'")["text"])
 
-    assert "attack" in secondguess.demo(serve=False, mc_passes=2, attack_rows=20).shifts
+    tatu, plain = secondguess.show("demo-tatu"), secondguess.show("demo-plain")
+    assert plain.saliency_map(tatu.to_frame().query("label != prediction")["u_sr"].idxmin(), "shap") is not None
+    assert "attack" in secondguess.demo(serve=False, mc_passes=2, explain=6, attack_rows=20).shifts
     assert "Loading" not in capsys.readouterr().err
 
 
@@ -64,7 +73,7 @@ def test_the_demo_goes_on_without_a_model_that_it_cannot_get(model_folder, tmp_p
     monkeypatch.setattr(analysis, "DEMO_MODEL", model_folder)
     monkeypatch.setattr(analysis, "demo_data", lambda: reviews(400))
     monkeypatch.setattr(sequel, "DEMO_BASE", tmp_path / "nowhere")
-    assert "mc_pv" in secondguess.demo(serve=False, mc_passes=2, attack_rows=0).estimators
+    assert "mc_pv" in secondguess.demo(serve=False, mc_passes=2, explain=0, attack_rows=0).estimators
     assert "Skipped the run demo-tatu" in capsys.readouterr().err
     assert [line["run"] for line in secondguess.list()] == ["demo"]
 

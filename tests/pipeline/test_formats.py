@@ -26,7 +26,8 @@ def test_format_1_opens_whole(workspace):
     ]
     assert first[["confidence", "u_sue"]].tolist() == pytest.approx([0.989720909, 0.159237850])
     assert (run.logits.shape, run.embeddings.shape) == ((160, 3), (160, 32))
-    assert all(visit(page).get("plotly_chart") for page in PAGES)
+    assert all(visit(page).get("plotly_chart") for page in PAGES if page != "saliency")
+    assert all(first["text"] in words(visit(page, row="0")) for page in ("saliency", "try_it"))
     assert "Repeat the analysis to add them" in words(visit("failures"))
 
 
@@ -42,6 +43,19 @@ def test_format_2_opens_whole(workspace):
         "already wrong": 3,
     }
     assert all(visit(page).get("plotly_chart") for page in PAGES)
+
+
+def test_format_3_opens_whole(workspace):
+    shutil.copytree(FIXTURES / "format_3", workspace / "cached_runs" / "old")
+    run = secondguess.show("old")
+    figures, shap = run.summary()["saliency"]["shap"], run.saliency_map(10, "shap")
+    assert (figures["comprehensiveness"], figures["plausibility"]) == pytest.approx((0.50632687, 1))
+    assert (shap.top(1)[0], shap.base_value) == (
+        pytest.approx(("grey", 0.02151265, 0, 17, 21)),
+        pytest.approx(0.9835186),
+    )
+    assert run.saliency_map(10, "attention").heads.shape == (2, 4)
+    assert "Not computed" not in words(visit("saliency", row="10"))
 
 
 def test_a_trained_model_of_format_1_keeps_its_record(tmp_path):

@@ -16,6 +16,7 @@ SEARCH, OTHER_SETS = "The search for synonyms", "Other shifted texts"
 def demo(
     serve: Annotated[bool, Option(help="Open the dashboard.", rich_help_panel=o.DASHBOARD)] = True,
     train: Annotated[bool, Option(help="Go on to train a small TATU and a small plain model.")] = True,
+    explain: Annotated[int, Option(help="Test rows of each run to explain; 0 skips it.", metavar="N")] = 40,
     attack_rows: Annotated[int, Option(help="Test rows to attack at the end; 0 skips it.")] = 200,
     mc_passes: o.McPasses = 10,
     device: o.Device = "auto",
@@ -86,6 +87,7 @@ def analyze(
         float | None, Option(help="SUE's lambda. Default: 1.2 / sqrt(width).", rich_help_panel=o.ESTIMATORS)
     ] = None,
     sue_norm: Annotated[str, Option(help="How SUE scales rows.", metavar="l2|l1", rich_help_panel=o.ESTIMATORS)] = "l2",
+    explain: Annotated[int, Option(help="Go on to explain so many test rows, as `explain` does.", metavar="N")] = 0,
     seed: Annotated[int, Option(help="Seeds the splits, the dropout and the bootstrap.")] = 0,
     serve: Annotated[
         bool, Option(help="Open the dashboard after the first pass.", rich_help_panel=o.DASHBOARD)
@@ -138,9 +140,7 @@ def attack(
     quoting: o.Quoting = None,
     header: o.Header = None,
     trust_remote_code: o.TrustRemoteCode = False,
-    model: Annotated[
-        str | None, Option(help="Where the run's model is, if it has moved.", metavar="DIR", rich_help_panel=o.MODEL)
-    ] = None,
+    model: o.MovedModel = None,
     device: o.Device = "auto",
     seed: Annotated[int, Option(help="Seeds the sample, the typos and the casing.")] = 0,
     workspace: o.Workspace = None,
@@ -151,6 +151,31 @@ def attack(
     del arguments["as_json"]
     with printing.resumable(STAGES_KEPT):
         printing.show_shifts(secondguess.attack(**arguments), as_json)
+
+
+def explain(
+    run: o.RunName,
+    rows: Annotated[int, Option(help="How many test rows to measure the methods on.", metavar="N")] = 100,
+    failures: Annotated[
+        int | None, Option(help="How many of the most confident errors to add. Default: 12, or --rows if fewer.")
+    ] = None,
+    also: Annotated[list[int] | None, Option(help="Explain the row with this number too.", metavar="ROW")] = None,
+    methods: Annotated[
+        str | None,
+        Option(help="Some of attention, shap, integrated_gradients and occlusion. Default: all.", metavar="KEY,..."),
+    ] = None,
+    seed: Annotated[int | None, Option(help="Seeds the sample. Default: the run's seed.")] = None,
+    model: o.MovedModel = None,
+    trust_remote_code: o.TrustRemoteCode = False,
+    device: o.Device = "auto",
+    workspace: o.Workspace = None,
+    as_json: o.Json = False,
+) -> None:
+    """Find the words that decided a run's predictions by each method, and measure which method is faithful."""
+    arguments: dict[str, Any] = dict(locals()) | {"also": also or ()}
+    del arguments["as_json"]
+    with printing.resumable("The finished maps are kept"):
+        printing.show_saliency(secondguess.explain(**arguments), as_json)
 
 
 def _analyse(function: Any, arguments: dict[str, Any]) -> None:

@@ -35,7 +35,7 @@ def _before_any_command(
         os.environ["SECONDGUESS_WORKSPACE"] = str(workspace)
 
 
-for command in (analysis.demo, analysis.analyze, training.train, analysis.attack):
+for command in (analysis.demo, analysis.analyze, training.train, analysis.attack, analysis.explain):
     app.command()(command)
 
 

@@ -56,6 +56,9 @@ Shift = Annotated[
 ]
 
 Revision = Annotated[str | None, Option(help="A branch, tag or commit on the hub.", rich_help_panel=MODEL)]
+MovedModel = Annotated[
+    str | None, Option(help="Where the run's model is, if it has moved.", metavar="DIR", rich_help_panel=MODEL)
+]
 TrustRemoteCode = Annotated[
     bool, Option("--trust-remote-code", help="Run the Python code that comes with the model.", rich_help_panel=MODEL)
 ]

@@ -40,6 +40,10 @@ def show_shifts(run: "Run", as_json: bool) -> None:
     show(run.summary(), lambda _: _shift_results(run), as_json)
 
 
+def show_saliency(run: "Run", as_json: bool) -> None:
+    show(run.summary(), lambda _: _saliency_results(run), as_json)
+
+
 @contextmanager
 def resumable(what_is_kept: str) -> Iterator[None]:
     try:
@@ -110,11 +114,36 @@ def _run_results(run: "Run") -> Iterator[RenderableType]:
     yield _table(["Estimator", ">e-AURC ×100", "Against SR", ">Error AUROC"], table.itertuples(index=False))
     if run.shifts:
         yield _shift_table(run)
+    if run.saliency:
+        yield from _saliency_table(run)
     if note := findings.unfinished(run):
         yield note
-    if run.status == "stopped" and (command := reports.repeat_command(run)):
+    if run.status == "stopped" and (command := reports.resume_command(run)):
         yield f"  {command}"
-    yield from _warnings(run.manifest["warnings"])
+    yield from _warnings([*run.manifest["warnings"], *run.saliency_warnings])
+
+
+def _saliency_results(run: "Run") -> Iterator[RenderableType]:
+    from secondguess.runs import saliency_reports
+
+    yield Text(_printable(f"\nRun {run.name}"), style="bold")
+    if run.saliency:
+        yield from _saliency_table(run)
+    elif not run.unsupported_methods:
+        yield "The maps are stored. To measure the methods, give --rows a number above 0."
+    yield from _warnings(saliency_reports.caveats(run))
+
+
+def _saliency_table(run: "Run") -> Iterator[RenderableType]:
+    from secondguess.runs import saliency_reports
+
+    yield saliency_reports.verdict(run)
+    numbers, table = saliency_reports.method_numbers(run), saliency_reports.method_table(run)
+    columns = {"Method": table["Method"], ">Comprehensiveness": table["Comprehensiveness"]}
+    for measure in ("sufficiency", "plausibility", "seconds"):
+        if measure in numbers:
+            columns[f">{measure.capitalize()}"] = numbers[measure].map("{:z.2f}".format)
+    yield _table(list(columns), zip(*columns.values(), strict=True))
 
 
 def _shift_results(run: "Run") -> Iterator[RenderableType]:

@@ -5,10 +5,12 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
+
 from secondguess.data.columns import Column
 from secondguess.data.dataset import ReadOptions, Source
 from secondguess.data.delimited import Quoting
-from secondguess.data.demo import DEMO_ATTACK_ROWS, DEMO_MODEL, demo_data
+from secondguess.data.demo import DEMO_ATTACK_ROWS, DEMO_EXPLAINED_ROWS, DEMO_MODEL, demo_data
 from secondguess.data.labels import LabelMap
 from secondguess.errors import UserError
 from secondguess.model.long_texts import Long
@@ -16,6 +18,7 @@ from secondguess.pipeline.adversary import AttackOptions
 from secondguess.pipeline.analysis import run_analysis
 from secondguess.pipeline.attack import KINDS, AttackRequest, parse_kinds, run_attack
 from secondguess.pipeline.demo import DemoSequel, lower_priority
+from secondguess.pipeline.explaining import ExplainOptions, explain_stored
 from secondguess.pipeline.model_work import collect_models
 from secondguess.pipeline.plan import make_plan
 from secondguess.pipeline.request import Request
@@ -55,6 +58,7 @@ def analyze(
     max_windows: int | None = None,
     mc_passes: int = 10,
     head_passes: int = 50,
+    explain: int = 0,
     mc_dropout: float | None = None,
     sue_atoms: int = 256,
     sue_penalty: float | None = None,
@@ -95,7 +99,19 @@ def analyze(
         head_passes,
     )
     request = Request(
-        model, data, reading, settings, name, tokenizer, revision, label_map, calibration, dev, reference, shift
+        model,
+        data,
+        reading,
+        settings,
+        name,
+        tokenizer,
+        revision,
+        label_map,
+        calibration,
+        dev,
+        reference,
+        shift,
+        explain=explain,
     )
     space, shown = Workspace(workspace), Progress(show=progress)
     dashboard = Dashboard(space.root, host=host, port=port) if serve else None
@@ -108,6 +124,7 @@ def demo(
     serve: bool = True,
     mc_passes: int = 10,
     train: bool = True,
+    explain: int = DEMO_EXPLAINED_ROWS,
     attack_rows: int = DEMO_ATTACK_ROWS,
     device: str = "auto",
     precision: str = "auto",
@@ -121,14 +138,17 @@ def demo(
     """Analyse a film-review sentiment model on product reviews and editorials, as the run `demo`.
 
     With `train`, go on to train a small TATU and a small plain model, as the runs `demo-tatu` and `demo-plain`.
-    Last, attack `attack_rows` test rows of each run. While the dashboard is open, this process lowers its priority.
+    Last, `explain` so many test rows of each run, and attack `attack_rows` of them. While the dashboard is open, this
+    process lowers its priority.
     """
     settings = Settings(mc_passes=mc_passes, device=device, precision=precision)
+    ExplainOptions(explain)
     if attack_rows < 0:
         raise UserError(f"--attack-rows must be 0 or more, not {attack_rows}.")
     space, shown = Workspace(workspace), Progress(show=progress)
     dashboard = Dashboard(space.root, host=host, port=port) if serve else None
     flags = {"train": None if train else False, "attack_rows": None if attack_rows == DEMO_ATTACK_ROWS else attack_rows}
+    flags["explain"] = None if explain == DEMO_EXPLAINED_ROWS else explain
     request = Request(DEMO_MODEL, demo_data(), ReadOptions(), settings, "demo", demo=flags)
     sequel = DemoSequel(request, space, shown)
 
@@ -142,10 +162,14 @@ def demo(
             if train:
                 plan.model.unload()
                 sequel.train_and_analyse()
+                if explain:
+                    sequel.explain(explain, early=True)
 
         run_analysis(plan, shown, meanwhile)
         plan.model.unload()
         sequel.finish()
+        if explain:
+            sequel.explain(explain)
         if attack_rows:
             sequel.attack(attack_rows)
         return space.open("demo")
@@ -206,6 +230,40 @@ def attack(
         label_map,
     )
     return run_attack(request, Progress(show=progress))
+
+
+def explain(
+    run: str | Run,
+    *,
+    rows: int = 100,
+    failures: int | None = None,
+    also: int | Sequence[int] = (),
+    methods: str | Sequence[str] | None = None,
+    seed: int | None = None,
+    model: Any = None,
+    tokenizer: Any = None,
+    trust_remote_code: bool = False,
+    device: str = "auto",
+    workspace: Folder = None,
+    progress: bool = True,
+) -> Run:
+    """Store saliency maps for a stored run, and give the run with the methods' figures in its `saliency`.
+
+    The figures come from a seeded sample of `rows` test rows alone; with `rows=0` they stay as they are. The most
+    confident `failures`, and the rows numbered in `also`, get maps too. Maps that are already stored are kept, so a
+    repeat resumes. `model` is needed only where the run's was given in memory or has moved.
+    """
+    keys = [key.strip() for key in methods.split(",")] if isinstance(methods, str) else methods and list(methods)
+    options = ExplainOptions(rows, failures, keys or None, np.ravel(also).tolist(), seed)
+    return explain_stored(
+        Workspace(workspace).open(run),
+        options,
+        Progress(show=progress),
+        model=model,
+        tokenizer=tokenizer,
+        device=device,
+        trust_remote_code=trust_remote_code,
+    )
 
 
 def _carry_out(work: Callable[[], Run], dashboard: Dashboard | None, on_done: Callable[[Run], None] | None) -> Run:

@@ -18,6 +18,7 @@ from secondguess.errors import UserError
 DEMO_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DEMO_BASE = "sentence-transformers/all-MiniLM-L6-v2"
 DEMO_ATTACK_ROWS = 200
+DEMO_EXPLAINED_ROWS = 40
 DEMO_DATA_NAME = "VADER's product reviews and editorials"
 ARCHIVE = "vaderSentiment-3.3.2.tar.gz"
 SHA256 = "5d7c06e027fc8b99238edb0d53d970cf97066ef97654009890b83703849632f9"

@@ -4,7 +4,17 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from secondguess.figures.style import BLUE, GREY, ORANGE, TEAL, finish, literal, named_axis, translucent
+from secondguess.figures.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    TEAL,
+    add_earlier_marks,
+    finish,
+    literal,
+    named_axis,
+    translucent,
+)
 from secondguess.phrasing import percent
 
 MAX_CLASSES = 12
@@ -99,3 +109,12 @@ def class_probabilities(table: pd.DataFrame) -> go.Figure:
         xaxis={"title": "Probability", "range": [0, 1], "tickformat": ".0%"},
         yaxis=named_axis(table["class"].tolist(), downwards=True),
     )
+
+
+def probability_change(table: pd.DataFrame) -> go.Figure:
+    """From each `class` and its `probability`, and optionally that `before` an edit."""
+    figure = class_probabilities(table.assign(is_label=False)).update_traces(marker_color=BLUE, showlegend=False)
+    if "before" in table:
+        add_earlier_marks(figure.update_traces(textposition="none"), table["before"], table["probability"], "{:.1%}")
+        figure.update_layout(showlegend=True, margin_r=110)
+    return figure.update_layout(height=110 + 34 * len(table))

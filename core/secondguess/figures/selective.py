@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 
 from secondguess.figures.style import (
     GREY,
+    add_earlier_marks,
     add_interval,
     estimator_colour,
     estimator_dash,
@@ -103,7 +104,7 @@ def estimator_ranking(numbers: pd.DataFrame) -> go.Figure:
 
 
 def uncertainty_percentiles(table: pd.DataFrame) -> go.Figure:
-    """From each `estimator` with its `name`, and one row's `score` and `percentile`."""
+    """From each `estimator` with its `name`, a text's `score` and `percentile`, and optionally that `before`."""
     percentiles = 100 * table["percentile"]
     figure = go.Figure()
     figure.add_bar(
@@ -113,15 +114,20 @@ def uncertainty_percentiles(table: pd.DataFrame) -> go.Figure:
         width=0.6,
         marker_color=[estimator_colour(key) for key in table["estimator"]],
         text=[f"{value:.1f}" for value in percentiles],
-        textposition="outside",
+        textposition="none" if "before" in table else "outside",
+        showlegend=False,
         cliponaxis=False,
         constraintext="none",
         customdata=table["score"],
         hovertemplate="Score %{customdata:.4g}<br>Less certain than %{x:.1f}% of test rows<extra></extra>",
     )
+    if "before" in table:
+        add_earlier_marks(figure, 100 * table["before"], 100 * table["percentile"], "{:.1f}")
     return finish(
         figure,
-        height=75 + 20 * len(table),
+        height=75 + (24 if "before" in table else 20) * len(table),
+        legend="before" in table,
+        margin_r=96 if "before" in table else 16,
         xaxis={
             "title": "Percentile among test rows (0 is the most certain)",
             "range": [0, 108],

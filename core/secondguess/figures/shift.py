@@ -3,7 +3,16 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from secondguess.figures.style import GREY, add_interval, estimator_colour, finish, literal, named_axis, translucent
+from secondguess.figures.style import (
+    GREY,
+    add_interval,
+    add_margin_note,
+    estimator_colour,
+    finish,
+    literal,
+    named_axis,
+    translucent,
+)
 
 
 def score_movement(table: pd.DataFrame) -> go.Figure:
@@ -12,31 +21,13 @@ def score_movement(table: pd.DataFrame) -> go.Figure:
     figure.add_vrect(x0=25, x1=75, fillcolor=translucent(GREY, 0.14), line_width=0, layer="below")
     figure.add_vline(x=50, line={"color": GREY, "dash": "dash", "width": 1.5}, layer="below")
     figure.add_annotation(x=50, y=1, yref="paper", yanchor="bottom", text="Clean texts", showarrow=False)
-    figure.add_annotation(
-        x=1,
-        xref="paper",
-        xanchor="left",
-        xshift=10,
-        y=1,
-        yref="paper",
-        yanchor="bottom",
-        text="Error AUROC",
-        showarrow=False,
-    )
+    add_margin_note(figure, 1, "Error AUROC", yref="paper", yanchor="bottom")
     for position, line in enumerate(table.itertuples()):
         low, median, high = 100 * line.low, 100 * line.median, 100 * line.high
         hover = f"{literal(line.name)}: median {median:.0f}, middle half {low:.0f} to {high:.0f}"
         add_interval(figure, position, (low, median, high), estimator_colour(line.estimator), hover)
         aurocs = (line.error_auroc_clean, line.error_auroc_shifted)
-        figure.add_annotation(
-            x=1,
-            xref="paper",
-            xanchor="left",
-            xshift=10,
-            y=position,
-            showarrow=False,
-            text=" → ".join("–" if pd.isna(value) else f"{value:.2f}" for value in aurocs),
-        )
+        add_margin_note(figure, position, " → ".join("–" if pd.isna(value) else f"{value:.2f}" for value in aurocs))
     return finish(
         figure,
         height=90 + 32 * len(table),

@@ -3,6 +3,7 @@
 import html
 from typing import Any
 
+import pandas as pd
 import plotly.graph_objects as go
 
 from secondguess.estimators import ESTIMATORS
@@ -12,6 +13,7 @@ from secondguess.phrasing import shorten
 BLUE = "#2B7BBA"
 RED = "#D6455D"
 ORANGE = "#E07B28"
+AMBER = "#E6A700"
 TEAL = "#1B9E8F"
 GREY = "#8A919C"
 
@@ -54,6 +56,26 @@ def add_interval(figure: go.Figure, line: int, values: tuple[float, float, float
     figure.add_scatter(
         x=[middle], y=[line], mode="markers", marker={"color": colour, "size": 13}, hovertext=hover, hoverinfo="text"
     )
+
+
+def add_earlier_marks(figure: go.Figure, before: pd.Series, now: pd.Series, form: str) -> None:
+    """Mark where each bar ended before an edit, and write both values in the right margin."""
+    figure.add_scatter(
+        x=before.tolist(),
+        y=list(range(len(before))),
+        name="Original",
+        mode="markers",
+        marker={"symbol": "diamond", "size": 11, "color": "#1F2430", "line": {"color": "white", "width": 1.5}},
+        cliponaxis=False,
+        hoverinfo="skip",
+    )
+    for line, values in enumerate(zip(before, now, strict=True)):
+        add_margin_note(figure, line, " → ".join("…" if pd.isna(value) else form.format(value) for value in values))
+
+
+def add_margin_note(figure: go.Figure, line: float, note: str, **options: Any) -> None:
+    """To the right of the plot."""
+    figure.add_annotation(x=1, xref="paper", xanchor="left", xshift=10, y=line, text=note, showarrow=False, **options)
 
 
 def finish(figure: go.Figure, *, height: int, legend: bool = False, **layout: Any) -> go.Figure:

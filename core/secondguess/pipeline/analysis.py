@@ -13,8 +13,10 @@ from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS, Estimator
 from secondguess.phrasing import listing
 from secondguess.pipeline import scoring, shifted_sets
+from secondguess.pipeline.explaining import explain_run
 from secondguess.pipeline.plan import Plan
 from secondguess.pipeline.shift_scoring import ShiftScoring
+from secondguess.pipeline.stored_run import OpenRun
 from secondguess.progress import Progress, part_of
 from secondguess.runs import findings
 from secondguess.runs.activity import reporting_activity
@@ -44,6 +46,9 @@ def run_analysis(plan: Plan, progress: Progress, on_first_results: Callable[[str
             if slow_stages():
                 analysis.publish()
         prune_stages(plan.folder, analysis.stages.values())
+        (run := Run(plan.folder)).maps.prune()
+        if plan.explain:
+            explain_run(OpenRun(run, plan.model), plan.explain, progress)
     return Run(plan.folder)
 
 
@@ -60,6 +65,7 @@ class _Analysis:
         self.stages = StageStore(plan.folder)
         self.pending = plan.settings.estimators()
         self.left_out: dict[str, str] = {}
+        self.dropped: list[str] = []
 
     def quick_stages(self) -> None:
         """The first pass, and every estimator that needs no further pass."""
@@ -87,6 +93,7 @@ class _Analysis:
         for spec in filter(None, [self.reference, *self.dropout]):
             self.stages.adopt(spec)
         self._score_ready()
+        self._keep_additions()
         self._gather_shifted_sets()
 
     def reference_stages(self) -> bool:
@@ -135,6 +142,7 @@ class _Analysis:
             "precision": outputs.info["precision"],
             "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
             "pending": [estimator.key for estimator in self.pending],
+            "explaining": plan.explain and asdict(plan.explain),
             "left_out": self.left_out,
             "warnings": [
                 *plan.warnings,
@@ -149,21 +157,27 @@ class _Analysis:
         self.left_out |= {estimator.key: reason for estimator in self.pending if need in estimator.needs}
         self.pending = [estimator for estimator in self.pending if need not in estimator.needs]
 
-    def _gather_shifted_sets(self) -> None:
-        """An attack is slow, so it is kept for as long as the model's outputs and the splits are."""
+    def _keep_additions(self) -> None:
+        """Attacks and explanations are slow, so they are kept for as long as the model's outputs and the splits are."""
         plan, live = self.plan, {stage.key for stage in self.stages.values()}
-        dropped = []
         with suppress(UserError, KeyError, TypeError, ValueError):  # There may be no earlier manifest, or no whole one.
             for name, record in read_manifest(plan.folder)["stages"].items():
-                if name.startswith("texts."):
+                if name.startswith("texts.") or name == "saliency":
                     if (stage := Stage(plan.folder, name, record)).is_whole() and set(record["depends_on"]) <= live:
                         self.stages[name] = stage
                     else:
-                        dropped.append(name.removeprefix("texts."))
+                        self.dropped.append(name)
+        if "saliency" in self.dropped and not plan.explain:
+            self.progress.say("Dropped the saliency figures, made for other outputs or splits. --explain renews them.")
+
+    def _gather_shifted_sets(self) -> None:
+        plan = self.plan
         if plan.shift:
             rows = shifted_sets.from_file(plan.shift, plan.classes, plan.data_record["label_mapping"])
             shifted_sets.add_file(self.stages, plan.shift, rows, plan.model.source)
-        if dropped := [key for key in dropped if key not in self._shifted_sets()]:
+        if dropped := [
+            n.removeprefix("texts.") for n in self.dropped if n.startswith("texts.") and n not in self.stages
+        ]:
             self.progress.say(f"Dropped the shifted sets {listing(dropped)}, made for other outputs or splits.")
         measurer = ShiftScoring(self.stages, plan.model, self.progress)
         for key in self._shifted_sets():

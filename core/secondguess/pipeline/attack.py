@@ -1,9 +1,9 @@
 """Adding shifted sets to runs that are already stored."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,19 +11,13 @@ import pandas as pd
 from secondguess.data.dataset import Dataset, ReadOptions, Source, read_dataset
 from secondguess.data.labels import LabelMap, parse_label_map
 from secondguess.errors import UserError
-from secondguess.model.source import ModelSource, find_model
 from secondguess.phrasing import listing
 from secondguess.pipeline import shifted_sets as sets
 from secondguess.pipeline.adversary import Adversary, AttackOptions
-from secondguess.pipeline.model_work import ModelWork
-from secondguess.pipeline.settings import Settings
 from secondguess.pipeline.shift_scoring import ShiftScoring
+from secondguess.pipeline.stored_run import OpenRun, model_of, opened
 from secondguess.progress import Progress
-from secondguess.runs.activity import reporting_activity
-from secondguess.runs.manifest import write_manifest
 from secondguess.runs.run import Run
-from secondguess.runs.stages import StageStore, prune_stages
-from secondguess.runs.workspace import locked
 
 KINDS = ("synonyms", *sets.PERTURBATIONS)
 
@@ -59,14 +53,17 @@ def run_attack(request: AttackRequest, progress: Progress) -> Run:
         raise UserError("--with and --replay take other runs than RUN, and each once.")
     if len(request.runs) > 1 and "synonyms" not in request.kinds:
         raise UserError("--with shares adversarial texts, so --kinds must include synonyms.")
-    sources = [_model_of(subject, request.model, request.tokenizer), *(_model_of(run) for run in request.runs[1:])]
+    sources = [model_of(subject, request.model, request.tokenizer), *(model_of(run) for run in request.runs[1:])]
     samples = sets.sample_test_rows(request.runs, options.rows, options.seed)
     replays = [(other, *sets.replayed(subject, sets.attacked_rows(other), other.name)) for other in request.replay]
     from_file = None if request.shift is None else _read_shift_file(subject, request.shift, request)
 
     with ExitStack() as stack:
+        open_run = partial(
+            opened, progress=progress, device=request.device, trust_remote_code=request.trust_remote_code
+        )
         targets = [
-            stack.enter_context(_opened(run, source, request, progress))
+            _Target(stack.enter_context(open_run(run, source)), progress)
             for run, source in zip(request.runs, sources, strict=True)
         ]
         if from_file:
@@ -92,31 +89,18 @@ def run_attack(request: AttackRequest, progress: Progress) -> Run:
 class _Target:
     """A run that is open for adding sets to."""
 
-    def __init__(self, run: Run, model: ModelWork, progress: Progress) -> None:
-        self.run, self.model = run, model
-        self.store = StageStore(run.folder, {name: run.stage(name) for name in run.manifest["stages"]})
-        self._scoring = ShiftScoring(self.store, model, progress)
+    def __init__(self, open_run: OpenRun, progress: Progress) -> None:
+        self._open, self.model, self.store = open_run, open_run.model, open_run.store
+        self._scoring = ShiftScoring(self.store, self.model, progress)
+
+    @property
+    def run(self) -> Run:
+        return self._open.run
 
     def add(self, key: str) -> None:
         """Measure a set, and show it at once."""
         self._scoring.measure(key)
-        write_manifest(self.run.folder, self.run.manifest | {"stages": self.store.records()})
-        self.run = Run(self.run.folder)
-
-
-@contextmanager
-def _opened(run: Run, source: ModelSource, request: AttackRequest, progress: Progress) -> Iterator[_Target]:
-    with locked(run.folder), reporting_activity(run.folder, progress.current):
-        current = Run(run.folder)
-        if any(current.stage(name).key != run.stage(name).key for name in ("rows", "outputs")):
-            raise UserError(f"The run '{run.name}' was analysed anew after you opened it. Open it again.")
-        known = {setting.name for setting in fields(Settings)}
-        settings = Settings(**{name: value for name, value in current.manifest["settings"].items() if name in known})
-        # A run may come from someone else, whose trust in the model's code is not this user's.
-        settings = replace(settings, device=request.device, trust_remote_code=request.trust_remote_code)
-        target = _Target(current, ModelWork(source, settings, progress), progress)
-        yield target
-        prune_stages(run.folder, target.store.values())
+        self._open.publish()
 
 
 def _share(targets: list[_Target]) -> None:
@@ -128,24 +112,6 @@ def _share(targets: list[_Target]) -> None:
         made_for = [other.run.name for other in ordered]
         target.add(sets.add_set(target.store, "shared", rows, "Shared adversarial texts", made_for=made_for))
         target.model.unload()
-
-
-def _model_of(run: Run, model: Any = None, tokenizer: Any = None) -> ModelSource:
-    """The very model that the run analysed."""
-    name, revision = (run.manifest["model"][key] for key in ("name", "revision"))
-    fix = "Give it with --model (in Python, model= and tokenizer=), or analyse the new one."
-    try:
-        on_hub = re.fullmatch(r"[0-9a-f]{40}", revision) is not None
-        source = find_model(
-            name if model is None else model, tokenizer=tokenizer, revision=revision if on_hub else None
-        )
-    except UserError as error:
-        if model is not None:
-            raise
-        raise UserError(f"The model of the run '{run.name}', {name}, is not at hand. {fix}") from error
-    if source.revision != revision:
-        raise UserError(f"{source.name} is not the model that the run '{run.name}' analysed. {fix}")
-    return source
 
 
 def _read_shift_file(run: Run, source: Source, request: AttackRequest) -> tuple[Dataset, pd.DataFrame]:

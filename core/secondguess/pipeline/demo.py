@@ -18,13 +18,16 @@ from secondguess.model.long_texts import Reading
 from secondguess.pipeline.adversary import AttackOptions
 from secondguess.pipeline.analysis import run_analysis
 from secondguess.pipeline.attack import KINDS, AttackRequest, run_attack
+from secondguess.pipeline.explaining import FAILURES, FIRST_ROWS, ExplainOptions, explain_stored
 from secondguess.pipeline.model_work import collect_models
 from secondguess.pipeline.plan import make_plan
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.training_plan import TrainingRequest, plan_training
 from secondguess.progress import Progress
+from secondguess.runs import browsing
 from secondguess.runs.activity import reporting_activity
 from secondguess.runs.manifest import MANIFEST
+from secondguess.runs.run import Run
 from secondguess.runs.workspace import Workspace, locked
 from secondguess.tatu.options import Method, TrainingOptions
 
@@ -53,6 +56,15 @@ class DemoSequel:
                     self._analyse(name, mc_passes=0)
                 self._trained.append(name)
 
+    def explain(self, rows: int, *, early: bool = False) -> None:
+        """`early` does a few rows of the small runs that have none. The first model's run is still being analysed."""
+        rows, failures = (min(rows, FIRST_ROWS), 1) if early else (rows, min(rows, FAILURES))
+        for name in self._trained if early else ["demo", *self._trained]:
+            with self._optional(f"the saliency maps of {name}"):
+                if not ((run := self._workspace.open(name)).saliency and early):
+                    options = ExplainOptions(rows, failures, also=self._failures_beside(run, failures))
+                    explain_stored(run, options, self._progress, device=self._request.settings.device)
+
     def finish(self) -> None:
         for name in self._trained:
             with self._optional(f"the rest of the run {name}"):
@@ -74,6 +86,17 @@ class DemoSequel:
         except UserError as error:
             self._progress.say(f"Skipped {what}. {error}")
         collect_models()
+
+    def _failures_beside(self, run: Run, failures: int) -> list[int]:
+        """The rows of `run` that the Saliency page sets beside the surest errors of the other runs."""
+        runs = [self._workspace.open(name) for name in ("demo", *self._trained)]
+        ids = [
+            browsing.find_text(run, other.texts_of(row_id))
+            for other in runs
+            if (beside := browsing.counterpart(other, runs)) and beside.name == run.name
+            for row_id in browsing.surest_errors(other, failures)
+        ]
+        return run.rows.loc[[row_id for row_id in ids if row_id is not None], "row"].tolist()
 
     def _train(self, method: Method, folder: Path) -> None:
         from secondguess.pipeline.training import run_training

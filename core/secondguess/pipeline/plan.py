@@ -23,6 +23,7 @@ from secondguess.data.labels import match_labels, parse_label_map, unused_entrie
 from secondguess.errors import UserError
 from secondguess.model.source import ModelSource, find_model
 from secondguess.phrasing import count
+from secondguess.pipeline.explaining import ExplainOptions
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
@@ -49,11 +50,12 @@ class Plan:
     data_record: dict[str, Any]
     command: list[str] | None
     warnings: list[str]
+    explain: ExplainOptions | None
 
 
 def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Plan:
     """The cheap checks come first, so that a mistake is reported before a model is downloaded."""
-    settings = request.settings
+    settings, explain = request.settings, ExplainOptions(request.explain) if request.explain else None
     if request.name is not None:
         workspace.folder(request.name)
     label_map = parse_label_map(request.label_map)
@@ -116,6 +118,7 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
         data_record,
         command,
         warnings,
+        explain,
     )
 
 

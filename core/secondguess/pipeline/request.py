@@ -25,6 +25,7 @@ class Request:
     shift: Source | None = None
     demo: dict[str, Any] | None = None
     """For a run of the demo, the demo's own options."""
+    explain: int = 0
 
     def command(self, *, model_name: str, run_name: str) -> list[str] | None:
         """The words that repeat the analysis from any folder, or None where it was given objects in memory."""
@@ -46,6 +47,7 @@ class Request:
         options |= asdict(self.reading) | {
             "label_map": label_map,
             "revision": self.revision,
+            "explain": self.explain or None,
             "name": run_name,
         }
         return ["secondguess", "analyze", model_name, paths.pop("data"), *_flags(paths | options)]

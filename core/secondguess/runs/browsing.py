@@ -58,6 +58,11 @@ def find_rows(run: Run, conditions: RowFilter, *, estimator: str) -> pd.Index:
     return run.scores.loc[keep, estimator].sort_values(kind="stable").index
 
 
+def surest_errors(run: Run, most: int) -> pd.Index:
+    """As Failures lists them at first."""
+    return find_rows(run, RowFilter(), estimator="sr")[:most]
+
+
 def describe_column(run: Run, column: str) -> tuple[ColumnKind, list[str]]:
     """How a column is best filtered, and for a category its values, commonest first."""
     shown = _shown(run.other_columns[column])
@@ -84,9 +89,9 @@ def row_probabilities(run: Run, row_id: int, *, top: int = 5) -> pd.DataFrame:
     return table[(np.arange(len(table)) < top) | table["is_label"]]
 
 
-def row_percentiles(run: Run, row_id: int) -> pd.DataFrame:
-    """Under each estimator, the row's `score` and the share of test rows that are more certain; ties count half."""
-    scores, test = run.scores.loc[row_id], run.scores[run.is_test]
+def percentiles(run: Run, scores: pd.Series) -> pd.DataFrame:
+    """Under each estimator, a text's `score` and the share of test rows that are more certain; ties count half."""
+    test = run.scores.loc[run.is_test, scores.index]
     percentile = ((test < scores).mean() + (test <= scores).mean()) / 2
     names = {"estimator": scores.index, "name": scores.index.map(run.estimator_name)}
     return pd.DataFrame(names | {"score": scores.to_numpy(), "percentile": percentile.to_numpy()})
@@ -101,6 +106,27 @@ def conflicting_rows(run: Run, row_id: int) -> pd.DataFrame:
     """Rows with the same text and another label."""
     rows, row = run.rows, run.rows.loc[row_id]
     return row_listing(run, rows.index[(rows["text_id"] == row["text_id"]) & (rows["label"] != row["label"])])
+
+
+def find_text(run: Run, texts: tuple[str, ...]) -> int | None:
+    """The id of the first row with exactly this text and pair."""
+    text, pair = (*texts, "")[:2]
+    ids = run.rows.index[(run.rows["text"] == text) & (run.rows["text_pair"] == pair)]
+    return int(ids[0]) if len(ids) else None
+
+
+def counterpart(run: Run, others: list[Run]) -> Run | None:
+    """For a TATU model's run, one of the same data whose model is not, and the other way round."""
+
+    def likeness(other: Run) -> int:
+        ours, theirs = run.manifest["data"], other.manifest["data"]
+        # Every DataFrame has the same name, and no command.
+        same_name = ours["name"] == theirs["name"] and bool(run.manifest.get("command"))
+        return 2 * (ours["hash"] == theirs["hash"]) + same_name
+
+    return max(
+        (other for other in others if other.is_tatu != run.is_tatu and likeness(other)), key=likeness, default=None
+    )
 
 
 def force_terms(run: Run, ids: pd.Index) -> pd.DataFrame:

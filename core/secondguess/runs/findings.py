@@ -166,6 +166,7 @@ def left_out(reasons: dict[str, str], *, is_tatu: bool = False) -> list[str]:
 def unfinished(run: Run) -> str | None:
     """What is still to come."""
     missing = [*map(run.estimator_name, run.manifest["pending"]), *["the shifted sets"] * bool(run.unmeasured_sets)]
+    missing += ["the saliency maps"] * bool(run.manifest.get("explaining"))
     if not (names := ", ".join(missing)):
         return None
     if run.status == "running":

@@ -9,7 +9,7 @@ from secondguess.errors import UserError
 from secondguess.runs.storage import write_json
 
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 REQUIRED_KEYS = ("updated", "model", "data", "settings", "stages", "pending", "left_out", "warnings")
 
 

@@ -132,9 +132,21 @@ def repeat_command(run: Run, *, with_mc_dropout: bool = False) -> str | None:
     return shlex.join([*kept, _workspace_flag(run)])
 
 
-def attack_command(run: Run) -> str:
+def resume_command(run: Run) -> str | None:
+    """The command that finishes a stopped run."""
+    options = run.manifest.get("explaining")
+    if not options or run.manifest["pending"] or run.unmeasured_sets:
+        return repeat_command(run)
+    options = options | {"methods": options["methods"] and ",".join(options["methods"])}
+    flags = [f"--{name}={value}" for name, value in options.items() if name != "also" and value is not None]
+    return command_on(run, "explain", *flags, *(f"--also={row}" for row in options["also"]))
+
+
+def command_on(run: Run, command: str, *flags: str) -> str:
     # A name that starts with a dash would be read as an option.
-    return shlex.join(["secondguess", "attack", _workspace_flag(run), *["--"] * run.name.startswith("-"), run.name])
+    return shlex.join(
+        ["secondguess", command, *flags, _workspace_flag(run), *["--"] * run.name.startswith("-"), run.name]
+    )
 
 
 def _workspace_flag(run: Run) -> str:

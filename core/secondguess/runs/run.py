@@ -10,11 +10,15 @@ import pandas as pd
 from secondguess.arrays import softmax
 from secondguess.errors import UserError
 from secondguess.estimators import estimator_name
+from secondguess.model.long_texts import MAX_WINDOWS
 from secondguess.phrasing import listing
 from secondguess.runs import shifts
 from secondguess.runs.activity import read_activity
 from secondguess.runs.manifest import MANIFEST, read_manifest
+from secondguess.runs.maps import MapStore
 from secondguess.runs.stages import Stage
+from secondguess.saliency import find_method, method_name
+from secondguess.saliency.explanation import Texts
 from secondguess.saliency.maps import SaliencyMap
 
 
@@ -45,7 +49,7 @@ class Run:
     @property
     def status(self) -> str:
         """`complete`, `running`, or `stopped` with stages still to do."""
-        if not self.manifest["pending"] and not self.unmeasured_sets:
+        if not (self.manifest["pending"] or self.unmeasured_sets or self.manifest.get("explaining")):
             return "complete"
         return "running" if read_activity(self.folder) else "stopped"
 
@@ -65,6 +69,21 @@ class Run:
         return {key: self._stages[f"shift.{key}"].info for key in sorted(keys, key=shifts.position_of)}
 
     @property
+    def saliency(self) -> dict[str, dict[str, Any]]:
+        """Each saliency method's figures on the seeded sample of test rows, by key."""
+        return self._stages["saliency"].info["methods"] if "saliency" in self._stages else {}
+
+    @property
+    def unsupported_methods(self) -> dict[str, str]:
+        """The saliency methods that this model is known not to allow, each with a sentence on why."""
+        return self._stages["saliency"].info["left_out"] if "saliency" in self._stages else {}
+
+    @property
+    def saliency_warnings(self) -> list[str]:
+        info = self._stages["saliency"].info if "saliency" in self._stages else {}
+        return [*self.unsupported_methods.values(), *info.get("warnings", [])]
+
+    @property
     def unmeasured_sets(self) -> list[str]:
         keys = (name.removeprefix("texts.") for name in self._stages if name.startswith("texts."))
         return [key for key in keys if key not in self.shifts]
@@ -81,6 +100,9 @@ class Run:
 
     def estimator_name(self, key: str) -> str:
         return estimator_name(key, is_tatu=self.is_tatu)
+
+    def method_name(self, key: str) -> str:
+        return method_name(key, is_tatu=self.is_tatu)
 
     def stage(self, name: str) -> Stage:
         return self._stages[name]
@@ -100,9 +122,9 @@ class Run:
             "estimators": self.estimators,
             "pending": self.manifest["pending"],
             "left_out": self.manifest["left_out"],
-            "saliency": {},
+            "saliency": self.saliency,
             "shifts": self.shifts,
-            "warnings": self.manifest["warnings"],
+            "warnings": [*self.manifest["warnings"], *self.saliency_warnings],
         }
 
     def to_frame(self) -> pd.DataFrame:
@@ -134,16 +156,16 @@ class Run:
         variant = variant or ("scaled" if scaled else "raw")
         return self.variant_of("outputs" if variant in ("raw", "scaled") else "head", variant)
 
-    def variant_of(self, stage: str, variant: str) -> np.ndarray:
+    def variant_of(self, stage: str, variant: str, positions: Any = slice(None)) -> np.ndarray:
         """One kind of probabilities, from a stage that holds logits or the head's means."""
         if variant == "scaled" and self.evaluation["temperature"] is None:
             raise UserError("This run has too few calibration rows to fit a temperature.")
         if variant not in self.variants:
             raise UserError(f"The run '{self.name}' has no '{variant}' probabilities. It has {listing(self.variants)}.")
         if variant not in ("raw", "scaled"):
-            return np.array(self._stages[stage].array(variant))
+            return np.array(self._stages[stage].array(variant)[positions])
         temperature = self.evaluation["temperature"] if variant == "scaled" else 1.0
-        return softmax(self._stages[stage].array("logits").astype(np.float64) / temperature)
+        return softmax(self._stages[stage].array("logits")[positions].astype(np.float64) / temperature)
 
     @property
     def why_no_attention(self) -> str | None:
@@ -156,10 +178,40 @@ class Run:
         """The attention saliency of the row at this position in `to_frame()`."""
         if reason := self.why_no_attention:
             raise UserError(f"The run '{self.name}' has no attention maps: {reason}.")
-        outputs, row = self._stages["outputs"], self.rows.iloc[position]
-        words = slice(*outputs.array("word_ranges")[position])
-        spans, scores = np.array(outputs.array("word_spans")[words]), np.array(outputs.array("attention")[words])
-        return SaliencyMap(tuple(filter(None, (row["text"], row["text_pair"]))), spans, scores.astype(np.float64))
+        ranges, spans, scores = self._attention
+        words = slice(*ranges[position])
+        return SaliencyMap(
+            self.texts_of(self.rows.index[position]), np.array(spans[words]), np.array(scores[words], float)
+        )
+
+    def saliency_map(self, position: int, method: str, *, target: str | None = None) -> SaliencyMap | None:
+        """The stored map of the row at this position, for the class `target` or the prediction. `explain` adds them."""
+        find_method(method)
+        if target is not None and target not in self.classes:
+            raise UserError(f"The model has no class '{target}'. Its classes are {listing(self.classes, 30)}.")
+        row_id = self.rows.index[position]
+        number = int(self.rows.at[row_id, "prediction"]) if target is None else self.classes.index(target)
+        if found := self.maps.get(self.texts_of(row_id), method, number):
+            return found.saliency
+        return self.attention(position) if method == "attention" and not self.why_no_attention else None
+
+    @cached_property
+    def maps(self) -> MapStore:
+        read = self._stages["outputs"].info
+        model = {
+            "revision": self.manifest["model"]["revision"],
+            "precision": self.manifest["settings"]["precision"],
+            "reading": [read["max_length"], read.get("long", "start"), read.get("max_windows", MAX_WINDOWS)],
+        }
+        model |= {"remote_code": True} if self.manifest["settings"]["trust_remote_code"] else {}
+        return MapStore(self.folder, model, self.manifest["seed"])
+
+    def texts_of(self, row_id: int) -> Texts:
+        return tuple(filter(None, (self.rows.at[row_id, "text"], self.rows.at[row_id, "text_pair"])))
+
+    @property
+    def has_pairs(self) -> bool:
+        return self.manifest["data"]["columns"]["pair"] is not None
 
     def shifted_rows(self, key: str) -> pd.DataFrame:
         """The texts of one of the `shifts`, with their predictions and scores, beside the rows that they came from."""
@@ -211,6 +263,10 @@ class Run:
         self._require("sue")
         terms = self._stages["scores.sue"].table("terms")
         return terms.set_axis(self.rows.index[terms.pop("row")]).sort_index(kind="stable")
+
+    @cached_property
+    def _attention(self) -> list[np.ndarray]:
+        return [np.asarray(self._stages["outputs"].array(name)) for name in ("word_ranges", "word_spans", "attention")]
 
     def _require(self, estimator: str) -> None:
         if estimator not in self.estimators:

@@ -5,6 +5,7 @@ import streamlit as st
 
 from secondguess.runs import browsing, findings
 from secondguess_dashboard import cache, view_state
+from secondguess_dashboard.on_demand import Jobs
 from secondguess_dashboard.widgets import filters, sample, text
 from secondguess_dashboard.widgets.panels import panel
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS, one_line, pager, row_table
@@ -21,7 +22,7 @@ def selected_position(ids: pd.Index) -> int:
 
 
 def main() -> None:
-    run = cache.current_run()
+    run, jobs = cache.current_run(), Jobs()
     summary = st.container(horizontal=True, vertical_alignment="center")
     conditions, estimator = filters.row_filters(run)
     ids = browsing.find_rows(run, conditions, estimator=estimator)
@@ -48,7 +49,7 @@ def main() -> None:
         row_table(listing, key="rows", selected=row_id, on_pick=select, width=570)
         pager(len(ids), page, key="rows_page", on_turn=lambda page: select(ids[page * PAGE_ROWS]))
     with right:
-        sample.sample_text(run, row_id)
+        sample.sample_text(run, row_id, jobs)
         sample.force_panel(run, pd.Series({row_id: ""}), title="Why SUE scores it so", name="force")
         sample.probability_panel(run, row_id)
         sample.percentile_panel(run, row_id)
@@ -56,6 +57,7 @@ def main() -> None:
         sample.force_panel(
             run, one_line(listing, 60), title="Force plots of the rows listed above", name="stacked_forces"
         )
+    jobs.finish()
 
 
 main()

@@ -44,7 +44,7 @@ def header(question: str) -> bool:
         run = cache.current_run()
         if run.status == "stopped":
             text.notice([findings.unfinished(run) or ""], warning=True)
-            if line := reports.repeat_command(run):
+            if line := reports.resume_command(run):
                 text.command(line)
     return True
 

@@ -1,5 +1,7 @@
 """One row, opened."""
 
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 
@@ -9,27 +11,24 @@ from secondguess.figures.selective import uncertainty_percentiles
 from secondguess.phrasing import listing, percent
 from secondguess.runs import browsing, findings
 from secondguess.runs.run import Run
+from secondguess.saliency import METHODS
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.on_demand import Jobs
+from secondguess_dashboard.widgets import maps, text
 from secondguess_dashboard.widgets.panels import chart, panel
+from secondguess_dashboard.widgets.row_picker import row_links
 
 COLUMNS_SHOWN = 8
 WORDS_IN_VIEW = 70
 
 
-def sample_text(run: Run, row_id: int) -> None:
+def sample_text(run: Run, row_id: int, jobs: Jobs) -> None:
     row = run.rows.loc[row_id]
-    with st.card(f"Row {row['row']}", key="sample", height="content"):
-        if reason := run.why_no_attention:
-            for passage in filter(None, (row["text"], row["text_pair"])):
-                text.passage(passage)
-            text.note(f"This run has no attention maps: {reason}.")
-        else:
-            text.highlighted(saliency := run.attention(run.rows.index.get_loc(row_id)))
-            if len(saliency.scores) > WORDS_IN_VIEW:
-                text.note(f"Strongest: {listing(word.text for word in saliency.top(6))}.")
-            source = "TATU's map" if run.is_tatu else "raw attention"
-            st.caption(f"Shaded by {source}: the stronger, the more weight.", help=HELP["attention"])
+    card = st.card(f"Row {row['row']}", key="sample", height="content", help=HELP["methods"])
+    with card:
+        with card.header_extras:
+            row_links(run, row_id, "saliency", "try_it")
+        _shaded_text(run, row_id, jobs)
         text.facts(
             [
                 ("true", run.classes[row["label"]], "right"),
@@ -51,19 +50,45 @@ def sample_text(run: Run, row_id: int) -> None:
             )
 
 
-def force_panel(run: Run, rows: pd.Series, *, title: str, name: str) -> None:
-    """`rows` are captions, by id."""
+def _shaded_text(run: Run, row_id: int, jobs: Jobs) -> None:
+    keys = {run.method_name(key): key for key in METHODS if key != "random"}
+    options: dict[str, Any] = {"key": "method", "bind": "query-params", "label_visibility": "collapsed"}
+    name = st.segmented_control(
+        "Shaded by", list(keys), default=next(iter(keys)), required=True, size="small", **options
+    )
+    key, texts, predicted = keys[name], run.texts_of(row_id), int(run.rows.at[row_id, "prediction"])
+    stored = run.saliency_map(run.rows.index.get_loc(row_id), key)
+    if key == "attention" and stored is None:
+        line = maps.Line(key, name, f"This run has no attention maps: {run.why_no_attention}.")
+    else:
+        line = maps.Line(key, name, stored or jobs.saliency(run, texts, key, predicted))
+    if isinstance(line.found, str):
+        for passage in texts:
+            text.passage(passage)
+        text.note(line.found)
+    else:
+        maps.highlighted(line)
+        long = len(line.found.scores) > WORDS_IN_VIEW
+        if notes := [f"Strongest: {listing(word.text for word in line.found.top(6))}."] * long + maps.remarks(line):
+            text.note(" ".join(notes))
+        of_class = run.classes[predicted] if METHODS[key].depends_on_class else None
+        maps.legend(of_class, truncated=bool(run.rows.at[row_id, "truncated"]))
+    jobs.reserve()
+
+
+def force_panel(run: Run, rows: pd.Series, *, title: str, name: str, terms: pd.DataFrame | None = None) -> None:
+    """`rows` are captions, by id. Their `terms` are the run's own unless given."""
     if "sue" not in run.estimators:
         with st.card(title, height="content"):
             text.notice(findings.left_out({"sue": run.manifest["left_out"]["sue"]}))
         return
-    terms = browsing.force_terms(run, rows.index)
+    terms = browsing.force_terms(run, rows.index) if terms is None else terms
     with panel(title, name=name, numbers=lambda: terms, help=HELP["force"]):
         chart(force_plot(terms, rows), name=name, alt="The atoms that add up to the SUE score")
 
 
 def percentile_panel(run: Run, row_id: int) -> None:
-    table = browsing.row_percentiles(run, row_id)
+    table = browsing.percentiles(run, run.scores.loc[row_id])
     with panel("Uncertainty under each estimator", name="percentiles", numbers=lambda: table, help=HELP["estimators"]):
         chart(
             uncertainty_percentiles(table),

@@ -32,7 +32,7 @@ def under_shift(run: Run, *, bins: int, binning: Binning) -> None:
             "This run has no shifted texts yet. This attacks a sample of its test rows with synonyms, typos and "
             "casing; add --shift FILE for texts of your own."
         )
-        text.command(reports.attack_command(run))
+        text.command(reports.command_on(run, "attack"))
         return
     summary = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):

@@ -7,7 +7,6 @@ from typing import Literal
 import streamlit as st
 
 from secondguess.phrasing import shorten
-from secondguess.saliency.maps import SaliencyMap
 
 Fact = tuple[str, str] | tuple[str, str, str]
 """A name and a value, and optionally `right` or `wrong` to colour them."""
@@ -35,21 +34,6 @@ def notice(paragraphs: Iterable[str], *, warning: bool = False) -> None:
 
 def passage(text: str) -> None:
     st.html(f'<div class="sg-passage" tabindex="0">{escape(text)}</div>')
-
-
-def highlighted(saliency: SaliencyMap) -> None:
-    """The text and its pair, with each word shaded by its score. What the model did not read is greyed out."""
-    strongest = saliency.scores.max(initial=0.0) or 1.0
-    for part in range(len(saliency.texts)):
-        pieces = "".join(
-            f'<span style="background: rgb(230 167 0 / {0.6 * score / strongest:.3f})" title="{score:.1%}">'
-            f"{escape(piece)}</span>"
-            if score is not None
-            else f'<span class="sg-unread">{escape(piece)}</span>'
-            for piece, score in saliency.pieces(part)
-        )
-        whole = escape(saliency.texts[part])  # A screen reader would otherwise stop at every word.
-        st.html(f'<div class="sg-passage sg-map" tabindex="0" role="figure" aria-label="{whole}">{pieces}</div>')
 
 
 def diff(pieces: Sequence[tuple[str, str]], *, pair: str = "") -> None:

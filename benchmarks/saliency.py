@@ -1,0 +1,108 @@
+"""SHAP against the shap library on a pipeline, and Try it in Chromium against the bare model."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import shap
+import torch
+import transformers
+from playwright.sync_api import sync_playwright
+
+import secondguess
+from benchmarks.results import Result, speed_up, timed
+from scripts import chromium
+from secondguess.data.demo import DEMO_MODEL, demo_data
+from secondguess.model.hardware import choose_device, has_fast_bf16
+from secondguess.saliency.partition import MAX_EVALUATIONS, masks_per_round
+from secondguess.words import word_spans
+
+TEXTS = 12
+ANALYSED_ROWS = 1500
+MOST_EXTRA_SECONDS = 0.5
+SHOWN = """([text, selector]) => new Promise(resolve => {
+    const check = () => document.querySelector(selector)?.textContent === text ? resolve() : setTimeout(check, 5);
+    check();
+})"""
+
+
+def measure(device: str) -> Iterator[Result]:
+    data = demo_data()
+    texts = data["text"].sample(TEXTS, random_state=0).tolist()
+    chosen = choose_device(device)
+    pipeline = transformers.pipeline("text-classification", DEMO_MODEL, top_k=None, device=chosen)
+    library, ours = shap.Explainer(pipeline), secondguess.load(DEMO_MODEL, device=device)
+    # Both compile some of the library's code on first use.
+    library(["A first text."], silent=True)
+    ours.explain("A first text.", method="shap")
+
+    baseline, _ = timed(lambda: library(texts, max_evals=MAX_EVALUATIONS, silent=True))
+    seconds, _ = timed(lambda: [ours.explain(text, method="shap") for text in texts])
+    target = None if chosen.type != "cpu" else 6 if has_fast_bf16(chosen) else 2
+    yield speed_up(f"SHAP on {TEXTS} sentences, {MAX_EVALUATIONS} evaluations at most", baseline, seconds, target)
+    yield from _on_the_same_words(pipeline, texts, device)
+    yield from _try_it(pipeline, data.sample(ANALYSED_ROWS, random_state=0), texts)
+
+
+def _on_the_same_words(pipeline: transformers.Pipeline, texts: list[str], device: str) -> Iterator[Result]:
+    """With our words as its players, the library evaluates the very same texts."""
+    tokenizer, exact = pipeline.tokenizer, secondguess.load(DEMO_MODEL, device=device, precision="fp32")
+    masker = shap.maskers.Text(r"\s+", mask_token=f"{tokenizer.mask_token} ", collapse_mask_token=False)
+    library, name = shap.Explainer(pipeline, masker), exact.classes[0]
+    spaced = [" ".join(text[start:end] for start, end in word_spans(text)) for text in texts]
+    rounds = [masks_per_round(len(ids)) for ids in tokenizer(spaced)["input_ids"]]
+    baseline, expected = timed(
+        lambda: [library([text], batch_size=size, silent=True) for text, size in zip(spaced, rounds, strict=True)]
+    )
+    seconds, found = timed(lambda: [exact.explain(text, method="shap", target=name)[0] for text in spaced])
+    yield speed_up("The same in fp32, with words as the library's players too", baseline, seconds, None)
+    worst = max(np.abs(one.scores - two.values[0, :, 0]).max() for one, two in zip(found, expected, strict=True))
+    yield Result("Largest difference from its values", f"{worst:.0e}", "under 1e-04", worst < 1e-4)
+    gap = max(abs(saliency.gap) for saliency in found)
+    yield Result("Largest completeness gap", f"{gap:.0e}", "under 1e-06", gap < 1e-6)
+
+
+def _try_it(pipeline: transformers.Pipeline, rows: pd.DataFrame, texts: list[str]) -> Iterator[Result]:
+    """From the key press until the edited text's attention map is on the page, below its prediction."""
+
+    @torch.inference_mode()
+    def bare(text: str) -> object:
+        return pipeline.model(**pipeline.tokenizer(text, return_tensors="pt").to(pipeline.device)).logits.cpu()
+
+    texts = [text[:120].strip() for text in texts]  # Each is one passage of the page.
+    calls = np.array([timed(lambda text=text: bare(text), repeats=5)[0] for text in texts])
+    with tempfile.TemporaryDirectory() as workspace, sync_playwright() as playwright:
+        secondguess.analyze(DEMO_MODEL, rows, mc_passes=2, workspace=workspace, progress=False)
+        with secondguess.serve(browser=False, wait=False, workspace=workspace) as dashboard:
+            page = chromium.launch(playwright).new_page(viewport={"width": 1280, "height": 720})
+            page.set_default_timeout(300_000)
+            page.goto(f"{dashboard.url}/try_it")
+
+            def wait_until_idle() -> None:
+                page.wait_for_selector(".sg-line")
+                while page.locator(".sg-line i, [data-testid=stProgress]").count():
+                    page.wait_for_timeout(1000)
+
+            def edit(text: str) -> float:
+                page.get_by_label("Text", exact=True).fill(text)
+                page.wait_for_timeout(300)
+                started = time.perf_counter()
+                page.keyboard.press("Control+Enter")
+                page.evaluate(SHOWN, [text, ".st-key-edited .sg-line"])
+                return time.perf_counter() - started
+
+            for state, ending in (("at rest", "!"), ("while the last edit's maps are being computed", "?")):
+                seconds = []
+                for text in texts:
+                    page.wait_for_timeout(2000)
+                    if state == "at rest":
+                        wait_until_idle()
+                    seconds.append(edit(text + ending))
+                extra = np.array(seconds) - calls
+                measured = f"median {np.median(extra):.2f} s, at most {extra.max():.2f} s, over {calls.mean():.2f} s"
+                target = f"{MOST_EXTRA_SECONDS} s"
+                yield Result(
+                    f"Try it beyond the bare call, {state}", measured, target, np.median(extra) <= MOST_EXTRA_SECONDS
+                )

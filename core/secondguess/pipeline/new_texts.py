@@ -1,0 +1,78 @@
+"""Giving texts that a run has not seen all that it gave its own rows."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from secondguess.estimators import Estimator, Outputs
+from secondguess.estimators.cross_fitting import Scored, score_parts
+from secondguess.model.tokens import Tokens
+from secondguess.pipeline import scoring
+from secondguess.pipeline.model_work import ModelWork
+from secondguess.progress import Advance, part_of
+from secondguess.runs.stages import StageStore
+
+
+class Answers(NamedTuple):
+    outputs: Outputs
+    head: dict[str, np.ndarray]
+    """The probabilities under head dropout, by variant."""
+    truncated: np.ndarray
+    attention: list[np.ndarray] | None
+
+
+class Scorer:
+    """A run's model, and its estimators as they were fitted."""
+
+    def __init__(self, store: StageStore, model: ModelWork) -> None:
+        self._store, self.model = store, model
+
+    @cached_property
+    def estimators(self) -> list[Estimator]:
+        """Those that the run has. Format 1 kept no reference labels to fit on again."""
+        return [
+            estimator
+            for estimator in self.model.settings.estimators()
+            if (measured := self._store.get(f"metrics.{estimator.key}"))
+            and (measured.info.get("fitted_on") != "reference" or "reference_labels" in self._store)
+        ]
+
+    @property
+    def needs_samples(self) -> bool:
+        return any("dropout_logits" in estimator.needs for estimator in self.estimators)
+
+    def answer(self, tokens: Tokens, advance: Advance, *, sample: bool = True, attention: bool = False) -> Answers:
+        """Without `sample` it takes one pass, and MC dropout is left out."""
+        model, classifier = self.model, self.model.classifier
+        seeds = model.dropout_seeds() if sample and self.needs_samples else []
+        advance_pass, rate = part_of(advance, 1 / (1 + len(seeds))), model.settings.mc_dropout
+        found = classifier.predict(tokens, advance_pass, attention=attention)
+        samples = [classifier.sample(tokens, seed=seed, rate=rate, advance=advance_pass) for seed in seeds]
+        head = {}
+        if "head" in self._store:
+            head = model.head(model.head_spec(self._store["outputs"]), found.embeddings).arrays
+        dropout = np.stack(samples, axis=1) if samples else None
+        outputs = Outputs(found.logits, found.embeddings, dropout, scoring.own_variant(head))
+        return Answers(outputs, head, found.truncated, found.attention)
+
+    def score(self, outputs: Outputs) -> dict[str, Scored]:
+        """By each estimator whose inputs are there."""
+        rows, place = np.arange(len(outputs)), self.model.numeric_backend[1]
+        ready = (e for e in self._fitted if all(getattr(outputs, need) is not None for need in e.needs))
+        return {estimator.key: score_parts([(estimator, rows)], outputs, place) for estimator in ready}
+
+    @cached_property
+    def _fitted(self) -> list[Estimator]:
+        """Fitting is seeded and quick, so it is repeated instead of stored."""
+        store, place = self._store, self.model.numeric_backend[1]
+        truth = scoring.Truth.of(store["rows"].table("rows"))
+        for estimator in self.estimators:
+            if store[f"metrics.{estimator.key}"].info.get("fitted_on") == "reference":
+                outputs = scoring.stored_outputs(store, "reference", estimator)
+                estimator.fit(outputs.apply(place), store["reference_labels"].array("labels"))
+            elif estimator.learns:
+                rows = truth.calibration
+                outputs = scoring.stored_outputs(store, "outputs", estimator).take(rows)
+                estimator.fit(outputs.apply(place), truth.labels[rows], truth.groups[rows])
+        return self.estimators

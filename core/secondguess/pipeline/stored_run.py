@@ -1,0 +1,102 @@
+"""Bringing a stored run and its model together again, to add to the run."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from secondguess.errors import UserError
+from secondguess.model.source import ModelSource, find_model
+from secondguess.pipeline.model_work import ModelWork
+from secondguess.pipeline.settings import Settings
+from secondguess.progress import Progress
+from secondguess.runs.activity import reporting_activity
+from secondguess.runs.manifest import write_manifest
+from secondguess.runs.run import Run
+from secondguess.runs.stages import StageStore, prune_stages
+from secondguess.runs.workspace import locked
+
+GIVE_MODEL = "Give it with --model (in Python, model= and tokenizer=), or analyse the new one."
+
+
+class MissingModelError(UserError):
+    """The run's model is not where it was, or has changed. `cause` says so without a fix."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} {GIVE_MODEL}")
+        self.cause = cause
+
+
+class OpenRun:
+    """A run whose lock is held."""
+
+    def __init__(self, run: Run, model: ModelWork) -> None:
+        self.run, self.model, self.store = run, model, stages_of(run)
+
+    def publish(self, **changes: Any) -> None:
+        """Show the stages so far, with these changes to the manifest."""
+        write_manifest(self.run.folder, self.run.manifest | changes | {"stages": self.store.records()})
+        self.run = Run(self.run.folder)
+
+    def prune(self) -> None:
+        prune_stages(self.run.folder, self.store.values())
+
+
+@contextmanager
+def opened(
+    run: Run, source: ModelSource, progress: Progress, *, device: str, trust_remote_code: bool
+) -> Iterator[OpenRun]:
+    with locked(run.folder), reporting_activity(run.folder, progress.current):
+        current = Run(run.folder)
+        if any(current.stage(name).key != run.stage(name).key for name in ("rows", "outputs")):
+            raise UserError(f"The run '{run.name}' was analysed anew after you opened it. Open it again.")
+        settings = settings_of(current, device=device, trust_remote_code=trust_remote_code)
+        target = OpenRun(current, ModelWork(source, settings, progress))
+        yield target
+        target.prune()
+
+
+def stages_of(run: Run) -> StageStore:
+    return StageStore(run.folder, {name: run.stage(name) for name in run.manifest["stages"]})
+
+
+def settings_of(run: Run, *, device: str = "auto", trust_remote_code: bool = False) -> Settings:
+    """A run may come from someone else, whose device and whose trust in the model's code are not this user's."""
+    known = {setting.name for setting in fields(Settings)}
+    settings = Settings(**{name: value for name, value in run.manifest["settings"].items() if name in known})
+    return replace(settings, device=device, trust_remote_code=trust_remote_code)
+
+
+def model_of(run: Run, model: Any = None, tokenizer: Any = None) -> ModelSource:
+    """The very model that the run analysed: the one given, or else the one in the run's folder or where it was."""
+    record, inside = run.manifest["model"], run.folder / "model"
+    name, revision = record["name"], record["revision"]
+    places = [inside] * inside.is_dir() + [Path(moved) for moved in [record.get("moved_to")] if moved]
+    # A model that was built in memory goes by its class, which is nothing to ask a hub for.
+    places += [name] * (not re.fullmatch(r"\w+ForSequenceClassification", name))
+    cause = f"The model of the run '{run.name}', {name}, is not at hand."
+    for place in places if model is None else [model]:
+        try:
+            on_hub = re.fullmatch(r"[0-9a-f]{40}", revision) is not None
+            source = find_model(place, tokenizer=tokenizer, revision=revision if on_hub else None)
+        except UserError:
+            if model is not None:
+                raise
+            continue
+        if source.revision != revision and run.manifest.get("command") is None:
+            source = _as_loaded(source)
+        if source.revision == revision:
+            return source
+        cause = f"{source.name} is not the model that the run '{run.name}' analysed."
+    raise MissingModelError(cause)
+
+
+def _as_loaded(source: ModelSource) -> ModelSource:
+    """A model that was analysed in memory is known by its weights, so only loading can recognise it."""
+    from secondguess.model.loading import identify_loaded, load_model
+
+    with suppress(UserError):
+        return identify_loaded(*load_model(source))
+    return source

@@ -1,0 +1,79 @@
+"""A run's cache of saliency maps: a small file for each text, method and class.
+
+A file is written whole and never changed in meaning, so the dashboard and a command can add to it at once, with no
+lock. It holds no text.
+"""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from secondguess.runs.storage import replacing
+from secondguess.saliency import METHODS
+from secondguess.saliency.explanation import Explanation, Texts
+from secondguess.saliency.faithfulness import Curves
+from secondguess.saliency.maps import SaliencyMap
+
+FOLDER = "maps"
+HEAD_DIGITS = 5
+
+
+class MapStore:
+    """`model` is all that the model's answer to a text depends on. `seed` is the random control's."""
+
+    def __init__(self, run_folder: Path, model: dict[str, Any], seed: int) -> None:
+        self.model_key = _digest(model)
+        self.seed = seed
+        self._folder = run_folder / FOLDER / self.model_key
+
+    def key(self, texts: Texts, method: str, target: int) -> str:
+        kind = METHODS[method]
+        choices = [target if kind.depends_on_class else None, self.seed if kind.seeded else None]
+        return f"{method}-{_digest([texts, kind.version, *choices])}"
+
+    def get(self, texts: Texts, method: str, target: int) -> Explanation | None:
+        """A damaged file counts as missing, so that it is computed again."""
+        try:
+            found = json.loads(self._path(texts, method, target).read_bytes())
+            scores = np.array(found["scores"], dtype=np.float64)
+            spans = np.array(found["spans"], dtype=np.int32).reshape(len(scores), 3)
+            heads = None if found["heads"] is None else np.array(found["heads"], dtype=np.float64)
+            saliency = SaliencyMap(texts, spans, scores, found["base_value"], found["output"], found["grouped"], heads)
+            return Explanation(saliency, float(found["seconds"]), found["curves"] and Curves(**found["curves"]))
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def put(self, method: str, target: int, explanation: Explanation) -> None:
+        saliency, seconds, curves = explanation
+        record = {
+            "spans": saliency.spans.tolist(),
+            "scores": saliency.scores.tolist(),
+            "base_value": saliency.base_value,
+            "output": saliency.output,
+            "grouped": saliency.grouped,
+            "heads": None if saliency.heads is None else saliency.heads.round(HEAD_DIGITS).tolist(),
+            "seconds": seconds,
+            "curves": curves and curves._asdict(),
+        }
+        # Not with its parents, which would bring back a run that has just been deleted.
+        for folder in (self._folder.parent, self._folder):
+            folder.mkdir(exist_ok=True)
+        with replacing(self._path(saliency.texts, method, target)) as temporary:
+            temporary.write_text(json.dumps(record, separators=(",", ":")), encoding="utf-8")
+
+    def prune(self) -> None:
+        """Remove the maps of models that the run no longer has."""
+        for folder in self._folder.parent.glob("*"):
+            if folder != self._folder:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _path(self, texts: Texts, method: str, target: int) -> Path:
+        return self._folder / f"{self.key(texts, method, target)}.json"
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]

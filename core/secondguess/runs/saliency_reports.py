@@ -1,0 +1,126 @@
+"""A run's saliency figures, arranged as the tables, charts and sentences show them."""
+
+import numpy as np
+import pandas as pd
+
+from secondguess.phrasing import count, percent
+from secondguess.runs.run import Run
+from secondguess.saliency import METHODS
+from secondguess.saliency.control import RandomControl
+from secondguess.saliency.maps import leading_words
+
+CONTROL = RandomControl.key
+MEASURES = {
+    "comprehensiveness": "Comprehensiveness",
+    "sufficiency": "Sufficiency",
+    "plausibility": "Plausibility",
+    "entropy": "Map entropy",
+    "seconds": "Seconds per text",
+}
+MIN_VERDICT_ROWS = 10
+MIN_DRIVEN_ERRORS = 2
+
+
+def ranked_methods(run: Run) -> list[str]:
+    """Keys by comprehensiveness, best first."""
+    return sorted(run.saliency, key=lambda key: -run.saliency[key]["comprehensiveness"])
+
+
+def method_numbers(run: Run) -> pd.DataFrame:
+    """A line for each method, best first, with each measure that it has as `NAME`, `NAME_low` and `NAME_high`."""
+    lines = []
+    for key in ranked_methods(run):
+        line = {"method": key, "name": run.method_name(key)}
+        for measure in MEASURES:
+            values = np.array([run.saliency[key][measure], *run.saliency[key][f"{measure}_interval"]], dtype=float)
+            line |= dict(zip((measure, f"{measure}_low", f"{measure}_high"), values, strict=True))
+        lines.append(line)
+    return pd.DataFrame(lines).dropna(axis=1, how="all")
+
+
+def method_table(run: Run) -> pd.DataFrame:
+    """`method_numbers` as text, each figure with its 95% interval."""
+    numbers = method_numbers(run)
+    table = {"Method": numbers["name"]}
+    for measure, title in MEASURES.items():
+        if measure in numbers:
+            figures = numbers[[measure, f"{measure}_low", f"{measure}_high"]].to_numpy()
+            table[title] = [with_interval(*line) for line in figures]
+    return pd.DataFrame(table)
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    return "undefined" if np.isnan(value) else f"{value:z.2f} ({low:z.2f} to {high:z.2f})".replace("-", "−")
+
+
+def curves(run: Run, kind: str) -> pd.DataFrame:
+    """Each method's mean `probability`, from `low` to `high`, with each `percent` of words `deleted` or `kept`."""
+    table = run.stage("saliency").table("curves").query("kind == @kind").drop(columns="kind")
+    colours = {key: METHODS.get(key, RandomControl).colour for key in run.saliency}
+    return table.assign(name=table["method"].map(run.method_name), colour=table["method"].map(colours))
+
+
+def agreement(run: Run) -> pd.DataFrame:
+    """For each two methods by name, their mean rank `agreement`, from `low` to `high`."""
+    lines = [
+        (run.method_name(key), run.method_name(other), value, *found["agreement_interval"][other])
+        for key, found in run.saliency.items()
+        for other, value in found.get("agreement", {}).items()
+    ]
+    table = pd.DataFrame(lines, columns=["first", "second", "agreement", "low", "high"])
+    return table.astype(dict.fromkeys(["agreement", "low", "high"], float))
+
+
+def verdict(run: Run) -> str:
+    """Which method deserves belief on this model, going by the paired 95% intervals."""
+    if not (ranked := [key for key in ranked_methods(run) if key != CONTROL]):
+        return "No method has been measured against chance on this model yet, so take each map as a hint."
+    best, *others = ranked
+    found, name = run.saliency[best], run.method_name(best)
+    rows, fall = count(found["rows"], "test row"), found["comprehensiveness"]
+    chance = f"{run.saliency[CONTROL]['comprehensiveness']:z.2f} for random words"
+    if found["rows"] < MIN_VERDICT_ROWS:
+        return f"{name} leads so far, but {rows} cannot tell the methods apart: explain {MIN_VERDICT_ROWS} or more."
+    if found["lead_interval"][CONTROL][0] <= 0:
+        return f"On {rows}, no method is clearly more faithful than chance: the best has {fall:z.2f}, against {chance}."
+    level = [run.method_name(key) for key in others if found["lead_interval"][key][0] <= 0]
+    caveat = f", though its lead over {' and '.join(level)} is within noise" if level else ""
+    return (
+        f"{name} is the most faithful on this model{caveat}: on {rows}, deleting its top words lowers the "
+        f"prediction's probability by {fall:.2f}, against {chance}."
+    )
+
+
+def caveats(run: Run) -> list[str]:
+    """What is missing from the figures, and which maps do not add up."""
+    return run.saliency_warnings + [
+        f"{run.method_name(key)} has a large completeness gap on {percent(share, 0)} of these texts."
+        for key, found in run.saliency.items()
+        if (share := found["incomplete"])
+    ]
+
+
+def error_words(run: Run, method: str | None) -> pd.DataFrame:
+    """Each `word` that leads a map in several `errors`, and in a larger share of them than of the `correct` rows.
+
+    A `method` is read on the seeded sample. None takes the attention maps of the whole test split.
+    """
+    if method is None:
+        positions = np.flatnonzero(run.is_test)
+        ids = run.rows.index[positions]
+        pairs = [
+            (i, word) for i, at in zip(ids, positions, strict=True) for word in leading_words(run.attention(int(at)))
+        ]
+        leading = pd.DataFrame(pairs, columns=["id", "word"])
+    else:
+        ids, leading = sample_ids(run), run.stage("saliency").table("words").query("method == @method")
+    wrong = run.rows.loc[leading["id"], "wrong"].to_numpy()
+    table = pd.DataFrame({"errors": wrong, "correct": ~wrong}).groupby(leading["word"].to_numpy()).sum()
+    share = table["errors"] / table.sum(axis=1)
+    table = table[(table["errors"] >= MIN_DRIVEN_ERRORS) & (share > run.rows.loc[ids, "wrong"].mean())]
+    return table.sort_values(["errors", "correct"], ascending=[False, True]).reset_index(names="word")
+
+
+def sample_ids(run: Run) -> pd.Index:
+    """The seeded sample, in its order."""
+    return pd.Index(run.stage("saliency").table("rows")["id"].unique() if run.saliency else [], dtype=np.int64)

@@ -1,0 +1,138 @@
+"""The work that needs a model. A page draws what is known and notes what is not; then one job runs, and it redraws.
+
+So the quick results show first, and a new click or edit ends the job at its next report of progress.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from secondguess.errors import UserError
+from secondguess.progress import Advance
+from secondguess.runs import browsing, reports
+from secondguess.runs.assessment import Assessment
+from secondguess.runs.run import Run
+from secondguess.saliency.explanation import Texts
+from secondguess.saliency.maps import SaliencyMap
+from secondguess_dashboard import cache
+from secondguess_dashboard.widgets import text
+
+ALLOWED, PROBLEMS = "allowed_models", "job_problems"
+REPORT_SECONDS = 0.15
+NOT_YET, COMING, NO_MODEL = "Not computed yet.", "Coming…", "Not stored, and it needs the model."
+
+
+class Job(NamedTuple):
+    run: Run
+    key: object
+    description: str
+    work: Callable[[Advance], object]
+
+
+class Jobs:
+    """A model is loaded only for a viewer who has asked for it, with the button or by opening Try it."""
+
+    def __init__(self) -> None:
+        self._waiting: list[Job] = []
+        self._lacking: dict[str, Run] = {}
+        self._allowed: set[str] = st.session_state.setdefault(ALLOWED, set())
+        self._problems: dict[object, str] = st.session_state.setdefault(PROBLEMS, {})
+        self._place: Any = None
+
+    def load(self, run: Run) -> None:
+        self._allowed.add(run.maps.model_key)
+        if (model := cache.loaded_model(run)) is None or not model.is_prepared(run):
+            self._add(Job(run, _loading_key(run), "Loading the model", lambda _: cache.live_model(run).prepare(run)))
+
+    def saliency(self, run: Run, texts: Texts, method: str, target: int) -> SaliencyMap | str:
+        """The map, or else a sentence on why there is none."""
+        model = cache.loaded_model(run)
+        if found := run.maps.get(texts, method, target) or (model and model.known_map(run, texts, method, target)):
+            return found.saliency
+        if reason := run.unsupported_methods.get(method):
+            return reason
+
+        def work(advance: Advance) -> None:
+            is_row = browsing.find_text(run, texts) is not None
+            cache.live_model(run).explain(run, texts, method, target, keep=is_row, advance=advance)
+
+        key = (run.maps.model_key, run.maps.key(texts, method, target))
+        return self._add(Job(run, key, f"Computing {run.method_name(method)}", work))
+
+    def assessment(self, run: Run, texts: Texts) -> Assessment | None:
+        """At once, if the model is ready. MC dropout is left for a job."""
+        if (model := cache.loaded_model(run)) is None or not model.is_prepared(run):
+            return None
+        if sampled := model.known_assessment(run, texts):
+            return sampled
+        if model.needs_samples(run):
+            work = partial(model.assess, run, texts, sample=True)
+            self._add(Job(run, (run.name, texts), "Sampling MC dropout", lambda advance: work(advance=advance)))
+        return model.assess(run, texts)
+
+    def reserve(self) -> None:
+        """Keep a place here for the progress, the button or the news of a missing model."""
+        self._place = st.empty()
+
+    def finish(self) -> None:
+        """Call it last: it does not return if there is work to do."""
+        ready = [job for job in self._waiting if job.run.maps.model_key in self._allowed]
+        with self._place.container(gap="xsmall"):
+            for run in self._lacking.values():
+                self._say_what_is_missing(run)
+            if ready:
+                self._carry_out(ready[0], left=len(ready) - 1)
+                st.rerun()
+            elif self._waiting:
+                st.button(
+                    "Explain this row",
+                    icon=":material/play_arrow:",
+                    help="Loads the model, computes the missing maps, and keeps them with the run.",
+                    on_click=self._allowed.update,
+                    args=([job.run.maps.model_key for job in self._waiting],),
+                )
+
+    def _add(self, job: Job) -> str:
+        if _loading_key(job.run) in self._problems:
+            self._lacking[job.run.name] = job.run
+            return NO_MODEL
+        if job.key in self._problems:
+            return self._problems[job.key]
+        self._waiting.append(job)
+        return COMING if job.run.maps.model_key in self._allowed else NOT_YET
+
+    def _carry_out(self, job: Job, *, left: int) -> None:
+        if cache.loaded_model(job.run) is None:
+            job = Job(job.run, _loading_key(job.run), "Loading the model", lambda _: cache.live_model(job.run))
+        label = job.description + (f", then {left} more" if left and job.key != _loading_key(job.run) else "")
+        bar, done, reported = st.progress(0.0, label), 0.0, time.monotonic()
+
+        def advance(share: float) -> None:
+            nonlocal done, reported
+            done += share
+            if time.monotonic() - reported > REPORT_SECONDS:
+                reported = time.monotonic()
+                bar.progress(min(float(done), 1.0), label)
+
+        try:
+            job.work(advance)
+        except UserError as error:
+            self._problems[job.key] = str(error)
+
+    def _say_what_is_missing(self, run: Run) -> None:
+        cause = self._problems[_loading_key(run)]
+        text.notice([f"{cause} Stored maps still show, but nothing new can be computed here."], warning=True)
+        if run.manifest["settings"]["trust_remote_code"]:
+            text.note("If you trust that code, this stores the maps of a row:")
+            text.command(reports.command_on(run, "explain", "--rows=0", "--also=ROW", "--trust-remote-code"))
+        else:
+            text.note("If you have the model in another folder, this tells the run where:")
+            text.command(reports.command_on(run, "explain", "--rows=0", "--model=DIR"))
+
+
+def _loading_key(run: Run) -> object:
+    """A change to the run, such as news of where its model is, is worth another try."""
+    return run.name, cache.stamp(run.folder)

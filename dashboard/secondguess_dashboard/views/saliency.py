@@ -1,0 +1,155 @@
+"""Saliency: which words decided, and which explanation is faithful?"""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+import streamlit as st
+
+from secondguess.figures.saliency import head_attention
+from secondguess.metrics import map_entropy
+from secondguess.phrasing import percent, shorten
+from secondguess.runs import browsing, saliency_reports
+from secondguess.runs.run import Run
+from secondguess.saliency import METHODS
+from secondguess.saliency.maps import SaliencyMap
+from secondguess_dashboard import cache
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.on_demand import Jobs
+from secondguess_dashboard.widgets import maps, text
+from secondguess_dashboard.widgets.faithfulness import methods_compared
+from secondguess_dashboard.widgets.maps import Line
+from secondguess_dashboard.widgets.panels import chart, panel
+from secondguess_dashboard.widgets.row_picker import pick_row, row_links
+
+NO_RUN = "(no other run)"
+COMPARED = ("attention", "shap")
+
+
+class Subject(NamedTuple):
+    """A run, the text's row in it, and the class to explain."""
+
+    run: Run
+    row_id: int
+    target: int
+
+    @classmethod
+    def of(cls, run: Run, row_id: int, of_class: str | None) -> "Subject":
+        """Another model may spell the class in another case, or lack it."""
+        same = [name for name in run.classes if of_class and name.casefold() == of_class.casefold()]
+        if same:
+            return cls(run, row_id, run.classes.index(of_class if of_class in same else same[0]))
+        return cls(run, row_id, int(run.rows.at[row_id, "prediction"]))
+
+    def find(self, jobs: Jobs, method: str) -> SaliencyMap | str:
+        return jobs.saliency(self.run, self.run.texts_of(self.row_id), method, self.target)
+
+    def line(self, jobs: Jobs, method: str, detail: str = "") -> Line:
+        stored = (
+            self.run.saliency_map(self.run.rows.index.get_loc(self.row_id), method) if method == "attention" else None
+        )
+        return Line(method, self.run.method_name(method), stored or self.find(jobs, method), detail)
+
+
+def choose_other_run(run: Run, **options: Any) -> Run | None:
+    others = cache.other_runs(run)
+    default = browsing.counterpart(run, others)
+    names = [NO_RUN, *(other.name for other in others)]
+    name = st.selectbox("Beside the run", names, names.index(default.name) if default else 0, key="beside", **options)
+    return None if name == NO_RUN else cache.named_run(name)
+
+
+def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
+    run, row = own.run, own.run.rows.loc[own.row_id]
+    name = run.classes[own.target]
+    lines = [own.line(jobs, method) for method in METHODS]
+    facts: list[text.Fact] = [
+        ("true", run.classes[row["label"]], "right"),
+        ("predicted", run.classes[row["prediction"]], "wrong" if row["wrong"] else "right"),
+        ("confidence", percent(row["confidence"], 2)),
+    ]
+    if other:
+        theirs, their_class = other.run.rows.loc[other.row_id], other.run.classes[other.target]
+        turned = f", for {shorten(their_class, 30)}" * (their_class.casefold() != name.casefold())
+        lines += [other.line(jobs, key, other.run.name + turned * METHODS[key].depends_on_class) for key in COMPARED]
+        says = f"{other.run.classes[theirs['prediction']]}, {percent(theirs['confidence'])}"
+        facts.append((other.run.name, says, "wrong" if theirs["wrong"] else "right"))
+
+    with panel(
+        f"Row {row['row']} under each method", name="maps", numbers=lambda: word_table(lines), help=HELP["methods"]
+    ):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            text.facts(facts)
+            maps.legend(name, truncated=bool(row["truncated"]))
+            row_links(run, own.row_id, "try_it")
+        maps.aligned(run.texts_of(own.row_id), lines)
+        jobs.reserve()
+        if remarks := [remark for line in lines if not line.detail for remark in maps.remarks(line)]:
+            text.notice(remarks, warning=True)
+        sums = [
+            maps.adding_up(line)
+            for line in lines[: len(METHODS)]
+            if isinstance(line.found, SaliencyMap) and line.found.gap is not None and not line.found.is_incomplete
+        ]
+        text.note(" ".join(["Each line has its own scale; point at a word for its score.", *sums]))
+
+
+def word_table(lines: list[Line]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"method": line.method, "other_run": line.detail, **word._asdict()}
+        for line in lines
+        if isinstance(line.found, SaliencyMap)
+        for word in line.found.words
+    )
+
+
+def heads_panel(subject: Subject, found: SaliencyMap | str, *, name: str, strongest: float) -> None:
+    title = f"Each head's attention, {'with' if subject.run.is_tatu else 'without'} sparsity training"
+    if isinstance(found, str) or found.heads is None or not found.heads.size:
+        with st.card(title):
+            text.facts([("run", subject.run.name)])
+            text.note(found if isinstance(found, str) else "The model read no word of this text.")
+        return
+    words = [word.text for word in found.words]
+    table = pd.DataFrame({"word": words} | {f"head_{n}": line for n, line in enumerate(found.heads, start=1)})
+    with panel(title, name=name, numbers=lambda: table, help=HELP["heads"]):
+        spread = pd.Series(map(map_entropy, found.heads)).mean()
+        facts: list[text.Fact] = [("run", subject.run.name), ("on words", percent(found.heads.sum(axis=1).mean(), 0))]
+        text.facts(facts + [("mean entropy", f"{spread:.2f}")] * bool(pd.notna(spread)))
+        chart(head_attention(words, found.heads, strongest=strongest), name=name, alt="Each head's weight on each word")
+
+
+def heads_panels(jobs: Jobs, subjects: list[Subject]) -> None:
+    found = [subject.find(jobs, "attention") for subject in subjects]
+    weights = [one.heads.max(initial=0) for one in found if isinstance(one, SaliencyMap) and one.heads is not None]
+    for number, column in enumerate(st.columns(len(subjects))):
+        with column:
+            heads_panel(subjects[number], found[number], name=f"heads_{number}", strongest=max(weights, default=1))
+    if len({subject.run.is_tatu for subject in subjects}) == 1:
+        method = "plain" if subjects[0].run.is_tatu else "tatu"
+        text.note(
+            f"To see what sparsity training does, train a model with --method {method}, analyse the same file with it, "
+            "and choose its run under Beside the run."
+        )
+
+
+def main() -> None:
+    run, jobs = cache.current_run(), Jobs()
+    text.lead(saliency_reports.verdict(run))
+    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
+        row_id = pick_row(run)
+        shared: dict[str, Any] = {"bind": "query-params", "width": 190}
+        of_class = st.selectbox("Evidence for", run.classes, None, placeholder="The prediction", key="class", **shared)
+        beside = choose_other_run(run, **shared)
+    assert row_id is not None
+    own, other = Subject.of(run, row_id, of_class), None
+    if beside and (their_id := browsing.find_text(beside, run.texts_of(row_id))) is not None:
+        other = Subject.of(beside, their_id, of_class)
+    elif beside:
+        text.note(f"This text is not a row of the run {beside.name}.")
+    maps_panel(jobs, own, other)
+    heads_panels(jobs, [own, *filter(None, [other])])
+    methods_compared(run)
+    jobs.finish()
+
+
+main()

@@ -1,0 +1,158 @@
+"""Try it: what happens if I change the text?"""
+
+from typing import Literal
+
+import pandas as pd
+import streamlit as st
+
+from secondguess.errors import UserError
+from secondguess.figures.classes import probability_change
+from secondguess.figures.selective import uncertainty_percentiles
+from secondguess.phrasing import percent
+from secondguess.runs import assessment
+from secondguess.runs.assessment import Assessment
+from secondguess.runs.run import Run
+from secondguess.saliency import METHODS
+from secondguess.saliency.explanation import Texts
+from secondguess.saliency.maps import SaliencyMap
+from secondguess_dashboard import cache
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.on_demand import Jobs
+from secondguess_dashboard.widgets import maps, sample, text
+from secondguess_dashboard.widgets.maps import Line
+from secondguess_dashboard.widgets.panels import chart, panel
+from secondguess_dashboard.widgets.row_picker import open_row, pick_row
+
+QUICKEST_FIRST = ["attention", "occlusion", "integrated_gradients", "shap"]
+SHOWN = [key for key in METHODS if key != "random"]
+RESETS, FIRST_TYPED = "editor_resets", "first_typed"
+
+
+def reset(*, afresh: bool) -> None:
+    """A text area goes back to its first value only under a new key."""
+    st.session_state[RESETS] = st.session_state.get(RESETS, 0) + 1
+    if afresh:
+        st.session_state.pop(FIRST_TYPED, None)
+        open_row(None)
+
+
+def editor(run: Run, row_id: int | None, original: Texts | None) -> Texts:
+    labels = ["Text", "Second text"][: 1 + run.has_pairs]
+    typed = []
+    for part, (column, label) in enumerate(zip(st.columns(len(labels)), labels, strict=True)):
+        key = f"editor {run.name} {row_id} {st.session_state.get(RESETS, 0)} {part}"
+        if key not in st.session_state:
+            st.session_state[key] = original[part] if original else ""
+        height = 200 if original and len(original[0]) > 600 else 90
+        shown: Literal["visible", "collapsed"] = "visible" if run.has_pairs else "collapsed"
+        hint = "Type a text, and press Ctrl+Enter"
+        typed.append(column.text_area(label, key=key, height=height, placeholder=hint, label_visibility=shown))
+    return tuple(typed)
+
+
+def lines_of(jobs: Jobs, run: Run, sides: dict[str, Assessment], methods: list[str]) -> dict[str, list[Line]]:
+    """A method has one scale on both sides. The edit's maps are asked for first, since they are the news."""
+    found: dict[tuple[str, str], SaliencyMap | str] = {}
+    for key in sorted(methods, key=lambda key: QUICKEST_FIRST.index(key) if key in QUICKEST_FIRST else len(METHODS)):
+        for side, known in reversed(sides.items()):
+            at_hand = known.attention if key == "attention" else None
+            found[side, key] = at_hand or jobs.saliency(run, known.texts, key, known.prediction)
+    scales = {key: maps.strongest(*(found[side, key] for side in sides)) for key in methods}
+    return {
+        side: [Line(key, run.method_name(key), found[side, key], "", scales[key]) for key in methods] for side in sides
+    }
+
+
+def side_card(run: Run, title: str, known: Assessment, lines: list[Line], *, label: int | None, narrow: bool) -> None:
+    name = run.classes[known.prediction]
+    tone = "" if label is None else "right" if label == known.prediction else "wrong"
+    facts: list[text.Fact] = [("predicted", name, tone)]
+    if assessment.calibrated_variant(run) != "raw":
+        facts.append(("calibrated", percent(known.calibrated[known.prediction])))
+    facts.append(("raw", percent(known.raw[known.prediction])))
+    with st.card(title, key=title.split()[0].lower(), help=HELP["sides"]):
+        text.facts(facts + ([] if label is None else [("true", run.classes[label], "right")]))
+        maps.aligned(known.texts, lines, narrow=narrow)
+        maps.legend(
+            name if any(METHODS[line.method].depends_on_class for line in lines) else None, truncated=known.truncated
+        )
+        cut = ["This text is longer than the model can read, so it saw only a part."] * known.truncated
+        if remarks := cut + [remark for line in lines for remark in maps.remarks(line)]:
+            text.note(" ".join(remarks))
+
+
+def charts(run: Run, sides: dict[str, Assessment]) -> None:
+    *earlier, now = sides.values()
+    before = earlier[0] if earlier else None
+    left, right = st.columns(2)
+    scores = assessment.percentile_change(run, now, before)
+    with (
+        left,
+        panel("Uncertainty under each estimator", name="percentiles", numbers=scores.copy, help=HELP["estimators"]),
+    ):
+        chart(uncertainty_percentiles(scores), name="percentiles", alt="The text's percentile under each estimator")
+    classes = assessment.probability_change(run, now, before)
+    title = "Raw probabilities" if assessment.calibrated_variant(run) == "raw" else "Calibrated probabilities"
+    with right, panel(title, name="probabilities", numbers=classes.copy, help=HELP["variants"]):
+        chart(probability_change(classes), name="probabilities", alt="The probabilities of the likeliest classes")
+    terms = [known.terms.assign(id=side) for side, known in sides.items() if known.terms is not None]
+    rows = pd.Series(list(sides), index=list(sides))
+    sample.force_panel(run, rows, title="Why SUE scores it so", name="force", terms=pd.concat(terms) if terms else None)
+
+
+def assess(jobs: Jobs, run: Run, row_id: int | None, typed: Texts) -> tuple[dict[str, Assessment], str | None]:
+    """The original and the edit, as far as they are known, and what is wrong with the typed text."""
+    try:
+        assessment.require_text(typed)
+        problem = None
+    except UserError as error:
+        problem = str(error)
+    if row_id is not None:
+        first: Texts | None = run.texts_of(row_id)
+    else:
+        kept = st.session_state.setdefault(FIRST_TYPED, {})
+        first = kept.get(run.has_pairs) if problem else kept.setdefault(run.has_pairs, typed)
+    edited = jobs.assessment(run, typed) if typed != first and not problem else None
+    original = assessment.of_row(run, row_id) if row_id is not None else first and jobs.assessment(run, first)
+    return {side: known for side, known in (("Original", original), ("Edited", edited)) if known}, problem
+
+
+def main() -> None:
+    run, jobs = cache.current_run(), Jobs()
+    jobs.load(run)
+    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
+        row_id = pick_row(run, optional=True)
+        st.button("Your own text", icon=":material/edit_note:", on_click=reset, kwargs={"afresh": True})
+    original = st.session_state.get(FIRST_TYPED, {}).get(run.has_pairs) if row_id is None else run.texts_of(row_id)
+    typed = editor(run, row_id, original)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        # Leaving the text area sends its text, so the button needs to do nothing more.
+        st.button("Predict", type="primary", icon=":material/play_arrow:")
+        st.button("Undo edits", on_click=reset, kwargs={"afresh": False}, disabled=original in (None, typed))
+        names = {run.method_name(key): key for key in SHOWN}
+        chosen = st.pills(
+            "Methods", list(names), selection_mode="multi", default=list(names), label_visibility="collapsed"
+        )
+        with st.container():
+            jobs.reserve()
+
+    sides, problem = assess(jobs, run, row_id, typed)
+    if problem:
+        text.notice([problem])
+    elif sides and (now := list(sides.values())[-1]).texts == typed:
+        text.lead(assessment.outcome(run, now, sides.get("Original") if "Edited" in sides else None))
+    else:
+        text.note("The edit is read as soon as the model is there.")
+    if sides:
+        lines = lines_of(jobs, run, sides, [key for name, key in names.items() if name in chosen])
+        label = None if row_id is None else int(run.rows.at[row_id, "label"])
+        for column, (side, known) in zip(st.columns(len(sides)), sides.items(), strict=True):
+            with column:
+                side_card(
+                    run, side, known, lines[side], label=label if side == "Original" else None, narrow=len(sides) > 1
+                )
+        charts(run, sides)
+    jobs.finish()
+
+
+main()

@@ -1,0 +1,91 @@
+"""The Saliency page's second half: which method deserves belief."""
+
+import streamlit as st
+
+from secondguess.figures.saliency import agreement_matrix, deletion_curves, error_word_bars
+from secondguess.phrasing import count
+from secondguess.runs import reports, saliency_reports
+from secondguess.runs.run import Run
+from secondguess_dashboard import cache
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.panels import chart, panel
+
+CURVES = {
+    "deleted": ("Deleting the top words", "Top words deleted", "A curve that falls sooner is more faithful."),
+    "kept": ("Keeping only the top words", "Top words kept", "A curve that rises sooner is more faithful."),
+}
+CLICKED_WORD = "clicked_word"
+WHOLE_SPLIT = "Attention, on all test rows"
+ENOUGH_ERRORS = 50
+
+
+def methods_compared(run: Run) -> None:
+    st.header("Which method deserves belief?", anchor="faithfulness")
+    if run.saliency:
+        _table(run)
+        for column, (kind, (title, x_title, reading)) in zip(st.columns(2), CURVES.items(), strict=True):
+            curves = saliency_reports.curves(run, kind)
+            with column, panel(title, name=kind, numbers=curves.drop(columns="colour").copy, caption=reading):
+                chart(deletion_curves(curves, x_title=x_title), name=kind, alt=f"{title}, for each method")
+    elif run.unsupported_methods:
+        text.notice(run.saliency_warnings)
+    else:
+        text.note("The methods have not been measured on this run. This explains 100 test rows and the surest errors:")
+        text.command(reports.command_on(run, "explain"))
+    left, right = st.columns(2) if len(run.saliency) > 1 else (None, st.container())
+    if left:
+        agreement = saliency_reports.agreement(run)
+        with left, panel("Do they agree?", name="agreement", numbers=agreement.copy, help=HELP["agreement"]):
+            chart(agreement_matrix(agreement), name="agreement", alt="The rank correlation of each two methods")
+    with right:
+        _error_words(run)
+
+
+def _table(run: Run) -> None:
+    tooltips = {title: HELP[measure] for measure, title in saliency_reports.MEASURES.items()}
+    control = run.saliency[saliency_reports.CONTROL]
+    caption = f"On a seeded sample of {count(control['rows'], 'test row')}, best first, with 95% bootstrap intervals."
+    if marked := control["rationale_rows"]:
+        caption += f" Plausibility is on the {marked:,} with a rationale."
+    with panel("Faithfulness", name="methods", caption=caption, numbers=lambda: saliency_reports.method_numbers(run)):
+        st.dataframe(
+            saliency_reports.method_table(run),
+            column_config={
+                title: st.column_config.TextColumn(help=tooltip)
+                for title, tooltip in (tooltips | {"Method": HELP["methods"]}).items()
+            },
+            hide_index=True,
+            height="content",
+            alt="The saliency methods' measures",
+        )
+        if caveats := saliency_reports.caveats(run):
+            text.note(" ".join(caveats))
+
+
+def _error_words(run: Run) -> None:
+    ranked = [key for key in saliency_reports.ranked_methods(run) if key != saliency_reports.CONTROL]
+    sources: dict[str, str | None] = {f"{run.method_name(key)}, on the sample": key for key in ranked}
+    if not run.why_no_attention:
+        sources[WHOLE_SPLIT] = None
+    if not sources:
+        return
+    # A small sample has hardly a word that comes twice.
+    enough = run.rows.loc[saliency_reports.sample_ids(run), "wrong"].sum() >= ENOUGH_ERRORS
+    title, index = "Words that drive errors", 0 if enough or WHOLE_SPLIT not in sources else len(sources) - 1
+    with panel(title, name="error_words", numbers=lambda: table, help=HELP["error_words"]):
+        source = st.selectbox(
+            "By", list(sources), index, key="words_by", bind="query-params", label_visibility="collapsed"
+        )
+        table = cache.error_words(run, sources[source])
+        if (word := st.session_state.pop(CLICKED_WORD, None)) is not None:
+            st.switch_page("views/failures.py", query_params={"search": word, "split": "test"})
+        if table.empty:
+            text.note("No word leads the maps of two or more errors here, more often than it leads those of others.")
+            return
+        chart(
+            error_word_bars(table),
+            name="error_words",
+            alt="The words that lead the maps of most errors",
+            on_click=lambda data: st.session_state.update({CLICKED_WORD: table["word"].iloc[int(data[0])]}),
+        )
