@@ -27,6 +27,11 @@ def test_the_training_example_runs(base_folder, tmp_path):
     assert len(names["answer"].saliency.words) == 5
 
 
+def test_the_saliency_example_runs(model_folder):
+    names = run_examples("docs/saliency.md", folder=model_folder, data=samples.reviews(40))
+    assert names["saliency"].top(1)[0].text == "lovely"
+
+
 def test_the_example_estimator_works():
     margin = run_examples("docs/architecture.md")["Margin"]()
     assert margin.score(Outputs(np.log([[0.7, 0.2, 0.1]]))) == pytest.approx([-0.5])

@@ -85,7 +85,7 @@ def _shifted_rows(_run: Run, key: str, stage_folder: str) -> pd.DataFrame:
     return _run.shifted_rows(key)
 
 
-@st.cache_resource(max_entries=20, show_spinner=False)
+@st.cache_resource(max_entries=20, show_spinner="Counting words")
 def _error_words(_run: Run, method: str | None, stage_keys: list[str]) -> pd.DataFrame:
     return saliency_reports.error_words(_run, method)
 

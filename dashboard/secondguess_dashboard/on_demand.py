@@ -83,6 +83,8 @@ class Jobs:
         with self._place.container(gap="xsmall"):
             for run in self._lacking.values():
                 self._say_what_is_missing(run)
+            if self._lacking:
+                st.button("Look again", icon=":material/refresh:", on_click=self._problems.clear)
             if ready:
                 self._carry_out(ready[0], left=len(ready) - 1)
                 st.rerun()
@@ -96,7 +98,10 @@ class Jobs:
                 )
 
     def _add(self, job: Job) -> str:
-        if _loading_key(job.run) in self._problems:
+        # Another viewer may have loaded the model since.
+        if _loading_key(job.run) in self._problems and (
+            job.key == _loading_key(job.run) or not cache.loaded_model(job.run)
+        ):
             self._lacking[job.run.name] = job.run
             return NO_MODEL
         if job.key in self._problems:

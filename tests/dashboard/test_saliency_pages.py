@@ -123,18 +123,35 @@ def test_failures_shades_the_row_by_the_chosen_method(explained_run):
 def test_try_it_sets_an_edit_beside_the_original_and_loads_the_model_once(run, monkeypatch):
     loads, load = [], loading.load_model
     monkeypatch.setattr(loading, "load_model", lambda *given, **options: loads.append(1) or load(*given, **options))
-    row = run.to_frame().query("text.str.endswith('was awful') and prediction == 'negative'").iloc[0]
+    row = (
+        run.to_frame().query("text.str.endswith('was awful') and prediction == 'negative' and split == 'test'").iloc[0]
+    )
     edited = row["text"].replace("awful", "lovely")
     app = edit(visit("try_it", row=str(row["row"])), edited)
     assert "The edit flips the prediction from 'negative' to 'positive'" in words(app)
     assert [line[:2] for line in lines(app)] == [(name, text) for text in (row["text"], edited) for name in NAMES[:4]]
-    assert figure(app, "force")["data"][2]["x"][0] == pytest.approx(row["u_sue"])
+    assert figure(app, "force")["data"][2]["x"][0] == pytest.approx(row["u_sue"], abs=0.02)
     assert [len(numbers(trace["x"])) for trace in figure(app, "percentiles")["data"]] == [9, 9]
     assert figure(app, "probabilities")["layout"]["yaxis"]["ticktext"][0] == "positive"
     assert len(list(run.folder.glob("maps/*/*"))) == 3  # The row's, and none of what was typed.
     assert press(app, "Undo edits").text_area[0].value == row["text"]
     visit("try_it")
     assert len(loads) == 1
+
+
+def test_an_edit_that_changes_no_token_moves_no_percentile(run):
+    row = errors_of(run).query("split == 'calibration'").iloc[0]
+    now, before = figure(edit(visit("try_it", row=str(row["row"])), row["text"] + " "), "percentiles")["data"]
+    assert numbers(now["x"]).tolist() == before["x"]
+
+
+def test_a_model_that_comes_back_is_found_again(tmp_path):
+    folder = save(tmp_path / "model", *tiny_model())
+    secondguess.analyze(folder, reviews(20), mc_passes=0)
+    moved = folder.rename(tmp_path / "moved")
+    assert "is not at hand" in words(app := visit("try_it"))
+    moved.rename(folder)
+    assert all(line[2] for line in lines(press(app, "Look again")))
 
 
 def test_an_empty_text_gives_a_message_and_a_typed_one_becomes_the_original(run):

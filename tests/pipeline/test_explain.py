@@ -17,6 +17,7 @@ from secondguess.data.rationales import parse_rationale
 from secondguess.pipeline import explaining
 from secondguess.pipeline.live import LiveModel
 from secondguess.runs import assessment, reports, saliency_reports
+from secondguess.runs.storage import write_json
 from secondguess.saliency import METHODS
 from tests.samples import MOODS, plain_logits, reviews, run_command, save, tiny_model
 
@@ -78,6 +79,40 @@ def test_a_stopped_command_shows_its_first_rows_and_resumes(run, finished_explai
     for key, expected in finished_explained_run.saliency.items():
         assert resumed["saliency"][key]["sufficiency"] == pytest.approx(expected["sufficiency"], abs=1e-5)
     assert kept.items() <= map_files(stopped).items()
+
+
+def test_stored_maps_give_their_figures_again_without_the_model(explained_run, capsys):
+    gone = explained_run.manifest | {"model": explained_run.manifest["model"] | {"name": "/nowhere"}}
+    write_json(explained_run.folder / "manifest.json", gone)
+    assert list(secondguess.explain("reviews", rows=3, methods="shap").saliency) == list(METHODS)
+    assert "go from 20 rows to 3" in capsys.readouterr().err
+    assert secondguess.explain("reviews", rows=20, failures=0).saliency == explained_run.saliency
+    with pytest.raises(UserError, match="is not at hand"):
+        secondguess.explain("reviews", rows=21)
+
+
+def test_a_run_made_with_a_models_own_code_is_not_explained_without_it(tmp_path):
+    model, tokenizer = tiny_model()
+    model.config.auto_map = {"AutoModelForSequenceClassification": "own.Own"}
+    folder = save(tmp_path / "model", model, tokenizer)
+    (folder / "own.py").write_text("import transformers\nclass Own(transformers.BertForSequenceClassification): pass\n")
+    run = secondguess.analyze(folder, reviews(20), mc_passes=0, trust_remote_code=True)
+    with pytest.raises(UserError, match="pass --trust-remote-code"):
+        secondguess.explain(run, rows=1)
+    assert secondguess.explain(run, rows=1, trust_remote_code=True).saliency["shap"]["rows"] == 1
+
+
+def test_rationales_may_be_lists_in_parquet(model_folder, tmp_path):
+    reviews(20).assign(rationale=[[[0, 1]]] * 20).to_parquet(tmp_path / "marked.parquet")
+    run = secondguess.analyze(model_folder, tmp_path / "marked.parquet", mc_passes=0, explain=2)
+    assert run.saliency["shap"]["rationale_rows"] == 2
+
+
+def test_a_model_that_was_built_in_memory_is_recognised_once_it_is_saved(tmp_path):
+    model, tokenizer = tiny_model()
+    run = secondguess.analyze(model, reviews(20), tokenizer=tokenizer, mc_passes=0)
+    run = secondguess.explain(run, rows=0, model=save(tmp_path / "saved", model, tokenizer))
+    assert LiveModel(run).assess(run, run.texts_of(0)).logits == pytest.approx(run.logits[0], abs=1e-4)
 
 
 def test_a_repeat_loads_no_model_and_mends_a_damaged_map(explained_run, capsys):

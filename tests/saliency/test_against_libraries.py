@@ -65,6 +65,7 @@ def test_without_a_mask_token_two_words_get_their_shapley_values_under_deletion(
     (saliency,) = trusted.explain("a lamp", method="shap", target="negative")
     expected = np.array([first - none + both - second, second - none + both - first]) / 2
     np.testing.assert_allclose(saliency.scores, expected, atol=1e-6)
+    assert not trusted.explain("lamp lamp", method="shap")[0].grouped
 
 
 @pytest.mark.parametrize(("long", "most"), [("start", 200), ("windows", 50)])

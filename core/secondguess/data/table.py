@@ -84,10 +84,15 @@ def as_text(value: Any) -> str:
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return json.dumps(value, ensure_ascii=False, default=_listed)
     if isinstance(value, bytes):
         return value.decode("utf-8", errors="backslashreplace")
     return "" if pd.isna(value) else str(value)
+
+
+def _listed(value: Any) -> Any:
+    """Parquet's nested lists come as arrays of arrays."""
+    return value.tolist() if isinstance(value, np.ndarray) else str(value)
 
 
 def _read_bytes(path: Path) -> bytes:

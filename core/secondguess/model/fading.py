@@ -53,7 +53,9 @@ class Fading:
         if len(self._windows) == 1:
             return self._read(gates, self._windows[0])[0]
         # Each window is run again for its gradient, since together their activations would not fit in memory.
-        read = partial(checkpoint, self._read, use_reentrant=False) if gates.requires_grad else self._read
+        # Restoring torch's generator for that would disturb another thread's dropout.
+        again = partial(checkpoint, self._read, use_reentrant=False, preserve_rng_state=False)
+        read = again if gates.requires_grad else self._read
         embeddings = torch.stack([read(gates, window)[1] for window in self._windows]).mean(dim=0)
         assert self._anatomy.head is not None
         with self._lock:

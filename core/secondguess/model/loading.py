@@ -1,7 +1,8 @@
 """Loading a classifier with transformers, and refusing a checkpoint that is not one."""
 
+import copy
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,8 @@ def loading_options(source: ModelSource, trust_remote_code: bool) -> dict[str, A
     return {"trust_remote_code": trust_remote_code, "revision": source.revision if source.on_hub else None}
 
 
-def identify_loaded(model: Any, tokenizer: Any, *, as_base: bool = False) -> ModelSource:
+def identify_loaded(model: Any, tokenizer: Any, *, as_base: bool = False, unset: Iterable[str] = ()) -> ModelSource:
+    """The revision is that of the model with the `unset` fields of its configuration at None."""
     if isinstance(model, transformers.Pipeline):
         model, tokenizer = model.model, model.tokenizer if tokenizer is None else tokenizer
     if not isinstance(model, transformers.PreTrainedModel):
@@ -51,7 +53,9 @@ def identify_loaded(model: Any, tokenizer: Any, *, as_base: bool = False) -> Mod
             raise UserError("This model does not say where its tokenizer is. Pass it as tokenizer=.")
         tokenizer = load_tokenizer(model.name_or_path, trust_remote_code=False)
 
-    digest = hashlib.sha256(model.config.to_json_string().encode())
+    identifying = copy.deepcopy(model.config)
+    identifying.update(dict.fromkeys(unset))
+    digest = hashlib.sha256(identifying.to_json_string().encode())
     digest.update(ascii((sorted(tokenizer.get_vocab().items()), tokenizer.model_max_length)).encode())
     digest.update(ascii((tokenizer.truncation_side, tokenizer("Éa b.", "C d")["input_ids"])).encode())
     for name, tensor in model.state_dict().items():

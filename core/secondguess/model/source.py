@@ -29,6 +29,7 @@ class ModelSource:
     model: Any = None
     tokenizer: Any = None
     card: Card | None = None
+    has_own_code: bool = False
 
     @property
     def is_tatu(self) -> bool:
@@ -67,7 +68,9 @@ def find_model(model: Any, *, tokenizer: Any = None, revision: str | None = None
             )
         config, card = _read_config(folder / "config.json", str(folder)), read_card(folder)
         classes = _stated_classes(config, str(folder), as_base)
-        return ModelSource(str(folder.resolve()), _hash_folder(folder), classes, card=card)
+        return ModelSource(
+            str(folder.resolve()), _hash_folder(folder), classes, card=card, has_own_code="auto_map" in config
+        )
     if isinstance(model, Path) or folder.exists() or model.startswith((".", "/", "~")) or model.count("/") > 1:
         raise UserError(
             f"There is no model folder at {folder}. The model comes first and the data second: "
@@ -76,7 +79,8 @@ def find_model(model: Any, *, tokenizer: Any = None, revision: str | None = None
     path = _hub_config(model, revision)
     config, commit = _read_config(path, model), path.parent.name
     card = hub_card(model, commit) if CONFIG_MARK in config else None
-    return ModelSource(model, commit, _stated_classes(config, model, as_base), on_hub=True, card=card)
+    classes = _stated_classes(config, model, as_base)
+    return ModelSource(model, commit, classes, on_hub=True, card=card, has_own_code="auto_map" in config)
 
 
 def classes_of(config: dict[str, Any], name: str) -> list[str]:

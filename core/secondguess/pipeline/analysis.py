@@ -48,7 +48,7 @@ def run_analysis(plan: Plan, progress: Progress, on_first_results: Callable[[str
         prune_stages(plan.folder, analysis.stages.values())
         (run := Run(plan.folder)).maps.prune()
         if plan.explain:
-            explain_run(OpenRun(run, plan.model), plan.explain, progress)
+            explain_run(OpenRun(run, lambda: plan.model), plan.explain, progress)
     return Run(plan.folder)
 
 

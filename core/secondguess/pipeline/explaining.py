@@ -45,7 +45,7 @@ class ExplainOptions:
         for what, number in (("rows", self.rows), ("failures", self.failures or 0)):
             if not isinstance(number, int) or not 0 <= number <= MAX_ROWS:
                 raise UserError(f"The number of {what} to explain must be from 0 to {MAX_ROWS:,}, not {number}.")
-        if self.seed is not None and not 0 <= self.seed < 2**32:
+        if self.seed is not None and not (isinstance(self.seed, int) and 0 <= self.seed < 2**32):
             raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
         for key in self.methods or ():
             find_method(key)
@@ -68,9 +68,9 @@ def explain_stored(
 ) -> Run:
     """A model's new folder is noted in the run, so that the dashboard finds it too."""
     _ids_of_rows(run, options.also)
-    source = model_of(run, model, tokenizer)
+    source = None if model is None else model_of(run, model, tokenizer)
     with opened(run, source, progress, device=device, trust_remote_code=trust_remote_code) as target:
-        if isinstance(model, str | Path) and not source.on_hub and Path(model).expanduser().is_dir():
+        if source and isinstance(model, str | Path) and Path(model).expanduser().is_dir():
             target.publish(model=target.run.manifest["model"] | {"moved_to": source.name})
         explain_run(target, options, progress)
     return Run(run.folder)
@@ -87,11 +87,12 @@ class _Explaining:
     def __init__(self, target: OpenRun, options: ExplainOptions, progress: Progress) -> None:
         self._target, self._run, self._options, self._progress = target, target.run, options, progress
         self._seed = self._run.manifest["seed"] if options.seed is None else options.seed
-        # Every figure is read beside the control's.
-        self._asked = [key for key in METHODS if key in (*(options.methods or METHODS), RandomControl.key)]
         (self._sample,) = sample_test_rows([self._run], options.rows, self._seed)
         self._rationales = saliency_scoring.rationales(self._run, self._sample)
         self._left_out: dict[str, str] = {}
+        # Every figure is read beside the control's, and a method whose maps are all there costs nothing.
+        asked = (*(options.methods or METHODS), RandomControl.key)
+        self._asked = [key for key in METHODS if key in asked or self._is_measured(key)]
 
     def carry_out(self) -> None:
         run, options, sample = self._run, self._options, self._sample
@@ -99,6 +100,8 @@ class _Explaining:
         failures = browsing.surest_errors(run, wanted)
         others = _ids_of_rows(run, options.also).append(failures)
         order = sample[:FIRST_ROWS].append([others, sample[FIRST_ROWS:]]).unique()
+        if 0 < len(sample) < (earlier := run.saliency.get(RandomControl.key, {}).get("rows", 0)):
+            self._progress.say(f"The figures go from {earlier:,} rows to {len(sample):,}. Every map is kept.")
         if finished := self._target.store.adopt(self._spec(len(sample))):
             self._left_out = finished.info["left_out"]
         if missing := [row_id for row_id in order if self._lacks_something(row_id)]:
@@ -132,9 +135,12 @@ class _Explaining:
         row = self._run.rows.loc[row_id]
         return [int(row["prediction"])] + [int(row["label"])] * bool(row["wrong"] and self._rationales.get(row_id))
 
-    def _lacks_something(self, row_id: int) -> bool:
+    def _is_measured(self, method: str) -> bool:
+        return len(self._sample) > 0 and not any(self._lacks_something(row_id, [method]) for row_id in self._sample)
+
+    def _lacks_something(self, row_id: int, methods: Sequence[str] | None = None) -> bool:
         texts, (predicted, *labelled) = self._run.texts_of(row_id), self._classes(row_id)
-        for key in self._methods:
+        for key in methods or self._methods:
             found = self._run.maps.get(texts, key, predicted)
             if found is None or (row_id in self._sample and found.curves is None):
                 return True
@@ -161,9 +167,8 @@ class _Explaining:
         """The start of the sample is itself a seeded sample."""
         done = self._sample.get_loc(row_id) + 1 if row_id in self._sample else 0
         shown = self._target.store["saliency"].info["rows"] if "saliency" in self._target.store else 0
-        if max(2 * shown, FIRST_ROWS) <= done < len(self._sample) and not any(
-            map(self._lacks_something, self._sample[:done])
-        ):
+        is_due = max(2 * shown, FIRST_ROWS) <= done < len(self._sample)
+        if is_due and not any(map(self._lacks_something, self._sample[:done])):
             self._aggregate(done)
             self._target.publish()
 

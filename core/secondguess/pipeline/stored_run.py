@@ -1,9 +1,10 @@
 """Bringing a stored run and its model together again, to add to the run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,14 @@ class MissingModelError(UserError):
 
 
 class OpenRun:
-    """A run whose lock is held."""
+    """A run whose lock is held. Its model is looked for only when it is needed."""
 
-    def __init__(self, run: Run, model: ModelWork) -> None:
-        self.run, self.model, self.store = run, model, stages_of(run)
+    def __init__(self, run: Run, find_work: Callable[[], ModelWork]) -> None:
+        self.run, self.store, self._find_work = run, stages_of(run), find_work
+
+    @cached_property
+    def model(self) -> ModelWork:
+        return self._find_work()
 
     def publish(self, **changes: Any) -> None:
         """Show the stages so far, with these changes to the manifest."""
@@ -46,14 +51,25 @@ class OpenRun:
 
 @contextmanager
 def opened(
-    run: Run, source: ModelSource, progress: Progress, *, device: str, trust_remote_code: bool
+    run: Run, source: ModelSource | None, progress: Progress, *, device: str, trust_remote_code: bool
 ) -> Iterator[OpenRun]:
+    def find_work() -> ModelWork:
+        found, ran_its_code = source or model_of(run), run.manifest["settings"]["trust_remote_code"]
+        # Without its code, transformers may quietly build another model from the same weights.
+        if ran_its_code and found.has_own_code and not trust_remote_code:
+            raise UserError(
+                f"The run '{run.name}' was made with Python code that comes with its model. If you trust that code, "
+                "pass --trust-remote-code."
+            )
+        return ModelWork(
+            found, settings_of(current, device=device, trust_remote_code=ran_its_code and trust_remote_code), progress
+        )
+
     with locked(run.folder), reporting_activity(run.folder, progress.current):
         current = Run(run.folder)
         if any(current.stage(name).key != run.stage(name).key for name in ("rows", "outputs")):
             raise UserError(f"The run '{run.name}' was analysed anew after you opened it. Open it again.")
-        settings = settings_of(current, device=device, trust_remote_code=trust_remote_code)
-        target = OpenRun(current, ModelWork(source, settings, progress))
+        target = OpenRun(current, find_work)
         yield target
         target.prune()
 
@@ -86,17 +102,21 @@ def model_of(run: Run, model: Any = None, tokenizer: Any = None) -> ModelSource:
                 raise
             continue
         if source.revision != revision and run.manifest.get("command") is None:
-            source = _as_loaded(source)
+            source = _as_loaded(source, revision)
         if source.revision == revision:
             return source
         cause = f"{source.name} is not the model that the run '{run.name}' analysed."
     raise MissingModelError(cause)
 
 
-def _as_loaded(source: ModelSource) -> ModelSource:
+def _as_loaded(source: ModelSource, revision: str) -> ModelSource:
     """A model that was analysed in memory is known by its weights, so only loading can recognise it."""
     from secondguess.model.loading import identify_loaded, load_model
 
     with suppress(UserError):
-        return identify_loaded(*load_model(source))
+        loaded = load_model(source)
+        # Saving a model fills in these fields.
+        for unset in ((), ("architectures",), ("architectures", "dtype")):
+            if (found := identify_loaded(*loaded, unset=unset)).revision == revision:
+                return found
     return source

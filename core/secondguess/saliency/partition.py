@@ -47,14 +47,14 @@ class Shap(Method):
     ) -> Attribution:
         words, size = tokens.spelled(text), int(tokens.sizes[text])
         budget = int(np.clip(TOKEN_BUDGET // size, MIN_EVALUATIONS, MAX_EVALUATIONS))
-        left = 1.0
+        spent = 0
 
         def probabilities(shown: np.ndarray) -> np.ndarray:
-            nonlocal left
+            nonlocal spent
             hidden = [(text, np.flatnonzero(~line)) for line in shown]
             logits = classifier.logits(tokens.without(hidden, filler=classifier.filler, mask=classifier.mask))
-            advance(share := min(len(shown) / budget, left))
-            left -= share
+            advance(min(len(shown), max(budget - spent, 0)) / budget)
+            spent += len(shown)
             return softmax(logits)
 
         # The library asks for these two by themselves. In bf16, a second answer could differ from the first.
@@ -69,9 +69,9 @@ class Shap(Method):
             assert tokens.words is not None
             tree = word_tree(words, first_of_pair=int((tokens.words.spans[text][:, 0] == 0).sum()))
             scores = _owen_values(model, tree, budget, masks_per_round(size))[:, target]
-        advance(left)
+        advance(max(budget - spent, 0) / budget)
         shared = np.isclose(scores[1:], scores[:-1], rtol=1e-9, atol=0) & (scores[1:] != 0)
-        return Attribution(scores, base, output, grouped=bool(shared.any()))
+        return Attribution(scores, base, output, grouped=spent >= budget and bool(shared.any()))
 
 
 def masks_per_round(tokens: int) -> int:

@@ -91,6 +91,8 @@ def charts(run: Run, sides: dict[str, Assessment]) -> None:
         panel("Uncertainty under each estimator", name="percentiles", numbers=scores.copy, help=HELP["estimators"]),
     ):
         chart(uncertainty_percentiles(scores), name="percentiles", alt="The text's percentile under each estimator")
+        if before and scores["estimator"].str.startswith("mc_").any():
+            text.note("The MC scores rest on a few random passes, so they can move far by chance.")
     classes = assessment.probability_change(run, now, before)
     title = "Raw probabilities" if assessment.calibrated_variant(run) == "raw" else "Calibrated probabilities"
     with right, panel(title, name="probabilities", numbers=classes.copy, help=HELP["variants"]):
@@ -113,7 +115,10 @@ def assess(jobs: Jobs, run: Run, row_id: int | None, typed: Texts) -> tuple[dict
         kept = st.session_state.setdefault(FIRST_TYPED, {})
         first = kept.get(run.has_pairs) if problem else kept.setdefault(run.has_pairs, typed)
     edited = jobs.assessment(run, typed) if typed != first and not problem else None
-    original = assessment.of_row(run, row_id) if row_id is not None else first and jobs.assessment(run, first)
+    original = jobs.assessment(run, first) if first else None
+    # A row's stored scores come from other dropout masks and other folds, which would look like an edit's doing.
+    if row_id is not None and edited is None:
+        original = assessment.of_row(run, row_id)
     return {side: known for side, known in (("Original", original), ("Edited", edited)) if known}, problem
 
 

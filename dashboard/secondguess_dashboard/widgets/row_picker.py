@@ -23,7 +23,9 @@ def pick_row(run: Run, *, optional: bool = False) -> int | None:
     if chosen is not None and chosen not in listed:
         listed.insert(0, chosen)
     rows = run.rows.loc[listed]
-    labels = "Row " + rows["row"].astype(str) + rows["wrong"].map({True: " ✗ ", False: " ✓ "}) + one_line(rows, 90)
+    # With a file for each split, a number comes once in each.
+    numbers = rows["row"].astype(str) + ("" if run.rows["row"].is_unique else " of " + rows["split"])
+    labels = "Row " + numbers + rows["wrong"].map({True: " ✗ ", False: " ✓ "}) + one_line(rows, 90)
 
     st.session_state["row_list"] = chosen
     st.selectbox(
