@@ -5,10 +5,10 @@ import sys
 
 import torch
 
-from benchmarks import coding, demo, passes, saliency, triplet
+from benchmarks import coding, demo, intervals, passes, raters, saliency, triplet
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("--only", choices=["passes", "triplet", "coding", "saliency", "demo"])
+parser.add_argument("--only", choices=["passes", "triplet", "coding", "saliency", "raters", "intervals", "demo"])
 parser.add_argument("--rows", type=int, help="time the passes on only the first rows")
 parser.add_argument("--device", default="auto")
 options = parser.parse_args()
@@ -18,6 +18,8 @@ benchmarks = {
     "triplet": triplet.measure(options.rows, options.device),
     "coding": coding.measure(options.device),
     "saliency": saliency.measure(options.device),
+    "raters": raters.measure(options.device),
+    "intervals": intervals.measure(),
     "demo": demo.measure(options.device),
 }
 print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")

@@ -11,6 +11,7 @@ import pandas as pd
 import secondguess
 from secondguess.data.demo import DEMO_BASE
 from secondguess.model.card import read_card
+from secondguess.phrasing import with_interval
 
 TASKS = ("hatexplain", "hummingbird")
 SST2_ROWS = 5000
@@ -46,7 +47,7 @@ def print_tables(runs: list[secondguess.Run]) -> None:
         for line in [table.columns, ["---"] * len(table.columns), *table.to_numpy()]:
             print(f"| {' | '.join(line)} |")
         for line in reports.agreement(run).query("first < second").itertuples():
-            print(f"{line.first} and {line.second}: {reports.with_interval(line.agreement, line.low, line.high)}")
+            print(f"{line.first} and {line.second}: {with_interval(line.agreement, line.low, line.high)}")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 import re
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import torch
 from hypothesis import settings
 
 import secondguess
+from secondguess.cli import main
 from secondguess.shift import contradiction, similarity, substitutes
 from tests import samples
 
@@ -17,7 +19,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """In parallel, a file stays in one process, and the longest start first. Servers would race for a free port."""
-    groups = {"test_demo": "demo", "test_browser": "servers", "test_cli": "servers"}
+    groups = {"test_demo": "demo", "test_browser": "servers", "test_cli": "servers", "test_study_browser": "servers"}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(groups.get(item.path.stem, item.path.stem)))
     items.sort(key=lambda item: item.path.stem not in groups)
@@ -98,6 +100,37 @@ def finished_explained_run(tmp_path_factory, finished_run):
 def explained_run(finished_explained_run, workspace):
     """The run `reviews` with the maps of 20 test rows and 3 errors."""
     return secondguess.Run(shutil.copytree(finished_explained_run.folder, workspace / "cached_runs" / "reviews"))
+
+
+@pytest.fixture(scope="session")
+def study_workspace(tmp_path_factory, finished_run, tatu_folder, data_file):
+    folder = tmp_path_factory.mktemp("studies")
+    shutil.copytree(finished_run.folder, folder / "cached_runs" / "reviews")
+    secondguess.analyze(tatu_folder, data_file, name="trusted", mc_passes=0, workspace=folder, progress=False)
+    for name, design in (("blind", "single"), ("sides", "pair")):
+        secondguess.study.create(name, samples.CONDITIONS, texts=12, design=design, workspace=folder, progress=False)
+    return folder
+
+
+@pytest.fixture
+def study(study_workspace, workspace):
+    """The study `blind`: 12 texts and 2 for practice, under three conditions. `sides` shows the same in pairs."""
+    shutil.copytree(study_workspace, workspace, dirs_exist_ok=True)
+    return secondguess.study.show("blind")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs a command in this process, and gives its exit status, stdout and stderr."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["secondguess", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return call
 
 
 @pytest.fixture(scope="session")

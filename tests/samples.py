@@ -1,6 +1,7 @@
 """Made-up data and tiny models for the tests."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,9 @@ import pytest
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
+
+import secondguess
+from secondguess.judgements.sitting import Sitting
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 CLASSES = ["negative", "neutral", "positive"]
@@ -42,6 +46,7 @@ FILLERS = [
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 WORDS = [*SPECIAL, "not", *FILLERS, *(word for words in MOODS.values() for word in words)]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
+CONDITIONS = ["trusted:attention", "reviews:shap", "reviews:random"]
 AWKWARD = ["a<b <!-- x", "<script>alert(1)", "$5 *or* $6", "![x](y)", "=1+1"]
 
 
@@ -155,6 +160,23 @@ def shared_file(name):
     if not (SHARED_DATA / name).is_file():
         pytest.skip(f"needs the data set {name} in ../shared/data")
     return SHARED_DATA / name
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def simulate_rater(study, pseudonym, rate, *, expertise="", most=None, comment=""):
+    """Invites a made-up rater, whose answer to each turn is `rate(turn)`, and gives the link."""
+    (invitation,) = secondguess.study.invite(study, pseudonym, expertise=expertise)
+    token = invitation.link.rpartition("/")[2]
+    with study.database.writing() as connection:
+        Sitting(connection, token).consent()
+        sitting = Sitting(connection, token)
+        for position in range(1, (most or sitting.positions) + 1):
+            Sitting(connection, token).answer(position, rate(sitting.turn(position)), comment * (position == 3), 4.0)
+    return invitation.link
 
 
 def command(*arguments):

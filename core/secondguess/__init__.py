@@ -2,7 +2,8 @@
 
 Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `train`, `attack`, `explain`,
 `list`, `show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and saliency
-together. `secondguess.estimators` and `secondguess.metrics` work on plain arrays.
+together. `secondguess.estimators` and `secondguess.metrics` work on plain arrays, and `secondguess.study` has
+the commands for rating studies.
 """
 
 import importlib
@@ -12,7 +13,7 @@ from secondguess.errors import NotEnoughDataError, UserError
 from secondguess.version import __version__
 
 if TYPE_CHECKING:
-    from secondguess import estimators, metrics
+    from secondguess import estimators, metrics, study
     from secondguess.commands.analysis import analyze, attack, demo, explain
     from secondguess.commands.browsing import delete, export, inspect, serve, show
     from secondguess.commands.browsing import list_runs as list  # noqa: F401
@@ -44,6 +45,7 @@ __all__ = [
     "metrics",
     "serve",
     "show",
+    "study",
     "train",
 ]
 
@@ -60,7 +62,7 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `secondguess --help` starts at once."""
-    if name in ("estimators", "metrics"):
+    if name in ("estimators", "metrics", "study"):
         return importlib.import_module(f"secondguess.{name}")
     for home, names in _HOMES.items():
         if name in names:

@@ -1,5 +1,6 @@
 """Numbers and lists as they read in a message."""
 
+import math
 from collections.abc import Iterable
 
 
@@ -29,3 +30,12 @@ def listing(items: Iterable[object], limit: int = 12) -> str:
     values = list(items)
     shown = ", ".join(f"'{shorten(v, 60)}'" if isinstance(v, str) else str(v) for v in values[:limit])
     return shown if len(values) <= limit else f"{shown} and {len(values) - limit:,} more"
+
+
+def signed(value: float) -> str:
+    """To two places, with a true minus sign."""
+    return f"{value:z.2f}".replace("-", "−")
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    return "undefined" if math.isnan(value) else f"{signed(value)} ({signed(low)} to {signed(high)})"

@@ -1,7 +1,6 @@
 """Starting the dashboard in a process of its own."""
 
 import getpass
-import ipaddress
 import os
 import socket
 import subprocess
@@ -13,11 +12,11 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlencode
 
+from secondguess.addresses import LOOPBACK, has_display, is_loopback, listen, reachable, url_of
 from secondguess.errors import UserError
 from secondguess.progress import console
 from secondguess.runs.workspace import ENVIRONMENT_VARIABLE
 
-LOOPBACK = "127.0.0.1"
 USUAL_PORTS = range(8501, 8601)
 START_SECONDS = 120
 
@@ -34,14 +33,13 @@ class Dashboard:
 
     @property
     def url(self) -> str:
-        host = self._reachable_host
-        return f"http://[{host}]:{self._port}" if ":" in host else f"http://{host}:{self._port}"
+        return url_of(self._host, self._port)
 
     def start(self, run: str | None = None, *, browser: bool = True) -> None:
         self._port = _free_port(self._host, self._requested_port)
         command = [sys.executable, "-P", "-m", "secondguess_dashboard"]
         command += [f"--server.address={self._host}", f"--server.port={self._port}"]
-        if _is_loopback(self._host):
+        if is_loopback(self._host):
             # Otherwise a web page could reach the dashboard by pointing its own name at loopback.
             command += [f"--server.allowedHosts={name}" for name in {self._host, "localhost", LOOPBACK, "::1"}]
         self._process = subprocess.Popen(
@@ -62,7 +60,7 @@ class Dashboard:
 
     def stop(self) -> None:
         if self._process:
-            self._process.kill()  # It only reads, so it has nothing to finish.
+            self._process.kill()  # Whatever it writes is atomic.
             self._process.communicate()
             self._process = None
 
@@ -72,14 +70,10 @@ class Dashboard:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    @property
-    def _reachable_host(self) -> str:
-        return {"0.0.0.0": LOOPBACK, "::": "::1"}.get(self._host, self._host)
-
     def _wait_until_listening(self, process: subprocess.Popen[bytes]) -> None:
         deadline = time.monotonic() + START_SECONDS
         while process.poll() is None and time.monotonic() < deadline:
-            with suppress(OSError), socket.create_connection((self._reachable_host, self._port), timeout=1):
+            with suppress(OSError), socket.create_connection((reachable(self._host), self._port), timeout=1):
                 return
             time.sleep(0.1)
         self.stop()
@@ -87,27 +81,20 @@ class Dashboard:
 
     def _announce(self, path: str, browser: bool) -> None:
         console.print(f"The dashboard is at {self.url}{path}", style="bold")
-        if not _is_loopback(self._host):
+        if not is_loopback(self._host):
             console.print(
-                f"Warning: it has no password, so anyone who can reach {self._host} can read every run.",
+                f"Warning: it has no password, so anyone who can reach {self._host} can read every run and study.",
                 style="yellow",
             )
         if has_display():
             if browser:
                 webbrowser.open(self.url + path)
-        elif _is_loopback(self._host):
+        elif is_loopback(self._host):
             target = self.url.removeprefix("http://")
             console.print(
                 f"From another computer, run this there and open http://localhost:{self._port}{path}\n"
                 f"  ssh -L {self._port}:{target} {_user()}@{socket.gethostname()}"
             )
-
-
-def has_display() -> bool:
-    """Whether a browser opened here would appear in front of the user."""
-    if any(os.environ.get(name) for name in ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY")):
-        return False
-    return sys.platform in ("darwin", "win32") or any(os.environ.get(n) for n in ("DISPLAY", "WAYLAND_DISPLAY"))
 
 
 def _user() -> str:
@@ -117,24 +104,6 @@ def _user() -> str:
         return "USER"
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def _free_port(host: str, requested: int | None) -> int:
-    if requested is not None and not 1 <= requested <= 65535:
-        raise UserError(f"--port must be from 1 to 65535, not {requested}.")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for port in USUAL_PORTS if requested is None else [requested]:
-        try:
-            socket.create_server((host, port), family=family).close()
-        except OSError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
-        else:
-            return port
-    raise UserError(
-        f"Cannot listen on {host}, port {requested or USUAL_PORTS[0]}: {reason}. Pass another --port or --host."
-    )
+    with listen(host, USUAL_PORTS if requested is None else [requested]) as listener:
+        return listener.getsockname()[1]

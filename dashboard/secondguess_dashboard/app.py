@@ -15,6 +15,7 @@ PAGES = {
     "calibration": ("Calibration", "balance", "Does 90% mean 90%?"),
     "risk": ("Risk and coverage", "show_chart", "Which predictions should go to a person?"),
     "try_it": ("Try it", "edit", "What happens if I change the text?"),
+    "studies": ("Studies", "groups", "What did the experts find helpful?"),
 }
 
 st.set_page_config(page_title="secondguess", page_icon=ASSETS / "icon.svg", layout="wide")
@@ -26,7 +27,8 @@ pages = [
 ]
 page = st.navigation(pages, position="top")
 try:
-    if frame.header(next(question for title, _, question in PAGES.values() if title == page.title)):
+    question = next(question for title, _, question in PAGES.values() if title == page.title)
+    if frame.runless_header(question) if page.title == "Studies" else frame.header(question):
         page.run()
 except UserError as error:
     text.notice([str(error)], warning=True)

@@ -9,6 +9,9 @@ import pandas as pd
 import streamlit as st
 
 from secondguess.errors import UserError
+from secondguess.judgements.database import Database
+from secondguess.judgements.results import StudyResults
+from secondguess.judgements.study import Study
 from secondguess.runs import saliency_reports
 from secondguess.runs.manifest import MANIFEST
 from secondguess.runs.run import Run
@@ -34,9 +37,13 @@ def named_run(name: str) -> Run:
 
 
 def other_runs(run: Run) -> list[Run]:
+    return [other for other in all_runs() if other.name != run.name]
+
+
+def all_runs() -> list[Run]:
     """Those that open. Only their manifests are read."""
     workspace, found = Workspace(), []
-    for name in sorted(set(workspace.names()) - {run.name}):
+    for name in sorted(workspace.names()):
         with suppress(UserError):
             found.append(_glance(str(workspace.folder(name)), stamp(workspace.folder(name))))
     return found
@@ -49,6 +56,14 @@ def shifted_rows(run: Run, key: str) -> pd.DataFrame:
 def error_words(run: Run, method: str | None) -> pd.DataFrame:
     stages = ("outputs", "rows") if method is None else ("saliency",)
     return _error_words(run, method, [run.stage(name).key for name in stages])
+
+
+def database() -> Database:
+    return Database(Workspace().root)
+
+
+def study_results(name: str) -> StudyResults:
+    return _study_results(str(Workspace().root), name, database().stamp())
 
 
 def live_model(run: Run) -> "LiveModel":
@@ -88,6 +103,11 @@ def _shifted_rows(_run: Run, key: str, stage_folder: str) -> pd.DataFrame:
 @st.cache_resource(max_entries=20, show_spinner="Counting words")
 def _error_words(_run: Run, method: str | None, stage_keys: list[str]) -> pd.DataFrame:
     return saliency_reports.error_words(_run, method)
+
+
+@st.cache_resource(max_entries=2, ttl=600, show_spinner=False)
+def _study_results(workspace: str, name: str, stamp: object) -> StudyResults:
+    return StudyResults(Study(Database(Path(workspace)), name))
 
 
 @st.cache_resource(max_entries=MAX_MODELS, show_spinner=False)

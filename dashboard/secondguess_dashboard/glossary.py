@@ -78,6 +78,27 @@ HELP = {
         "The calibrated confidence is temperature-scaled, or TATU's own. Each side's maps explain its own prediction, "
         "and a method has one scale on both sides."
     ),
+    "conditions": (
+        "Each is a saliency method on a run. The texts are balanced by the first one's predictions. Keep Random, to "
+        "see which raters tell it from the rest."
+    ),
+    "top_words": (
+        "A sparse map gives its method away. With a number here, every map of a text highlights that many words, in "
+        "the same shades."
+    ),
+    "pace": "The median time that an item was in view before its first answer. A second or two suggests no reading.",
+    "tells_random": (
+        "Whether this rater puts the other conditions above the random control, by more than their 95% interval. It "
+        "should be yes. A no can also mean that the maps are no better than chance."
+    ),
+    "paired": (
+        "Right of 0 favours the first condition. Blue intervals allow for other raters and other texts, and a rater's "
+        "grey one for other texts. None allows for how many comparisons there are."
+    ),
+    "helpful": (
+        "Each point is a map. A correlation near 1 means that raters like the maps that are true to the model, and one "
+        "near 0 that they go by something else."
+    ),
     "variants": (
         "**Raw**: the model's softmax.\n\n**Temperature-scaled**: the logits divided by one number, fitted on this "
         "run's calibration rows.\n\n**Head dropout**: the mean of samples with dropout in the head alone.\n\n"

@@ -113,17 +113,8 @@ class Jobs:
         if cache.loaded_model(job.run) is None:
             job = Job(job.run, _loading_key(job.run), "Loading the model", lambda _: cache.live_model(job.run))
         label = job.description + (f", then {left} more" if left and job.key != _loading_key(job.run) else "")
-        bar, done, reported = st.progress(0.0, label), 0.0, time.monotonic()
-
-        def advance(share: float) -> None:
-            nonlocal done, reported
-            done += share
-            if time.monotonic() - reported > REPORT_SECONDS:
-                reported = time.monotonic()
-                bar.progress(min(float(done), 1.0), label)
-
         try:
-            job.work(advance)
+            job.work(progress_bar(label))
         except UserError as error:
             self._problems[job.key] = str(error)
 
@@ -136,6 +127,19 @@ class Jobs:
         else:
             text.note("If you have the model in another folder, this tells the run where:")
             text.command(reports.command_on(run, "explain", "--rows=0", "--model=DIR"))
+
+
+def progress_bar(label: str) -> Advance:
+    bar, done, reported = st.progress(0.0, label), 0.0, time.monotonic()
+
+    def advance(share: float) -> None:
+        nonlocal done, reported
+        done += share
+        if time.monotonic() - reported > REPORT_SECONDS:
+            reported = time.monotonic()
+            bar.progress(min(float(done), 1.0), label)
+
+    return advance
 
 
 def _loading_key(run: Run) -> object:

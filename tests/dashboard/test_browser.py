@@ -1,6 +1,5 @@
 import io
 import json
-import os
 import re
 import shutil
 import signal
@@ -9,45 +8,15 @@ from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import secondguess
-from scripts import chromium
 from secondguess_dashboard.widgets.row_table import ROW_HEIGHT
 from tests.samples import AWKWARD, command
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=60_000)
 
 TABLE_HEADER_HEIGHT = 36
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        if not chromium.find(playwright) and not os.environ.get("CI"):
-            pytest.skip("needs Chromium, which `make test` installs")
-        yield chromium.launch(playwright)
-
-
-@pytest.fixture
-def page(browser):
-    """A tab that must ask no other site for anything, and run no script of a user's."""
-    page = browser.new_page(viewport={"width": 1280, "height": 720})
-    page.set_default_timeout(60_000)
-    requests, alerts = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.dismiss()))
-    yield page
-    page.close()
-    assert {urlsplit(url).hostname for url in requests if url.startswith("http")} == {"127.0.0.1"}
-    assert alerts == []
-
-
-@pytest.fixture
-def url():
-    with secondguess.serve(browser=False, wait=False) as dashboard:
-        yield dashboard.url
 
 
 def settle(page):

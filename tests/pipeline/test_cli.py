@@ -3,31 +3,15 @@ import os
 import shlex
 import socket
 import subprocess
-import sys
 import time
 
 import pandas as pd
 import pytest
 
 import secondguess
-from secondguess import server
-from secondguess.cli import main
+from secondguess import addresses, server
 from secondguess.runs import reports
 from tests.samples import AWKWARD, command, run_command, save, tiny_model
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    """Runs a command in this process, and gives its exit status, stdout and stderr."""
-
-    def call(*arguments):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["secondguess", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_analyze_prints_one_json_object(model_folder, data_file):
@@ -190,7 +174,7 @@ def test_a_browser_opens_only_in_front_of_the_user(monkeypatch, capsys, environm
         "environ",
         {k: v for k, v in os.environ.items() if "SSH" not in k and "DISPLAY" not in k} | environment,
     )
-    monkeypatch.setattr(server, "sys", type("System", (), {"platform": "linux", "executable": sys.executable}))
+    monkeypatch.setattr(addresses, "sys", type("System", (), {"platform": "linux"}))
     monkeypatch.setattr(server.webbrowser, "open", opened.append)
     with secondguess.serve(wait=False) as dashboard:
         messages, port = capsys.readouterr().err, dashboard.url.rpartition(":")[2]

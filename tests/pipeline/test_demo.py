@@ -63,6 +63,9 @@ def test_the_demo_goes_on_to_train_and_attack_in_order(model_folder, base_folder
         assert run.saliency["shap"]["rows"] == 6
         assert set(run.to_frame()["text"]) == set(first.query("split != 'calibration'")["text"])
 
+    made = secondguess.study.show("demo")
+    assert (made.conditions["method"].tolist(), made.items) == (["attention", "shap", "random"], 36)
+    assert made.answers.empty and made.raters.empty
     tatu, plain = secondguess.show("demo-tatu"), secondguess.show("demo-plain")
     assert plain.saliency_map(tatu.to_frame().query("label != prediction")["u_sr"].idxmin(), "shap") is not None
     assert "attack" in secondguess.demo(serve=False, mc_passes=2, explain=6, attack_rows=20).shifts

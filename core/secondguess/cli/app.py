@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import secondguess
-from secondguess.cli import analysis, printing, training
+from secondguess.cli import analysis, printing, studies, training
 from secondguess.cli import options as o
 
 app = typer.Typer(
@@ -37,6 +37,7 @@ def _before_any_command(
 
 for command in (analysis.demo, analysis.analyze, training.train, analysis.attack, analysis.explain):
     app.command()(command)
+app.add_typer(studies.app, name="study")
 
 
 @app.command()
@@ -79,9 +80,11 @@ def show(run: o.RunName, workspace: o.Workspace = None, as_json: o.Json = False)
 
 @app.command()
 def delete(run: o.RunName, workspace: o.Workspace = None, as_json: o.Json = False) -> None:
-    """Remove a run."""
-    secondguess.delete(run, workspace=workspace)
-    printing.show({"deleted": run}, lambda _: [f"Deleted the run '{run}'."], as_json)
+    """Remove a run. Studies keep their own copies of its texts."""
+    from secondguess.commands.browsing import delete_run
+
+    result = {"deleted": run, "studies": delete_run(run, workspace)}
+    printing.show(result, lambda _: [f"Deleted the run '{run}'."], as_json)
 
 
 @app.command()

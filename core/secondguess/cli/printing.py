@@ -55,7 +55,7 @@ def resumable(what_is_kept: str) -> Iterator[None]:
 
 def training_results(result: dict[str, Any]) -> Iterator[RenderableType]:
     rows, found, is_tatu = result["rows"], result["held_out"], result["method"] == "tatu"
-    yield Text(_printable(f"\n{'TATU' if is_tatu else 'Plain'} model in {result['out']}"), style="bold")
+    yield heading(f"{'TATU' if is_tatu else 'Plain'} model in {result['out']}")
     yield (
         f"Trained {result['base']['name']} on {count(rows['training'] + rows['calibration'], 'row')} of "
         f"{result['data']['name']}, and kept epoch {result['best_epoch']} of {result['epochs_run']}."
@@ -66,7 +66,7 @@ def training_results(result: dict[str, Any]) -> Iterator[RenderableType]:
         f"NLL {found['nll']:.3f} at a temperature of {result['temperature']:.2f}"
         + (f", map entropy {found['map_entropy']:.2f}." if is_tatu else ".")
     )
-    yield from _warnings(result["warnings"])
+    yield from warning_lines(result["warnings"])
     yield f"\nAnalyse it on rows that it has not seen:\n  secondguess analyze {shlex.quote(result['out'])} DATA --serve"
 
 
@@ -79,15 +79,15 @@ def file_description(description: dict[str, Any]) -> Iterator[RenderableType]:
         yield f"  other: {', '.join(description['other_columns'])}"
     classes = list(description["classes"].items())
     lines = [(name, f"{rows:,}", percent(rows / description["rows"])) for name, rows in classes[:CLASSES_SHOWN]]
-    yield _table(["Class", ">Rows", ">Share"], lines)
+    yield table(["Class", ">Rows", ">Share"], lines)
     if len(classes) > CLASSES_SHOWN:
         yield f"... and {len(classes) - CLASSES_SHOWN:,} more classes"
     examples = [
         (row["label"], " | ".join(shorten(row[part], 100) for part in ("text", "text_pair") if row[part]))
         for row in description["examples"]
     ]
-    yield _table(["Label", "First rows"], examples)
-    yield from _warnings(description["warnings"])
+    yield table(["Label", "First rows"], examples)
+    yield from warning_lines(description["warnings"])
 
 
 def run_list(result: dict[str, Any]) -> Iterator[RenderableType]:
@@ -99,19 +99,19 @@ def run_list(result: dict[str, Any]) -> Iterator[RenderableType]:
         + (("",) * 3 if "problem" in run else (f"{run['rows']:,}", percent(run["accuracy"]), run["updated"][:10]))
         for run in result["runs"]
     ]
-    yield _table(["Run", "Status", ">Rows", ">Accuracy", "Updated"], lines)
-    yield from _warnings([run["problem"] for run in result["runs"] if "problem" in run])
+    yield table(["Run", "Status", ">Rows", ">Accuracy", "Updated"], lines)
+    yield from warning_lines([run["problem"] for run in result["runs"] if "problem" in run])
 
 
 def _run_results(run: "Run") -> Iterator[RenderableType]:
     from secondguess.runs import findings, reports
 
-    yield Text(_printable(f"\nRun {run.name}"), style="bold")
+    yield heading(f"Run {run.name}")
     yield f"{run.manifest['model']['name']} on {run.manifest['data']['name']}"
     yield ", ".join(f"{rows:,} {split}" for split, rows in run.split_sizes.items()) + " rows\n"
     yield from findings.overview(run)
-    table = reports.estimator_table(run)[["Estimator", "e-AURC ×100", "Against SR", "Error AUROC"]]
-    yield _table(["Estimator", ">e-AURC ×100", "Against SR", ">Error AUROC"], table.itertuples(index=False))
+    figures = reports.estimator_table(run)[["Estimator", "e-AURC ×100", "Against SR", "Error AUROC"]]
+    yield table(["Estimator", ">e-AURC ×100", "Against SR", ">Error AUROC"], figures.itertuples(index=False))
     if run.shifts:
         yield _shift_table(run)
     if run.saliency:
@@ -120,36 +120,36 @@ def _run_results(run: "Run") -> Iterator[RenderableType]:
         yield note
     if run.status == "stopped" and (command := reports.resume_command(run)):
         yield f"  {command}"
-    yield from _warnings([*run.manifest["warnings"], *run.saliency_warnings])
+    yield from warning_lines([*run.manifest["warnings"], *run.saliency_warnings])
 
 
 def _saliency_results(run: "Run") -> Iterator[RenderableType]:
     from secondguess.runs import saliency_reports
 
-    yield Text(_printable(f"\nRun {run.name}"), style="bold")
+    yield heading(f"Run {run.name}")
     if run.saliency:
         yield from _saliency_table(run)
     elif not run.unsupported_methods:
         yield "The maps are stored. To measure the methods, give --rows a number above 0."
-    yield from _warnings(saliency_reports.caveats(run))
+    yield from warning_lines(saliency_reports.caveats(run))
 
 
 def _saliency_table(run: "Run") -> Iterator[RenderableType]:
     from secondguess.runs import saliency_reports
 
     yield saliency_reports.verdict(run)
-    numbers, table = saliency_reports.method_numbers(run), saliency_reports.method_table(run)
-    columns = {"Method": table["Method"], ">Comprehensiveness": table["Comprehensiveness"]}
+    numbers, texts = saliency_reports.method_numbers(run), saliency_reports.method_table(run)
+    columns = {"Method": texts["Method"], ">Comprehensiveness": texts["Comprehensiveness"]}
     for measure in ("sufficiency", "plausibility", "seconds"):
         if measure in numbers:
             columns[f">{measure.capitalize()}"] = numbers[measure].map("{:z.2f}".format)
-    yield _table(list(columns), zip(*columns.values(), strict=True))
+    yield table(list(columns), zip(*columns.values(), strict=True))
 
 
 def _shift_results(run: "Run") -> Iterator[RenderableType]:
     from secondguess.runs import shift_findings, shifts
 
-    yield Text(_printable(f"\nRun {run.name}"), style="bold")
+    yield heading(f"Run {run.name}")
     yield _shift_table(run)
     for results in run.shifts.values():
         if sentences := shift_findings.making(results):
@@ -160,7 +160,7 @@ def _shift_results(run: "Run") -> Iterator[RenderableType]:
             (line["name"], *(_change(line, metric, "{:.3f}") for metric in ("ece", "brier", "nll")))
             for line in shifts.variant_table([(run, results)]).to_dict("records")
         ]
-        yield _table([shorten(_printable(results["title"]), 30).lstrip(">"), ">ECE", ">Brier", ">NLL"], lines)
+        yield table([shorten(_printable(results["title"]), 30).lstrip(">"), ">ECE", ">Brier", ">NLL"], lines)
 
 
 def _shift_table(run: "Run") -> Table:
@@ -171,24 +171,28 @@ def _shift_table(run: "Run") -> Table:
         raw = shifts.variant_table([(run, results)]).iloc[0]
         changes = _change(raw, "accuracy", "{:.1%}"), _change(raw, "ece", "{:.3f}")
         lines.append((results["title"], f"{results['rows']:,}", *changes))
-    return _table(["Clean -> shifted", ">Rows", ">Accuracy", ">Raw ECE"], lines)
+    return table(["Clean -> shifted", ">Rows", ">Accuracy", ">Raw ECE"], lines)
 
 
 def _change(line: Any, metric: str, form: str) -> str:
     return " -> ".join(form.format(line[f"{metric}_{side}"]) for side in ("clean", "shifted"))
 
 
-def _table(headers: list[str], lines: Iterable[Iterable[str]]) -> Table:
+def heading(title: str) -> Text:
+    return Text(_printable(f"\n{title}"), style="bold")
+
+
+def table(headers: list[str], lines: Iterable[Iterable[str]]) -> Table:
     """A header that starts with > is for a right-aligned column."""
-    table = Table(box=box.SIMPLE_HEAD)
+    found = Table(box=box.SIMPLE_HEAD)
     for header in headers:
-        table.add_column(header.lstrip(">"), justify="right" if header.startswith(">") else "left", overflow="fold")
+        found.add_column(header.lstrip(">"), justify="right" if header.startswith(">") else "left", overflow="fold")
     for line in lines:
-        table.add_row(*(Text(_printable(cell)) for cell in line))
-    return table
+        found.add_row(*(Text(_printable(cell)) for cell in line))
+    return found
 
 
-def _warnings(warnings: list[str]) -> Iterator[Text]:
+def warning_lines(warnings: list[str]) -> Iterator[Text]:
     return (Text(_printable(f"Warning: {warning}"), style="yellow") for warning in warnings)
 
 

@@ -139,7 +139,7 @@ def demo(
 
     With `train`, go on to train a small TATU and a small plain model, as the runs `demo-tatu` and `demo-plain`.
     Last, `explain` so many test rows of each run, and attack `attack_rows` of them. While the dashboard is open, this
-    process lowers its priority.
+    process lowers its priority. With both `train` and `explain`, it also creates the rating study `demo`.
     """
     settings = Settings(mc_passes=mc_passes, device=device, precision=precision)
     ExplainOptions(explain)
@@ -164,6 +164,7 @@ def demo(
                 sequel.train_and_analyse()
                 if explain:
                     sequel.explain(explain, early=True)
+                    sequel.create_study()
 
         run_analysis(plan, shown, meanwhile)
         plan.model.unload()

@@ -1,5 +1,6 @@
 """The commands that need no model."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,10 @@ from secondguess.data.columns import Column
 from secondguess.data.dataset import ReadOptions, Source, read_dataset
 from secondguess.data.delimited import Quoting
 from secondguess.errors import UserError
+from secondguess.judgements.database import Database, StorageError
+from secondguess.judgements.study import studies_holding
+from secondguess.phrasing import listing
+from secondguess.progress import console
 from secondguess.runs.export import write_table
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Folder, Workspace
@@ -40,8 +45,29 @@ def show(run: str, *, workspace: Folder = None) -> Run:
 
 
 def delete(run: str, *, workspace: Folder = None) -> None:
-    """Remove a run's folder, and nothing else."""
-    Workspace(workspace).delete(run)
+    """Remove a run's folder, and nothing else. It names on stderr the studies that still hold texts of it."""
+    delete_run(run, workspace)
+
+
+def delete_run(run: str, workspace: Folder) -> list[str]:
+    """It gives the names of those studies."""
+    space, texts = Workspace(workspace), None
+    space.existing_folder(run)
+    with suppress(UserError):
+        texts = space.open(run).rows["text"]
+    space.delete(run)
+    try:
+        studies = studies_holding(Database(space.root), run, texts)
+    except StorageError as error:
+        console.print(f"Warning: a study may still hold texts of this run. {error}", style="yellow")
+        return []
+    if studies:
+        console.print(
+            f"Warning: texts of this run stay in the {'study' if len(studies) == 1 else 'studies'} "
+            f"{listing(studies, len(studies))}. To erase one, run: secondguess study purge STUDY",
+            style="yellow",
+        )
+    return studies
 
 
 def export(run: str | Run, out: str | Path, *, workspace: Folder = None) -> Path:

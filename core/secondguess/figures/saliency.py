@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from secondguess.figures.style import AMBER, BLUE, GREY, ORANGE, finish, literal, named_axis, translucent
+from secondguess.figures.style import AMBER, BLUE, GREY, MARKERS, ORANGE, finish, literal, named_axis, translucent
+from secondguess.phrasing import signed
 
-MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
-"""So that lines differ by more than their colour."""
 MAX_HEAD_WORDS = 28
 MAX_ERROR_WORDS = 12
 
@@ -69,7 +68,7 @@ def agreement_matrix(table: pd.DataFrame) -> go.Figure:
         ygap=3,
     )
     for line, column in np.argwhere(np.isfinite(shown)).tolist():
-        label = f"{shown[line, column]:z.2f}".replace("-", "−")
+        label = signed(shown[line, column])
         figure.add_annotation(x=column, y=line, text=label, showarrow=False, font_size=15)
     across = named_axis(names[:-1])
     across |= {"ticktext": [name.replace(" ", "<br>") for name in across["ticktext"]], "tickangle": 0}

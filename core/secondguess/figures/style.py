@@ -16,6 +16,8 @@ ORANGE = "#E07B28"
 AMBER = "#E6A700"
 TEAL = "#1B9E8F"
 GREY = "#8A919C"
+MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
+"""So that series differ by more than their colour."""
 
 
 def literal(text: str, width: int = 200) -> str:

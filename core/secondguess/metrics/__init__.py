@@ -1,5 +1,6 @@
-"""Metrics on plain arrays: selective risk, calibration, classification and faithfulness, all as fractions."""
+"""Metrics on plain arrays: selective risk, calibration, classification, faithfulness and agreement."""
 
+from secondguess.metrics.agreement import krippendorff_alpha
 from secondguess.metrics.calibration import (
     brier,
     calibration_metrics,
@@ -10,6 +11,7 @@ from secondguess.metrics.calibration import (
     reliability_table,
 )
 from secondguess.metrics.classification import class_table, classification_metrics, confusion_counts
+from secondguess.metrics.crossed import crossed_mean
 from secondguess.metrics.faithfulness import (
     comprehensiveness,
     map_entropy,
@@ -37,11 +39,13 @@ __all__ = [
     "classification_metrics",
     "comprehensiveness",
     "confusion_counts",
+    "crossed_mean",
     "e_aurc",
     "ece",
     "ece_noise_floor",
     "error_auroc",
     "fit_temperature",
+    "krippendorff_alpha",
     "map_entropy",
     "nll",
     "operating_point",

@@ -18,6 +18,7 @@ from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.pipeline.stored_run import OpenRun, model_of, opened
 from secondguess.progress import Progress
 from secondguess.runs.run import Run
+from secondguess.runs.sampling import sample_test_rows
 
 KINDS = ("synonyms", *sets.PERTURBATIONS)
 
@@ -54,7 +55,7 @@ def run_attack(request: AttackRequest, progress: Progress) -> Run:
     if len(request.runs) > 1 and "synonyms" not in request.kinds:
         raise UserError("--with shares adversarial texts, so --kinds must include synonyms.")
     sources = [model_of(subject, request.model, request.tokenizer), *(model_of(run) for run in request.runs[1:])]
-    samples = sets.sample_test_rows(request.runs, options.rows, options.seed)
+    samples = sample_test_rows(request.runs, options.rows, options.seed)
     replays = [(other, *sets.replayed(subject, sets.attacked_rows(other), other.name)) for other in request.replay]
     from_file = None if request.shift is None else _read_shift_file(subject, request.shift, request)
 

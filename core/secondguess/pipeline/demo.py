@@ -13,6 +13,10 @@ import psutil
 from secondguess.data.dataset import ReadOptions
 from secondguess.data.demo import DEMO_BASE
 from secondguess.errors import UserError
+from secondguess.judgements.database import Database
+from secondguess.judgements.design import Design
+from secondguess.judgements.making import Condition, draft_study
+from secondguess.judgements.study import study_names
 from secondguess.model.card import read_card
 from secondguess.model.long_texts import Reading
 from secondguess.pipeline.adversary import AttackOptions
@@ -22,6 +26,7 @@ from secondguess.pipeline.explaining import FAILURES, FIRST_ROWS, ExplainOptions
 from secondguess.pipeline.model_work import collect_models
 from secondguess.pipeline.plan import make_plan
 from secondguess.pipeline.request import Request
+from secondguess.pipeline.study_maps import complete_study
 from secondguess.pipeline.training_plan import TrainingRequest, plan_training
 from secondguess.progress import Progress
 from secondguess.runs import browsing
@@ -36,6 +41,9 @@ EPOCHS = 4
 LAMBDA1 = {"tatu": 2.0, "plain": 0.0}
 """The epochs are fewer than the default, for the sake of the wait, so the maps must sharpen faster."""
 NICENESS = 10
+STUDY = "demo"
+STUDY_CONDITIONS = (("demo-tatu", "attention"), ("demo-plain", "shap"), ("demo-plain", "random"))
+STUDY_DESIGN = Design(texts=12, top_words=3)
 
 
 class DemoSequel:
@@ -64,6 +72,17 @@ class DemoSequel:
                 if not ((run := self._workspace.open(name)).saliency and early):
                     options = ExplainOptions(rows, failures, also=self._failures_beside(run, failures))
                     explain_stored(run, options, self._progress, device=self._request.settings.device)
+
+    def create_study(self) -> None:
+        """TATU against SHAP and chance, ready to be rated. One that is there already is left as it is."""
+        database = Database(self._workspace.root)
+        with self._optional(f"the study {STUDY}"):
+            if len(self._trained) == len(RUNS) and STUDY not in study_names(database):
+                conditions = [Condition(self._workspace.open(run), method) for run, method in STUDY_CONDITIONS]
+                draft = draft_study(database, STUDY, conditions, STUDY_DESIGN, stored_only=False)
+                complete_study(
+                    database, draft, self._progress, device=self._request.settings.device, trust_remote_code=False
+                )
 
     def finish(self) -> None:
         for name in self._trained:

@@ -12,11 +12,11 @@ from secondguess.arrays import use_plain_numbers
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
 from secondguess.pipeline import saliency_scoring
-from secondguess.pipeline.shifted_sets import sample_test_rows
 from secondguess.pipeline.stored_run import OpenRun, model_of, opened
 from secondguess.progress import Advance, Progress, part_of
 from secondguess.runs import browsing
 from secondguess.runs.run import Run
+from secondguess.runs.sampling import sample_test_rows
 from secondguess.runs.stages import StageSpec
 from secondguess.saliency import METHODS, find_method
 from secondguess.saliency.base import UnsupportedError

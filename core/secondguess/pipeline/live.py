@@ -86,6 +86,9 @@ class LiveModel:
                 run.maps.put(method, target, explanation)
         return explanation.saliency
 
+    def measured(self, run: Run, texts: Texts, method: str, predicted: int) -> Explanation:
+        return run.maps.measured(self._classifier, texts, method, predicted)
+
     def _scorer(self, run: Run) -> Scorer:
         def fit() -> Scorer:
             model = ModelWork(self._source, settings_of(run), Progress(show=False))

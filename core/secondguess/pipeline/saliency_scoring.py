@@ -19,8 +19,6 @@ from secondguess.saliency.maps import SaliencyMap, leading_words
 Rationales = dict[int, list[tuple[int, int]] | None]
 """By id. None is for a cell that is not a rationale."""
 
-TOP_STEPS = [DELETION_PERCENTS.index(percent) for percent in TOP_PERCENTS]
-
 
 def rationales(run: Run, ids: pd.Index) -> Rationales:
     column = next((name for name in run.other_columns if name.strip().casefold() == COLUMN), None)
@@ -75,11 +73,10 @@ def measure(run: Run, ids: pd.Index, methods: list[str], left_out: dict[str, str
 
 
 def _per_row(run: Run, ids: pd.Index, key: str, found: list[Explanation], marks: Rationales) -> pd.DataFrame:
-    deleted, kept = map(np.array, zip(*(one.curves or () for one in found), strict=True))
     maps = [one.saliency for one in found]
     columns = {
-        "comprehensiveness": metrics.comprehensiveness(deleted[:, 0], deleted[:, TOP_STEPS]),
-        "sufficiency": metrics.sufficiency(deleted[:, 0], kept),
+        "comprehensiveness": [one.curves and one.curves.comprehensiveness for one in found],
+        "sufficiency": [one.curves and one.curves.sufficiency for one in found],
         "entropy": [saliency.entropy for saliency in maps],
         "seconds": [one.seconds for one in found],
         "plausibility": [

@@ -3,12 +3,10 @@
 Each is a `texts.KEY` stage with a table of `source` (the clean row's id), `text`, `text_pair` and `label`.
 """
 
-import hashlib
 import re
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from secondguess.data.dataset import Dataset, hash_frame
@@ -17,6 +15,7 @@ from secondguess.errors import UserError
 from secondguess.model.source import ModelSource
 from secondguess.phrasing import count
 from secondguess.runs.run import Run
+from secondguess.runs.sampling import TEXT, ids_by_text
 from secondguess.runs.shifts import NO_SOURCE
 from secondguess.runs.stages import StageResult, StageSpec, StageStore
 from secondguess.shift.perturb import with_casing, with_typos
@@ -25,7 +24,6 @@ PERTURBATIONS: dict[str, tuple[str, Callable[..., list[str]]]] = {
     "typos": ("Typos", with_typos),
     "casing": ("Changed casing", with_casing),
 }
-TEXT = ["text", "text_pair"]
 
 
 def add_set(store: StageStore, key: str, rows: pd.DataFrame, title: str, **info: Any) -> str:
@@ -52,22 +50,6 @@ def clean_rows(run: Run, ids: pd.Index) -> pd.DataFrame:
     return run.rows.loc[ids, [*TEXT, "label"]].rename_axis("source").reset_index()
 
 
-def sample_test_rows(runs: list[Run], size: int, seed: int) -> list[pd.Index]:
-    """The ids, in each run, of a seeded sample of the distinct texts that are test rows in all of them."""
-    tests = [_test_ids(run) for run in runs]
-    common = tests[0].index
-    for other in tests[1:]:
-        common = common.intersection(other.index, sort=False)
-    if common.empty:
-        raise UserError(
-            "These runs have no test row in common. Analyse the same file with the same --seed for each of them."
-        )
-    # A text's turn depends on nothing else, so a larger sample extends a smaller one, in any run.
-    turns = [hashlib.sha256(ascii((seed, row)).encode()).hexdigest() for row in common]
-    chosen = common[np.argsort(turns)[:size]]
-    return [pd.Index(test.loc[chosen].to_numpy()) for test in tests]
-
-
 def perturbed(rows: pd.DataFrame, kind: str, seed: int) -> pd.DataFrame:
     return rows.assign(text=PERTURBATIONS[kind][1](rows["text"].tolist(), seed=seed))
 
@@ -87,7 +69,7 @@ def attacked_rows(run: Run) -> pd.DataFrame:
 
 def replayed(run: Run, attacked: pd.DataFrame, origin: str) -> tuple[pd.DataFrame, list[str]]:
     """The `attacked_rows` whose clean text is a test row of `run`, under its labels, and a warning about the rest."""
-    test = _test_ids(run)
+    test = ids_by_text(run.rows[run.is_test])
     kept = attacked[attacked.index.isin(test.index)]
     if kept.empty:
         raise UserError(
@@ -97,9 +79,3 @@ def replayed(run: Run, attacked: pd.DataFrame, origin: str) -> tuple[pd.DataFram
     rows = clean_rows(run, pd.Index(test.loc[kept.index].to_numpy())).assign(text=kept["text"].to_numpy())
     left_out = count(len(attacked) - len(kept), "attacked text is", "attacked texts are")
     return rows, [f"{left_out} left out for not coming from this run's test rows."] * (len(kept) < len(attacked))
-
-
-def _test_ids(run: Run) -> pd.Series:
-    """The id of each distinct test text, by text and pair."""
-    test = run.rows.loc[run.is_test, TEXT].drop_duplicates()
-    return pd.Series(test.index, index=pd.MultiIndex.from_frame(test))

@@ -53,25 +53,26 @@ class OpenRun:
 def opened(
     run: Run, source: ModelSource | None, progress: Progress, *, device: str, trust_remote_code: bool
 ) -> Iterator[OpenRun]:
-    def find_work() -> ModelWork:
-        found, ran_its_code = source or model_of(run), run.manifest["settings"]["trust_remote_code"]
-        # Without its code, transformers may quietly build another model from the same weights.
-        if ran_its_code and found.has_own_code and not trust_remote_code:
-            raise UserError(
-                f"The run '{run.name}' was made with Python code that comes with its model. If you trust that code, "
-                "pass --trust-remote-code."
-            )
-        return ModelWork(
-            found, settings_of(current, device=device, trust_remote_code=ran_its_code and trust_remote_code), progress
-        )
-
     with locked(run.folder), reporting_activity(run.folder, progress.current):
         current = Run(run.folder)
         if any(current.stage(name).key != run.stage(name).key for name in ("rows", "outputs")):
             raise UserError(f"The run '{run.name}' was analysed anew after you opened it. Open it again.")
-        target = OpenRun(current, find_work)
+        options: dict[str, Any] = {"device": device, "trust_remote_code": trust_remote_code}
+        target = OpenRun(current, lambda: model_work(current, source or model_of(current), progress, **options))
         yield target
         target.prune()
+
+
+def model_work(run: Run, source: ModelSource, progress: Progress, *, device: str, trust_remote_code: bool) -> ModelWork:
+    ran_its_code = run.manifest["settings"]["trust_remote_code"]
+    # Without its code, transformers may quietly build another model from the same weights.
+    if ran_its_code and source.has_own_code and not trust_remote_code:
+        raise UserError(
+            f"The run '{run.name}' was made with Python code that comes with its model. If you trust that code, "
+            "pass --trust-remote-code."
+        )
+    settings = settings_of(run, device=device, trust_remote_code=ran_its_code and trust_remote_code)
+    return ModelWork(source, settings, progress)
 
 
 def stages_of(run: Run) -> StageStore:

@@ -7,16 +7,20 @@ lock. It holds no text.
 import hashlib
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from secondguess.runs.storage import replacing
-from secondguess.saliency import METHODS
-from secondguess.saliency.explanation import Explanation, Texts
+from secondguess.saliency import METHODS, find_method
+from secondguess.saliency.explanation import Explanation, Texts, explain_text, measure_text
 from secondguess.saliency.faithfulness import Curves
 from secondguess.saliency.maps import SaliencyMap
+
+if TYPE_CHECKING:
+    from secondguess.model.classifier import Classifier
 
 FOLDER = "maps"
 HEAD_DIGITS = 5
@@ -64,6 +68,16 @@ class MapStore:
             folder.mkdir(exist_ok=True)
         with replacing(self._path(saliency.texts, method, target)) as temporary:
             temporary.write_text(json.dumps(record, separators=(",", ":")), encoding="utf-8")
+
+    def measured(self, classifier: "Classifier", texts: Texts, method: str, predicted: int) -> Explanation:
+        """A map with its curves. What is missing is computed, and kept unless the run is read-only."""
+        found = self.get(texts, method, predicted)
+        if found is None or found.curves is None:
+            found = found or explain_text(classifier, texts, find_method(method, seed=self.seed), predicted)
+            (found,) = measure_text(classifier, [found], predicted)
+            with suppress(OSError):
+                self.put(method, predicted, found)
+        return found
 
     def prune(self) -> None:
         """Remove the maps of models that the run no longer has."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from secondguess.phrasing import count, percent
+from secondguess.phrasing import count, percent, with_interval
 from secondguess.runs.run import Run
 from secondguess.saliency import METHODS
 from secondguess.saliency.control import RandomControl
@@ -47,10 +47,6 @@ def method_table(run: Run) -> pd.DataFrame:
             figures = numbers[[measure, f"{measure}_low", f"{measure}_high"]].to_numpy()
             table[title] = [with_interval(*line) for line in figures]
     return pd.DataFrame(table)
-
-
-def with_interval(value: float, low: float, high: float) -> str:
-    return "undefined" if np.isnan(value) else f"{value:z.2f} ({low:z.2f} to {high:z.2f})".replace("-", "−")
 
 
 def curves(run: Run, kind: str) -> pd.DataFrame:

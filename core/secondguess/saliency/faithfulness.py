@@ -24,6 +24,15 @@ class Curves(NamedTuple):
     kept: list[float]
     """From each of the `TOP_PERCENTS` of the top words alone."""
 
+    @property
+    def comprehensiveness(self) -> float:
+        steps = [self.deleted[faithfulness.DELETION_PERCENTS.index(percent)] for percent in faithfulness.TOP_PERCENTS]
+        return float(faithfulness.comprehensiveness(self.deleted[:1], [steps])[0])
+
+    @property
+    def sufficiency(self) -> float:
+        return float(faithfulness.sufficiency(self.deleted[:1], [self.kept])[0])
+
 
 def comprehensiveness(
     classifier: Classifier,

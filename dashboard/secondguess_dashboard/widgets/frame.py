@@ -1,6 +1,7 @@
 """The page's title, the choice of run, and news of work that is still going on."""
 
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -22,18 +23,9 @@ def header(question: str) -> bool:
         _welcome(workspace)
         return False
 
-    title, controls = st.columns([3, 2], vertical_alignment="center")
-    title.title(question, anchor=False)
-    with controls, st.container(horizontal=True, horizontal_alignment="right", wrap=False):
+    with _title(question):
         name = _choose_run(names)
-        with st.popover(":material/photo_camera:", help="Chart images"):
-            st.segmented_control(
-                "The camera on a chart saves it as",
-                ["PNG", "SVG"],
-                default="PNG",
-                required=True,
-                key=panels.IMAGE_FORMAT_KEY,
-            )
+        _choose_image_format()
 
     folder = workspace.folder(name)
     # Always there, so that the page below does not shift and redraw when news comes or goes.
@@ -49,6 +41,13 @@ def header(question: str) -> bool:
     return True
 
 
+def runless_header(question: str) -> bool:
+    """For a page that needs no run, and outlives them all."""
+    with _title(question):
+        _choose_image_format()
+    return True
+
+
 def missing_estimators(run: Run) -> None:
     """Say which estimators the run lacks, why, and how to add them."""
     if sentences := [
@@ -59,6 +58,19 @@ def missing_estimators(run: Run) -> None:
     if run.manifest["settings"]["mc_passes"] == 0 and (line := reports.repeat_command(run, with_mc_dropout=True)):
         text.note("This adds MC dropout, and keeps all that is already computed:")
         text.command(line)
+
+
+def _title(question: str) -> Any:
+    """It gives the place for the controls beside it."""
+    title, controls = st.columns([3, 2], vertical_alignment="center")
+    title.title(question, anchor=False)
+    return controls.container(horizontal=True, horizontal_alignment="right", wrap=False)
+
+
+def _choose_image_format() -> None:
+    with st.popover(":material/photo_camera:", help="Chart images"):
+        label = "The camera on a chart saves it as"
+        st.segmented_control(label, ["PNG", "SVG"], default="PNG", required=True, key=panels.IMAGE_FORMAT_KEY)
 
 
 def _choose_run(names: list[str]) -> str:
@@ -77,6 +89,7 @@ def _choose_run(names: list[str]) -> str:
         required=True,
         key=cache.RUN_KEY,
         bind="query-params",
+        persist_state="session",
         on_change=view_state.leave_run,
         label_visibility="collapsed",
         icon=":material/folder:",

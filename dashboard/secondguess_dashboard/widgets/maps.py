@@ -9,7 +9,7 @@ import numpy as np
 import streamlit as st
 
 from secondguess.figures.style import AMBER, BLUE, translucent
-from secondguess.phrasing import shorten
+from secondguess.phrasing import shorten, signed
 from secondguess.saliency import METHODS
 from secondguess.saliency.maps import SaliencyMap
 
@@ -87,7 +87,7 @@ def remarks(line: Line) -> list[str]:
 def adding_up(line: Line) -> str:
     saliency = line.found
     assert isinstance(saliency, SaliencyMap) and saliency.output is not None and saliency.base_value is not None
-    base, output = (f"{value:z.2f}".replace("-", "−") for value in (saliency.base_value, saliency.output))
+    base, output = signed(saliency.base_value), signed(saliency.output)
     return (
         f"{line.label} shares out a change in {METHODS[line.method].unit} from {base} to {output}, with a "
         f"completeness gap of {abs(saliency.gap or 0):.2f}."

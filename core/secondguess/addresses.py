@@ -1,0 +1,47 @@
+"""The addresses that our servers listen on."""
+
+import ipaddress
+import os
+import socket
+import sys
+from collections.abc import Sequence
+
+from secondguess.errors import UserError
+
+LOOPBACK = "127.0.0.1"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def reachable(host: str) -> str:
+    """Where this machine reaches a server that listens on `host`."""
+    return {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host)
+
+
+def url_of(host: str, port: int) -> str:
+    host = reachable(host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def listen(host: str, ports: Sequence[int]) -> socket.socket:
+    """On the first of the ports that is free."""
+    if not 1 <= ports[0] <= 65535:
+        raise UserError(f"--port must be from 1 to 65535, not {ports[0]}.")
+    for port in ports:
+        try:
+            return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+    raise UserError(f"Cannot listen on {host}, port {ports[0]}: {reason}. Pass another --port or --host.")
+
+
+def has_display() -> bool:
+    """Whether a browser opened here would appear in front of the user."""
+    if any(os.environ.get(name) for name in ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY")):
+        return False
+    return sys.platform in ("darwin", "win32") or any(os.environ.get(n) for n in ("DISPLAY", "WAYLAND_DISPLAY"))

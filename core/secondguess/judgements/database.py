@@ -1,0 +1,154 @@
+"""The file `judgements.sqlite`, and transactions on it."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+
+from secondguess.errors import UserError
+
+FILE = "judgements.sqlite"
+FORMAT_VERSION = 1
+APPLICATION_ID = 0x326E6467
+WAIT_SECONDS = 10.0
+
+SCHEMA = """
+CREATE TABLE studies (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, created TEXT NOT NULL, design TEXT NOT NULL,
+    invited INTEGER NOT NULL DEFAULT 0, withdrawn INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE conditions (
+    study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE, number INTEGER NOT NULL,
+    name TEXT NOT NULL, run TEXT NOT NULL, method TEXT NOT NULL, model TEXT NOT NULL, revision TEXT NOT NULL,
+    PRIMARY KEY (study, number)
+);
+CREATE TABLE texts (
+    study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE, number INTEGER NOT NULL, row_key TEXT NOT NULL,
+    text TEXT NOT NULL, text_pair TEXT NOT NULL, label TEXT NOT NULL,
+    practice INTEGER NOT NULL, excluded INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (study, number)
+);
+CREATE TABLE maps (
+    study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE, text INTEGER NOT NULL, condition INTEGER NOT NULL,
+    prediction TEXT NOT NULL, shading TEXT NOT NULL, words TEXT NOT NULL, comprehensiveness REAL,
+    PRIMARY KEY (study, text, condition)
+);
+CREATE TABLE raters (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
+    pseudonym TEXT NOT NULL, expertise TEXT NOT NULL, slot INTEGER, token_hash TEXT UNIQUE,
+    invited TEXT NOT NULL, consented TEXT,
+    UNIQUE (study, pseudonym)
+);
+CREATE TABLE turns (
+    rater INTEGER NOT NULL REFERENCES raters ON DELETE CASCADE, position INTEGER NOT NULL,
+    text INTEGER NOT NULL, condition INTEGER NOT NULL, right_condition INTEGER,
+    PRIMARY KEY (rater, position)
+);
+CREATE TABLE answers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, rater INTEGER NOT NULL, position INTEGER NOT NULL,
+    rating INTEGER CHECK (rating BETWEEN 1 AND 5), comment TEXT NOT NULL, seconds REAL, time TEXT NOT NULL,
+    FOREIGN KEY (rater, position) REFERENCES turns ON DELETE CASCADE
+);
+CREATE INDEX answers_of_turn ON answers (rater, position)
+"""
+
+_turn = threading.RLock()
+"""Threads queue here, since SQLite's own waiting is by sleeping, and can starve one of them."""
+
+
+class StorageError(UserError):
+    """The file could not be read or written, and nothing in it has changed."""
+
+
+class Database:
+    """It keeps a rollback journal, not a write-ahead log, so that the one file holds all that is committed."""
+
+    def __init__(self, workspace: Path) -> None:
+        self.path = workspace / FILE
+
+    def stamp(self) -> tuple[int, bytes] | None:
+        """Changes with every commit, by the counter in the file's header."""
+        try:
+            # Closing a file drops this process's locks on it, so no transaction may be open.
+            with _turn, self.path.open("rb") as file:
+                return self.path.stat().st_ino, file.read(28)
+        except OSError:
+            return None
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """One consistent view. A workspace with no judgements reads as empty, and gains no file."""
+        with self._transaction("BEGIN", self.path if self.path.exists() else None) as connection:
+            is_new = self._is_new(connection)
+            with self._transaction("BEGIN", None) if is_new else nullcontext(connection) as readable:
+                if is_new:
+                    _create_tables(readable)
+                yield readable
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """All is on the disk when the block ends, or else nothing is."""
+        with self._transaction("BEGIN IMMEDIATE", self.path) as connection:
+            if self._is_new(connection):
+                _create_tables(connection)
+            yield connection
+
+    def compact(self) -> None:
+        """Write the file anew, so that no stray copy of what was purged stays in it."""
+        try:
+            with self._transaction(None, self.path) as connection:
+                connection.execute("VACUUM")
+        except StorageError as error:
+            raise StorageError(
+                f"It is erased, but {self.path} could not be rewritten, and may hold traces of it."
+            ) from error
+
+    @contextmanager
+    def _transaction(self, begin: str | None, path: Path | None) -> Iterator[sqlite3.Connection]:
+        try:
+            with _turn, closing(sqlite3.connect(path or ":memory:", WAIT_SECONDS, isolation_level=None)) as connection:
+                connection.row_factory = sqlite3.Row
+                # secure_delete overwrites what is purged, which would otherwise stay in the file's free pages.
+                for setting in ("foreign_keys = ON", "synchronous = EXTRA", "secure_delete = ON"):
+                    connection.execute(f"PRAGMA {setting}")
+                if begin:
+                    connection.execute(begin)
+                yield connection
+                connection.commit()
+        except sqlite3.DatabaseError as error:
+            raise StorageError(
+                f"Cannot use {self.path}: {error}. Nothing in it was changed. Check the free disk space and the "
+                "permissions, and that no other program has it open. If it is damaged, restore a copy."
+            ) from error
+
+    def _is_new(self, connection: sqlite3.Connection) -> bool:
+        owner, version = (
+            connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
+        )
+        if owner != APPLICATION_ID and connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            raise StorageError(f"{self.path} is some other program's database. Move it, or use another --workspace.")
+        if version > FORMAT_VERSION:
+            raise StorageError(
+                f"{self.path} has format {version}, and this secondguess reads formats up to {FORMAT_VERSION}. "
+                "Upgrade secondguess."
+            )
+        return version == 0
+
+
+def insert(connection: sqlite3.Connection, table: str, **values: object) -> int:
+    """The table and the columns are names from our own code. It gives the new row's id."""
+    statement = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
+    return connection.execute(statement, tuple(values.values())).lastrowid or 0
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _create_tables(connection: sqlite3.Connection) -> None:
+    # Not executescript, which would commit halfway.
+    marks = f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT_VERSION}"
+    for statement in (*SCHEMA.split(";"), *marks):
+        connection.execute(statement)

@@ -1,0 +1,1 @@
+"""The raters' own web app. It has the rating pages and nothing else."""

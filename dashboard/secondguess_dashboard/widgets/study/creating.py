@@ -1,0 +1,75 @@
+"""The form for a new study."""
+
+import streamlit as st
+
+from secondguess.errors import UserError
+from secondguess.judgements import design as usual
+from secondguess.judgements.design import Design, Layout
+from secondguess.judgements.making import Condition, draft_study, freeze
+from secondguess.judgements.study import Study
+from secondguess.runs import browsing
+from secondguess.saliency import METHODS
+from secondguess_dashboard import cache
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.on_demand import progress_bar
+from secondguess_dashboard.widgets import text
+
+LAYOUTS: dict[str, Layout] = {"One map at a time": "single", "Two side by side": "pair"}
+WORDS_A_TEXT = 25
+
+
+def new_study(*, is_first: bool) -> Study | None:
+    """The study, once it has been created."""
+    text.lead(
+        "There is no study yet. " * is_first
+        + "In a study, experts rate saliency maps without knowing which method made them."
+    )
+    if not (runs := cache.all_runs()):
+        text.notice(["A study takes its texts and maps from runs, and there is none. Analyse a model first."])
+        return None
+    offered = {one.name: one for one in (Condition(run, method) for run in runs for method in METHODS)}
+    first = next((run for run in runs if run.is_tatu), runs[0])
+    other = browsing.counterpart(first, runs) or first
+    suggested = [Condition(first, "attention").name, *(Condition(other, key).name for key in ("shap", "random"))]
+
+    left, right = st.columns(2)
+    with left, st.card("The items"):
+        name = st.text_input("Name", placeholder="Raters never see it", key="study_name")
+        chosen = st.multiselect("Conditions", list(offered), suggested, help=HELP["conditions"], key="conditions")
+        layout = LAYOUTS[st.segmented_control("Design", list(LAYOUTS), default=next(iter(LAYOUTS)), required=True)]
+        columns = st.columns(3)
+        texts = columns[0].number_input(
+            "Texts", 2, usual.MAX_TEXTS, 20, 2, help="Half correct predictions, half wrong."
+        )
+        practice = columns[1].number_input("Practice items", 0, usual.MAX_PRACTICE, 2)
+        top_words = columns[2].number_input(
+            "Words to highlight", 1, 100, None, placeholder="All", help=HELP["top_words"]
+        )
+        show_label = st.checkbox("Show the true class", True)
+        agreeing = st.checkbox("Only texts on which the models agree", True, help="Then only the map differs.")
+        stored_only = st.checkbox(
+            "Only texts whose maps are stored", help="It needs no model, but has fewer to choose from."
+        )
+    with right, st.card("What raters read"):
+        question = st.text_input("Question", usual.QUESTIONS[layout])
+        scale = st.text_input("Labels of 1 to 5, with | between them", " | ".join(usual.SCALES[layout]))
+        instructions = st.text_area("Instructions", usual.INSTRUCTIONS, height=150)
+        consent = st.text_area("Consent", usual.CONSENT, height=95)
+
+    try:
+        wording = question, scale.split("|"), instructions, consent
+        design = Design(layout, texts, practice, *wording, show_label, top_words, agreeing)
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            pressed = st.button("Create and preview", type="primary")
+            minutes = design.minutes([WORDS_A_TEXT] * texts, [WORDS_A_TEXT] * practice, len(chosen))
+            items = texts * len(design.showings(len(chosen)))
+            text.note(f"{items:,} items for each rater: about {minutes} minutes, if a text is one sentence.")
+        if not pressed:
+            return None
+        conditions = [Condition(cache.named_run(offered[one].run.name), offered[one].method) for one in chosen]
+        draft = draft_study(cache.database(), name, conditions, design, stored_only=stored_only)
+        advance = progress_bar("Gathering the maps")
+        return freeze(cache.database(), draft, lambda run, *which: cache.live_model(run).measured(run, *which), advance)
+    except UserError as error:
+        text.notice([str(error)], warning=True)
+        return None

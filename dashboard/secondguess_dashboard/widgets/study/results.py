@@ -1,0 +1,115 @@
+"""What a study's raters found."""
+
+import pandas as pd
+import streamlit as st
+
+from secondguess.figures.studies import difference_intervals, helpfulness_scatter, rating_distribution
+from secondguess.judgements import findings
+from secondguess.judgements.export import answer_table
+from secondguess.judgements.results import StudyResults
+from secondguess.runs.export import spreadsheet_csv
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.panels import chart, panel
+from secondguess_dashboard.widgets.study.raters import rater_panel
+
+MAX_COMMENTS = 40
+
+
+def results(found: StudyResults) -> None:
+    if found.scores.empty:
+        text.lead(findings.progress(found))
+        text.notice(
+            ["There are no ratings yet. Invite raters under Raters, and the results appear here as they answer."]
+        )
+        return
+    text.lead(findings.headline(found))
+    text.findings(filter(None, (say(found) for say in (findings.progress, findings.agreement, findings.attentiveness))))
+    overall = found.means.query("split == 'all'")
+    with panel("The answers", name="answers", numbers=lambda: findings.with_counts(found, overall)):
+        text.note(found.study.design.question)
+        labels = [
+            f"{value} {label}".replace("-", "−", value < 0)
+            for value, label in zip(found.scale, found.scale_labels, strict=True)
+        ]
+        chart(rating_distribution(overall, labels), name="answers", alt="The share of each answer, by condition")
+    left, right = st.columns(2)
+    with left:
+        _differences(found)
+    with right, panel("Helpful against faithful", name="faithful", numbers=found.map_scores.copy, help=HELP["helpful"]):
+        text.note(findings.faithfulness(found))
+        y_title = "Mean preference" if found.is_pair else "Mean rating"
+        figure = helpfulness_scatter(
+            found.map_scores.dropna(), overall["condition"].tolist(), y_title=y_title, scale=found.scale
+        )
+        chart(figure, name="faithful", alt="Each map's mean score against its comprehensiveness")
+    _splits(found)
+    rater_panel(found)
+    _comments(found)
+    _export(found)
+
+
+def _differences(found: StudyResults) -> None:
+    table = findings.all_differences(found)
+    with panel("Paired differences", name="differences", numbers=table.copy, help=HELP["paired"]):
+        chosen = st.selectbox(
+            "Comparison", table["comparison"].unique(), label_visibility="collapsed", key="comparison"
+        )
+        shown = table[table["comparison"] == chosen]
+        x_title = f"{'Preference' if found.is_pair else 'Difference in rating'}, with its 95% interval"
+        chart(
+            difference_intervals(shown, x_title=x_title), name="differences", alt="The difference, overall and by rater"
+        )
+        if note := findings.missing_intervals(shown):
+            text.note(note)
+
+
+def _splits(found: StudyResults) -> None:
+    means = found.means
+    table = pd.crosstab(means["condition"], findings.group_names(means), findings.estimates(means), aggfunc="first")
+    table = table.loc[means["condition"].unique(), findings.group_names(means).unique()].rename_axis("Condition")
+    caption = "With 95% intervals that allow for both raters and texts."
+    with panel(
+        "Means by outcome and expertise",
+        name="means",
+        numbers=lambda: findings.with_counts(found, means),
+        caption=caption,
+    ):
+        st.dataframe(table, height="content", alt="Each condition's mean in each group")
+        if note := findings.missing_intervals(means):
+            text.note(note)
+
+
+def _comments(found: StudyResults) -> None:
+    comments = found.comments
+    with panel("Comments", name="comments", numbers=comments.copy):
+        if comments.empty:
+            text.note("No rater has commented.")
+        for comment in comments.tail(MAX_COMMENTS).itertuples():
+            with st.container(gap="xsmall"):
+                text.passage(comment.comment)
+                answer = "skipped" if pd.isna(comment.rating) else f"{comment.rating:.0f}"
+                text.facts(
+                    [
+                        ("rater", comment.rater),
+                        ("text", str(comment.text_number)),
+                        ("shown", comment.condition),
+                        ("answer", answer),
+                    ]
+                )
+        if len(comments) > MAX_COMMENTS:
+            text.note(f"These are {MAX_COMMENTS} of {len(comments):,}. The CSV has them all.")
+
+
+def _export(found: StudyResults) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        button = st.container(width="content")
+        options = {name: st.checkbox(f"With the {name}", True, key=f"with_{name}") for name in ("texts", "comments")}
+        button.download_button(
+            "Every answer as CSV",
+            lambda: spreadsheet_csv(answer_table(found.study, **options)),
+            file_name="answers.csv",
+            mime="text/csv",
+            icon=":material/download:",
+            on_click="ignore",
+        )

@@ -1,0 +1,38 @@
+import os
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import secondguess
+from scripts import chromium
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        if not chromium.find(playwright) and not os.environ.get("CI"):
+            pytest.skip("needs Chromium, which `make test` installs")
+        yield chromium.launch(playwright)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that must ask no other site for anything, and run no script of a user's."""
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
+    page.set_default_timeout(60_000)
+    requests, alerts = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.dismiss()))
+    yield page
+    page.close()
+    assert {urlsplit(url).hostname for url in requests if url.startswith("http")} == {"127.0.0.1"}
+    assert alerts == []
+
+
+@pytest.fixture
+def url():
+    with secondguess.serve(browser=False, wait=False) as dashboard:
+        yield dashboard.url
