@@ -32,6 +32,10 @@ def test_the_saliency_example_runs(model_folder):
     assert names["saliency"].top(1)[0].text == "lovely"
 
 
+def test_the_study_example_runs(run):
+    assert len(set(run_examples("docs/studies.md", run=run)["links"])) == 3
+
+
 def test_the_example_estimator_works():
     margin = run_examples("docs/architecture.md")["Margin"]()
     assert margin.score(Outputs(np.log([[0.7, 0.2, 0.1]]))) == pytest.approx([-0.5])

@@ -1,11 +1,13 @@
-"""Runs and trained models that earlier releases wrote. Never regenerate a fixture: add one for each new format."""
+"""Runs, judgements and trained models that earlier releases wrote. Never regenerate a fixture: add one for each new format."""
 
 import shutil
 from pathlib import Path
 
 import pytest
+from starlette.testclient import TestClient
 
 import secondguess
+from secondguess.rating.app import make_app
 from tests.dashboard.test_pages import PAGES, visit, words
 from tests.samples import reviews, save, tiny_model
 
@@ -56,6 +58,18 @@ def test_format_3_opens_whole(workspace):
     )
     assert run.saliency_map(10, "attention").heads.shape == (2, 4)
     assert "Not computed" not in words(visit("saliency", row="10"))
+
+
+def test_judgements_of_format_1_open_whole_and_their_links_still_work(workspace):
+    """The raters in it are simulated."""
+    shutil.copy(FIXTURES / "judgements_format_1.sqlite", workspace / "judgements.sqlite")
+    found = secondguess.study.results("old")
+    assert found.means["mean"][:2].tolist() == pytest.approx(MEANS)
+    assert (len(found.study.answers), found.comments["comment"].tolist()) == (ANSWERS, ["a simulated comment"])
+    assert found.study.summary()["excluded"] == [6]
+    page = TestClient(make_app(found.study.database)).get("/r/TOKEN").text
+    assert "Item 2 of 10" in page
+    assert MARK in page
 
 
 def test_a_trained_model_of_format_1_keeps_its_record(tmp_path):

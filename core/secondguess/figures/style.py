@@ -52,12 +52,11 @@ def named_axis(names: list[str], *, width: int = 28, downwards: bool = False) ->
 
 
 def add_interval(figure: go.Figure, line: int, values: tuple[float, float, float], colour: str, hover: str) -> None:
-    """A dot with its range, from the low, middle and high value."""
+    """A dot with its range, from the low, middle and high value. With no range it is hollow, lest it look exact."""
     low, middle, high = values
+    marker = {"color": colour, "size": 13, "symbol": "circle-open" if pd.isna(low) else "circle"}
     figure.add_scatter(x=[low, high], y=[line] * 2, mode="lines", line={"color": colour, "width": 3}, hoverinfo="skip")
-    figure.add_scatter(
-        x=[middle], y=[line], mode="markers", marker={"color": colour, "size": 13}, hovertext=hover, hoverinfo="text"
-    )
+    figure.add_scatter(x=[middle], y=[line], mode="markers", marker=marker, hovertext=hover, hoverinfo="text")
 
 
 def add_earlier_marks(figure: go.Figure, before: pd.Series, now: pd.Series, form: str) -> None:

@@ -132,4 +132,4 @@ def group_names(table: pd.DataFrame) -> pd.Series:
 
 def missing_intervals(table: pd.DataFrame) -> str | None:
     reasons = table["why_no_interval"].dropna().unique()
-    return f"Where there is no interval, {', or '.join(reasons)}." if len(reasons) else None
+    return f"Where no interval is given, {', or '.join(reasons)}." if len(reasons) else None

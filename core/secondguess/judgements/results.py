@@ -177,8 +177,8 @@ class StudyResults:
         raters, texts = self.study.raters, self.study.rated
         groups = [("all", "all", raters.index, texts.index)]
         groups += [("outcome", str(name), raters.index, part.index) for name, part in texts.groupby("outcome")]
-        if (raters["expertise"] != "").any():
-            fields = raters["expertise"].replace("", "not given")
+        if ((fields := raters.loc[raters.index.isin(self.scores["rater"]), "expertise"]) != "").any():
+            fields = fields.replace("", "not given")
             for _, part in fields.groupby(fields.str.casefold()):
                 groups.append(("expertise", part.iloc[0], part.index, texts.index))
         return groups

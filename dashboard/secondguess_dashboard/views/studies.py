@@ -31,9 +31,12 @@ def open_view(**view: str) -> None:
 def main() -> None:
     stamp, names = cache.database().stamp(), study_names(cache.database())
     if not names or st.query_params.get("view") == NEW:
-        if names:
-            st.button("Back to the studies", icon=":material/arrow_back:", type="tertiary", on_click=open_view)
-        if created := creating.new_study(is_first=not names):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            purpose = "In a study, experts rate saliency maps without knowing which method made them."
+            text.lead(purpose if names else f"There is no study yet. {purpose}")
+            if names:
+                st.button("Back to the studies", icon=":material/arrow_back:", type="tertiary", on_click=open_view)
+        if created := creating.new_study():
             open_view(study=created.name)
             st.rerun()
         return

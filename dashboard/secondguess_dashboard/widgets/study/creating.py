@@ -18,12 +18,8 @@ LAYOUTS: dict[str, Layout] = {"One map at a time": "single", "Two side by side":
 WORDS_A_TEXT = 25
 
 
-def new_study(*, is_first: bool) -> Study | None:
+def new_study() -> Study | None:
     """The study, once it has been created."""
-    text.lead(
-        "There is no study yet. " * is_first
-        + "In a study, experts rate saliency maps without knowing which method made them."
-    )
     if not (runs := cache.all_runs()):
         text.notice(["A study takes its texts and maps from runs, and there is none. Analyse a model first."])
         return None

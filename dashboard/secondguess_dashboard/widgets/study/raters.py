@@ -42,14 +42,16 @@ def rater_panel(found: StudyResults) -> Any:
     table = found.raters
     shown = table.assign(
         status=table["status"] + table["revoked"].map({True: ", link revoked", False: ""}),
-        done=(table["rated"] + table["skipped"]) / found.study.items,
+        done=table["rated"] + table["skipped"],
         tells_random=table["tells_random"].map({True: "yes", False: "no"}).fillna("too few answers"),
     )
     columns = {
         "rater": st.column_config.TextColumn("Rater"),
         "expertise": st.column_config.TextColumn("Expertise"),
         "status": st.column_config.TextColumn("Status"),
-        "done": st.column_config.ProgressColumn("Done", format="percent", min_value=0, max_value=1, color="blue"),
+        "done": st.column_config.ProgressColumn(
+            "Done", format=f"%d of {found.study.items}", min_value=0, max_value=found.study.items, color="blue"
+        ),
         "skipped": st.column_config.NumberColumn("Skipped"),
         "median_seconds": st.column_config.NumberColumn("Seconds an item", format="%.1f", help=HELP["pace"]),
     }
