@@ -77,7 +77,18 @@ def create(
     space = Workspace(workspace)
     labels = scale.split("|") if isinstance(scale, str) and scale else scale
     chosen = Design(
-        design, texts, practice, question, labels, instructions, consent, show_label, top_words, agreeing, seed
+        design,
+        texts,
+        practice,
+        question,
+        labels,
+        instructions,
+        consent,
+        show_label,
+        top_words,
+        agreeing,
+        seed,
+        stored_only,
     )
     opened: dict[str | Run, Run] = {}
     parsed = []
@@ -87,7 +98,7 @@ def create(
             raise UserError(f"A condition is RUN:METHOD, such as demo-plain:shap, not '{condition}'.")
         parsed.append(Condition(opened.get(run) or opened.setdefault(run, space.open(run)), method))
     database = Database(space.root)
-    draft = draft_study(database, name, parsed, chosen, stored_only=stored_only)
+    draft = draft_study(database, name, parsed, chosen)
     return complete_study(database, draft, Progress(show=progress), device=device, trust_remote_code=trust_remote_code)
 
 
@@ -110,10 +121,15 @@ def preview(
     study: str | Study, *, port: int | None = None, browser: bool = True, workspace: Folder = None, wait: bool = True
 ) -> "RatingServer":
     """Serve the study to yourself as a rater, at the result's `link`. Your answers count nowhere."""
+    from secondguess.rating.app import make_app
     from secondguess.rating.serving import RatingServer
 
     found = show(study, workspace=workspace)
-    server = RatingServer(found.database, found.name, addresses.LOOPBACK, PREVIEW_PORTS if port is None else [port])
+    server = RatingServer(
+        make_app(found.database, found.name, previews=True),
+        addresses.LOOPBACK,
+        PREVIEW_PORTS if port is None else [port],
+    )
     try:
         server.link = _raters.preview_link(found.database, found.name, server.url)
     except UserError:
@@ -136,20 +152,21 @@ def invite(
     *,
     count: int | None = None,
     expertise: str = "",
-    base_url: str = _raters.BASE_URL,
+    base_url: str | None = None,
     renew: bool = False,
     workspace: Folder = None,
 ) -> builtins.list[Invitation]:
     """A link for each of the `raters`, by pseudonym, and for `count` more: by default one, if none is named.
 
-    `renew` replaces the links of raters who are already invited, and keeps their answers.
+    `renew` replaces the links of raters who are already invited, and keeps their answers. `base_url` is by default
+    the one last used, or else loopback.
     """
     names = [raters] if isinstance(raters, str) else raters
     count = int(not names) if count is None else count
     found = _raters.invite(
         *_located(study, workspace), names, count=count, expertise=expertise, base_url=base_url, renew=renew
     )
-    for warning in _raters.link_warnings(base_url):
+    for warning in _raters.link_warnings(found):
         console.print(f"Warning: {warning}", style="yellow")
     return found
 
@@ -171,13 +188,14 @@ def serve(
 
     With `wait=False`, return at once; the result has `url` and `stop()`.
     """
+    from secondguess.rating.app import make_app
     from secondguess.rating.serving import RatingServer
 
     found = None if study is None else show(study, workspace=workspace)
     database = found.database if found else _database(workspace)
     if not study_names(database):
         raise UserError(f"The workspace {database.path.parent} has no study. Make one with: secondguess study create")
-    server = RatingServer(database, found.name if found else None, host, [port])
+    server = RatingServer(make_app(database, found.name if found else None), host, [port])
     console.print(f"The raters' links are served at {server.url}", style="bold")
     if not addresses.is_loopback(host):
         console.print("Warning: this is plain HTTP. Put a proxy with TLS in front of it.", style="yellow")

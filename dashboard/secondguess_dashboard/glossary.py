@@ -88,7 +88,7 @@ HELP = {
     ),
     "pace": "The median time that an item was in view before its first answer. A second or two suggests no reading.",
     "tells_random": (
-        "Whether this rater puts the other conditions above the random control, by more than their 95% interval. It "
+        "Whether this rater puts some condition above the random control, by more than their 95% interval. It "
         "should be yes. A no can also mean that the maps are no better than chance."
     ),
     "paired": (

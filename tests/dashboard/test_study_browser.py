@@ -170,7 +170,7 @@ def test_a_lead_makes_a_study_without_code_and_sees_the_first_answers(page, brow
     page.get_by_role("button", name="Exclude this text").click()
     expect(page.locator(".sg-lead")).to_contain_text("3 texts")
     page.get_by_role("radio", name="Raters").click()
-    page.get_by_label("The address at which").fill(server.url)
+    page.get_by_label("Base URL").fill(server.url)
     page.get_by_role("button", name="Make links").click()
     link = page.locator(".st-key-links_panel code").inner_text().split()[1]
     page.get_by_role("radio", name="Results").click()

@@ -77,7 +77,7 @@ def test_the_crossed_interval_covers(raters, scenario):
     [
         (np.eye(2, 9), "3 raters"),
         (np.eye(9, 4), "5 texts"),
-        (np.ones((3, 9)), "the same"),
+        (np.ones((3, 9)), "do not vary"),
         (np.full((3, 9), _), "3 raters"),
     ],
 )
@@ -87,6 +87,7 @@ def test_too_little_data_gives_no_interval(values, reason):
     assert reason in found.why_no_interval
 
 
-def test_a_rater_who_has_hardly_begun_does_not_swing_the_mean():
-    values = np.random.default_rng(0).integers(3, 6, size=(3, 8)).astype(float)
+@pytest.mark.parametrize("raters", [1, 3])
+def test_a_rater_who_has_hardly_begun_does_not_swing_the_mean(raters):
+    values = np.random.default_rng(0).integers(3, 6, size=(raters, 8)).astype(float)
     assert metrics.crossed_mean(np.vstack([values, [1, *[_] * 7]])) == metrics.crossed_mean(values)

@@ -1,4 +1,4 @@
-"""Runs, judgements and trained models that earlier releases wrote. Never regenerate a fixture: add one for each new format."""
+"""What earlier releases stored. Never regenerate a fixture: add one for each new format."""
 
 import shutil
 from pathlib import Path
@@ -64,12 +64,12 @@ def test_judgements_of_format_1_open_whole_and_their_links_still_work(workspace)
     """The raters in it are simulated."""
     shutil.copy(FIXTURES / "judgements_format_1.sqlite", workspace / "judgements.sqlite")
     found = secondguess.study.results("old")
-    assert found.means["mean"][:2].tolist() == pytest.approx(MEANS)
-    assert (len(found.study.answers), found.comments["comment"].tolist()) == (ANSWERS, ["a simulated comment"])
+    assert found.means["mean"][:2].tolist() == pytest.approx([3.8, 2.0666667])
+    assert (len(found.study.answers), found.comments["comment"].tolist()) == (35, ["a simulated comment"])
     assert found.study.summary()["excluded"] == [6]
-    page = TestClient(make_app(found.study.database)).get("/r/TOKEN").text
+    page = TestClient(make_app(found.study.database)).get("/r/e0109823759a901ce217445fafc774d460a99e55c3ba5612").text
     assert "Item 2 of 10" in page
-    assert MARK in page
+    assert '<mark class="l9">very</mark>' in page
 
 
 def test_a_trained_model_of_format_1_keeps_its_record(tmp_path):

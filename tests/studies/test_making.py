@@ -28,7 +28,7 @@ def frozen(study):
 
 def test_the_texts_are_balanced_agreed_on_and_measured(study, model_folder):
     assert study.summary()["texts"] == {"correct": 6, "incorrect": 6}
-    assert (study.items, len(study.practised), study.texts["text"].is_unique, study.warnings) == (36, 2, True, [])
+    assert (study.items, len(study.practised), study.texts["text"].is_unique) == (36, 2, True)
     for number, run in study.conditions["run"].items():
         predicted = secondguess.show(run).to_frame().set_index("text")["prediction"][study.texts["text"]]
         assert predicted.tolist() == study.maps.loc[study.maps["condition"] == number, "prediction"].tolist()
@@ -62,7 +62,8 @@ def test_models_that_disagree_and_spell_differently(run, data_file):
     made = secondguess.study.create("mine", ["reviews:attention", "other:attention"], agreeing=False, stored_only=True)
     assert set(made.maps["prediction"]) <= set(CLASSES)
     assert "mixed" in made.summary()["texts"]
-    assert "faithfulness of 44 maps is unknown" in made.warnings[0]
+    assert "faithfulness of 44 maps is unknown" in made.warnings[-1]
+    assert "stored maps" in made.warnings[-2]
 
 
 @pytest.mark.parametrize(
@@ -117,6 +118,15 @@ def test_every_map_has_one_scale_and_shows_only_evidence_for_the_class():
     assert signed == tiny == [("a", 9), (" ", 0), ("fine", 3), (" old lamp,", 0), (" unread", -1)]
 
 
+def test_the_random_control_is_as_dense_as_a_real_map_and_a_difference_is_named(study):
+    shades = study.maps.assign(shades=[sorted(stretch[3] for stretch in json.loads(s)) for s in study.maps["shading"]])
+    for _, (first, second, control) in shades.groupby("text_number")["shades"]:
+        assert control in (first, second)
+    study.maps["shading"] = [json.dumps([[0, 0, 1, 9]] * (2 + 2 * (number == 1))) for number in study.maps["condition"]]
+    assert "highlights 2.0 words of a text, and SHAP on reviews 4.0" in study.warnings[0]
+    assert secondguess.study.create("even", CONDITIONS, texts=4, top_words=3).warnings == []
+
+
 @given(st.lists(st.lists(st.floats(-1, 1), min_size=6, max_size=6), min_size=2, max_size=4), st.integers(1, 8))
 def test_top_words_gives_every_map_the_same_shades(scores, top_words):
     shadings = shade([map_of("a b c d e f", line) for line in scores], top_words)
@@ -145,6 +155,8 @@ def test_orders_are_whole_counterbalanced_and_keep_a_texts_maps_apart(layout, co
             assert all(later - earlier > texts // 2 for earlier, later in pairwise(places))
         first_round = Counter(map(showing, order[:texts]))
         assert np.ptp([first_round[one] for one in showings]) <= 1
+        if layout == "pair":
+            assert abs(sum(1 if turn[1] < turn[2] else -1 for turn in order[:texts])) <= 1
         for pair in showings * (layout == "pair"):
             assert abs(sum(1 if turn[1:] == pair else -1 for turn in order if showing(turn) == pair)) <= 1
     met_first = Counter((turn.text, showing(turn)) for order in orders for turn in order[:texts])

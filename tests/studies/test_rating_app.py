@@ -116,6 +116,8 @@ def test_a_failed_write_says_so_and_keeps_the_comment(client, study, monkeypatch
 
 def test_a_preview_counts_nowhere_and_follows_an_exclusion(client, study):
     path = raters.preview_link(study.database, study.name, "")
+    assert client.get(path).status_code == 404
+    client = TestClient(make_app(study.database, previews=True))
     client.post(path, data={"consent": "yes"})
     assert "Preview of text 14" in client.post(path, data={"position": 1, "rating": 3}).text
     assert not secondguess.study.exclude(study, [13, 14]).is_locked

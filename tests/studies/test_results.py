@@ -64,7 +64,7 @@ def test_the_results_equal_those_computed_from_the_export(study, tmp_path, cli):
     assert found.comments[["rater", "comment"]].to_numpy().tolist() == [["careless", "no idea"]]
     assert findings.headline(found).startswith(f"{NAMES[0]} is rated above {NAMES[1]}")
     assert json.loads(cli("study", "results", "blind", "--json")[1]) == found.summary()
-    assert "'careless' did not rate the random control" in cli("study", "results", "blind")[1]
+    assert "'careless' rated no condition clearly above" in cli("study", "results", "blind")[1]
 
 
 def test_a_preference_follows_its_condition_to_either_side(study, tmp_path, cli):
@@ -83,6 +83,40 @@ def test_a_preference_follows_its_condition_to_either_side(study, tmp_path, cli)
     answers = exported(sides, tmp_path)
     assert answers.query("b_method == 'shap' and a_method == 'random'")["rating"].tolist() == [5] * 18
     assert "preferred to" in cli("study", "results", "sides")[1]
+
+
+def test_the_sentences_claim_no_more_than_the_answers_show(study):
+    def after(name, rate, **options):
+        simulate_rater(study, name, rate, **options)
+        return secondguess.study.results(study)
+
+    assert "too early to compare" in findings.headline(after("first", lambda turn: 1 + turn.text % 5, most=5))
+    found = after("second", lambda turn: 1 + turn.text % 5)
+    assert "are level so far" in findings.headline(found)
+    assert "too early to judge agreement: Krippendorff's alpha is 1.00, on 3" in findings.agreement(found)
+    assert after("picky", noisy([5, 1, 3], 0)).raters["tells_random"].tolist() == [None, False, True]
+
+
+def test_the_headline_goes_by_the_preference_between_the_two_best(study):
+    sides = secondguess.study.show("sides")
+    for seed in range(4):
+        generator = np.random.default_rng(seed)
+
+        def rate(turn, generator=generator):
+            # The first has the best mean, for its lead over random, but loses to the second.
+            lead = {(0, 1): -int(generator.random() < 0.8), (0, 2): 2, (1, 2): 0}[tuple(sorted(turn[1:]))]
+            return 3 - lead if turn[1] < turn[2] else 3 + lead
+
+        simulate_rater(sides, f"S{seed}", rate)
+    assert findings.headline(secondguess.study.results(sides)).startswith(f"{NAMES[1]} is rated above {NAMES[0]}")
+
+
+def test_a_comment_shows_without_any_rating_until_it_is_taken_back(study, cli):
+    token = simulate_rater(study, "A", lambda turn: None, comment="unreadable").rpartition("/")[2]
+    assert "unreadable" in cli("study", "results", "blind")[1]
+    with study.database.writing() as connection:
+        Sitting(connection, token).answer(3, None, "", None)
+    assert secondguess.study.results(study).comments.empty
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -114,6 +148,7 @@ def test_an_export_can_keep_the_history_and_leave_out_what_is_confidential(study
         [2, False, False],
         [5, False, True],
     ]
+    assert final["seconds"].tolist() == [4, 4]
     assert final["text"].tolist() == study.texts["text"][final["text_number"]].tolist()
     assert set(final) - set(exported(study, tmp_path, texts=False, comments=False)) == {"text", "text_pair", "comment"}
 
@@ -126,6 +161,7 @@ def test_links_are_secret_and_warn_of_loopback(study, cli):
     assert "not https" in cli("study", "invite", "blind", "--base-url=http://rate.example.org")[2]
     _, out, err = cli("study", "invite", "blind", "--base-url=https://rate.example.org/study/")
     assert ("https://rate.example.org/study/r/" in out, err) == (True, "")
+    assert "https://rate.example.org/study/r/" in cli("study", "invite", "blind", "R5", "--renew")[1]
     for mistake in (["R1"], ["--base-url=rate.example.org"], ["--count=9999"], ["nobody", "--renew"], ["a", "a"]):
         assert cli("study", "invite", "blind", *mistake)[0] == 2
     assert len(secondguess.study.show(study).raters) == 5

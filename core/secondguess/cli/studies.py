@@ -104,7 +104,9 @@ def invite(
     raters: Annotated[list[str] | None, Argument(help="A pseudonym for each.", metavar="[RATER...]")] = None,
     count: Annotated[int | None, Option(help="So many more, as R1, R2... Default: 1, if none is named.")] = None,
     expertise: Annotated[str, Option(help="Their field, to split the results by.", show_default=False)] = "",
-    base_url: Annotated[str, Option(help="Where raters reach `study serve`.", metavar="URL")] = "http://127.0.0.1:8601",
+    base_url: Annotated[
+        str | None, Option(help="Where raters reach `study serve`. Default: as last time, or loopback.", metavar="URL")
+    ] = None,
     renew: Annotated[bool, Option("--renew", help="Replace these raters' links, and keep their answers.")] = False,
     workspace: o.Workspace = None,
     as_json: o.Json = False,
@@ -113,8 +115,8 @@ def invite(
     from secondguess.judgements.raters import link_warnings
 
     options: dict[str, Any] = {"count": count, "expertise": expertise, "base_url": base_url, "renew": renew}
-    found = [one._asdict() for one in secondguess.study.invite(study, raters or (), workspace=workspace, **options)]
-    result = {"study": study, "invitations": found, "warnings": link_warnings(base_url)}
+    found = secondguess.study.invite(study, raters or (), workspace=workspace, **options)
+    result = {"study": study, "invitations": [one._asdict() for one in found], "warnings": link_warnings(found)}
     printing.show(result, study_printing.invitations, as_json)
 
 

@@ -55,7 +55,7 @@ def _set_up(study: "Study", texts: bool) -> Iterator[RenderableType]:
     yield from warning_lines(study.warnings)
     if not study.is_locked:
         yield "\nLook at it as a rater, exclude any text that does not belong, and then invite the raters:"
-        for command, rest in (("preview", ""), ("exclude", " TEXT..."), ("invite", " --count 3 --base-url URL")):
+        for command, rest in (("preview", ""), ("exclude", " TEXT..."), ("invite", " --count N --base-url URL")):
             yield f"  secondguess study {command} {shlex.quote(study.name)}{rest}"
 
 
@@ -70,8 +70,17 @@ def _results(results: "StudyResults") -> Iterator[RenderableType]:
             for r in results.raters.itertuples()
         ]
         yield table(["Rater", "Expertise", "Status", ">Rated", ">Skipped"], lines)
-    if results.scores.empty:
-        return
+    if not results.scores.empty:
+        yield from _statistics(results)
+    if not results.comments.empty:
+        comments = [(c.rater, str(c.text_number), c.condition, c.comment) for c in results.comments.itertuples()]
+        yield table(["Rater", ">Text", "Condition", "Comment"], comments)
+    yield from warning_lines(results.study.warnings)
+
+
+def _statistics(results: "StudyResults") -> Iterator[RenderableType]:
+    from secondguess.judgements import findings
+
     yield findings.headline(results)
     overall = results.means.query("split == 'all'")
     columns = overall["condition"], *zip(*overall["counts"], strict=True), findings.estimates(overall)
@@ -86,6 +95,3 @@ def _results(results: "StudyResults") -> Iterator[RenderableType]:
         *(say(results) for say in (findings.agreement, findings.attentiveness, findings.faithfulness)),
     )
     yield from filter(None, sentences)
-    if not results.comments.empty:
-        comments = [(c.rater, str(c.text_number), c.condition, c.comment) for c in results.comments.itertuples()]
-        yield table(["Rater", ">Text", "Condition", "Comment"], comments)

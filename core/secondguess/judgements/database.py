@@ -17,11 +17,12 @@ WAIT_SECONDS = 10.0
 SCHEMA = """
 CREATE TABLE studies (
     id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, created TEXT NOT NULL, design TEXT NOT NULL,
-    invited INTEGER NOT NULL DEFAULT 0, withdrawn INTEGER NOT NULL DEFAULT 0
+    release TEXT NOT NULL, invited INTEGER NOT NULL DEFAULT 0, withdrawn INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE conditions (
     study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE, number INTEGER NOT NULL,
-    name TEXT NOT NULL, run TEXT NOT NULL, method TEXT NOT NULL, model TEXT NOT NULL, revision TEXT NOT NULL,
+    name TEXT NOT NULL, run TEXT NOT NULL, method TEXT NOT NULL, method_version INTEGER NOT NULL,
+    model TEXT NOT NULL, revision TEXT NOT NULL, seed INTEGER NOT NULL,
     PRIMARY KEY (study, number)
 );
 CREATE TABLE texts (
@@ -38,7 +39,7 @@ CREATE TABLE maps (
 CREATE TABLE raters (
     id INTEGER PRIMARY KEY AUTOINCREMENT, study INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
     pseudonym TEXT NOT NULL, expertise TEXT NOT NULL, slot INTEGER, token_hash TEXT UNIQUE,
-    invited TEXT NOT NULL, consented TEXT,
+    base_url TEXT NOT NULL, invited TEXT NOT NULL, consented TEXT,
     UNIQUE (study, pseudonym)
 );
 CREATE TABLE turns (

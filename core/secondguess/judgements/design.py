@@ -1,7 +1,8 @@
 """What a study asks, and how."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import combinations
 from typing import Literal
 from unicodedata import category
@@ -52,6 +53,16 @@ class Design:
     agreeing: bool = True
     """Take only texts for which all the runs predict one class."""
     seed: int = 0
+    stored_only: bool = False
+    """Take only texts whose maps are stored, so that no model is needed."""
+
+    @classmethod
+    def stored(cls, record: str) -> "Design":
+        """Unchecked, since a study must open whatever limits a later release has."""
+        design, values = object.__new__(cls), json.loads(record)
+        for field in fields(cls):
+            object.__setattr__(design, field.name, values.get(field.name, field.default))
+        return design
 
     def __post_init__(self) -> None:
         use_plain_numbers(self)

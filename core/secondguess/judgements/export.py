@@ -37,5 +37,7 @@ def answer_table(study: Study, *, texts: bool = True, comments: bool = True, his
     if texts:
         table = table.join(of_text[["text", "text_pair"]])
     if not history:
+        # A change of mind, or of the comment alone, takes no reading.
+        table["seconds"] = answers.groupby(["rater", "position"])["seconds"].transform("first")
         table = table[table["final"] & ~table["practice"]].drop(columns=["final", "practice"])
     return table.reset_index(drop=True)

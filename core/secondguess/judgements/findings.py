@@ -10,6 +10,7 @@ from secondguess.judgements.results import ESTIMATE, StudyResults
 from secondguess.judgements.study import Study
 from secondguess.phrasing import count, listing, signed, with_interval
 
+MIN_SHARED_ITEMS = 20
 GROUP_NAMES = {"all": "All", "correct": "Correct predictions", "incorrect": "Incorrect predictions", "mixed": "Mixed"}
 
 
@@ -23,22 +24,26 @@ def description(study: Study) -> str:
 
 
 def headline(results: StudyResults) -> str:
-    """The best condition, and whether it is clear of the next."""
-    means = results.means.query("split == 'all'").dropna(subset="mean").sort_values("mean", ascending=False)
-    if len(means) < 2:
-        return "No two conditions have been rated yet."
-    best, second = means.iloc[0], means.iloc[1]
-    both = results.differences.query("split == 'all'").set_index(["first", "second"])
-    forward = (best["condition"], second["condition"]) in both.index
-    found = both.loc[(best["condition"], second["condition"])[:: 1 if forward else -1]]
-    mean, low, high = found[["mean", "low", "high"]] if forward else -found[["mean", "high", "low"]]
-    if pd.notna(reason := found["why_no_interval"]):
-        return f"{best['condition']} leads so far, but there is no interval to say whether that is chance: {reason}."
-    means_part = "" if results.is_pair else f", with a mean of {best['mean']:.2f} against {second['mean']:.2f}"
+    """The two conditions with the highest means, going by their paired difference."""
+    means = results.means.query("split == 'all'").set_index("condition")["mean"].dropna().nlargest(2)
+    overall = results.differences.query("split == 'all'")
+    between = overall[overall["first"].isin(means.index) & overall["second"].isin(means.index)].dropna(subset="mean")
+    if between.empty:
+        return "It is too early to compare: no rater has yet met one text under both of the leading conditions."
+    ahead, behind, mean, low, high, reason = between.iloc[0][
+        ["first", "second", "mean", "low", "high", "why_no_interval"]
+    ]
+    if mean < 0:
+        ahead, behind, mean, low, high = behind, ahead, -mean, -high, -low
+    leads = f"{ahead} and {behind} are level" if np.isclose(mean, 0) else f"{ahead} leads {behind}"
+    if pd.notna(reason):
+        return f"{leads} so far, with no interval to say whether that is chance: {reason}."
+    has_means = not results.is_pair and bool(means[ahead] > means[behind])
+    means_part = f", with a mean of {means[ahead]:.2f} against {means[behind]:.2f}" * has_means
     difference = f"{'preference' if results.is_pair else 'paired difference'} is {with_interval(mean, low, high)}"
     if low > 0:
-        return f"{best['condition']} is rated above {second['condition']}{means_part}: the {difference}."
-    return f"{best['condition']} leads {second['condition']}{means_part}, but that is within noise: the {difference}."
+        return f"{ahead} is rated above {behind}{means_part}: the {difference}."
+    return f"{leads}{means_part}, within noise: the {difference}."
 
 
 def progress(results: StudyResults) -> str:
@@ -57,9 +62,10 @@ def progress(results: StudyResults) -> str:
 def agreement(results: StudyResults) -> str:
     if reason := results.agreement["why_undefined"]:
         return f"Agreement is undefined: {reason}."
-    alpha = results.agreement["alpha"]
+    alpha, items = results.agreement["alpha"], results.agreement["items"]
     reading = "reliable" if alpha >= 0.8 else "enough for tentative conclusions" if alpha >= 0.667 else "low"
-    return f"Agreement on single items is {reading}: Krippendorff's alpha is {signed(alpha)}."
+    verdict = f"Agreement is {reading}" if items >= MIN_SHARED_ITEMS else "It is too early to judge agreement"
+    return f"{verdict}: Krippendorff's alpha is {signed(alpha)}, on {count(items, 'shared item')}."
 
 
 def attentiveness(results: StudyResults) -> str | None:
@@ -67,8 +73,8 @@ def attentiveness(results: StudyResults) -> str | None:
     if tells.empty:
         return None
     if tells.all():
-        return "Every rater with enough answers rates the random control clearly below the rest."
-    return f"{listing(tells.index[~tells.astype(bool)])} did not rate the random control clearly below the rest."
+        return "Every rater with enough answers rates some condition clearly above the random control."
+    return f"{listing(tells.index[~tells.astype(bool)])} rated no condition clearly above the random control."
 
 
 def faithfulness(results: StudyResults) -> str:
@@ -132,4 +138,5 @@ def group_names(table: pd.DataFrame) -> pd.Series:
 
 def missing_intervals(table: pd.DataFrame) -> str | None:
     reasons = table["why_no_interval"].dropna().unique()
-    return f"Where no interval is given, {', or '.join(reasons)}." if len(reasons) else None
+    paired = " A text counts once the rater has met it under both conditions." * ("counts" not in table)
+    return f"Where no interval is given, {', or '.join(reasons)}.{paired}" if len(reasons) else None

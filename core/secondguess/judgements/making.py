@@ -19,8 +19,10 @@ from secondguess.phrasing import count, listing
 from secondguess.progress import Advance
 from secondguess.runs.run import Run
 from secondguess.runs.sampling import shared_rows
-from secondguess.saliency import find_method
+from secondguess.saliency import METHODS, find_method
+from secondguess.saliency.control import RandomControl
 from secondguess.saliency.explanation import Explanation, Texts
+from secondguess.version import __version__
 
 ROW_KEY_VERSION = 1
 
@@ -52,13 +54,9 @@ class Draft(NamedTuple):
     conditions: list[Condition]
     ids: np.ndarray
     """Shaped (texts, conditions): each text's row in each condition's run. The practice texts come last."""
-    stored_only: bool
 
 
-def draft_study(
-    database: Database, name: str, conditions: Sequence[Condition], design: Design, *, stored_only: bool
-) -> Draft:
-    """With `stored_only`, only texts whose maps are stored are taken, so that no model is needed."""
+def draft_study(database: Database, name: str, conditions: Sequence[Condition], design: Design) -> Draft:
     _require_free(database, name := checked_line(name, "A study's name"))
     for run, method in conditions:
         find_method(method)
@@ -74,7 +72,7 @@ def draft_study(
             f"The run '{first.name}' has the classes {listing(first.classes)}, and '{other.name}' has "
             f"{listing(other.classes)}. Compare models of one task."
         )
-    return Draft(name, design, list(conditions), _choose_rows(conditions, design, stored_only), stored_only)
+    return Draft(name, design, list(conditions), _choose_rows(conditions, design))
 
 
 def freeze(database: Database, draft: Draft, supply: Supply, advance: Advance) -> Study:
@@ -84,15 +82,17 @@ def freeze(database: Database, draft: Draft, supply: Supply, advance: Advance) -
     for condition, ids in zip(conditions, draft.ids.T.tolist(), strict=True):
         columns.append([])
         for row_id in ids:
-            columns[-1].append(_explanation(condition, row_id, None if draft.stored_only else supply))
+            columns[-1].append(_explanation(condition, row_id, None if design.stored_only else supply))
             advance(1 / draft.ids.size)
 
     with database.writing() as connection:
         _require_free(connection, draft.name)
-        study = insert(connection, "studies", name=draft.name, created=now(), design=json.dumps(asdict(design)))
+        made = {"created": now(), "design": json.dumps(asdict(design)), "release": __version__}
+        study = insert(connection, "studies", name=draft.name, **made)
         for number, (run, method) in enumerate(conditions):
             model = run.manifest["model"]
             record = {"run": run.name, "method": method, "model": model["name"], "revision": model["revision"]}
+            record |= {"method_version": METHODS[method].version, "seed": run.maps.seed}
             insert(connection, "conditions", study=study, number=number, name=conditions[number].name, **record)
         for text, (ids, found) in enumerate(zip(draft.ids.tolist(), zip(*columns, strict=True), strict=True), start=1):
             row = first.rows.loc[ids[0]]
@@ -107,7 +107,7 @@ def freeze(database: Database, draft: Draft, supply: Supply, advance: Advance) -
                 label=first.classes[row["label"]],
                 practice=text > design.texts,
             )
-            shadings = shade([one.saliency for one in found], design.top_words)
+            shadings = shade([one.saliency for one in found], design.top_words, disguises=_disguises(conditions, text))
             for number, ((run, _), (saliency, _, curves)) in enumerate(zip(conditions, found, strict=True)):
                 insert(
                     connection,
@@ -129,6 +129,13 @@ def row_key(text: str, pair: str, file_label: str, classes: Sequence[str]) -> st
     return f"{ROW_KEY_VERSION}:{hashlib.sha256(described.encode()).hexdigest()}"
 
 
+def _disguises(conditions: Sequence[Condition], text: int) -> dict[int, int]:
+    """The random control looks like each real condition in turn, for a correct and a wrong text at a time."""
+    real = [number for number, one in enumerate(conditions) if one.method != RandomControl.key]
+    controls = set(range(len(conditions))) - set(real)
+    return {number: real[(text - 1) // 2 % len(real)] for number in controls if real}
+
+
 def _explanation(condition: Condition, row_id: int, supply: Supply | None) -> Explanation:
     run, stored = condition.run, condition.stored(row_id)
     if stored and (stored.curves or supply is None):
@@ -137,7 +144,7 @@ def _explanation(condition: Condition, row_id: int, supply: Supply | None) -> Ex
     return supply(run, run.texts_of(row_id), condition.method, int(run.rows.at[row_id, "prediction"]))
 
 
-def _choose_rows(conditions: Sequence[Condition], design: Design, stored_only: bool) -> np.ndarray:
+def _choose_rows(conditions: Sequence[Condition], design: Design) -> np.ndarray:
     """Correct and wrong by turns, going by the first run. Its test rows come first, in the order of its sample."""
     runs, first = [one.run for one in conditions], conditions[0].run
     ids = np.column_stack(shared_rows([run.rows for run in runs], design.seed)).astype(np.int64)
@@ -155,13 +162,18 @@ def _choose_rows(conditions: Sequence[Condition], design: Design, stored_only: b
 
     wanted = design.texts + design.practice
     correct, wrong = (
-        list(islice(filter(is_stored if stored_only else lambda _: True, rows.index[rows["wrong"] == outcome]), wanted))
+        list(
+            islice(
+                filter(is_stored if design.stored_only else lambda _: True, rows.index[rows["wrong"] == outcome]),
+                wanted,
+            )
+        )
         for outcome in (False, True)
     )
     several = design.agreeing and len({run.name for run in runs}) > 1
     for outcome, found, needed in (("wrong", wrong, wanted // 2), ("correct", correct, wanted - wanted // 2)):
         if len(found) < needed:
-            among = " on which the models agree" * several + " with stored maps" * stored_only
+            among = " on which the models agree" * several + " with stored maps" * design.stored_only
             raise UserError(
                 f"{count(wanted, 'text')}, practice included, take {count(needed, f'{outcome} prediction')}, and there "
                 f"are {len(found)}{among}. Take fewer texts{', pass --no-agreeing' * several}, or analyse more rows."

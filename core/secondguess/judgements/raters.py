@@ -3,12 +3,12 @@
 import hashlib
 import itertools
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from secondguess.addresses import LOOPBACK, is_loopback
+from secondguess.addresses import LOOPBACK, is_loopback, reachable
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database, insert, now
 from secondguess.judgements.design import checked_line
@@ -31,10 +31,17 @@ class Invitation(NamedTuple):
 
 
 def invite(
-    database: Database, name: str, pseudonyms: Sequence[str], *, count: int, expertise: str, base_url: str, renew: bool
+    database: Database,
+    name: str,
+    pseudonyms: Sequence[str],
+    *,
+    count: int,
+    expertise: str,
+    base_url: str | None,
+    renew: bool,
 ) -> list[Invitation]:
     """The named raters, and `count` more under made-up names. `renew` gives known raters new links instead."""
-    base_url = checked_base_url(base_url)
+    base_url = None if base_url is None else checked_base_url(base_url)
     pseudonyms = [checked_line(pseudonym, "A pseudonym") for pseudonym in pseudonyms]
     expertise = expertise.strip() and checked_line(expertise, "The field of expertise")
     if len(set(pseudonyms)) < len(pseudonyms) or count < 0 or not (pseudonyms or count) or (renew and count):
@@ -51,13 +58,16 @@ def invite(
             raise UserError(
                 f"A study can have {MAX_RATERS} raters, and this one has {len(study.raters)}. Invite fewer."
             )
-        made_up = (f"R{number}" for number in itertools.count(len(study.raters) + study.withdrawn + 1))
+        made_up = (f"R{number}" for number in itertools.count(study.invited + 1))
         pseudonyms += itertools.islice((p for p in made_up if p not in (*study.raters.index, *pseudonyms)), count)
         # A withdrawn rater's slot is filled again, which restores the counterbalancing.
         taken = {slot for (slot,) in connection.execute("SELECT slot FROM raters WHERE study = ?", (study.id,))}
         slots = (slot for slot in itertools.count() if slot not in taken)
         connection.execute("UPDATE studies SET invited = invited + ? WHERE id = ?", (len(pseudonyms), study.id))
-        return [_added(connection, study, pseudonym, expertise, next(slots), base_url) for pseudonym in pseudonyms]
+        return [
+            _added(connection, study, pseudonym, expertise, next(slots), base_url or usual_base_url(study))
+            for pseudonym in pseudonyms
+        ]
 
 
 def preview_link(database: Database, name: str, base_url: str) -> str:
@@ -75,11 +85,12 @@ def revoke(database: Database, name: str, pseudonym: str) -> None:
 
 
 def purge_rater(database: Database, name: str, pseudonym: str) -> None:
-    """All that stays is how many have withdrawn."""
+    """All that stays is how many have withdrawn. One who never began is not among those."""
     with database.writing() as connection:
         study = Study(database, name, within=connection)
         connection.execute("DELETE FROM raters WHERE id = ?", (_find_rater(connection, study, pseudonym),))
-        connection.execute("UPDATE studies SET withdrawn = withdrawn + 1 WHERE id = ?", (study.id,))
+        began = int(study.raters["consented"].notna()[pseudonym])
+        connection.execute("UPDATE studies SET withdrawn = withdrawn + ? WHERE id = ?", (began, study.id))
     database.compact()
 
 
@@ -106,28 +117,32 @@ def checked_base_url(base_url: str) -> str:
     return base_url
 
 
-def link_warnings(base_url: str) -> list[str]:
-    parts = urlsplit(checked_base_url(base_url))
-    if is_loopback(parts.hostname or "") or parts.hostname in ("0.0.0.0", "::"):
-        return ["These links point to loopback, so they open only on this computer. For other raters, pass --base-url."]
-    return ["These links are not https, so others on the network can read them and the texts."] * (
-        parts.scheme == "http"
-    )
+def usual_base_url(study: Study) -> str:
+    return study.raters["base_url"].iloc[-1] if len(study.raters) else BASE_URL
+
+
+def link_warnings(invitations: Iterable[Invitation]) -> list[str]:
+    links = [urlsplit(invitation.link) for invitation in invitations]
+    if any(is_loopback(reachable(link.hostname or "")) for link in links):
+        return ["These links point to loopback, so they open only on this computer. For others, give a base URL."]
+    is_plain = any(link.scheme == "http" for link in links)
+    return ["These links are not https, so others on the network can read them and the texts."] * is_plain
 
 
 def _added(
     connection: Connection, study: Study, pseudonym: str, expertise: str, slot: int | None, base_url: str
 ) -> Invitation:
-    record = {"pseudonym": pseudonym, "expertise": expertise, "slot": slot, "invited": now()}
+    record = {"pseudonym": pseudonym, "expertise": expertise, "slot": slot, "base_url": base_url, "invited": now()}
     rater = insert(connection, "raters", study=study.id, **record)
     deal_turns(connection, rater, study.schedule(slot or 0))
     return Invitation(pseudonym, expertise, _new_link(connection, rater, base_url))
 
 
-def _renewed(connection: Connection, study: Study, pseudonym: str, expertise: str, base_url: str) -> Invitation:
+def _renewed(connection: Connection, study: Study, pseudonym: str, expertise: str, base_url: str | None) -> Invitation:
     rater = _find_rater(connection, study, pseudonym)
     expertise = expertise or study.raters.at[pseudonym, "expertise"]
-    connection.execute("UPDATE raters SET expertise = ? WHERE id = ?", (expertise, rater))
+    base_url = base_url or study.raters.at[pseudonym, "base_url"]
+    connection.execute("UPDATE raters SET expertise = ?, base_url = ? WHERE id = ?", (expertise, base_url, rater))
     return Invitation(pseudonym, expertise, _new_link(connection, rater, base_url))
 
 

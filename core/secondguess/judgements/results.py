@@ -33,7 +33,7 @@ class StudyResults:
         self._names: dict[int, str] = study.conditions["name"].to_dict()
         self._controls = study.conditions.index[study.conditions["method"] == RandomControl.key]
         self.has_control = 0 < len(self._controls) < len(self._names)
-        last = study.answers.drop_duplicates(["rater", "position"], keep="last")
+        self._last = last = study.answers.drop_duplicates(["rater", "position"], keep="last")
         self.final = last[last["text_number"].isin(study.rated.index)]
         rated = self.final.dropna(subset="rating").rename(columns={"right_condition": "other"})
         self.scores = rated.assign(score=rated["rating"])
@@ -53,20 +53,19 @@ class StudyResults:
 
     @cached_property
     def raters(self) -> pd.DataFrame:
-        """Each rater's progress and pace, and by how much they put the other conditions above the random control."""
-        lines, leads = [], self._leads_over_random()
+        """Each rater's progress and pace, and by how much they put a condition above the random control."""
+        lines = []
         # A change of mind is quicker than a first answer.
         first = self.study.answers.drop_duplicates(["rater", "position"])
         pace = first[first["text_number"].isin(self.study.rated.index)].groupby("rater")["seconds"].median()
         for name, rater in self.study.raters.iterrows():
             own = self.final[self.final["rater"] == name]
             status = "not started" if pd.isna(rater["consented"]) else "rating"
-            lead = raters_mean(leads.loc[name] if leads is not None else [])
-            tells = None if lead.texts < MIN_TEXTS else bool((lead.mean if lead.why_no_interval else lead.low) > 0)
+            lead, tells = self._lead_over_random(name)
             status = "finished" if len(own) == self.study.items else status
             counts = int(own["rating"].count()), int(own["rating"].isna().sum())
             lines.append(
-                (name, rater["expertise"], status, rater["revoked"], *counts, pace.get(name, np.nan), lead.mean, tells)
+                (name, rater["expertise"], status, rater["revoked"], *counts, pace.get(name, np.nan), lead, tells)
             )
         columns = "rater expertise status revoked rated skipped median_seconds lead_over_random tells_random"
         return pd.DataFrame(lines, columns=columns.split())
@@ -107,11 +106,16 @@ class StudyResults:
 
     @cached_property
     def agreement(self) -> dict[str, Any]:
-        """Krippendorff's ordinal `alpha` over the items, or `why_undefined`."""
+        """Krippendorff's ordinal `alpha` over the `items` that several have rated, or `why_undefined`."""
         scores = self.scores[self.scores["condition"] < self.scores["other"]] if self.is_pair else self.scores
         item = ["text_number", "condition", *["other"] * self.is_pair]
         ratings = scores.pivot(index="rater", columns=item, values="score").to_numpy(dtype=float)
-        return {"alpha": metrics.krippendorff_alpha(ratings), "why_undefined": why_alpha_is_undefined(ratings)}
+        shared = int((np.isfinite(ratings).sum(axis=0) > 1).sum())
+        return {
+            "alpha": metrics.krippendorff_alpha(ratings),
+            "items": shared,
+            "why_undefined": why_alpha_is_undefined(ratings),
+        }
 
     @cached_property
     def map_scores(self) -> pd.DataFrame:
@@ -142,9 +146,8 @@ class StudyResults:
 
     @cached_property
     def comments(self) -> pd.DataFrame:
-        """Also those on practice items, and those that a later answer left out."""
-        said = self.study.answers[self.study.answers["comment"] != ""]
-        said = said.drop_duplicates(["rater", "position", "comment"], keep="last")
+        """As the raters left them, on practice items too."""
+        said = self._last[self._last["comment"] != ""]
         shown = said["condition"].map(self._names).astype(str)
         if self.is_pair:
             shown = "A: " + shown + "; B: " + said["right_condition"].map(self._names).astype(str)
@@ -159,14 +162,19 @@ class StudyResults:
             found[self._names[first], self._names[second]] = grid
         return found
 
-    def _leads_over_random(self) -> pd.DataFrame | None:
-        if not self.has_control:
-            return None
-        controls = self._controls
-        is_control = self.scores["condition"].isin(controls)
-        if self.is_pair:
-            return self._grid(self.scores[~is_control & self.scores["other"].isin(controls)])
-        return self._grid(self.scores[~is_control]) - self._grid(self.scores[is_control])
+    def _lead_over_random(self, rater: str) -> tuple[float, bool | None]:
+        """The rater's largest, and whether any is clear. One poor method must not cancel a good one."""
+        controls = {self._names[number] for number in self._controls}
+        leads = [
+            grid.loc[rater] * (1 if second in controls else -1)
+            for (first, second), grid in self._differences.items()
+            if (first in controls) != (second in controls)
+        ]
+        found = [lead for values in leads if (lead := raters_mean(values, comparisons=len(leads))).texts >= MIN_TEXTS]
+        if not found:
+            return np.nan, None
+        tells = any((lead.mean if lead.why_no_interval else lead.low) > 0 for lead in found)
+        return max(lead.mean for lead in found), tells if tells or len(found) == len(leads) else None
 
     def _grid(self, scores: pd.DataFrame) -> pd.DataFrame:
         """Mean scores, raters by texts."""

@@ -26,13 +26,13 @@ def schedule(design: Design, texts: Sequence[int], practice: Sequence[int], cond
     showings = design.showings(conditions)
     direction = -1 if slot // len(showings) % 2 else 1
 
-    # Not the place's own parity, which would put one condition on the left for a whole round.
+    # With an even number of showings, the place's own parity would tie each to one side for a whole round.
     places = np.arange(max(len(texts), len(practice)))
-    sides = (places + places // len(showings) * (len(showings) % 2 == 0)).tolist()
+    sides = (places + places // len(showings) * (len(showings) % 2 == 0) + slot).tolist()
 
     def turn(text: int, place: int, round_number: int) -> Turn:
         showing = (place + slot + direction * round_number) % len(showings)
-        return Turn(text, *showings[showing][:: -1 if (sides[place] + slot + showing) % 2 else 1])
+        return Turn(text, *showings[showing][:: -1 if sides[place] % 2 else 1])
 
     turns = [turn(text, place, 0) for place, text in enumerate(practice)]
     halves = np.array_split(generator.permutation(len(texts)), 2)

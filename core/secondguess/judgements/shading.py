@@ -1,6 +1,6 @@
 """Drawing every condition alike, so that nothing but the choice of words tells one from another."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,17 +14,22 @@ Shading = list[tuple[int, int, int, int]]
 """Each stretch that is not plain, in order: its part, start, end and level."""
 
 
-def shade(maps: Sequence[SaliencyMap], top_words: int | None) -> list[Shading]:
+def shade(
+    maps: Sequence[SaliencyMap], top_words: int | None, *, disguises: Mapping[int, int] | None = None
+) -> list[Shading]:
     """For the maps of one text. Only evidence for the class shows, against the map's own strongest word.
 
     With `top_words`, all highlight equally many words in the same shades: fewer than that if one of them has too few
     that speak for the class, but at least one. Grey is what no model read, since its own limit would give a model away.
+    `disguises` says, by position, which map takes which other's shades: random scores would light up every word.
     """
     shown = None if top_words is None else max(min(top_words, *(int((one.scores > 0).sum()) for one in maps)), 1)
     unread = _unread(maps)
     found = []
-    for saliency in maps:
-        levels = _scaled(saliency.scores) if shown is None else _ranked(saliency.scores, shown)
+    for number, saliency in enumerate(maps):
+        model = _scaled(maps[(disguises or {}).get(number, number)].scores)
+        shades = np.sort(model)[::-1] if shown is None else np.rint(np.linspace(LEVELS, FAINTEST_RANKED, shown))
+        levels = _by_rank(saliency.scores, shades)
         words = zip(saliency.spans.tolist(), levels.tolist(), strict=True)
         found.append(sorted([*unread, *((part, start, end, level) for (part, start, end), level in words if level)]))
     return found
@@ -44,9 +49,9 @@ def _scaled(scores: np.ndarray) -> np.ndarray:
     return np.rint(LEVELS * evidence / (evidence.max(initial=0) or 1)).astype(int)
 
 
-def _ranked(scores: np.ndarray, shown: int) -> np.ndarray:
-    levels, top = np.zeros(len(scores), dtype=int), np.argsort(-scores, kind="stable")[:shown]
-    levels[top] = np.rint(np.linspace(LEVELS, FAINTEST_RANKED, shown))[: len(top)]
+def _by_rank(scores: np.ndarray, shades: np.ndarray) -> np.ndarray:
+    levels, top = np.zeros(len(scores), dtype=int), np.argsort(-scores, kind="stable")[: len(shades)]
+    levels[top] = shades[: len(top)]
     return levels
 
 

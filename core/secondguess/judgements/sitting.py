@@ -37,17 +37,22 @@ class Answer(NamedTuple):
 
 
 class Sitting:
-    """It lasts for one transaction. Positions count from 1, through the practice and on."""
+    """It lasts for one transaction. Positions count from 1, through the practice and on.
 
-    def __init__(self, connection: Connection, token: str, *, study_name: str | None = None) -> None:
+    A preview's link works only with `previews`, so that it ends with the preview's own server.
+    """
+
+    def __init__(
+        self, connection: Connection, token: str, *, study_name: str | None = None, previews: bool = False
+    ) -> None:
         query = """SELECT raters.id, study, slot, consented, design, name FROM raters JOIN studies ON studies.id = study
             WHERE token_hash = ?"""
         rater = connection.execute(query, (hash_token(token),)).fetchone()
-        if rater is None or study_name not in (None, rater["name"]):
+        if rater is None or study_name not in (None, rater["name"]) or previews != (rater["slot"] is None):
             raise UnknownLinkError("This link does not work. Ask the person who invited you for a new one.")
         self._connection, self._rater, self._study = connection, rater["id"], rater["study"]
         self.study_name: str = rater["name"]
-        self.design = Design(**json.loads(rater["design"]))
+        self.design = Design.stored(rater["design"])
         self.has_consented, self.is_preview = rater["consented"] is not None, rater["slot"] is None
         query = """SELECT count(*), sum(practice) FROM turns JOIN texts ON study = ? AND number = turns.text
             WHERE rater = ?"""

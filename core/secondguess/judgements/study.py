@@ -18,11 +18,12 @@ from secondguess.judgements.schedule import Turn, schedule
 from secondguess.phrasing import count, listing
 from secondguess.saliency import METHODS
 
+TELLING_DENSITY = 1.5
 TABLES = {
     "conditions": "SELECT number, name, run, method, model, revision FROM conditions WHERE study = ? ORDER BY number",
     "texts": "SELECT number, text, text_pair, label, practice, excluded FROM texts WHERE study = ? ORDER BY number",
-    "maps": "SELECT text AS text_number, condition, prediction, comprehensiveness FROM maps WHERE study = ?",
-    "raters": """SELECT pseudonym AS rater, expertise, token_hash IS NULL AS revoked, invited, consented FROM raters
+    "maps": "SELECT text AS text_number, condition, prediction, comprehensiveness, shading FROM maps WHERE study = ?",
+    "raters": """SELECT pseudonym AS rater, expertise, token_hash IS NULL AS revoked, base_url, consented FROM raters
         WHERE study = ? AND slot IS NOT NULL ORDER BY id""",
     "answers": """SELECT pseudonym AS rater, position, turns.text AS text_number, condition, right_condition, rating,
         comment, seconds, time FROM answers JOIN turns USING (rater, position) JOIN raters ON raters.id = answers.rater
@@ -39,8 +40,8 @@ class Study:
             record = find_study(connection, name)
             tables = {key: _table(connection, query, record["id"]) for key, query in TABLES.items()}
         self.id, self.name, self.created = record["id"], record["name"], record["created"]
-        self.design = Design(**json.loads(record["design"]))
-        self.is_locked, self.withdrawn = record["invited"] > 0, record["withdrawn"]
+        self.design = Design.stored(record["design"])
+        self.invited, self.withdrawn, self.is_locked = record["invited"], record["withdrawn"], record["invited"] > 0
         self.conditions = tables["conditions"].set_index("number")
         texts = tables["texts"].set_index("number").astype({"practice": bool, "excluded": bool})
         maps = tables["maps"].astype({"comprehensiveness": float})
@@ -106,6 +107,15 @@ class Study:
         usual = " ".join(map(str, asdict(Design(design.layout)).values()))
         named = [name for name in names if _mentions(wording, name) and not _mentions(usual, name)]
         found = [f"The raters will read {listing(named)} in the wording, which may unblind them."] * bool(named)
+        shown = self.maps["shading"].map(lambda shading: sum(stretch[3] > 0 for stretch in json.loads(shading)))
+        if (words := shown.groupby(self.maps["condition"]).mean()).max() > TELLING_DENSITY * words.min():
+            sparse, dense = self.conditions["name"][[words.idxmin(), words.idxmax()]]
+            found.append(
+                f"{sparse} highlights {words.min():.1f} words of a text, and {dense} {words.max():.1f}, which raters "
+                "can tell apart. To hide that, create the study with a number of words to highlight (--top-words)."
+            )
+        if design.stored_only:
+            found.append("Only texts with stored maps were taken, so the wrong predictions may be the surest ones.")
         if unmeasured := int(self.maps["comprehensiveness"].isna().sum()):
             found.append(f"The faithfulness of {count(unmeasured, 'map')} is unknown, since no model was used.")
         return found

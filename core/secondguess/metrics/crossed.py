@@ -11,7 +11,7 @@ from secondguess.errors import UserError
 
 MIN_RATERS = 3
 MIN_TEXTS = 5
-NO_SPREAD = "every answer is the same"
+NO_SPREAD = "the values do not vary at all"
 
 
 class Estimate(NamedTuple):
@@ -29,8 +29,8 @@ def crossed_mean(values: ArrayLike) -> Estimate:
     """The mean of the raters' means, from values shaped (raters, texts) with NaN where one is missing.
 
     The interval allows for other raters and other texts. Each of the two parts of the variance gets its own quantile
-    of Student's t, since pooling their degrees of freedom covers too seldom with three raters. Once three raters have
-    five texts each, those who have fewer are left out.
+    of Student's t, since pooling their degrees of freedom covers too seldom with three raters. Once a rater has five
+    texts, those who have fewer are left out.
 
     >>> crossed_mean([[1, 2, 3], [3, 4, 5]]).why_no_interval
     'it takes 3 raters with 5 texts each'
@@ -40,7 +40,7 @@ def crossed_mean(values: ArrayLike) -> Estimate:
         raise UserError(f"Expected values shaped (raters, texts), not {values.shape}.")
     answered = np.isfinite(values).sum(axis=1)
     enough = (answered >= MIN_TEXTS).sum() >= MIN_RATERS
-    values = values[answered >= (MIN_TEXTS if enough else 1)]
+    values = values[answered >= (MIN_TEXTS if (answered >= MIN_TEXTS).any() else 1)]
     values = values[:, np.isfinite(values).any(axis=0)]
     raters, texts = values.shape
     means = np.nanmean(values, axis=1) if raters else np.array([np.nan])
@@ -59,8 +59,8 @@ def crossed_mean(values: ArrayLike) -> Estimate:
     return Estimate(mean, mean - reach, mean + reach, raters, texts)
 
 
-def raters_mean(values: ArrayLike) -> Estimate:
-    """One rater's mean, with Student's interval over texts."""
+def raters_mean(values: ArrayLike, *, comparisons: int = 1) -> Estimate:
+    """One rater's mean, with Student's interval over texts, widened by Bonferroni's rule for so many `comparisons`."""
     values = np.asarray(values, dtype=np.float64)
     values = values[np.isfinite(values)]
     mean, texts = float(values.mean()) if len(values) else np.nan, len(values)
@@ -68,7 +68,7 @@ def raters_mean(values: ArrayLike) -> Estimate:
         return Estimate(
             mean, np.nan, np.nan, 1, texts, f"it takes {MIN_TEXTS} texts" if texts < MIN_TEXTS else NO_SPREAD
         )
-    reach = _quantile(texts) * float(values.std(ddof=1) / np.sqrt(texts))
+    reach = _quantile(texts, comparisons) * float(values.std(ddof=1) / np.sqrt(texts))
     return Estimate(mean, mean - reach, mean + reach, 1, texts)
 
 
@@ -82,5 +82,5 @@ def _covariance_between_raters(values: np.ndarray) -> float:
     return float(products.sum() / freedom) if freedom else 0.0
 
 
-def _quantile(sample: int) -> float:
-    return float(stdtrit(sample - 1, 0.975))
+def _quantile(sample: int, comparisons: int = 1) -> float:
+    return float(stdtrit(sample - 1, 1 - 0.025 / comparisons))

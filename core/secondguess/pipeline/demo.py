@@ -79,7 +79,7 @@ class DemoSequel:
         with self._optional(f"the study {STUDY}"):
             if len(self._trained) == len(RUNS) and STUDY not in study_names(database):
                 conditions = [Condition(self._workspace.open(run), method) for run, method in STUDY_CONDITIONS]
-                draft = draft_study(database, STUDY, conditions, STUDY_DESIGN, stored_only=False)
+                draft = draft_study(database, STUDY, conditions, STUDY_DESIGN)
                 complete_study(
                     database, draft, self._progress, device=self._request.settings.device, trust_remote_code=False
                 )

@@ -1,6 +1,9 @@
 """The routes. A link's token is the only key, and every address is relative, so that a proxy may add a path."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from sqlite3 import Connection
 from urllib.parse import parse_qsl
 
 from starlette.applications import Starlette
@@ -31,9 +34,9 @@ NOT_SAVED = "Your answer was not saved, because the server could not store it. T
 NOT_READ = "The study cannot be read just now. Your answers so far are kept. Try again in a moment."
 
 
-def make_app(database: Database, study_name: str | None = None) -> Starlette:
+def make_app(database: Database, study_name: str | None = None, *, previews: bool = False) -> Starlette:
     """With `study_name`, the links of other studies do not work."""
-    desk = _Desk(database, study_name)
+    desk = _Desk(database, partial(Sitting, study_name=study_name, previews=previews))
 
     def show(request: Request) -> Response:
         return desk.show(request.path_params["token"], _whole_number(request.query_params.get("item")))
@@ -61,8 +64,8 @@ def make_app(database: Database, study_name: str | None = None) -> Starlette:
 
 
 class _Desk:
-    def __init__(self, database: Database, study_name: str | None) -> None:
-        self._database, self._study_name = database, study_name
+    def __init__(self, database: Database, open_sitting: Callable[[Connection, str], Sitting]) -> None:
+        self._database, self._open_sitting = database, open_sitting
 
     def show(
         self,
@@ -76,7 +79,7 @@ class _Desk:
         """The next unanswered item, or an earlier one. Position 0 is the instructions."""
         try:
             with self._database.reading() as connection:
-                sitting = Sitting(connection, token, study_name=self._study_name)
+                sitting = self._open_sitting(connection, token)
                 position = sitting.next_position if position is None else min(position, sitting.next_position)
                 if position == 0 or not sitting.has_consented:
                     study = Study(self._database, sitting.study_name, within=connection)
@@ -98,7 +101,7 @@ class _Desk:
         position, comment = _whole_number(form.get("position")), form.get("comment", "")
         try:
             with self._database.writing() as connection:
-                sitting = Sitting(connection, token, study_name=self._study_name)
+                sitting = self._open_sitting(connection, token)
                 if "consent" in form:
                     sitting.consent()
                 else:

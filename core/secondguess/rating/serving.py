@@ -7,16 +7,15 @@ from contextlib import suppress
 from typing import Any, Self
 
 import uvicorn
+from starlette.applications import Starlette
 
 from secondguess.addresses import listen, url_of
-from secondguess.judgements.database import Database
-from secondguess.rating.app import make_app
 
 
 class RatingServer:
     """It listens at `url` from the start, and ends with `stop()`, with a `with` block, or with this process."""
 
-    def __init__(self, database: Database, study_name: str | None, host: str, ports: Sequence[int]) -> None:
+    def __init__(self, app: Starlette, host: str, ports: Sequence[int]) -> None:
         listener = listen(host, ports)
         self.url = url_of(host, listener.getsockname()[1])
         self.link: str | None = None
@@ -28,7 +27,7 @@ class RatingServer:
             "server_header": False,
             "timeout_graceful_shutdown": 5,
         }
-        self._server = uvicorn.Server(uvicorn.Config(make_app(database, study_name), ws="none", **options))
+        self._server = uvicorn.Server(uvicorn.Config(app, ws="none", **options))
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
 

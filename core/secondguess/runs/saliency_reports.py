@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from secondguess.phrasing import count, percent, with_interval
+from secondguess.phrasing import count, percent, signed, with_interval
 from secondguess.runs.run import Run
 from secondguess.saliency import METHODS
 from secondguess.saliency.control import RandomControl
@@ -39,13 +39,13 @@ def method_numbers(run: Run) -> pd.DataFrame:
 
 
 def method_table(run: Run) -> pd.DataFrame:
-    """`method_numbers` as text, each figure with its 95% interval."""
-    numbers = method_numbers(run)
+    """`method_numbers` as text, each figure with its 95% interval once there are enough rows."""
+    numbers, has_intervals = method_numbers(run), run.saliency[CONTROL]["rows"] >= MIN_VERDICT_ROWS
     table = {"Method": numbers["name"]}
     for measure, title in MEASURES.items():
         if measure in numbers:
             figures = numbers[[measure, f"{measure}_low", f"{measure}_high"]].to_numpy()
-            table[title] = [with_interval(*line) for line in figures]
+            table[title] = [with_interval(*line) if has_intervals else signed(line[0]) for line in figures]
     return pd.DataFrame(table)
 
 
@@ -99,6 +99,7 @@ def caveats(run: Run) -> list[str]:
 def error_words(run: Run, method: str | None) -> pd.DataFrame:
     """Each `word` that leads a map in several `errors`, and in a larger share of them than of the `correct` rows.
 
+    Those with most errors beyond what the error rate explains come first, or common words would fill the list.
     A `method` is read on the seeded sample. None takes the attention maps of the whole test split.
     """
     if method is None:
@@ -112,9 +113,9 @@ def error_words(run: Run, method: str | None) -> pd.DataFrame:
         ids, leading = sample_ids(run), run.stage("saliency").table("words").query("method == @method")
     wrong = run.rows.loc[leading["id"], "wrong"].to_numpy()
     table = pd.DataFrame({"errors": wrong, "correct": ~wrong}).groupby(leading["word"].to_numpy()).sum()
-    share = table["errors"] / table.sum(axis=1)
-    table = table[(table["errors"] >= MIN_DRIVEN_ERRORS) & (share > run.rows.loc[ids, "wrong"].mean())]
-    return table.sort_values(["errors", "correct"], ascending=[False, True]).reset_index(names="word")
+    excess = table["errors"] - table.sum(axis=1) * run.rows.loc[ids, "wrong"].mean()
+    excess = excess[(table["errors"] >= MIN_DRIVEN_ERRORS) & (excess > 0)]
+    return table.loc[excess.sort_values(ascending=False, kind="stable").index].reset_index(names="word")
 
 
 def sample_ids(run: Run) -> pd.Index:

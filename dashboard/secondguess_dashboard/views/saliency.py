@@ -82,6 +82,9 @@ def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
             maps.legend(name, truncated=bool(row["truncated"]))
             row_links(run, own.row_id, "try_it")
         maps.aligned(run.texts_of(own.row_id), lines)
+        real = [line for line in lines if line.method != "random" and not line.detail]
+        if strongest := [(f"strongest by {line.label}", words) for line in real if (words := maps.far_words(line))]:
+            text.facts(strongest)
         jobs.reserve()
         if remarks := [remark for line in lines if not line.detail for remark in maps.remarks(line)]:
             text.notice(remarks, warning=True)
@@ -118,13 +121,13 @@ def heads_panel(subject: Subject, found: SaliencyMap | str, *, name: str, strong
         chart(head_attention(words, found.heads, strongest=strongest), name=name, alt="Each head's weight on each word")
 
 
-def heads_panels(jobs: Jobs, subjects: list[Subject]) -> None:
+def heads_panels(jobs: Jobs, subjects: list[Subject], beside: Run | None) -> None:
     found = [subject.find(jobs, "attention") for subject in subjects]
     weights = [one.heads.max(initial=0) for one in found if isinstance(one, SaliencyMap) and one.heads is not None]
     for number, column in enumerate(st.columns(len(subjects))):
         with column:
             heads_panel(subjects[number], found[number], name=f"heads_{number}", strongest=max(weights, default=1))
-    if len({subject.run.is_tatu for subject in subjects}) == 1:
+    if beside is None or beside.is_tatu == subjects[0].run.is_tatu:
         method = "plain" if subjects[0].run.is_tatu else "tatu"
         text.note(
             f"To see what sparsity training does, train a model with --method {method}, analyse the same file with it, "
@@ -136,10 +139,12 @@ def main() -> None:
     run, jobs = cache.current_run(), Jobs()
     text.lead(saliency_reports.verdict(run))
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        row_id = pick_row(run)
+        picker = st.container(horizontal=True, vertical_alignment="bottom", wrap=False)
         shared: dict[str, Any] = {"bind": "query-params", "width": 190}
         of_class = st.selectbox("Evidence for", run.classes, None, placeholder="The prediction", key="class", **shared)
         beside = choose_other_run(run, **shared)
+    with picker:
+        row_id = pick_row(run, shared_with=beside)
     assert row_id is not None
     own, other = Subject.of(run, row_id, of_class), None
     if beside and (their_id := browsing.find_text(beside, run.texts_of(row_id))) is not None:
@@ -147,7 +152,7 @@ def main() -> None:
     elif beside:
         text.note(f"This text is not a row of the run {beside.name}.")
     maps_panel(jobs, own, other)
-    heads_panels(jobs, [own, *filter(None, [other])])
+    heads_panels(jobs, [own, *filter(None, [other])], beside)
     methods_compared(run)
     jobs.finish()
 

@@ -45,7 +45,8 @@ def methods_compared(run: Run) -> None:
 def _table(run: Run) -> None:
     tooltips = {title: HELP[measure] for measure, title in saliency_reports.MEASURES.items()}
     control = run.saliency[saliency_reports.CONTROL]
-    caption = f"On a seeded sample of {count(control['rows'], 'test row')}, best first, with 95% bootstrap intervals."
+    caption = f"On a seeded sample of {count(control['rows'], 'test row')}, best first."
+    caption += " The intervals are 95% bootstrap ones." * (control["rows"] >= saliency_reports.MIN_VERDICT_ROWS)
     if marked := control["rationale_rows"]:
         caption += f" Plausibility is on the {marked:,} with a rationale."
     with panel("Faithfulness", name="methods", caption=caption, numbers=lambda: saliency_reports.method_numbers(run)):

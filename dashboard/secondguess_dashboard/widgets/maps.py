@@ -9,11 +9,12 @@ import numpy as np
 import streamlit as st
 
 from secondguess.figures.style import AMBER, BLUE, translucent
-from secondguess.phrasing import shorten, signed
+from secondguess.phrasing import listing, shorten, signed
 from secondguess.saliency import METHODS
 from secondguess.saliency.maps import SaliencyMap
 
 PASSAGE_CHARACTERS = 250
+WORDS_IN_VIEW = 70
 OPACITIES = {AMBER: 0.55, BLUE: 0.6}
 """Of the strongest word. Any more, and the dark theme's text would lose its contrast."""
 
@@ -72,6 +73,13 @@ def legend(of_class: str | None, *, truncated: bool) -> None:
     ]
     items += ['<span class="sg-unread">grey text</span> was not read'] * truncated
     st.html(f'<div class="sg-legend">{"".join(f"<div>{item}</div>" for item in items)}</div>', width="content")
+
+
+def far_words(line: Line) -> str:
+    """The strongest words of a text that is too long to take in at a glance."""
+    if isinstance(line.found, str) or len(line.found.scores) <= WORDS_IN_VIEW:
+        return ""
+    return listing(word.text for word in line.found.top(5))
 
 
 def remarks(line: Line) -> list[str]:

@@ -12,14 +12,18 @@ NO_ROW = "new"
 """In the URL, for a text of the viewer's own."""
 
 
-def pick_row(run: Run, *, optional: bool = False) -> int | None:
-    """The list has the surest errors and the seeded sample. Any other row is reached by its number, or by a link."""
+def pick_row(run: Run, *, optional: bool = False, shared_with: Run | None = None) -> int | None:
+    """The list has the surest errors and the seeded sample. Any other row is reached by its number, or by a link.
+
+    It starts at the first row, or at the first that the run `shared_with` has too.
+    """
     ids = browsing.surest_errors(run, PAGE_ROWS)
     ids = ids.append(saliency_reports.sample_ids(run)[:SAMPLE_ROWS] if run.saliency else run.rows.index[:PAGE_ROWS])
     listed = ids.unique().tolist()
     chosen = view_state.whole_number("row")
     if chosen not in run.rows.index:
-        chosen = None if optional and st.query_params.get("row") == NO_ROW else listed[0]
+        shared = (i for i in listed if shared_with and browsing.find_text(shared_with, run.texts_of(i)) is not None)
+        chosen = None if optional and st.query_params.get("row") == NO_ROW else next(shared, listed[0])
     if chosen is not None and chosen not in listed:
         listed.insert(0, chosen)
     rows = run.rows.loc[listed]

@@ -19,7 +19,6 @@ from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import row_links
 
 COLUMNS_SHOWN = 8
-WORDS_IN_VIEW = 70
 
 
 def sample_text(run: Run, row_id: int, jobs: Jobs) -> None:
@@ -68,8 +67,8 @@ def _shaded_text(run: Run, row_id: int, jobs: Jobs) -> None:
         text.note(line.found)
     else:
         maps.highlighted(line)
-        long = len(line.found.scores) > WORDS_IN_VIEW
-        if notes := [f"Strongest: {listing(word.text for word in line.found.top(6))}."] * long + maps.remarks(line):
+        strongest = maps.far_words(line)
+        if notes := [f"Strongest: {strongest}."] * bool(strongest) + maps.remarks(line):
             text.note(" ".join(notes))
         of_class = run.classes[predicted] if METHODS[key].depends_on_class else None
         maps.legend(of_class, truncated=bool(run.rows.at[row_id, "truncated"]))

@@ -33,14 +33,15 @@ def new_study() -> Study | None:
         name = st.text_input("Name", placeholder="Raters never see it", key="study_name")
         chosen = st.multiselect("Conditions", list(offered), suggested, help=HELP["conditions"], key="conditions")
         layout = LAYOUTS[st.segmented_control("Design", list(LAYOUTS), default=next(iter(LAYOUTS)), required=True)]
-        columns = st.columns(3)
+        columns = st.columns([3, 3, 4, 2])
         texts = columns[0].number_input(
             "Texts", 2, usual.MAX_TEXTS, 20, 2, help="Half correct predictions, half wrong."
         )
-        practice = columns[1].number_input("Practice items", 0, usual.MAX_PRACTICE, 2)
+        practice = columns[1].number_input("For practice", 0, usual.MAX_PRACTICE, 2)
         top_words = columns[2].number_input(
             "Words to highlight", 1, 100, None, placeholder="All", help=HELP["top_words"]
         )
+        seed = columns[3].number_input("Seed", 0, 2**32 - 1, 0)
         show_label = st.checkbox("Show the true class", True)
         agreeing = st.checkbox("Only texts on which the models agree", True, help="Then only the map differs.")
         stored_only = st.checkbox(
@@ -54,7 +55,7 @@ def new_study() -> Study | None:
 
     try:
         wording = question, scale.split("|"), instructions, consent
-        design = Design(layout, texts, practice, *wording, show_label, top_words, agreeing)
+        design = Design(layout, texts, practice, *wording, show_label, top_words, agreeing, seed, stored_only)
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             pressed = st.button("Create and preview", type="primary")
             minutes = design.minutes([WORDS_A_TEXT] * texts, [WORDS_A_TEXT] * practice, len(chosen))
@@ -63,7 +64,7 @@ def new_study() -> Study | None:
         if not pressed:
             return None
         conditions = [Condition(cache.named_run(offered[one].run.name), offered[one].method) for one in chosen]
-        draft = draft_study(cache.database(), name, conditions, design, stored_only=stored_only)
+        draft = draft_study(cache.database(), name, conditions, design)
         advance = progress_bar("Gathering the maps")
         return freeze(cache.database(), draft, lambda run, *which: cache.live_model(run).measured(run, *which), advance)
     except UserError as error:

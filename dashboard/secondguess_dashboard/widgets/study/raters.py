@@ -14,7 +14,7 @@ from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.panels import panel
 
-LINKS, BASE_URL = "new_links", "base_url"
+LINKS = "new_links"
 
 
 def raters(found: StudyResults) -> None:
@@ -26,13 +26,14 @@ def raters(found: StudyResults) -> None:
         text.note("The links work while this runs. It serves the rating pages, and nothing else.")
         text.command(findings.command(study, "serve"))
         text.note("For raters on other computers, put a proxy with TLS in front of it, and give that address here.")
-    if links := st.session_state.get(LINKS, {}).get(study.id):
-        table = pd.DataFrame(links.values())
+    live = study.raters.index[~study.raters["revoked"]]
+    if links := [one for one in st.session_state.get(LINKS, {}).get(study.id, {}).values() if one.rater in live]:
+        table = pd.DataFrame(links)
         caption = "Send each rater their own now. Only its hash is stored, so it is gone when you reload."
         with panel("New links", name="links", numbers=table.copy, caption=caption):
             text.command("\n".join(table["rater"] + "  " + table["link"]))
-            if warnings := {warning for link in table["link"] for warning in invitations.link_warnings(link)}:
-                text.notice(sorted(warnings), warning=True)
+            if warnings := invitations.link_warnings(links):
+                text.notice(warnings, warning=True)
     if not study.raters.empty:
         with rater_panel(found):
             _manage(study)
@@ -72,7 +73,7 @@ def _invite(study: Study) -> None:
         )
         count = second.number_input("Or how many", 1, invitations.MAX_RATERS, 1)
         expertise = third.text_input("Field of expertise", placeholder="Optional")
-        base_url = st.text_input("The address at which raters reach the server", invitations.BASE_URL, key=BASE_URL)
+        base_url = st.text_input("Base URL: where raters reach the server", invitations.usual_base_url(study))
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             pressed = st.form_submit_button("Make links", type="primary", icon=":material/link:")
             if not study.is_locked:
@@ -98,10 +99,9 @@ def _manage(study: Study) -> None:
     text.note("If this rater withdraws, this erases all that they entered:")
     text.command(findings.command(study, "purge", f"--rater={rater}"))
     if renew:
-        _make_links(study, [rater], count=0, expertise="", base_url=st.session_state[BASE_URL], renew=True)
+        _make_links(study, [rater], count=0, expertise="", base_url=None, renew=True)
     if revoke:
         invitations.revoke(study.database, study.name, rater)
-        st.session_state.get(LINKS, {}).get(study.id, {}).pop(rater, None)
         st.rerun()
 
 

@@ -22,8 +22,12 @@ def results(found: StudyResults) -> None:
         text.notice(
             ["There are no ratings yet. Invite raters under Raters, and the results appear here as they answer."]
         )
+        if not found.comments.empty:
+            _comments(found)
         return
     text.lead(findings.headline(found))
+    if warnings := found.study.warnings:
+        text.notice(warnings, warning=True)
     text.findings(filter(None, (say(found) for say in (findings.progress, findings.agreement, findings.attentiveness))))
     overall = found.means.query("split == 'all'")
     with panel("The answers", name="answers", numbers=lambda: findings.with_counts(found, overall)):
