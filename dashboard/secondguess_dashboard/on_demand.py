@@ -21,7 +21,7 @@ from secondguess_dashboard import cache
 from secondguess_dashboard.widgets import text
 
 ALLOWED, PROBLEMS = "allowed_models", "job_problems"
-REPORT_SECONDS = 0.15
+REPORT_SECONDS = 0.08
 NOT_YET, COMING, NO_MODEL = "Not computed yet.", "Coming…", "Not stored, and it needs the model."
 
 

@@ -73,7 +73,7 @@ def test_shap_on_a_long_text_is_bounded_and_reports_progress(long, most, monkeyp
     classifier = Classifier(*with_mask(), precision="fp32", long=long)
     tokens, shares, evaluated = classifier.tokenize([" ".join(LONG * 40)], words=True), [], []
     logits = classifier.logits
-    monkeypatch.setattr(classifier, "logits", lambda variants: evaluated.append(len(variants)) or logits(variants))
+    monkeypatch.setattr(classifier, "logits", lambda *given: evaluated.append(len(given[0])) or logits(*given))
     (found,) = find_method("shap").score(classifier, tokens, np.array([0]), shares.append)
     assert sum(evaluated) <= most
     assert (len(shares) > 5, sum(shares), found.grouped) == (True, pytest.approx(1), True)

@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 REMEMBERED_ANSWERS = 300
 REMEMBERED_RUNS = 4
+CPU_TOKEN_BUDGETS = {"fp32": 192, "bf16": 768}
+"""A new text waits for the batch that is running, so batches are kept short."""
 
 _loading = threading.Lock()
 """transformers changes global state while it loads a model."""
@@ -41,6 +43,8 @@ class LiveModel:
             except MissingModelError as error:
                 raise UserError(error.cause) from error
             self._classifier = ModelWork(self._source, settings_of(run), Progress(show=False)).classifier
+        if self._classifier.device.type == "cpu":
+            self._classifier.batcher.token_budget = CPU_TOKEN_BUDGETS[self._classifier.precision]
         self._scorers, self._answers = _Recent(REMEMBERED_RUNS), _Recent(REMEMBERED_ANSWERS)
 
     def prepare(self, run: Run) -> None:

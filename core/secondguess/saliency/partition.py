@@ -10,7 +10,7 @@ import numpy as np
 
 from secondguess.arrays import softmax
 from secondguess.model.tokens import Tokens
-from secondguess.progress import Advance
+from secondguess.progress import Advance, part_of
 from secondguess.saliency.base import Method
 from secondguess.saliency.maps import Attribution
 
@@ -52,8 +52,8 @@ class Shap(Method):
         def probabilities(shown: np.ndarray) -> np.ndarray:
             nonlocal spent
             hidden = [(text, np.flatnonzero(~line)) for line in shown]
-            logits = classifier.logits(tokens.without(hidden, filler=classifier.filler, mask=classifier.mask))
-            advance(min(len(shown), max(budget - spent, 0)) / budget)
+            variants = tokens.without(hidden, filler=classifier.filler, mask=classifier.mask)
+            logits = classifier.logits(variants, part_of(advance, min(len(shown), max(budget - spent, 0)) / budget))
             spent += len(shown)
             return softmax(logits)
 
