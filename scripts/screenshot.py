@@ -7,7 +7,7 @@ from scripts import chromium
 
 secondguess.show("demo-tatu")
 with secondguess.serve(browser=False, wait=False) as dashboard, sync_playwright() as playwright:
-    page = chromium.launch(playwright).new_page(viewport={"width": 1280, "height": 648}, device_scale_factor=1.5)
+    page = chromium.launch(playwright).new_page(viewport={"width": 1280, "height": 720}, device_scale_factor=1.5)
     page.goto(f"{dashboard.url}/failures?run=demo-tatu")
     page.wait_for_selector(".st-key-stacked_forces_chart .barlayer .point", state="attached")
     page.wait_for_timeout(2000)

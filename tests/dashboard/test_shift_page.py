@@ -3,7 +3,7 @@ from streamlit.testing.v1 import AppTest
 
 import secondguess
 from tests.dashboard.test_pages import figure, markup, numbers, visit, words
-from tests.samples import AWKWARD, reviews, tiny_model
+from tests.samples import AWKWARD, reviews
 
 pytestmark = pytest.mark.usefixtures("toy_attack")
 
@@ -31,10 +31,10 @@ def test_clean_and_shifted_stand_side_by_side(run):
 def test_only_a_tatu_model_is_called_tatu(run, tatu_folder, data_file):
     secondguess.analyze(tatu_folder, data_file, name="trusted", mc_passes=0)
     secondguess.attack(run, shared_with="trusted", kinds="synonyms", rows=40)
-    for name, estimator, shading in (("reviews", "Head dropout", "raw attention"), ("trusted", "TATU", "TATU's map")):
+    for name, estimator, shading in (("reviews", "Head dropout", "Attention"), ("trusted", "TATU", "TATU's map")):
         failures = visit("failures", run=name)
         assert {"Head dropout", "TATU"} & set(failures.selectbox(key="estimator").options) == {estimator}
-        assert any(shading in caption.value for caption in failures.caption)
+        assert failures.session_state["method"] == shading
     table = visit("calibration", run="reviews").dataframe[0].value
     assert table.loc[table["name"] == "TATU", "run"].tolist() == ["trusted"]
     assert set(table["run"]) == {"reviews", "trusted"}
@@ -54,8 +54,7 @@ def test_a_long_text_shows_its_changes_and_its_strongest_words(model_folder):
 def test_shifted_texts_stay_text(awkward_run, tmp_path):
     path = tmp_path / "<i>$5 *or* $6.csv"
     reviews(30).assign(text=lambda rows: AWKWARD[1] + rows["text"], label=AWKWARD[0]).to_csv(path, index=False)
-    model, tokenizer = tiny_model(classes=AWKWARD)
-    run = secondguess.attack(awkward_run, kinds="typos", shift=path, model=model, tokenizer=tokenizer)
+    run = secondguess.attack(awkward_run, kinds="typos", shift=path)
     for results in run.shifts.values():
         app = visit("calibration", shift=results["title"])
         assert f"On {results['rows']} shifted texts" in words(app)

@@ -189,3 +189,12 @@ def test_a_lead_makes_a_study_without_code_and_sees_the_first_answers(page, brow
     rater.close()
     page.get_by_role("link", name="Risk and coverage").first.click()
     expect(page).to_have_url(f"{url}/risk?run=reviews")
+
+
+def test_the_lead_previews_as_a_rater(page, study):
+    with secondguess.study.preview(study, port=free_port(), browser=False, wait=False) as preview:
+        page.goto(preview.link)
+        at(page, "Rating what a model highlights")
+        page.get_by_role("button", name="I agree").click()
+        expect(page.locator(".preview")).to_contain_text("Preview of text 13")
+    assert not secondguess.study.show(study).is_locked

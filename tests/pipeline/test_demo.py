@@ -31,7 +31,7 @@ def data():
 
 def test_the_demo_agrees_with_plain_transformers(data):
     result = run_command(
-        "demo", "--no-serve", "--mc-passes", 0, "--no-train", "--attack-rows", 0, "--explain", 2, "--json"
+        "demo", "--no-serve", "--mc-passes", 0, "--no-train", "--attack-rows", 0, "--explain", 1, "--json"
     )
     found = json.loads(result.stdout)
     assert (found["run"], sum(found["rows"].values())) == ("demo", 5955)

@@ -132,13 +132,13 @@ def test_only_words_that_the_model_reads_are_changed(model_folder, long):
     assert rows["text"].str.contains(middle).all()
 
 
-def test_a_model_from_memory_or_a_moved_one_must_be_given(model_folder, data_file, tmp_path):
+def test_a_model_from_memory_or_a_moved_one_must_be_given(model_folder, tatu_folder, data_file, tmp_path):
     model, tokenizer = trained_model()
     analyze(model, data_file, tokenizer=tokenizer, mc_passes=0)
     with pytest.raises(UserError, match=r"is not at hand\. Give it with --model"):
         attack(kinds="casing")
     with pytest.raises(UserError, match="is not the model that the run"):
-        attack(kinds="casing", model=model_folder)
+        attack(kinds="casing", model=tatu_folder)
     assert "casing" in attack(kinds="casing", model=model, tokenizer=tokenizer).shifts
 
     analyze(shutil.copytree(model_folder, tmp_path / "here"), data_file, mc_passes=0)
