@@ -49,6 +49,12 @@ def format_label_map(label_map: Mapping[str, str]) -> str:
     return ",".join(f"{label}={name}" for label, name in label_map.items())
 
 
+def class_position(name: str, classes: list[str]) -> int:
+    if name not in classes:
+        raise UserError(f"The model has no class '{name}'. Its classes are {listing(classes, 30)}.")
+    return classes.index(name)
+
+
 def match_labels(labels: Iterable[str], classes: Sequence[str], label_map: Mapping[str, str]) -> dict[str, int]:
     """The class position of each distinct label: by `label_map`, else by name, else by number from 0."""
     labels = sorted(set(labels))

@@ -161,15 +161,12 @@ def _choose_rows(conditions: Sequence[Condition], design: Design) -> np.ndarray:
         return all(one.stored(row_id) for one, row_id in zip(conditions, ids[place].tolist(), strict=True))
 
     wanted = design.texts + design.practice
-    correct, wrong = (
-        list(
-            islice(
-                filter(is_stored if design.stored_only else lambda _: True, rows.index[rows["wrong"] == outcome]),
-                wanted,
-            )
-        )
-        for outcome in (False, True)
-    )
+
+    def first_places(*, wrong: bool) -> list[int]:
+        places = rows.index[rows["wrong"] == wrong]
+        return list(islice(filter(is_stored, places) if design.stored_only else places, wanted))
+
+    correct, wrong = first_places(wrong=False), first_places(wrong=True)
     several = design.agreeing and len({run.name for run in runs}) > 1
     for outcome, found, needed in (("wrong", wrong, wanted // 2), ("correct", correct, wanted - wanted // 2)):
         if len(found) < needed:

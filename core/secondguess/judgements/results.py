@@ -78,7 +78,7 @@ class StudyResults:
             for number, name in self._names.items():
                 scores = self.scores[self.scores["condition"] == number]
                 inside = scores.loc[scores["rater"].isin(raters) & scores["text_number"].isin(texts), "score"]
-                estimate = _within(crossed_mean(self._grid(scores).loc[raters, texts]), self.scale[0], self.scale[-1])
+                estimate = _within(crossed_mean(self._grids[number].loc[raters, texts]), self.scale[0], self.scale[-1])
                 lines.append((split, group, name, *estimate, [int((inside == value).sum()) for value in self.scale]))
         return pd.DataFrame(lines, columns=["split", "group", "condition", *ESTIMATE, "counts"])
 
@@ -132,7 +132,7 @@ class StudyResults:
         across = metrics.rank_agreement(measured["score"], measured["comprehensiveness"])
         faithful = self.study.maps.pivot(index="text_number", columns="condition", values="comprehensiveness")
         faithful = faithful.loc[self.study.rated.index].to_numpy()
-        scores = np.stack([self._grid(self.scores[self.scores["condition"] == n]) for n in self._names], axis=2)
+        scores = np.stack(list(self._grids.values()), axis=2)
         within = np.full(scores.shape[:2], np.nan)
         for rater, text in np.argwhere(np.isfinite(scores + faithful).all(axis=2)):
             # Equal scores for unequal maps are no relation, rather than no information.
@@ -154,11 +154,17 @@ class StudyResults:
         return said.assign(condition=shown)[["rater", "text_number", "condition", "rating", "comment"]]
 
     @cached_property
+    def _grids(self) -> dict[int, pd.DataFrame]:
+        return {number: self._grid(self.scores[self.scores["condition"] == number]) for number in self._names}
+
+    @cached_property
     def _differences(self) -> dict[tuple[str, str], pd.DataFrame]:
         found = {}
         for first, second in combinations(self._names, 2):
-            one, two = (self.scores[self.scores["condition"] == number] for number in (first, second))
-            grid = self._grid(one[one["other"] == second]) if self.is_pair else self._grid(one) - self._grid(two)
+            if self.is_pair:
+                grid = self._grid(self.scores[(self.scores["condition"] == first) & (self.scores["other"] == second)])
+            else:
+                grid = self._grids[first] - self._grids[second]
             found[self._names[first], self._names[second]] = grid
         return found
 

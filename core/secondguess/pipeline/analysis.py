@@ -48,7 +48,9 @@ def run_analysis(plan: Plan, progress: Progress, on_first_results: Callable[[str
         prune_stages(plan.folder, analysis.stages.values())
         (run := Run(plan.folder)).maps.prune()
         if plan.explain:
-            explain_run(OpenRun(run, lambda: plan.model), plan.explain, progress)
+            target = OpenRun(run, lambda: plan.model)
+            explain_run(target, plan.explain, progress)
+            target.prune()
     return Run(plan.folder)
 
 

@@ -113,7 +113,6 @@ class _Explaining:
         if len(sample):
             self._aggregate(len(sample))
         self._target.publish(explaining=None)
-        self._target.prune()
 
     @property
     def _methods(self) -> list[str]:

@@ -1,6 +1,5 @@
 """The routes. A link's token is the only key, and every address is relative, so that a proxy may add a path."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from sqlite3 import Connection
@@ -130,10 +129,9 @@ def _whole_number(value: str | None) -> int | None:
 
 def _seconds(form: dict[str, str]) -> float | None:
     try:
-        seconds = float(form.get("seconds", ""))
+        return float(form.get("seconds", ""))
     except ValueError:
         return None
-    return seconds if math.isfinite(seconds) else None
 
 
 def _html(page: str, status: int) -> Response:

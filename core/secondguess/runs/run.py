@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.arrays import softmax
+from secondguess.data.labels import class_position
 from secondguess.errors import UserError
 from secondguess.estimators import estimator_name
 from secondguess.model.long_texts import MAX_WINDOWS
@@ -187,10 +188,8 @@ class Run:
     def saliency_map(self, position: int, method: str, *, target: str | None = None) -> SaliencyMap | None:
         """The stored map of the row at this position, for the class `target` or the prediction. `explain` adds them."""
         find_method(method)
-        if target is not None and target not in self.classes:
-            raise UserError(f"The model has no class '{target}'. Its classes are {listing(self.classes, 30)}.")
         row_id = self.rows.index[position]
-        number = int(self.rows.at[row_id, "prediction"]) if target is None else self.classes.index(target)
+        number = int(self.rows.at[row_id, "prediction"]) if target is None else class_position(target, self.classes)
         if found := self.maps.get(self.texts_of(row_id), method, number):
             return found.saliency
         return self.attention(position) if method == "attention" and not self.why_no_attention else None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from secondguess.arrays import softmax
+from secondguess.data.labels import class_position
 from secondguess.errors import UserError
 from secondguess.estimators.head_dropout import entropy_of_probabilities
 from secondguess.model.tokens import Tokens
@@ -94,13 +95,12 @@ class TrustModel:
         `method` is `attention`, `shap`, `integrated_gradients`, `occlusion` or `random`.
         """
         explainer = find_method(method, seed=self._seed)
-        if target is not None and target not in self.classes:
-            raise UserError(f"The model has no class '{target}'. Its classes are {listing(self.classes, 30)}.")
+        number = None if target is None else class_position(target, self.classes)
         texts, pairs = _as_lists(texts, pairs)
         if not texts:
             return []
         tokens = self._classifier.tokenize(texts, pairs, words=True)
-        targets = self._predictions(tokens) if target is None else np.full(len(tokens), self.classes.index(target))
+        targets = self._predictions(tokens) if number is None else np.full(len(tokens), number)
         return as_maps(texts, pairs, tokens, explainer.score(self._classifier, tokens, targets))
 
     def comprehensiveness(self, texts: Texts, pairs: Texts | None = None, *, method: str = "attention") -> np.ndarray:

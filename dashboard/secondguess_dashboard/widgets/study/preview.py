@@ -11,8 +11,8 @@ from secondguess_dashboard.widgets.row_table import one_line
 
 
 def preview(study: Study) -> None:
-    if study.warnings:
-        text.notice(study.warnings, warning=True)
+    if warnings := study.warnings:
+        text.notice(warnings, warning=True)
     texts = study.texts
     uses = texts["outcome"].mask(texts["practice"], "practice").mask(texts["excluded"], "excluded")
     labels = {0: "Instructions and consent"} | (
