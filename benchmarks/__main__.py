@@ -5,10 +5,12 @@ import sys
 
 import torch
 
-from benchmarks import coding, demo, intervals, passes, raters, saliency, triplet
+from benchmarks import coding, demo, gate, intervals, passes, raters, saliency, triplet
+
+NAMES = ("passes", "triplet", "coding", "saliency", "raters", "intervals", "promises", "score", "demo")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("--only", choices=["passes", "triplet", "coding", "saliency", "raters", "intervals", "demo"])
+parser.add_argument("--only", choices=NAMES)
 parser.add_argument("--rows", type=int, help="time the passes on only the first rows")
 parser.add_argument("--device", default="auto")
 options = parser.parse_args()
@@ -20,6 +22,8 @@ benchmarks = {
     "saliency": saliency.measure(options.device),
     "raters": raters.measure(options.device),
     "intervals": intervals.measure(),
+    "promises": gate.promises(),
+    "score": gate.cost(options.device),
     "demo": demo.measure(options.device),
 }
 print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import secondguess
+from benchmarks.results import print_table
 from secondguess.data.demo import DEMO_BASE
 from secondguess.model.card import read_card
 from secondguess.phrasing import with_interval
@@ -44,8 +45,7 @@ def print_tables(runs: list[secondguess.Run]) -> None:
         table, marked = reports.method_table(run), run.saliency["random"]["rationale_rows"]
         print(f"\n{run.name}: accuracy {run.summary()['accuracy']:.1%}, {marked} rows with a rationale")
         print(reports.verdict(run), *reports.caveats(run), sep="\n", end="\n\n")
-        for line in [table.columns, ["---"] * len(table.columns), *table.to_numpy()]:
-            print(f"| {' | '.join(line)} |")
+        print_table(table.columns, table.to_numpy())
         for line in reports.agreement(run).query("first < second").itertuples():
             print(f"{line.first} and {line.second}: {with_interval(line.agreement, line.low, line.high)}")
 

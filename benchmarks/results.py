@@ -1,7 +1,7 @@
 """A measured figure beside its target."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -29,3 +29,11 @@ def speed_up(name: str, baseline: float, ours: float, target: float | None) -> R
     return (
         Result(name, measured) if target is None else Result(name, measured, f"{target:g}x", baseline / ours >= target)
     )
+
+
+def print_table(headers: Iterable[str], lines: Iterable[Iterable[str]]) -> None:
+    """In Markdown."""
+    headers = list(headers)
+    for line in (headers, ["---"] * len(headers), *lines):
+        print(f"| {' | '.join(line)} |")
+    print(flush=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from benchmarks.results import Result
+from benchmarks.results import Result, print_table
 from benchmarks.trust.cells import ABLATIONS, ATTACKED, Cell, Setup
 from benchmarks.trust.sizes import SIZES
 from benchmarks.trust.stored import VARIANTS, Stored
@@ -29,16 +29,10 @@ def print_report(setup: Setup) -> bool:
     stored = Stored(setup.data, setup.work)
     targets = list(_targets(stored))
     lines = [(r.name, r.measured, r.target + " (missed)" * (not r.met)) for r in targets]
-    _table(["Figure", "Measured", "Target"], lines)
+    print_table(["Figure", "Measured", "Target"], lines)
     for table in (_scores, _calibration, _calibration_by_task, _attacked, _attacks, _faithfulness, _ablations, _sizes):
         table(stored)
     return all(result.met for result in targets if not result.target.startswith("aim"))
-
-
-def _table(headers: list[str], lines: Iterable[Iterable[str]]) -> None:
-    for line in (headers, ["---"] * len(headers), *lines):
-        print(f"| {' | '.join(line)} |")
-    print()
 
 
 def _mean(figure: Callable[[str, int], float], tasks: Iterable[str] = TASKS) -> float:
@@ -97,13 +91,13 @@ def _scores(stored: Stored) -> None:
     for line, (model, variant) in VARIANTS.items():
         scores = [[100 * stored.figures(Cell(task, model, seed), variant)["score"] for seed in SEEDS] for task in TASKS]
         lines.append([line, *(f"{np.mean(s):.1f} ± {np.std(s, ddof=1):.1f}" for s in scores), f"{np.mean(scores):.1f}"])
-    _table(["Model", *TASKS, "Mean"], lines)
+    print_table(["Model", *TASKS, "Mean"], lines)
 
 
 def _calibration(stored: Stored) -> None:
     names = {"ece": "ECE", "ece_floor": "Noise floor", "brier": "Brier", "class_brier": "Brier by class", "nll": "NLL"}
     lines = [[line, *(f"{_figure(stored, line, name):.3f}" for name in names)] for line in VARIANTS]
-    _table(["Model", *names.values()], lines)
+    print_table(["Model", *names.values()], lines)
 
 
 def _calibration_by_task(stored: Stored) -> None:
@@ -112,14 +106,14 @@ def _calibration_by_task(stored: Stored) -> None:
             *(_figure(stored, line, name, tasks=[task]) for name in ("ece", "ece_floor", "nll"))
         )
 
-    _table(["ECE (floor); NLL", *TASKS], [[line, *(cell(line, task) for task in TASKS)] for line in VARIANTS])
+    print_table(["ECE (floor); NLL", *TASKS], [[line, *(cell(line, task) for task in TASKS)] for line in VARIANTS])
 
 
 def _attacked(stored: Stored) -> None:
     names = {"accuracy": "accuracy", "ece": "ECE", "brier": "Brier", "class_brier": "Brier by class"}
     columns = [(side, name) for side in ("own", "shared") for name in names]
     lines = [[line, *(f"{_figure(stored, line, name, side):.3f}" for side, name in columns)] for line in VARIANTS]
-    _table(["Model", *(f"{side.capitalize()}: {names[name]}" for side, name in columns)], lines)
+    print_table(["Model", *(f"{side.capitalize()}: {names[name]}" for side, name in columns)], lines)
 
 
 def _attacks(stored: Stored) -> None:
@@ -138,7 +132,7 @@ def _attacks(stored: Stored) -> None:
         checked = rows[rows["words_changed"] > 0].drop_duplicates("text").sample(CHECKED_ROWS, random_state=0)
         share = contradicted(checked["original"].tolist(), checked["text"].tolist()).mean()
         lines.append([task, *(f"{success[model]:.0%}" for model in ATTACKED), f"{share:.0%}"])
-    _table(["Task", *(f"Flipped: {NAMES[model]}" for model in ATTACKED), "Found contradictory"], lines)
+    print_table(["Task", *(f"Flipped: {NAMES[model]}" for model in ATTACKED), "Found contradictory"], lines)
 
 
 def _faithfulness(stored: Stored) -> None:
@@ -146,7 +140,7 @@ def _faithfulness(stored: Stored) -> None:
         return "{:.2f}; {:.3f} / {:.3f}".format(*_maps(stored, model, tasks))
 
     lines = [[NAMES[model], *(cell(model, [task]) for task in TASKS), cell(model, TASKS)] for model in ATTACKED]
-    _table(["Entropy; attention / occlusion", *TASKS, "Mean"], lines)
+    print_table(["Entropy; attention / occlusion", *TASKS, "Mean"], lines)
 
 
 def _ablations(stored: Stored) -> None:
@@ -167,7 +161,7 @@ def _ablations(stored: Stored) -> None:
                 f"{attention:.3f}",
             ]
         )
-    _table(["Tasks", "Model", "Task score", "Held-out NLL", "NLL", "ECE", "Map entropy", "Faithfulness"], lines)
+    print_table(["Tasks", "Model", "Task score", "Held-out NLL", "NLL", "ECE", "Map entropy", "Faithfulness"], lines)
 
 
 def _sizes(stored: Stored) -> None:
@@ -176,4 +170,4 @@ def _sizes(stored: Stored) -> None:
         plain, tatu = (json.loads(size._replace(method=m).path(stored.work).read_text()) for m in ("plain", "tatu"))
         accuracies = (f"{100 * found['accuracy']:.1f}" for found in (plain, tatu))
         lines.append([size.task, f"{size.rows:,}", *accuracies, f"{tatu['entropy']:.2f}"])
-    _table(["Task", "Rows", "Plain's accuracy", "TATU's accuracy", "TATU's map entropy"], lines)
+    print_table(["Task", "Rows", "Plain's accuracy", "TATU's accuracy", "TATU's map entropy"], lines)

@@ -1,9 +1,9 @@
 """See where a text classifier is confidently wrong, why, and which predictions to hand to a person.
 
 Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `train`, `attack`, `explain`,
-`list`, `show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and saliency
-together. `secondguess.estimators` and `secondguess.metrics` work on plain arrays, and `secondguess.study` has
-the commands for rating studies.
+`review`, `gate`, `score`, `list`, `show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction,
+uncertainty and saliency together, or a gate that accepts or defers. `secondguess.estimators` and `secondguess.metrics`
+work on plain arrays, and `secondguess.study` has the commands for rating studies.
 """
 
 import importlib
@@ -15,9 +15,13 @@ from secondguess.version import __version__
 if TYPE_CHECKING:
     from secondguess import estimators, metrics, study
     from secondguess.commands.analysis import analyze, attack, demo, explain
-    from secondguess.commands.browsing import delete, export, inspect, serve, show
+    from secondguess.commands.browsing import delete, export, inspect, review, serve, show
     from secondguess.commands.browsing import list_runs as list  # noqa: F401
+    from secondguess.commands.gates import gate, score
     from secondguess.commands.models import load, train
+    from secondguess.gating.certificate import Certificate
+    from secondguess.judgements.review import Review
+    from secondguess.pipeline.gate import Decision, Gate
     from secondguess.runs.run import Run
     from secondguess.saliency.maps import SaliencyMap
     from secondguess.tatu.output import Training
@@ -25,7 +29,11 @@ if TYPE_CHECKING:
 
 # `list` is left out so that a star import does not hide the built-in.
 __all__ = [
+    "Certificate",
+    "Decision",
+    "Gate",
     "NotEnoughDataError",
+    "Review",
     "Run",
     "SaliencyMap",
     "Training",
@@ -40,9 +48,12 @@ __all__ = [
     "estimators",
     "explain",
     "export",
+    "gate",
     "inspect",
     "load",
     "metrics",
+    "review",
+    "score",
     "serve",
     "show",
     "study",
@@ -51,7 +62,11 @@ __all__ = [
 
 _HOMES = {
     "commands.analysis": ("analyze", "attack", "demo", "explain"),
-    "commands.browsing": ("delete", "export", "inspect", "list", "serve", "show"),
+    "commands.browsing": ("delete", "export", "inspect", "list", "review", "serve", "show"),
+    "commands.gates": ("gate", "score"),
+    "gating.certificate": ("Certificate",),
+    "judgements.review": ("Review",),
+    "pipeline.gate": ("Decision", "Gate"),
     "commands.models": ("load", "train"),
     "runs.run": ("Run",),
     "saliency.maps": ("SaliencyMap",),

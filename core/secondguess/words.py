@@ -17,6 +17,15 @@ def word_spans(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in WORD.finditer(text)]
 
 
+def count_words(text: str) -> int:
+    """What lies between spaces, where each Chinese or Japanese character counts too.
+
+    >>> count_words("It's 3.5%, 好吗")
+    4
+    """
+    return len((text if text.isascii() else regex.sub(f"[{_UNSPACED}]", " x ", text)).split())
+
+
 def plain_form(text: str, pair: str) -> str:
     """What rows share that differ only in case and spacing."""
     return " ".join(text.casefold().split()) + "\n" + " ".join(pair.casefold().split())

@@ -5,12 +5,15 @@ from pathlib import Path
 import streamlit as st
 
 from secondguess.errors import UserError
+from secondguess_dashboard import view_state
 from secondguess_dashboard.widgets import frame, text
 
 ASSETS = Path(__file__).with_name("assets")
 PAGES = {
     "overview": ("Overview", "dashboard", "How far can this model be trusted?"),
     "failures": ("Failures", "report", "Where is it confidently wrong?"),
+    "atoms": ("Atoms", "bubble_chart", "What do the failures have in common?"),
+    "review": ("Review", "rule", "Which labels are wrong?"),
     "saliency": ("Saliency", "ink_highlighter", "Which words decided?"),
     "calibration": ("Calibration", "balance", "Does 90% mean 90%?"),
     "risk": ("Risk and coverage", "show_chart", "Which predictions should go to a person?"),
@@ -29,6 +32,7 @@ page = st.navigation(pages, position="top")
 try:
     question = next(question for title, _, question in PAGES.values() if title == page.title)
     if frame.runless_header(question) if page.title == "Studies" else frame.header(question):
+        view_state.follow()
         page.run()
 except UserError as error:
     text.notice([str(error)], warning=True)

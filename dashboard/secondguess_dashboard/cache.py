@@ -10,7 +10,9 @@ import streamlit as st
 
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database
+from secondguess.judgements.queue import Queue
 from secondguess.judgements.results import StudyResults
+from secondguess.judgements.review import Review
 from secondguess.judgements.study import Study
 from secondguess.runs import saliency_reports
 from secondguess.runs.manifest import MANIFEST
@@ -62,6 +64,11 @@ def database() -> Database:
     return Database(Workspace().root)
 
 
+def review(run: Run) -> Review:
+    """The marks are read afresh each time."""
+    return Review(database(), run, _queue(run, str(run.folder), run.stage("evaluation").key, run.stage("rows").key))
+
+
 def study_results(name: str) -> StudyResults:
     return _study_results(str(Workspace().root), name, database().stamp())
 
@@ -103,6 +110,11 @@ def _shifted_rows(_run: Run, key: str, stage_folder: str) -> pd.DataFrame:
 @st.cache_resource(max_entries=20, show_spinner="Counting words")
 def _error_words(_run: Run, method: str | None, stage_keys: list[str]) -> pd.DataFrame:
     return saliency_reports.error_words(_run, method)
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def _queue(_run: Run, folder: str, *stage_keys: str) -> Queue:
+    return Queue(_run)
 
 
 @st.cache_resource(max_entries=2, ttl=600, show_spinner=False)

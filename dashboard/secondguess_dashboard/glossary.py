@@ -115,6 +115,53 @@ HELP = {
     ),
     "force": (
         "The embedding is a sum of a few numbered atoms. Red atoms go with correct predictions and push the score "
-        "left; blue ones go with errors and push it right. The bars add up to the score."
+        "left; blue ones go with errors and push it right. The bars add up to the score. Click one to open its "
+        "atom."
     ),
+    "slices": (
+        "Test rows by true class, by length, by atom and by each of the file's columns. A slice is weak if it has "
+        "more errors than the other rows by an exact test, corrected for the number of slices tried (Holm, 5%). "
+        "Slices overlap, and only the first three atoms are drawn."
+    ),
+    "atom": (
+        "An atom is a direction in the model's embedding that many rows share. Each row uses a few, so the atoms' "
+        "rows overlap."
+    ),
+    "atom_words": "The words whose presence goes most with the atom's weight. They describe it, and need not cause it.",
+    "excess": "The errors of the atom's calibration rows, less what the overall rate would give. Lower is better.",
+    "atom_rate": "On the dev and test rows, which the atom was not fitted on, with its 95% interval. Lower is better.",
+    "confirmed": (
+        "Whether the atom's dev and test rows have more errors than the others, by an exact test that is corrected "
+        "for the number of atoms."
+    ),
+    "pmi": (
+        "PMI is the log of how much more often the atom occurs with an outcome than by chance, on the calibration "
+        "rows. 0 is neutral. With errors, lower is better."
+    ),
+    "layout": "PCA keeps large distances, and is instant. t-SNE keeps neighbours, and takes a while at first.",
+    "neighbours": "The nearest rows by the cosine of their embeddings. If they have another label, doubt this one.",
+    "verdicts": (
+        "**E**: the label is right. **W**: the label is wrong. **A**: the text allows more than one label, and keeps "
+        "the file's. A mark follows the row into every run that has it."
+    ),
+    "queue": (
+        "Every fourth of the first 200 rows is a random test row on which the model agrees with the label. Without "
+        "those, a review could only ever raise the accuracy."
+    ),
+    "doubt": "One minus the probability of the row's label. It orders the queue, and is not a calibrated chance.",
+    "corrected": "Nothing is fitted again, and other pages and the gate keep to the file's labels.",
+    "corrected_file": (
+        "In a CSV, a text that a spreadsheet would run as a formula gains an apostrophe in front. The other formats "
+        "keep every text exactly."
+    ),
+    "gate": (
+        "Thresholds are proposed on the dev rows, and certified on the test rows by exact binomial tests that are "
+        "corrected for their number. The file's own labels count, never reviewed ones."
+    ),
+    "gate_by": "Picking an estimator with the test results in view makes the test stricter, to allow for that choice.",
+    "max_risk": "The error rate among the predictions that no person sees. Choose it for the task, before you look.",
+    "automated": "Of the class's test rows, the share that no person sees. Higher means less work.",
+    "max_missed": "Of the class's rows, the share that is accepted as another class. Lower is better.",
+    "max_false_flags": "Of the other rows, the share that is accepted as this class. Lower is better.",
+    "class_risk": "Of the accepted predictions of this class, the share that is wrong. Lower is better.",
 }

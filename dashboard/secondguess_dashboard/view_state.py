@@ -4,22 +4,38 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess.estimators import SoftmaxResponse
-
 SELECTION = ("row", "bin", "page", "texts_page")
+LINKED_CONDITIONS = ("atom", "length", "region")
+"""Filters that other pages set, and that have no widget."""
+DESTINATION = "destination"
 COLUMN_CONDITIONS: dict[str, Any] = {"is": [], "contains": "", "min": None, "max": None}
 # The widgets whose choices come from the run, with their defaults.
 RUN_CHOICES: dict[str, Any] = {
-    **dict.fromkeys(("true", "predicted", "class", "split", "column")),
-    "estimator": SoftmaxResponse.name,
+    **dict.fromkeys(("true", "predicted", "class", "split", "column", "gate_by", "watch")),
 }
-RUN_WIDGETS = ("variant", "shift", "probabilities", "method", "beside", "words_by")
+RUN_WIDGETS = ("estimator", "variant", "shift", "probabilities", "method", "beside", "words_by")
 
 
 def whole_number(key: str) -> int | None:
     """The number in the URL under this key, if there is one that can be an index."""
     value = st.query_params.get(key, "")
     return int(value) if value.isdecimal() and len(value) < 18 else None
+
+
+def go(page: str, **view: str) -> None:
+    """For a callback, which cannot change the page itself."""
+    st.session_state[DESTINATION] = page, view
+
+
+def follow() -> None:
+    if destination := st.session_state.pop(DESTINATION, None):
+        st.switch_page(f"views/{destination[0]}.py", query_params=destination[1])
+
+
+def leave_linked() -> None:
+    for key in LINKED_CONDITIONS:
+        st.query_params.pop(key, None)
+    clear_selection()
 
 
 def clear_selection() -> None:
@@ -37,6 +53,7 @@ def leave_run() -> None:
     for key in RUN_WIDGETS:
         st.session_state.pop(key, None)
     _reset(RUN_CHOICES)
+    leave_linked()
     leave_column()
 
 

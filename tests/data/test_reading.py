@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import secondguess
 from secondguess import UserError
 from secondguess.data.dataset import ReadOptions, read_dataset
-from secondguess.data.delimited import read_delimited
+from secondguess.data.delimited import Delimited
+from secondguess.data.text_file import TextFile
 from tests.samples import shared_file
 
 ROWS = [
@@ -71,9 +72,8 @@ def test_each_form_gives_the_same_rows_whatever_its_extension(tmp_path, form):
 def test_a_written_file_is_read_back_or_refused(texts, separator):
     rows = [[text, "yes"] for text in texts]
     try:
-        found = read_delimited(
-            delimited(rows, delimiter=separator), "data", quoting=None, header=True, is_column_name=bool
-        ).rows
+        file = TextFile(lambda: io.BytesIO(delimited(rows, delimiter=separator).encode()), "data", None)
+        found = [cells for _, cells in Delimited(file, quoting=None, header=True, is_column_name=bool).rows()]
     except UserError as error:
         assert "--quoting" in str(error)
     else:

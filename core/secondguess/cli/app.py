@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import secondguess
-from secondguess.cli import analysis, printing, studies, training
+from secondguess.cli import analysis, decisions, printing, studies, training
 from secondguess.cli import options as o
 
 app = typer.Typer(
@@ -37,6 +37,8 @@ def _before_any_command(
 
 for command in (analysis.demo, analysis.analyze, training.train, analysis.attack, analysis.explain):
     app.command()(command)
+for decision in (decisions.review, decisions.gate, decisions.score):
+    app.command()(decision)
 app.add_typer(studies.app, name="study")
 
 

@@ -9,6 +9,7 @@ from secondguess.data.dataset import ReadOptions, Source, read_dataset
 from secondguess.data.delimited import Quoting
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database, StorageError
+from secondguess.judgements.review import Review
 from secondguess.judgements.study import studies_holding
 from secondguess.phrasing import listing
 from secondguess.progress import console
@@ -78,6 +79,17 @@ def export(run: str | Run, out: str | Path, *, workspace: Folder = None) -> Path
         raise UserError(f"{path} is the file that this run analysed. Give --out another name.")
     write_table(opened.to_frame(), path)
     return path
+
+
+def review(run: str | Run, *, out: str | Path | None = None, workspace: Folder = None) -> Review:
+    """The marks on a run's rows, to read, add to and export. With `out`, the corrected data is written there."""
+    opened = Workspace(workspace).open(run)
+    # A run that is given as an object lies in a workspace of its own.
+    in_workspace = workspace is None and opened.folder.parent.name == "cached_runs"
+    found = Review(Database(opened.folder.parent.parent if in_workspace else Workspace(workspace).root), opened)
+    if out is not None:
+        found.export(out)
+    return found
 
 
 def serve(

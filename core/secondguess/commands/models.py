@@ -1,5 +1,6 @@
 """The commands that make or load a model."""
 
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,10 @@ from secondguess.data.dataset import ReadOptions, Source
 from secondguess.data.delimited import Quoting
 from secondguess.data.labels import LabelMap
 from secondguess.errors import UserError
+from secondguess.gating.folder import is_gate
 from secondguess.model.long_texts import Long, Reading
 from secondguess.model.source import find_model
+from secondguess.pipeline.gate import Gate
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.settings import Settings
 from secondguess.pipeline.training_plan import TrainingRequest, plan_training
@@ -101,12 +104,27 @@ def load(
     mc_dropout: float | None = None,
     temperature: float | None = None,
     seed: int = 0,
-) -> TrustModel:
+    gate_model: Any = None,
+) -> TrustModel | Gate:
     """A model whose `predict(texts)` gives class, probabilities, uncertainty and saliency from one encoder pass.
 
     `model` is a folder that `train` wrote, or any classifier that `analyze` takes. A TATU model brings its
     temperature. Any other has 1 unless you give `temperature`, and is then the TATU paper's BERT-MCD baseline.
+
+    A folder that `gate` wrote gives a `Gate`, whose `predict(texts)` accepts or defers. `gate_model` says where its
+    model is, if that has moved.
     """
+    if is_gate(model):
+        fixed = (revision, max_length, long, max_windows, mc_dropout, temperature)
+        if any(value is not None for value in fixed) or (head_passes, seed) != (50, 0):
+            raise UserError("A gate runs as it was certified, so only the device and the precision can be chosen.")
+        loading: dict[str, Any] = {"trust_remote_code": trust_remote_code, "device": device, "precision": precision}
+        gate = Gate(model, model=gate_model, tokenizer=tokenizer, **loading)
+        for warning in gate.precision_warnings:
+            warnings.warn(warning, stacklevel=2)
+        return gate
+    if gate_model is not None:
+        raise UserError("gate_model= goes with a folder that `gate` wrote, which has a gate.json.")
     if temperature is not None and not 0 < temperature < float("inf"):
         raise UserError(f"The temperature must be above 0, not {temperature}.")
     settings = Settings(

@@ -43,6 +43,26 @@ def choose_columns(
     table: Table, *, text: Column | None, pair: Column | None, label: Column | None, group: Column | None
 ) -> tuple[Columns, list[str]]:
     """Take the columns that the user named and guess the rest, with a warning for each doubtful guess."""
+    chosen, warnings = _choose(table, text, pair, label, group, labelled=True)
+    group_name = None if group is None else _find(table, "group", group)
+    return Columns(chosen["text"], chosen.get("pair"), chosen["label"], group_name), warnings
+
+
+def choose_text_columns(table: Table, *, text: Column | None, pair: Column | None) -> tuple[str, str | None, list[str]]:
+    """The same for a file with no labels."""
+    chosen, warnings = _choose(table, text, pair, None, None, labelled=False)
+    return chosen["text"], chosen.get("pair"), warnings
+
+
+def _choose(
+    table: Table,
+    text: Column | None,
+    pair: Column | None,
+    label: Column | None,
+    group: Column | None,
+    *,
+    labelled: bool,
+) -> tuple[dict[str, str], list[str]]:
     single = pair == NO_PAIR and NO_PAIR not in table.cells
     given = {"text": text, "pair": None if single else pair, "label": label}
     chosen = {role: _find(table, role, column) for role, column in given.items() if column is not None}
@@ -65,7 +85,7 @@ def choose_columns(
             break
     warnings = []
     for role, names, fits in (("text", TEXT_NAMES, _is_prose), ("label", LABEL_NAMES, _is_categorical)):
-        if role in chosen:
+        if role in chosen or (role == "label" and not labelled):
             continue
         if found := next(filter(None, (named(name, role) for name in names)), None):
             chosen[role] = found
@@ -88,12 +108,11 @@ def choose_columns(
             if any(_plain(name) in names for names in PAIR_NAMES) and _is_prose(_sample(table, name))
         ]
     rivals = [name for name in unused if _plain(name) in LABEL_NAMES]
-    if label is None and rivals and _plain(chosen["label"]) != "label":
+    if labelled and label is None and rivals and _plain(chosen["label"]) != "label":
         warnings.append(
             f"The label is taken from '{chosen['label']}', not {listing(rivals)}. If that is wrong, pass --label."
         )
-    group_name = None if group is None else _find(table, "group", group)
-    return Columns(chosen["text"], chosen.get("pair"), chosen["label"], group_name), warnings
+    return chosen, warnings
 
 
 def _find(table: Table, role: str, column: Column) -> str:

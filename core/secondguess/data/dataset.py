@@ -29,6 +29,9 @@ class ReadOptions:
     quoting: Quoting | None = None
     header: bool | None = None
 
+    def for_table(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("encoding", "quoting", "header", "is_column_name")}
+
     def is_column_name(self, cell: str) -> bool:
         """Whether a cell of the first row shows it to be a header. A number may be a position instead."""
         named = {str(column).strip().casefold() for column in (self.text, self.pair, self.label, self.group) if column}
@@ -78,13 +81,7 @@ class Dataset:
 
 
 def read_dataset(source: Source, options: ReadOptions, *, obey_split_column: bool = True) -> Dataset:
-    table = read_table(
-        source,
-        encoding=options.encoding,
-        quoting=options.quoting,
-        header=options.header,
-        is_column_name=options.is_column_name,
-    )
+    table = read_table(source, **options.for_table())
     if table.cells.empty:
         raise UserError(f"There are no rows in {table.name}. It needs a text and a label in each row.")
     try:

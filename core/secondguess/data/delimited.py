@@ -1,13 +1,14 @@
-"""CSV and TSV as people save them."""
+"""CSV and TSV as people save them. A file is gone through several times, and never held whole."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, zip_longest
+from typing import Any, Literal
 
+from secondguess.data.text_file import TextFile
 from secondguess.errors import UserError
 from secondguess.phrasing import count
 
@@ -15,159 +16,173 @@ Quoting = Literal["csv", "none"]
 Record = tuple[int, list[str]]
 """A row's first line in the file, and its cells."""
 
+NO_SEPARATOR = "\0"
+"""It cannot occur in a text file."""
 SEPARATORS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-SAMPLE_CHARACTERS = 500_000
 MAX_TITLE_LINES = 10
 
 
-class Delimited(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-    lines: list[int]
-    format: str
-    warnings: list[str]
+class Delimited:
+    """Where `header` is None, a cell that `is_column_name` knows makes the first row one, unless it recurs below.
 
+    A file that is `unlabelled` may have a single column, and its rows with nothing in them still count.
+    """
 
-def decode(content: bytes, name: str, encoding: str | None) -> tuple[str, list[str]]:
-    """The file's text, and a warning where its encoding had to be guessed."""
-    marked = next((codec for mark, codec in BYTE_ORDER_MARKS.items() if content.startswith(mark)), None)
-    warnings = []
-    try:
-        text = content.decode(encoding or marked or "utf-8")
-    except LookupError:
-        raise UserError(f"There is no encoding called '{encoding}'. Try utf-8, utf-16 or cp1252.") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        problem = f"Line {line} of {name} is not valid {error.encoding.upper()}"
-        text = content.decode("cp1252", errors="replace")
-        if encoding or marked or not _looks_western(content, text):
-            raise UserError(f"{problem}. Save it as UTF-8, or name its encoding with --encoding.") from None
-        warnings.append(f"{problem}, so it was read as Windows-1252. If accents look wrong, pass --encoding.")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise UserError(
-            f"Line {line} of {name} holds a zero byte, which plain text does not. Remove it, "
-            "or if the file is UTF-16, pass --encoding utf-16-le."
-        )
-    return text.lstrip("\ufeff").removesuffix("\x1a"), warnings
+    def __init__(
+        self,
+        file: TextFile,
+        *,
+        quoting: Quoting | None,
+        header: bool | None,
+        is_column_name: Callable[[str], bool],
+        unlabelled: bool = False,
+    ) -> None:
+        if quoting not in (None, "csv", "none"):
+            raise UserError(f"--quoting must be csv or none, not '{quoting}'.")
+        csv.field_size_limit(2**31 - 1)
+        self._file, self._unlabelled = file, unlabelled
+        self.warnings: list[str] = []
+        self._hint = re.match(r"sep=([\t,;|])(?=[\r\n])", file.sample)  # Excel's own way to name the separator
+        self._separator = self._hint[1] if self._hint else self._guess_separator(is_column_name)
+        self._quoting = quoting or self._guess_quoting()
+        self.format = SEPARATORS.get(self._separator, "one column of texts")
 
+        opening = list(islice(self._filled(self._quoting), MAX_TITLE_LINES + 1))
+        if not opening:
+            raise UserError(f"{file.name} has no rows. It needs a text{'' if unlabelled else ' and a label'} in each.")
+        # Rows of a single cell above a wider one are a title.
+        if titles := next((place for place, (_, cells) in enumerate(opening) if len(_trimmed(cells)) > 1), 0):
+            self.warnings.append(f"{count(titles, 'line')} above the header of {file.name} left out as a title.")
+        self._first_line, first = opening[titles]
+        recurring = self._measure(first)
+        first = self._padded(first)
+        if header is None and not any(is_column_name(cell) and i not in recurring for i, cell in enumerate(first)):
+            header = self._guess_header(first, bool(recurring))
+        self._has_header = header is not False
+        self.header = first if self._has_header else [""] * self._width
 
-def _looks_western(content: bytes, text: str) -> bool:
-    """Western text has lone accents. Other scripts come in runs, and a mixed file has valid UTF-8 too."""
-    partly_utf8 = not content.decode("utf-8", errors="ignore").isascii()
-    return not partly_utf8 and "\ufffd" not in text and not re.search(r"[\xc0-\xff]{4}", text)
+    def rows(self) -> Iterator[Record]:
+        """All of one width."""
+        for line, cells in self._records(self._quoting):
+            # An empty line is a row only where it can be an empty text, and not at the end of the file.
+            is_empty_row = len(cells) > 1 or (self._width == 1 and (bool(cells) or line < self._last_line))
+            if line >= self._first_line + self._has_header and (
+                _is_filled(cells) or (self._unlabelled and is_empty_row)
+            ):
+                yield line, self._padded(cells)
 
+    def _padded(self, cells: list[str]) -> list[str]:
+        return (cells + [""] * self._width)[: self._width]
 
-def read_delimited(
-    text: str, name: str, *, quoting: Quoting | None, header: bool | None, is_column_name: Callable[[str], bool]
-) -> Delimited:
-    """Where `header` is None, a cell that `is_column_name` knows makes the first row one, unless it recurs below."""
-    if quoting not in (None, "csv", "none"):
-        raise UserError(f"--quoting must be csv or none, not '{quoting}'.")
-    csv.field_size_limit(2**31 - 1)
-    if hint := re.match(r"sep=([\t,;|])(?=[\r\n])", text):  # Excel's own way to name the separator
-        separator, text = hint[1], text[hint.end() :]
-    else:
-        separator = max(SEPARATORS, key=lambda candidate: _regularity(text[:SAMPLE_CHARACTERS], candidate))
-    quoting = quoting or (_tsv_quoting(text, name) if separator == "\t" else "csv")
-    records = _records(text, separator, quoting, name)
-    if not records:
-        raise UserError(f"{name} has no rows. It needs a text and a label in each row.")
+    def _measure(self, first: list[str]) -> set[int]:
+        """Find the width, and the first row's cells that come up again in their column, as a label does."""
+        # A column that has values but no name is kept, provided that the header leaves a cell for it.
+        self._width, self._last_line = len(_trimmed(first)), self._first_line
+        unseen = {position: cell.strip() for position, cell in enumerate(first) if cell.strip()}
+        recurring: set[int] = set()
+        for line, cells in self._filled(self._quoting):
+            if line <= self._first_line:
+                continue
+            if len(cells) > len(first) and len(_trimmed(cells)) > len(_trimmed(first)):
+                raise UserError(
+                    f"Line {line} of {self._file.name} has {len(cells)} cells, but line {self._first_line} has "
+                    f"{len(first)}. Put a text that holds {self._separator!r} in double quotes."
+                )
+            self._width, self._last_line = max(self._width, len(_trimmed(cells))), line
+            recurring.update(i for i, cell in unseen.items() if i < len(cells) and cells[i].strip() == cell)
+        return set() if self._unlabelled else recurring
 
-    warnings = []
-    if titles := _title_lines(records):
-        records = records[titles:]
-        warnings.append(f"{count(titles, 'line')} above the header of {name} left out as a title.")
-    first_line, first = records[0]
-    # A column that has values but no name is kept, provided that the header leaves a cell for it.
-    width = max(len(_trimmed(cells)) for _, cells in records)
-    for line, cells in records:
-        if len(cells) > len(first) and len(_trimmed(cells)) > len(_trimmed(first)):
+    def _guess_header(self, first: list[str], has_label: bool) -> bool:
+        has_text = any(len(cell.split()) > 2 or len(cell.strip()) > 40 for cell in first)
+        is_row = has_text and (has_label or self._unlabelled)
+        if self._separator == NO_SEPARATOR and self._file.name.lower().endswith(".txt"):
+            is_row = True
+        reading, fix = ("a row", "the header, pass --header") if is_row else ("the header", "a row, pass --no-header")
+        self.warnings.append(f"Line {self._first_line} of {self._file.name} is read as {reading}. If it is {fix}.")
+        return not is_row
+
+    def _guess_separator(self, is_column_name: Callable[[str], bool]) -> str:
+        regularity = {separator: self._regularity(separator) for separator in SEPARATORS}
+        best = max(regularity, key=regularity.__getitem__)
+        if not self._unlabelled:
+            return best
+        for separator in sorted(regularity, key=regularity.__getitem__, reverse=True):
+            first = next(iter(self._sampled(separator, "csv")), [])
+            if len(first) > 1 and any(map(is_column_name, first)) and all(len(cell.split()) < 5 for cell in first):
+                return separator
+        if first and len(first) == 1 and is_column_name(first[0]):
+            return NO_SEPARATOR
+        # Lines of prose hold commas too, but not the same number in nearly each.
+        is_prose = self._file.name.lower().endswith(".txt") and best != "\t"
+        return NO_SEPARATOR if is_prose or regularity[best] < 0.75 else best
+
+    def _regularity(self, separator: str) -> float:
+        """The share of rows that have the commonest number of cells, if that is more than one."""
+        best = 0.0
+        modes: tuple[Quoting, ...] = ("csv", "none") if separator == "\t" else ("csv",)
+        for quoting in modes:
+            widths = list(map(len, self._sampled(separator, quoting)))
+            for _, rows in Counter(width for width in widths if width > 1).most_common(1):
+                best = max(best, rows / len(widths))
+        return best
+
+    def _guess_quoting(self) -> Quoting:
+        """Spreadsheets quote TSV as they do CSV, but in GLUE's TSV a quote is a plain character."""
+        if self._separator not in ("\t", NO_SEPARATOR):
+            return "csv"
+        if not self._file.has_quotes or (self._separator == NO_SEPARATOR and self._file.name.lower().endswith(".txt")):
+            return "none"
+        lines = rows = differs_from = 0
+        widths, same_shape, bare = set(), True, False
+        try:
+            for plain, quoted in zip_longest(self._filled("none"), self._filled("csv")):
+                lines, rows = lines + bool(plain), rows + bool(quoted)
+                widths |= {len(plain[1])} if plain else set()
+                same_shape = same_shape and bool(plain and quoted) and len(plain[1]) == len(quoted[1])
+                if plain and quoted:
+                    differs_from = differs_from or plain[0] * (plain[1] != quoted[1])
+                    # A program that quotes would never have left a bare quote inside a cell.
+                    bare = bare or any(a == b and '"' in a for a, b in zip(plain[1], quoted[1], strict=False))
+        except UserError:
+            return "none"
+        if lines != rows and len(widths) == 1 and self._separator == "\t":
             raise UserError(
-                f"Line {line} of {name} has {len(cells)} cells, but line {first_line} has "
-                f"{len(first)}. Put a text that holds {separator!r} in double quotes."
+                f"{self._file.name} has {lines:,} lines, or {rows:,} if the quotes from line {differs_from} on join "
+                "some of them. Pass --quoting none if quotes are plain characters, or --quoting csv if they enclose "
+                "texts."
             )
-    rows = [(cells + [""] * width)[:width] for _, cells in records]
-    lines = [line for line, _ in records]
-    if header is None and not any(is_column_name(cell) and not _recurs(rows, i) for i, cell in enumerate(rows[0])):
-        header = not _first_row_is_data(rows)
-        reading, fix = ("the header", "a row, pass --no-header") if header else ("a row", "the header, pass --header")
-        warnings.append(f"Line {first_line} of {name} is read as {reading}. If it is {fix}.")
-    if header is False:
-        return Delimited([""] * width, rows, lines, SEPARATORS[separator], warnings)
-    return Delimited(rows[0], rows[1:], lines[1:], SEPARATORS[separator], warnings)
+        return "none" if bare and same_shape else "csv"
 
+    def _sampled(self, separator: str, quoting: Quoting) -> list[list[str]]:
+        return list(filter(None, self._reader(io.StringIO(self._file.sample, newline=""), separator, quoting, False)))
 
-def _reader(text: str, separator: str, quoting: Quoting, *, strict: bool) -> Any:
-    # With "a, b" spacing, a quoted cell starts after the space.
-    spaced = separator != "\t" and bool(
-        re.match(rf"[^\r\n{separator}]*(\{separator} +[^\r\n{separator}]+)+[\r\n]", text)
-    )
-    mode: Any = csv.QUOTE_MINIMAL if quoting == "csv" else csv.QUOTE_NONE
-    return csv.reader(
-        io.StringIO(text, newline=""),
-        delimiter=separator,
-        quoting=mode,
-        strict=strict,
-        skipinitialspace=spaced,
-    )
-
-
-def _records(text: str, separator: str, quoting: Quoting, name: str) -> list[Record]:
-    """Every row that is not blank."""
-    reader = _reader(text, separator, quoting, strict=True)
-    records, line = [], 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                records.append((line, [cell.replace("\r\n", "\n") for cell in cells]))
-            line = reader.line_num + 1
-    except csv.Error:
-        raise UserError(
-            f"The row at line {line} of {name} opens a double quote that does not close at the end of its "
-            'cell. Write a quote inside a text as "", or pass --quoting none if quotes are plain characters.'
-        ) from None
-    return records
-
-
-def _regularity(sample: str, separator: str) -> float:
-    """The share of rows that have the commonest number of cells, if that is more than one."""
-    best = 0.0
-    modes: tuple[Quoting, ...] = ("csv", "none") if separator == "\t" else ("csv",)
-    for quoting in modes:
-        widths = [len(cells) for cells in _reader(sample, separator, quoting, strict=False) if cells]
-        for _, rows in Counter(width for width in widths if width > 1).most_common(1):
-            best = max(best, rows / len(widths))
-    return best
-
-
-def _tsv_quoting(text: str, name: str) -> Quoting:
-    """Spreadsheets quote TSV as they do CSV, but in GLUE's TSV a quote is a plain character."""
-    if '"' not in text:
-        return "none"
-    try:
-        quoted = _records(text, "\t", "csv", name)
-    except UserError:
-        return "none"
-    plain = _records(text, "\t", "none", name)
-    if len(plain) != len(quoted) and len({len(cells) for _, cells in plain}) == 1:
-        line = next(ours[0] for ours, theirs in zip(plain, quoted, strict=False) if theirs[1] != ours[1])
-        raise UserError(
-            f"{name} has {len(plain):,} lines, or {len(quoted):,} if the quotes from line {line} on join some "
-            "of them. Pass --quoting none if quotes are plain characters, or --quoting csv if they enclose texts."
+    def _reader(self, lines: Iterable[str], separator: str, quoting: Quoting, strict: bool) -> Any:
+        # With "a, b" spacing, a quoted cell starts after the space.
+        spaced = separator in ",;|" and bool(
+            re.match(rf"[^\r\n{separator}]*(\{separator} +[^\r\n{separator}]+)+[\r\n]", self._file.sample)
         )
-    # A program that quotes would never have left a bare quote inside a cell.
-    bare = any(
-        a == b and '"' in a for (_, x), (_, y) in zip(plain, quoted, strict=False) for a, b in zip(x, y, strict=False)
-    )
-    same_shape = [len(cells) for _, cells in plain] == [len(cells) for _, cells in quoted]
-    return "none" if bare and same_shape else "csv"
+        mode: Any = csv.QUOTE_MINIMAL if quoting == "csv" else csv.QUOTE_NONE
+        return csv.reader(lines, delimiter=separator, quoting=mode, strict=strict, skipinitialspace=spaced)
+
+    def _records(self, quoting: Quoting) -> Iterator[Record]:
+        lines = chain(["\n"], islice(self._file.lines(), 1, None)) if self._hint else self._file.lines()
+        reader, line = self._reader(lines, self._separator, quoting, True), 1
+        try:
+            for cells in reader:
+                yield line, [cell.replace("\r\n", "\n") for cell in cells]
+                line = reader.line_num + 1
+        except csv.Error:
+            raise UserError(
+                f"The row at line {line} of {self._file.name} opens a double quote that does not close at the end of "
+                'its cell. Write a quote inside a text as "", or pass --quoting none if quotes are plain characters.'
+            ) from None
+
+    def _filled(self, quoting: Quoting) -> Iterator[Record]:
+        return (record for record in self._records(quoting) if _is_filled(record[1]))
+
+
+def _is_filled(cells: list[str]) -> bool:
+    return any(cell.strip() for cell in cells)
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -175,21 +190,3 @@ def _trimmed(cells: list[str]) -> list[str]:
     while end and not cells[end - 1].strip():
         end -= 1
     return cells[:end]
-
-
-def _title_lines(records: list[Record]) -> int:
-    """How many rows at the top hold a single cell, above a wider one."""
-    widths = [len(_trimmed(cells)) for _, cells in records[: MAX_TITLE_LINES + 1]]
-    return next((position for position, width in enumerate(widths) if width > 1), 0)
-
-
-def _recurs(rows: list[list[str]], position: int) -> bool:
-    """Whether a cell of the first row comes up again in its column, as a label does."""
-    cell = rows[0][position].strip()
-    return bool(cell) and any(row[position].strip() == cell for row in rows[1:])
-
-
-def _first_row_is_data(rows: list[list[str]]) -> bool:
-    """A row has a text of several words, and a label that comes up again below it."""
-    has_text = any(len(cell.split()) > 2 or len(cell.strip()) > 40 for cell in rows[0])
-    return has_text and any(_recurs(rows, position) for position in range(len(rows[0])))

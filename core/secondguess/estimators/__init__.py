@@ -5,9 +5,12 @@ array([0.5, 0. ])
 """
 
 from secondguess.estimators.base import Estimator, Outputs
+from secondguess.estimators.class_rate import ClassRate
+from secondguess.estimators.combined import Combined
 from secondguess.estimators.head_dropout import HeadDropout
 from secondguess.estimators.mahalanobis import Mahalanobis, MahalanobisPlusPlus
 from secondguess.estimators.mc_dropout import Bald, ProbabilityVariance, SampledMaxProbability
+from secondguess.estimators.neighbours import NearestNeighbours
 from secondguess.estimators.softmax import Entropy, SoftmaxResponse
 from secondguess.estimators.sparse import learn_dictionary, sparse_codes
 from secondguess.estimators.sue import SUE
@@ -24,6 +27,9 @@ ESTIMATORS: dict[str, type[Estimator]] = {
         Bald,
         SUE,
         HeadDropout,
+        ClassRate,
+        NearestNeighbours,
+        Combined,
     )
 }
 """Every estimator that a run computes, in the order of its tables."""
@@ -40,11 +46,14 @@ __all__ = [
     "ESTIMATORS",
     "SUE",
     "Bald",
+    "ClassRate",
+    "Combined",
     "Entropy",
     "Estimator",
     "HeadDropout",
     "Mahalanobis",
     "MahalanobisPlusPlus",
+    "NearestNeighbours",
     "Outputs",
     "ProbabilityVariance",
     "SampledMaxProbability",

@@ -105,6 +105,16 @@ class Estimator:
         """The learned arrays that are worth keeping with a run."""
         return {}
 
+    def saved(self) -> dict[str, np.ndarray]:
+        """All that `score` needs of a fit: by default, the attributes whose names end in an underscore."""
+        return {name: to_numpy(value) for name, value in vars(self).items() if name.endswith("_")}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> Self:
+        """Take back what `saved` gave. Gates store it, so a later release must still read what this one saves."""
+        fitted = {name: array for name, array in arrays.items() if name.endswith("_")}
+        vars(self).update({name: array if array.ndim else array.item() for name, array in fitted.items()})
+        return self
+
     def warnings(self) -> list[str]:
         """What the user should know about the last fit."""
         return []

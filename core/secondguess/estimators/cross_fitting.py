@@ -39,7 +39,9 @@ def cross_fit(
         )
 
 
-def score_parts(parts: list[Part], outputs: Outputs, place: Callable[[Array], Array]) -> Scored:
+def score_parts(
+    parts: list[Part], outputs: Outputs, place: Callable[[Array], Array], *, with_terms: bool = True
+) -> Scored:
     """Score each part in chunks, which `place` moves to the device that computes."""
     scores = np.full(len(outputs), np.nan)
     terms = []
@@ -48,6 +50,6 @@ def score_parts(parts: list[Part], outputs: Outputs, place: Callable[[Array], Ar
             chunk = rows[start : start + ROWS_PER_CHUNK]
             chunk_outputs = outputs.take(chunk).apply(place)
             scores[chunk] = to_numpy(estimator.score(chunk_outputs))
-            if (found := estimator.terms(chunk_outputs)) is not None:
+            if with_terms and (found := estimator.terms(chunk_outputs)) is not None:
                 terms.append(found._replace(row=chunk[found.row]))
     return Scored(scores, Terms(*map(np.concatenate, zip(*terms, strict=True))) if terms else None)

@@ -67,11 +67,14 @@ class SUE(Estimator):
         self.dictionary_ = learn_dictionary(points[teachers], atoms=atoms, penalty=self.penalty_, seed=self.seed)
         self._counted, self._correct = counted, correct[counted]
         self._support = to_numpy(sparse_codes(points[counted], self.dictionary_, penalty=self.penalty_) > 0)
-        return self._count(np.ones(len(counted), dtype=bool))
+        return self._count()
 
     def refitted(self, outputs: Outputs, labels: np.ndarray, keep: np.ndarray) -> Self:
         # One dictionary serves every fold, so that an atom means the same thing in every row.
-        return copy.copy(self)._count(np.isin(self._counted, keep))
+        other, kept = copy.copy(self), np.isin(self._counted, keep)
+        other._counted = np.argsort(keep)[np.searchsorted(np.sort(keep), self._counted[kept])]
+        other._correct, other._support = self._correct[kept], self._support[kept]
+        return other._count()
 
     def codes(self, outputs: Outputs) -> Array:
         """Each row's weight on each atom, shaped (n, atoms)."""
@@ -114,8 +117,8 @@ class SUE(Estimator):
         starts = np.cumsum(sizes[order]) - sizes[order]
         return np.isin(group_of_row, order[starts < round(self.dictionary_share * len(groups))])
 
-    def _count(self, rows: np.ndarray) -> Self:
-        outcomes = (rows & ~self._correct, rows & self._correct)
+    def _count(self) -> Self:
+        outcomes = (~self._correct, self._correct)
         self.counts_ = np.stack([self._support[outcome].sum(axis=0) for outcome in outcomes], axis=1)
         self.pmi_ = pointwise_mutual_information(self.counts_)
         return self

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from secondguess.figures.style import BLUE, GREY, RED, finish, named_axis
+from secondguess.figures.style import BLUE, GREY, RED, finish, literal, named_axis
 
 LABELLED_SHARE = 0.06
 """A bar shows its atom's number if it takes up this much of the plot."""
+PLOT_CHARACTERS = 62
+"""About how many fit across the plot."""
 
 
 def force_layout(terms: pd.DataFrame) -> pd.DataFrame:
@@ -23,8 +25,11 @@ def force_layout(terms: pd.DataFrame) -> pd.DataFrame:
     return bars.assign(score=score, start=np.where(bars["uncertain"], score - reach, score + reach - bars["length"]))
 
 
-def force_plot(terms: pd.DataFrame, rows: pd.Series) -> go.Figure:
-    """One line for each of `rows`, which are captions indexed by id, from `id`, `atom`, `weight` and `contribution`."""
+def force_plot(terms: pd.DataFrame, rows: pd.Series, words: pd.Series) -> go.Figure:
+    """One line for each of `rows`, which are captions indexed by id, from `id`, `atom`, `weight` and `contribution`.
+
+    `words` has a list for each atom.
+    """
     bars = force_layout(terms)
     scores = bars.groupby("id")["score"].first().reindex(rows.index).fillna(0.0)
     edges = [0.0, *bars["start"], *(bars["start"] + bars["length"])]
@@ -43,16 +48,21 @@ def force_plot(terms: pd.DataFrame, rows: pd.Series) -> go.Figure:
             x=side["length"].tolist(),
             y=rows.index.get_indexer(side["id"]).tolist(),
             orientation="h",
-            width=0.5 if single else 0.68,
+            width=0.56 if single else 0.68,
             marker={"color": colour, "line": {"color": "rgba(255,255,255,0.75)", "width": 1}},
-            text=side["atom"].astype(str).where(side["length"] > LABELLED_SHARE * span, "").tolist(),
+            text=[
+                _label(atom, words[atom], length / span, stacked=single)
+                for atom, length in zip(side["atom"], side["length"], strict=True)
+            ],
+            hovertext=[literal(", ".join(words[atom][:6]) or "no distinctive words") for atom in side["atom"]],
             textposition="inside",
             insidetextanchor="middle",
             textangle=0,
             textfont={"color": "white", "size": 11},
             customdata=side[["atom", "weight", "contribution"]].to_numpy().tolist(),
             hovertemplate=(
-                "Atom %{customdata[0]}<br>Weight %{customdata[1]:.3f}<br>Adds %{customdata[2]:+.4f}<extra></extra>"
+                "<b>Atom %{customdata[0]}</b>: %{hovertext}<br>"
+                "Weight %{customdata[1]:.3f}<br>Adds %{customdata[2]:+.4f}<extra></extra>"
             ),
         )
     figure.add_scatter(
@@ -71,11 +81,11 @@ def force_plot(terms: pd.DataFrame, rows: pd.Series) -> go.Figure:
     figure.add_vline(x=0, line={"color": GREY, "dash": "dot", "width": 1}, layer="below")
     if single:
         figure.add_annotation(
-            x=scores.iloc[0], y=-0.25, yanchor="bottom", showarrow=False, text=f"<b>{scores.iloc[0]:+.3f}</b>"
+            x=scores.iloc[0], y=-0.28, yanchor="bottom", showarrow=False, text=f"<b>{scores.iloc[0]:+.3f}</b>"
         )
     return finish(
         figure,
-        height=170 if single else 100 + 30 * len(rows),
+        height=185 if single else 100 + 30 * len(rows),
         legend=True,
         barmode="overlay",
         xaxis={
@@ -86,3 +96,12 @@ def force_plot(terms: pd.DataFrame, rows: pd.Series) -> go.Figure:
         yaxis=named_axis(rows.tolist(), width=60, downwards=True)
         | ({"visible": False, "range": [0.35, -0.6]} if single else {}),
     )
+
+
+def _label(atom: int, words: list[str], share: float, *, stacked: bool) -> str:
+    """The atom's number, and as many of its words as the bar has room for."""
+    room = share * PLOT_CHARACTERS - (0 if stacked else len(f"{atom} "))
+    fitting = [joined for most in (3, 2, 1) if 0 < len(joined := ", ".join(words[:most])) <= room]
+    if fitting:
+        return f"{atom}{'<br>' if stacked else ' '}{literal(fitting[0])}"
+    return str(atom) if share > LABELLED_SHARE else ""

@@ -10,11 +10,10 @@ from pathlib import Path
 from secondguess.errors import UserError
 
 FILE = "judgements.sqlite"
-FORMAT_VERSION = 1
 APPLICATION_ID = 0x326E6467
 WAIT_SECONDS = 10.0
 
-SCHEMA = """
+STUDIES = """
 CREATE TABLE studies (
     id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, created TEXT NOT NULL, design TEXT NOT NULL,
     release TEXT NOT NULL, invited INTEGER NOT NULL DEFAULT 0, withdrawn INTEGER NOT NULL DEFAULT 0
@@ -54,6 +53,15 @@ CREATE TABLE answers (
 );
 CREATE INDEX answers_of_turn ON answers (rater, position)
 """
+MARKS = """
+CREATE TABLE marks (
+    row_key TEXT PRIMARY KEY, verdict TEXT NOT NULL CHECK (verdict IN ('right_label', 'wrong_label', 'ambiguous')),
+    label TEXT CHECK ((label IS NOT NULL) = (verdict = 'wrong_label')), note TEXT NOT NULL, time TEXT NOT NULL
+)
+"""
+MIGRATIONS = (STUDIES, MARKS)
+"""What each format adds to the one before."""
+FORMAT_VERSION = len(MIGRATIONS)
 
 _turn = threading.RLock()
 """Threads queue here, since SQLite's own waiting is by sleeping, and can starve one of them."""
@@ -82,18 +90,20 @@ class Database:
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. A workspace with no judgements reads as empty, and gains no file."""
         with self._transaction("BEGIN", self.path if self.path.exists() else None) as connection:
-            is_new = self._is_new(connection)
-            with self._transaction("BEGIN", None) if is_new else nullcontext(connection) as readable:
-                if is_new:
-                    _create_tables(readable)
+            version = self._version(connection)
+            with self._transaction("BEGIN", None) if version == 0 else nullcontext(connection) as readable:
+                if version == 0:
+                    _migrate(readable, 0)
+                elif version == 1:  # Reading must not change the file, which may be read-only.
+                    readable.execute(MARKS.replace("TABLE", "TEMP TABLE"))
                 yield readable
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """All is on the disk when the block ends, or else nothing is."""
         with self._transaction("BEGIN IMMEDIATE", self.path) as connection:
-            if self._is_new(connection):
-                _create_tables(connection)
+            if (version := self._version(connection)) < FORMAT_VERSION:
+                _migrate(connection, version)
             yield connection
 
     def compact(self) -> None:
@@ -112,7 +122,12 @@ class Database:
             with _turn, closing(sqlite3.connect(path or ":memory:", WAIT_SECONDS, isolation_level=None)) as connection:
                 connection.row_factory = sqlite3.Row
                 # secure_delete overwrites what is purged, which would otherwise stay in the file's free pages.
-                for setting in ("foreign_keys = ON", "synchronous = EXTRA", "secure_delete = ON"):
+                for setting in (
+                    "foreign_keys = ON",
+                    "synchronous = EXTRA",
+                    "secure_delete = ON",
+                    "temp_store = MEMORY",
+                ):
                     connection.execute(f"PRAGMA {setting}")
                 if begin:
                     connection.execute(begin)
@@ -124,7 +139,8 @@ class Database:
                 "permissions, and that no other program has it open. If it is damaged, restore a copy."
             ) from error
 
-    def _is_new(self, connection: sqlite3.Connection) -> bool:
+    def _version(self, connection: sqlite3.Connection) -> int:
+        """0 for a new file."""
         owner, version = (
             connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
         )
@@ -135,7 +151,7 @@ class Database:
                 f"{self.path} has format {version}, and this secondguess reads formats up to {FORMAT_VERSION}. "
                 "Upgrade secondguess."
             )
-        return version == 0
+        return version
 
 
 def insert(connection: sqlite3.Connection, table: str, **values: object) -> int:
@@ -148,8 +164,8 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _create_tables(connection: sqlite3.Connection) -> None:
+def _migrate(connection: sqlite3.Connection, version: int) -> None:
     # Not executescript, which would commit halfway.
-    marks = f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT_VERSION}"
-    for statement in (*SCHEMA.split(";"), *marks):
+    stamps = f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT_VERSION}"
+    for statement in (*";".join(MIGRATIONS[version:]).split(";"), *stamps):
         connection.execute(statement)

@@ -1,6 +1,5 @@
 """Choosing a study's texts from runs, and freezing them with their maps."""
 
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -13,6 +12,7 @@ import numpy as np
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database, insert, now
 from secondguess.judgements.design import MAX_CONDITIONS, MAX_ITEMS, Design, checked_line
+from secondguess.judgements.keys import row_key
 from secondguess.judgements.shading import shade
 from secondguess.judgements.study import Study, study_names
 from secondguess.phrasing import count, listing
@@ -23,8 +23,6 @@ from secondguess.saliency import METHODS, find_method
 from secondguess.saliency.control import RandomControl
 from secondguess.saliency.explanation import Explanation, Texts
 from secondguess.version import __version__
-
-ROW_KEY_VERSION = 1
 
 Supply = Callable[[Run, Texts, str, int], Explanation]
 """Gives a run's map of a text by a method for a class, with its curves."""
@@ -121,12 +119,6 @@ def freeze(database: Database, draft: Draft, supply: Supply, advance: Advance) -
                     comprehensiveness=curves and curves.comprehensiveness,
                 )
     return Study(database, draft.name)
-
-
-def row_key(text: str, pair: str, file_label: str, classes: Sequence[str]) -> str:
-    """Names a row in any run. Judgements store it, so a change needs a new version."""
-    described = json.dumps([text, pair, file_label, sorted(name.casefold() for name in classes)])
-    return f"{ROW_KEY_VERSION}:{hashlib.sha256(described.encode()).hexdigest()}"
 
 
 def _disguises(conditions: Sequence[Condition], text: int) -> dict[int, int]:

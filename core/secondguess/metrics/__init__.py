@@ -10,6 +10,7 @@ from secondguess.metrics.calibration import (
     nll,
     reliability_table,
 )
+from secondguess.metrics.certification import certified_threshold
 from secondguess.metrics.classification import class_table, classification_metrics, confusion_counts
 from secondguess.metrics.crossed import crossed_mean
 from secondguess.metrics.faithfulness import (
@@ -35,6 +36,7 @@ __all__ = [
     "aurc",
     "brier",
     "calibration_metrics",
+    "certified_threshold",
     "class_table",
     "classification_metrics",
     "comprehensiveness",

@@ -42,6 +42,8 @@ class Prediction(NamedTuple):
     """For each distinct text, each word's share of the last layer's attention."""
     heads: list[np.ndarray] | None = None
     """For each distinct text, each head's own weight on each word."""
+    safe_margin: float | None = None
+    """Below this gap between the top two logits, bf16 might have changed the prediction."""
 
 
 class Classifier:
@@ -120,25 +122,36 @@ class Classifier:
             return tokenize(self._tokenizer, texts, pairs, self.reading, words=words)
 
     def predict(
-        self, tokens: Tokens, advance: Advance | None = None, *, attention: bool = False, heads: bool = False
+        self,
+        tokens: Tokens,
+        advance: Advance | None = None,
+        *,
+        attention: bool = False,
+        heads: bool = False,
+        safe_margin: float | None = None,
     ) -> Prediction:
         """One pass with dropout off. In bf16, each row's predicted class is still the fp32 model's.
 
-        `attention` needs tokens with words, and `heads` needs `attention`.
+        `attention` needs tokens with words, and `heads` needs `attention`. With a known `safe_margin`, the precision
+        that a row gets does not depend on the other rows.
         """
         if attention and (reason := self.why_no_attention):
             raise UserError(f"This model has no attention saliency: {reason}.")
         weights: dict[int, np.ndarray] | None = {} if attention else None
         # So few texts would all be done again to measure the drift.
-        bf16, texts = self.precision == "bf16" and len(tokens) > DRIFT_SAMPLE, np.arange(len(tokens))
+        bf16 = self.precision == "bf16" and (len(tokens) > DRIFT_SAMPLE or safe_margin is not None)
+        texts, rechecked = np.arange(len(tokens)), 0
         logits, embeddings = self._pass(tokens, texts, bf16=bf16, advance=advance, weights=weights, heads=heads)
-        rechecked = self._recheck_close_calls(tokens, logits, embeddings) if bf16 else 0
+        if bf16 and safe_margin is None:
+            rechecked, safe_margin = self._recheck_close_calls(tokens, logits, embeddings)
+        elif bf16 and (rechecked := len(close := np.flatnonzero(_margins(logits) < safe_margin))):
+            logits[close], embeddings[close] = self._pass(tokens, close, bf16=False)
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
             raise UserError("The model gives NaN or infinity, so its weights are damaged. Use another checkpoint.")
         maps = None if weights is None else [_attention_map(tokens, text, weights) for text in range(len(tokens))]
         by_head = [_head_maps(tokens, text, weights) for text in range(len(tokens))] if heads and weights else None
         rows = tokens.distinct_of_row
-        return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked, maps, by_head)
+        return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked, maps, by_head, safe_margin)
 
     def logits(self, tokens: Tokens, advance: Advance | None = None) -> np.ndarray:
         """Each row's, with no recheck of close calls: for the many variants that explain or attack a text."""
@@ -164,23 +177,23 @@ class Classifier:
                 torch.tensor(embeddings), temperatures, passes=passes, seed=seed, rate=rate
             )
 
-    def _recheck_close_calls(self, tokens: Tokens, logits: np.ndarray, embeddings: np.ndarray) -> int:
+    def _recheck_close_calls(self, tokens: Tokens, logits: np.ndarray, embeddings: np.ndarray) -> tuple[int, float]:
         """Redo in fp32 each row whose top two logits are within a few times bf16's largest measured drift.
 
         The drift is measured on a sample and on every row that is redone, so the margin widens as needed.
         """
-        top_two = np.sort(logits, axis=1)[:, -2:]
-        margins = np.nan_to_num(top_two[:, 1] - top_two[:, 0], nan=0.0, posinf=0.0)
+        margins, safe_margin = _margins(logits), MIN_SAFE_MARGIN
         exact = np.zeros(len(logits), dtype=bool)
-        due = margins < MIN_SAFE_MARGIN
+        due = margins < safe_margin
         due[np.random.default_rng(0).permutation(len(logits))[:DRIFT_SAMPLE]] = True
         while due.any():
             rows = np.flatnonzero(due)
             redone, embeddings[rows] = self._pass(tokens, rows, bf16=False)
             drift = np.nan_to_num(np.ptp(redone - logits[rows], axis=1), nan=np.inf).max()
             logits[rows], exact[rows] = redone, True
-            due = ~exact & (margins < DRIFT_SAFETY * float(drift))
-        return int(exact.sum())
+            safe_margin = max(safe_margin, DRIFT_SAFETY * float(drift))
+            due = ~exact & (margins < safe_margin)
+        return int(exact.sum()), safe_margin
 
     @torch.inference_mode()
     def _pass(
@@ -245,6 +258,11 @@ class Classifier:
             return kinds
         # BART refuses a batch whose rows differ in their number of end tokens, which a text can spell out.
         return kinds + (self.max_length + 1) * np.array([(ids == config.eos_token_id).sum() for ids in tokens.ids])
+
+
+def _margins(logits: np.ndarray) -> np.ndarray:
+    top_two = np.sort(logits, axis=1)[:, -2:]
+    return np.nan_to_num(top_two[:, 1] - top_two[:, 0], nan=0.0, posinf=0.0)
 
 
 def _attention_map(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> np.ndarray:

@@ -21,11 +21,11 @@ from secondguess.progress import Progress, part_of
 from secondguess.runs import findings
 from secondguess.runs.activity import reporting_activity
 from secondguess.runs.manifest import read_manifest, write_manifest
+from secondguess.runs.recommendation import BASELINE
 from secondguess.runs.run import Run
 from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore, prune_stages
 from secondguess.runs.workspace import locked
 
-BASELINE = "sr"
 LIBRARIES = ("secondguess", "torch", "transformers", "numpy", "pandas", "numba")
 SKIPPED_ON_REQUEST = "the analysis was run with --mc-passes 0"
 NO_DROPOUT = (
@@ -76,7 +76,7 @@ class _Analysis:
         self.stages.compute(
             StageSpec("rows", 1, {"data": plan.data_record["hash"], "truth": self.truth_hash}), self._rows
         )
-        head = self.stages.compute(self.head, lambda: plan.model.head(self.head, outputs.array("embeddings")))
+        head = self.stages.compute(self.head, lambda: plan.model.head(outputs.array("embeddings")))
         inputs = {"truth": self.truth_hash, "mapping": plan.mapping, "seed": self.seed}
         self.stages.compute(
             StageSpec("evaluation", 2, inputs, (outputs, head)),

@@ -12,7 +12,8 @@ from secondguess.arrays import softmax
 from secondguess.errors import UserError
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.new_texts import Scorer
-from secondguess.pipeline.stored_run import MissingModelError, model_of, settings_of, stages_of
+from secondguess.pipeline.settings import settings_of
+from secondguess.pipeline.stored_run import MissingModelError, model_of
 from secondguess.progress import Advance, Progress
 from secondguess.runs.assessment import Assessment, calibrated_variant, require_text
 from secondguess.runs.run import Run
@@ -97,7 +98,7 @@ class LiveModel:
         def fit() -> Scorer:
             model = ModelWork(self._source, settings_of(run), Progress(show=False))
             model.classifier = self._classifier
-            scorer = Scorer(stages_of(run), model)
+            scorer = Scorer(run.store(), model)
             self._assess(run, scorer, ("A first text.",) * (1 + run.has_pairs), False, None)
             return scorer
 

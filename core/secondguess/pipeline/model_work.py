@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -98,6 +98,7 @@ class ModelWork:
                 "classes": classifier.classes,
                 "precision": classifier.precision,
                 "rechecked_in_fp32": prediction.rechecked,
+                "safe_margin": prediction.safe_margin,
                 "pooling": classifier.anatomy.pooling,
                 **asdict(classifier.reading),
                 "rows_cut": cut,
@@ -109,22 +110,25 @@ class ModelWork:
             device=str(classifier.device),
         )
 
-    def head_spec(self, outputs: StageSpec | Stage) -> StageSpec:
+    @property
+    def head_inputs(self) -> dict[str, Any]:
         temperatures = {"head_dropout": 1.0} | ({"tatu": self.source.temperature} if self.source.is_tatu else {})
-        inputs = {"passes": self.settings.head_passes, "rate": self.settings.mc_dropout, "temperatures": temperatures}
-        return StageSpec("head", 1, inputs, (outputs,))
+        return {"passes": self.settings.head_passes, "rate": self.settings.mc_dropout, "temperatures": temperatures}
 
-    def head(self, spec: StageSpec, embeddings: np.ndarray) -> StageResult:
+    def head_spec(self, outputs: StageSpec | Stage) -> StageSpec:
+        return StageSpec("head", 1, self.head_inputs, (outputs,))
+
+    def head(self, embeddings: np.ndarray) -> StageResult:
         """The mean probabilities under head dropout, by variant, or in `info["left_out"]` why there are none."""
-        classifier, rate = self.classifier, spec.inputs["rate"]
+        classifier, rate = self.classifier, self.settings.mc_dropout
         # With nothing to sample, a TATU model still has its temperature.
         if (reason := classifier.why_no_head_dropout(rate)) and not (self.source.is_tatu and classifier.anatomy.head):
             fix = ". To sample at a rate of your choice, pass --mc-dropout 0.1" if classifier.anatomy.head else ""
             return StageResult({"variants": [], "left_out": reason + fix})
-        wanted = [item for item in spec.inputs["temperatures"].items() if item[0] == "tatu" or not reason]
+        wanted = [item for item in self.head_inputs["temperatures"].items() if item[0] == "tatu" or not reason]
         variants, temperatures = zip(*wanted, strict=True)
         means = classifier.head_probabilities(
-            embeddings, list(temperatures), passes=spec.inputs["passes"], seed=HEAD_SEED, rate=rate
+            embeddings, list(temperatures), passes=self.settings.head_passes, seed=HEAD_SEED, rate=rate
         )
         arrays = dict(zip(variants, means, strict=True))
         return StageResult({"variants": list(variants)}, arrays=arrays, device=str(classifier.device))

@@ -30,13 +30,7 @@ class Scorer:
 
     @cached_property
     def estimators(self) -> list[Estimator]:
-        """Those that the run has. Format 1 kept no reference labels to fit on again."""
-        return [
-            estimator
-            for estimator in self.model.settings.estimators()
-            if (measured := self._store.get(f"metrics.{estimator.key}"))
-            and (measured.info.get("fitted_on") != "reference" or "reference_labels" in self._store)
-        ]
+        return [one for one in self.model.settings.estimators() if scoring.can_fit_again(self._store, one)]
 
     @property
     def needs_samples(self) -> bool:
@@ -51,7 +45,7 @@ class Scorer:
         samples = [classifier.sample(tokens, seed=seed, rate=rate, advance=advance_pass) for seed in seeds]
         head = {}
         if "head" in self._store:
-            head = model.head(model.head_spec(self._store["outputs"]), found.embeddings).arrays
+            head = model.head(found.embeddings).arrays
         dropout = np.stack(samples, axis=1) if samples else None
         outputs = Outputs(found.logits, found.embeddings, dropout, scoring.own_variant(head))
         return Answers(outputs, head, found.truncated, found.attention)
@@ -64,15 +58,4 @@ class Scorer:
 
     @cached_property
     def _fitted(self) -> list[Estimator]:
-        """Fitting is seeded and quick, so it is repeated instead of stored."""
-        store, place = self._store, self.model.numeric_backend[1]
-        truth = scoring.Truth.of(store["rows"].table("rows"))
-        for estimator in self.estimators:
-            if store[f"metrics.{estimator.key}"].info.get("fitted_on") == "reference":
-                outputs = scoring.stored_outputs(store, "reference", estimator)
-                estimator.fit(outputs.apply(place), store["reference_labels"].array("labels"))
-            elif estimator.learns:
-                rows = truth.calibration
-                outputs = scoring.stored_outputs(store, "outputs", estimator).take(rows)
-                estimator.fit(outputs.apply(place), truth.labels[rows], truth.groups[rows])
-        return self.estimators
+        return [scoring.fit_again(self._store, one, self.model.numeric_backend[1]) for one in self.estimators]

@@ -59,6 +59,24 @@ def stored_outputs(store: StageStore, stage: str, estimator: Estimator) -> Outpu
     )
 
 
+def can_fit_again(store: StageStore, estimator: Estimator) -> bool:
+    """Whether the run has it. Format 1 kept no reference labels."""
+    measured = store.get(f"metrics.{estimator.key}")
+    return measured is not None and (measured.info.get("fitted_on") != "reference" or "reference_labels" in store)
+
+
+def fit_again(store: StageStore, estimator: Estimator, place: Callable[[Array], Array]) -> Estimator:
+    """As the run did. Fitting is seeded and quick, so it is repeated instead of stored."""
+    if store[f"metrics.{estimator.key}"].info.get("fitted_on") == "reference":
+        outputs = stored_outputs(store, "reference", estimator)
+        return estimator.fit(outputs.apply(place), store["reference_labels"].array("labels"))
+    if not estimator.learns:
+        return estimator
+    truth = Truth.of(store["rows"].table("rows"))
+    outputs = stored_outputs(store, "outputs", estimator).take(rows := truth.calibration)
+    return estimator.fit(outputs.apply(place), truth.labels[rows], truth.groups[rows])
+
+
 def calibration_by_variant(
     logits: np.ndarray, head: dict[str, np.ndarray], labels: np.ndarray, temperature: float | None
 ) -> dict[str, dict[str, float] | None]:

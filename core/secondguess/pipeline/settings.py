@@ -1,12 +1,13 @@
 """The choices that shape an analysis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from secondguess.arrays import use_plain_numbers
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS, Estimator
 from secondguess.model.long_texts import Long, Reading
+from secondguess.runs.run import Run
 
 MAX_MC_PASSES = 1000
 
@@ -49,12 +50,13 @@ class Settings:
         return Reading(self.max_length, self.long, self.max_windows)
 
     def estimators(self) -> list[Estimator]:
-        options: dict[str, dict[str, Any]] = {
-            "sue": {
-                "atoms": self.sue_atoms,
-                "penalty": self.sue_penalty,
-                "norm": self.sue_norm,
-                "seed": self.seed,
-            }
-        }
+        sue = {"atoms": self.sue_atoms, "penalty": self.sue_penalty, "norm": self.sue_norm, "seed": self.seed}
+        options: dict[str, dict[str, Any]] = {"sue": sue, "combined": {"sue": sue, "seed": self.seed}}
         return [estimator(**options.get(key, {})) for key, estimator in ESTIMATORS.items()]
+
+
+def settings_of(run: Run, *, device: str = "auto", trust_remote_code: bool = False) -> Settings:
+    """A run may come from someone else, whose device and whose trust in the model's code are not this user's."""
+    known = {setting.name for setting in fields(Settings)}
+    settings = Settings(**{name: value for name, value in run.manifest["settings"].items() if name in known})
+    return replace(settings, device=device, trust_remote_code=trust_remote_code)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,12 @@ from typing import Any
 from secondguess.errors import UserError
 from secondguess.model.source import ModelSource, find_model
 from secondguess.pipeline.model_work import ModelWork
-from secondguess.pipeline.settings import Settings
+from secondguess.pipeline.settings import settings_of
 from secondguess.progress import Progress
 from secondguess.runs.activity import reporting_activity
 from secondguess.runs.manifest import write_manifest
 from secondguess.runs.run import Run
-from secondguess.runs.stages import StageStore, prune_stages
+from secondguess.runs.stages import prune_stages
 from secondguess.runs.workspace import locked
 
 GIVE_MODEL = "Give it with --model (in Python, model= and tokenizer=), or analyse the new one."
@@ -34,7 +33,7 @@ class OpenRun:
     """A run whose lock is held. Its model is looked for only when it is needed."""
 
     def __init__(self, run: Run, find_work: Callable[[], ModelWork]) -> None:
-        self.run, self.store, self._find_work = run, stages_of(run), find_work
+        self.run, self.store, self._find_work = run, run.store(), find_work
 
     @cached_property
     def model(self) -> ModelWork:
@@ -64,49 +63,49 @@ def opened(
 
 
 def model_work(run: Run, source: ModelSource, progress: Progress, *, device: str, trust_remote_code: bool) -> ModelWork:
-    ran_its_code = run.manifest["settings"]["trust_remote_code"]
+    trusted = trust_in(
+        source, f"the run '{run.name}'", run.manifest["settings"]["trust_remote_code"], trust_remote_code
+    )
+    return ModelWork(source, settings_of(run, device=device, trust_remote_code=trusted), progress)
+
+
+def trust_in(source: ModelSource, owner: str, ran_its_code: bool, trust_remote_code: bool) -> bool:
     # Without its code, transformers may quietly build another model from the same weights.
     if ran_its_code and source.has_own_code and not trust_remote_code:
         raise UserError(
-            f"The run '{run.name}' was made with Python code that comes with its model. If you trust that code, "
+            f"T{owner[1:]} was made with Python code that comes with its model. If you trust that code, "
             "pass --trust-remote-code."
         )
-    settings = settings_of(run, device=device, trust_remote_code=ran_its_code and trust_remote_code)
-    return ModelWork(source, settings, progress)
-
-
-def stages_of(run: Run) -> StageStore:
-    return StageStore(run.folder, {name: run.stage(name) for name in run.manifest["stages"]})
-
-
-def settings_of(run: Run, *, device: str = "auto", trust_remote_code: bool = False) -> Settings:
-    """A run may come from someone else, whose device and whose trust in the model's code are not this user's."""
-    known = {setting.name for setting in fields(Settings)}
-    settings = Settings(**{name: value for name, value in run.manifest["settings"].items() if name in known})
-    return replace(settings, device=device, trust_remote_code=trust_remote_code)
+    return ran_its_code and trust_remote_code
 
 
 def model_of(run: Run, model: Any = None, tokenizer: Any = None) -> ModelSource:
-    """The very model that the run analysed: the one given, or else the one in the run's folder or where it was."""
-    record, inside = run.manifest["model"], run.folder / "model"
-    name, revision = record["name"], record["revision"]
+    in_memory = run.manifest.get("command") is None
+    return recorded_model(run.manifest["model"], run.folder, f"the run '{run.name}'", in_memory, model, tokenizer)
+
+
+def recorded_model(
+    record: dict[str, Any], folder: Path, owner: str, in_memory: bool, model: Any, tokenizer: Any
+) -> ModelSource:
+    """The very model of a run or a gate: the one given, or else the one in its folder or where it was."""
+    name, revision, inside = record["name"], record["revision"], folder / "model"
     places = [inside] * inside.is_dir() + [Path(moved) for moved in [record.get("moved_to")] if moved]
     # A model that was built in memory goes by its class, which is nothing to ask a hub for.
     places += [name] * (not re.fullmatch(r"\w+ForSequenceClassification", name))
-    cause = f"The model of the run '{run.name}', {name}, is not at hand."
+    cause = f"The model of {owner}, {name}, is not at hand."
     for place in places if model is None else [model]:
         try:
-            on_hub = re.fullmatch(r"[0-9a-f]{40}", revision) is not None
+            on_hub = re.fullmatch(r"[0-9a-f]{40}", revision) is not None and place == name
             source = find_model(place, tokenizer=tokenizer, revision=revision if on_hub else None)
         except UserError:
             if model is not None:
                 raise
             continue
-        if source.revision != revision and run.manifest.get("command") is None:
+        if source.revision != revision and in_memory:
             source = _as_loaded(source, revision)
         if source.revision == revision:
             return source
-        cause = f"{source.name} is not the model that the run '{run.name}' analysed."
+        cause = f"{source.name} is not the model that {owner} was made with."
     raise MissingModelError(cause)
 
 

@@ -1,13 +1,18 @@
 """Finding rows in a run, and what there is to know about one of them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
 from secondguess.arrays import softmax
-from secondguess.runs.run import Run
+from secondguess.runs.geometry import Region, neighbours
+
+if TYPE_CHECKING:
+    from secondguess.runs.run import Run
 
 ColumnKind = Literal["category", "number", "text"]
 
@@ -38,6 +43,10 @@ class RowFilter:
     confidence: tuple[float, float] = (0.0, 1.0)
     search: str = ""
     column: ColumnFilter | None = None
+    length: tuple[int, int] | None = None
+    """In words."""
+    atom: int | None = None
+    region: Region | None = None
 
 
 def find_rows(run: Run, conditions: RowFilter, *, estimator: str) -> pd.Index:
@@ -55,6 +64,13 @@ def find_rows(run: Run, conditions: RowFilter, *, estimator: str) -> pd.Index:
         keep &= _contains(rows["text"], conditions.search) | _contains(rows["text_pair"], conditions.search)
     if conditions.column is not None:
         keep &= _meets(run.other_columns[conditions.column.column], conditions.column)
+    if conditions.length is not None:
+        keep &= run.lengths.between(*conditions.length)
+    if conditions.atom is not None:
+        keep &= rows.index.isin(run.sue_terms.index[run.sue_terms["atom"] == conditions.atom])
+    if conditions.region is not None:
+        points = run.embedding_map(conditions.region.layout)
+        keep &= rows.index.isin(points.index[conditions.region.holds(points)])
     return run.scores.loc[keep, estimator].sort_values(kind="stable").index
 
 
@@ -65,9 +81,9 @@ def surest_errors(run: Run, most: int) -> pd.Index:
 
 def describe_column(run: Run, column: str) -> tuple[ColumnKind, list[str]]:
     """How a column is best filtered, and for a category its values, commonest first."""
-    shown = _shown(run.other_columns[column])
+    shown = as_shown(run.other_columns[column])
     counts = shown.value_counts()
-    if len(counts) > MAX_NUMBER_CATEGORIES and _numbers(shown[shown != EMPTY]).notna().all():
+    if len(counts) > MAX_NUMBER_CATEGORIES and as_numbers(shown[shown != EMPTY]).notna().all():
         return "number", []
     if len(counts) <= MAX_CATEGORIES and counts.index.str.len().max() <= 100:
         return "category", counts.index.tolist()
@@ -99,7 +115,7 @@ def percentiles(run: Run, scores: pd.Series) -> pd.DataFrame:
 
 def row_columns(run: Run, row_id: int) -> dict[str, str]:
     """The row's values in the file's own columns."""
-    return {name: _shown(column.loc[[row_id]]).iloc[0] for name, column in run.other_columns.items()}
+    return {name: as_shown(column.loc[[row_id]]).iloc[0] for name, column in run.other_columns.items()}
 
 
 def conflicting_rows(run: Run, row_id: int) -> pd.DataFrame:
@@ -113,6 +129,12 @@ def find_text(run: Run, texts: tuple[str, ...]) -> int | None:
     text, pair = (*texts, "")[:2]
     ids = run.rows.index[(run.rows["text"] == text) & (run.rows["text_pair"] == pair)]
     return int(ids[0]) if len(ids) else None
+
+
+def neighbour_listing(run: Run, row_id: int, most: int) -> pd.DataFrame:
+    """The rows that the model takes to be most like this one, with their `similarity`."""
+    similarity = neighbours(run, row_id, most)
+    return row_listing(run, similarity.index).assign(similarity=similarity)
 
 
 def counterpart(run: Run, others: list[Run]) -> Run | None:
@@ -134,11 +156,11 @@ def force_terms(run: Run, ids: pd.Index) -> pd.DataFrame:
     return run.sue_terms[run.sue_terms.index.isin(ids)].reset_index(names="id")
 
 
-def _shown(column: pd.Series) -> pd.Series:
+def as_shown(column: pd.Series) -> pd.Series:
     return column.astype("str").fillna("").replace("", EMPTY)
 
 
-def _numbers(column: pd.Series) -> pd.Series:
+def as_numbers(column: pd.Series) -> pd.Series:
     return pd.to_numeric(column, errors="coerce").astype(float)
 
 
@@ -149,11 +171,11 @@ def _contains(column: pd.Series, wanted: str) -> pd.Series:
 def _meets(column: pd.Series, condition: ColumnFilter) -> pd.Series:
     keep = pd.Series(True, index=column.index)
     if condition.values:
-        keep &= _shown(column).isin(condition.values)
+        keep &= as_shown(column).isin(condition.values)
     if condition.contains:
-        keep &= _contains(_shown(column), condition.contains)
+        keep &= _contains(as_shown(column), condition.contains)
     if condition.low is not None:
-        keep &= _numbers(column) >= condition.low
+        keep &= as_numbers(column) >= condition.low
     if condition.high is not None:
-        keep &= _numbers(column) <= condition.high
+        keep &= as_numbers(column) <= condition.high
     return keep

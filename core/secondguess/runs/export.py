@@ -2,12 +2,17 @@
 
 import json
 import re
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from secondguess.errors import UserError
+from secondguess.phrasing import count
 from secondguess.runs.storage import replacing, strict_json
 
 SUFFIXES = (".parquet", ".csv", ".jsonl")
@@ -15,28 +20,64 @@ FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    suffix = path.suffix.lower()
-    if suffix not in SUFFIXES:
+def require_writable(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
         raise UserError(f"Cannot tell the format of {path}. End --out in one of {', '.join(SUFFIXES)}.")
     if not path.parent.is_dir() or path.is_dir():
         raise UserError(f"Cannot write {path}. Give --out a file name in a folder that exists.")
-    with replacing(path) as temporary:
-        if suffix == ".parquet":
-            table.to_parquet(temporary, index=False)
-        elif suffix == ".csv":
-            temporary.write_bytes(spreadsheet_csv(table))
-        else:
-            # pandas' own to_json would round the tiny scores of confident rows to zero.
-            records = table.astype(object).where(table.notna(), None).to_dict("records")
-            with temporary.open("w", encoding="utf-8") as file:
-                file.writelines(json.dumps(strict_json(record), default=str) + "\n" for record in records)
 
 
-def spreadsheet_csv(table: pd.DataFrame) -> bytes:
+def write_table(table: pd.DataFrame, path: Path) -> list[str]:
+    return write_pieces([table], path)
+
+
+def write_pieces(pieces: Iterable[pd.DataFrame], path: Path) -> list[str]:
+    """Tables of the same columns, one after another. It gives a warning if any text had to be changed."""
+    require_writable(path)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        escaped = write_as(pieces, file, path.suffix.lower())
+    warning = (
+        f"{count(escaped, 'cell')} of {path.name} gained an apostrophe in front, so that a spreadsheet takes no text "
+        "for a formula. A .parquet or .jsonl file keeps every text exactly."
+    )
+    return [warning] * bool(escaped)
+
+
+def write_as(pieces: Iterable[pd.DataFrame], file: BinaryIO, suffix: str) -> int:
+    """It gives the number of cells that gained an apostrophe."""
+    escaped = 0
+    with ExitStack() as stack:
+        for number, table in enumerate(pieces):
+            if suffix == ".parquet":
+                columns = pa.Table.from_pandas(table, preserve_index=False)
+                if number == 0:
+                    writer = stack.enter_context(pq.ParquetWriter(file, columns.schema))
+                writer.write_table(columns)
+            elif suffix == ".csv":
+                file.write(spreadsheet_csv(table, header=number == 0))
+                escaped += sum(_inert(cell) is not cell for _, column in table.items() for cell in column.tolist())
+            else:
+                # pandas' own to_json would round the tiny scores of confident rows to zero.
+                records = table.astype(object).where(table.notna(), None).to_dict("records")
+                file.writelines(f"{json.dumps(strict_json(record), default=str)}\n".encode() for record in records)
+    return escaped
+
+
+def spreadsheet_csv(table: pd.DataFrame, *, header: bool = True) -> bytes:
     """CSV in which a text that a spreadsheet would run as a formula starts with an apostrophe."""
     safe = table.apply(lambda column: column if column.dtype.kind in "biufM" else column.map(_inert))
-    return safe.rename(columns=_inert).to_csv(index=False, lineterminator="\r\n").encode()
+    return safe.rename(columns=_inert).to_csv(index=False, header=header, lineterminator="\r\n").encode()
+
+
+def free_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """For a file's columns beside ours: one whose name is taken gains `file_` in front."""
+    names, taken, found = list(names), set(taken), list[str]()
+    for name in names:
+        free = name
+        while free in taken or free in found or (free != name and free in names):
+            free = f"file_{free}"
+        found.append(free)
+    return found
 
 
 def _inert(cell: Any) -> Any:

@@ -1,12 +1,12 @@
 """What a run shows, in sentences computed from its numbers. They are plain text."""
 
-import numpy as np
 import pandas as pd
 
 from secondguess.estimators import estimator_name
 from secondguess.metrics.selective import OperatingPoint
 from secondguess.phrasing import count, percent, shorten
 from secondguess.runs import reports
+from secondguess.runs.recommendation import BASELINE
 from secondguess.runs.run import Run
 
 CONFIDENCE_LEVELS = (0.99, 0.9, 0.75, 0.5)
@@ -126,18 +126,24 @@ def best_estimator(run: Run) -> str:
     if run.estimators["sr"]["auroc"] is None:
         outcome = "no errors" if run.evaluation["accuracy"] == 1 else "nothing but errors"
         return f"The test rows hold {outcome}, so the estimators cannot be ranked."
-    best = reports.ranked_estimators(run)[0]
-    ours, baseline = (run.estimators[key]["e_aurc"] for key in (best, "sr"))
-    if np.isclose(ours, baseline, rtol=reports.NEGLIGIBLE, atol=1e-12):
-        return (
-            "No estimator ranks the errors better than the model's own confidence (SR), whose e-AURC ×100 is "
-            f"{100 * baseline:.2f}."
-        )
-    lead = "more than noise" if reports.verdict(run, best) == "better" else "within noise"
-    return (
-        f"{run.estimator_name(best)} ranks the errors best: its e-AURC is {percent(1 - ours / baseline, 0)} below "
-        f"that of the model's own confidence (SR), a lead that is {lead}."
+    chosen, opening = run.recommendation, "To tell errors apart, use the model's own confidence (SR)"
+    if not chosen.dev_e_aurc:
+        rows = count(run.split_sizes["dev"], "dev row")
+        return f"{opening}: with {count(chosen.dev_errors, 'error')} in {rows}, no other can be chosen."
+    if chosen.estimator == BASELINE:
+        return f"{opening}: no estimator does better on dev."
+    ours, baseline = (run.estimators[key]["e_aurc"] for key in (chosen.estimator, BASELINE))
+    opening, outcome = (
+        f"To tell errors apart, use {run.estimator_name(chosen.estimator)}, the best on dev",
+        reports.verdict(run, chosen.estimator),
     )
+    if outcome == "same ranking" or not baseline:
+        return f"{opening}, though on the test rows it ranks errors no better than the model's own confidence (SR)."
+    change = f"{percent(abs(1 - ours / baseline), 0)} {'below' if ours < baseline else 'above'}"
+    gap = (
+        f"{'lead' if ours < baseline else 'gap'} that is {outcome if outcome == 'within noise' else 'more than noise'}"
+    )
+    return f"{opening}. On the test rows its e-AURC is {change} that of the model's own confidence (SR), a {gap}."
 
 
 def hand_over(run: Run, key: str, point: OperatingPoint) -> str:
@@ -161,6 +167,11 @@ def left_out(reasons: dict[str, str], *, is_tatu: bool = False) -> list[str]:
         f"{', '.join(group)} {'is' if len(group) == 1 else 'are'} left out: {reason}."
         for reason, group in names.items()
     ]
+
+
+def why_missing(run: Run, key: str) -> str:
+    reason = run.manifest["left_out"].get(key, "it is not computed yet")
+    return left_out({key: reason}, is_tatu=run.is_tatu)[0]
 
 
 def unfinished(run: Run) -> str | None:

@@ -9,13 +9,12 @@ import pandas as pd
 from secondguess import metrics
 from secondguess.metrics.calibration import Binning, assign_bins
 from secondguess.metrics.selective import OperatingPoint
+from secondguess.runs.recommendation import NEGLIGIBLE
 from secondguess.runs.run import Run
 
 Verdict = Literal["baseline", "better", "worse", "within noise", "same ranking"]
 
 METRICS = {"e_aurc": "e-AURC ×100", "aurc": "AURC ×100", "augrc": "AUGRC ×100", "auroc": "Error AUROC"}
-NEGLIGIBLE = 0.005
-"""Of SR's e-AURC. A few swapped neighbours can give an interval that leaves out 0, and mean nothing."""
 
 
 def ranked_estimators(run: Run) -> list[str]:

@@ -13,14 +13,16 @@ from secondguess.errors import UserError
 from secondguess.estimators import estimator_name
 from secondguess.model.long_texts import MAX_WINDOWS
 from secondguess.phrasing import listing
-from secondguess.runs import shifts
+from secondguess.runs import atoms, geometry, recommendation, shifts, slices
 from secondguess.runs.activity import read_activity
+from secondguess.runs.export import free_names
 from secondguess.runs.manifest import MANIFEST, read_manifest
 from secondguess.runs.maps import MapStore
-from secondguess.runs.stages import Stage
+from secondguess.runs.stages import Stage, StageStore
 from secondguess.saliency import find_method, method_name
 from secondguess.saliency.explanation import Texts
 from secondguess.saliency.maps import SaliencyMap
+from secondguess.words import count_words
 
 
 class Run:
@@ -33,6 +35,7 @@ class Run:
         self.folder = Path(folder)
         self.name = self.folder.name
         self.manifest = read_manifest(self.folder)
+        self._embedding_maps: dict[str, pd.DataFrame] = {}
         try:
             self._stages = {name: Stage(self.folder, name, r) for name, r in self.manifest["stages"].items()}
             self.classes: list[str] = self._stages["outputs"].info["classes"]
@@ -62,6 +65,11 @@ class Run:
             for name, stage in self._stages.items()
             if name.startswith("metrics.")
         }
+
+    @cached_property
+    def recommendation(self) -> recommendation.Recommendation:
+        """The `estimator` to use, chosen on the dev split, with the `dev_e_aurc` of each."""
+        return recommendation.for_run(self)
 
     @cached_property
     def shifts(self) -> dict[str, dict[str, Any]]:
@@ -108,6 +116,9 @@ class Run:
     def stage(self, name: str) -> Stage:
         return self._stages[name]
 
+    def store(self) -> StageStore:
+        return StageStore(self.folder, self._stages)
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints. The metrics are fractions, measured on the test split."""
         return {
@@ -121,6 +132,7 @@ class Run:
             "rows_cut": int(self._stages["outputs"].array("truncated").sum()),
             **self.evaluation,
             "estimators": self.estimators,
+            "recommended": self.recommendation.estimator,
             "pending": self.manifest["pending"],
             "left_out": self.manifest["left_out"],
             "saliency": self.saliency,
@@ -134,13 +146,8 @@ class Run:
             ["row", "split", "text", "text_pair", "label", "prediction", "confidence"]
         ]
         frame = frame.assign(text_pair=frame["text_pair"].replace("", None)).join(self.scores.add_prefix("u_"))
-        other = {}
-        for name, column in self.other_columns.items():
-            free = name
-            while free in frame or free in other or (free != name and free in self.other_columns):
-                free = f"file_{free}"
-            other[free] = column
-        return pd.concat([frame, pd.DataFrame(other, index=frame.index)], axis=1).reset_index(drop=True)
+        other = self.other_columns.set_axis(free_names(self.other_columns, frame), axis=1)
+        return pd.concat([frame, other], axis=1).reset_index(drop=True)
 
     @cached_property
     def logits(self) -> np.ndarray:
@@ -223,7 +230,7 @@ class Run:
         """The `risk` at each `coverage` on the test split, thinned for drawing. `"oracle"` is the best possible."""
         if estimator == "oracle":
             return self._stages["evaluation"].table("oracle_curve")
-        self._require(estimator)
+        self.require_estimator(estimator)
         return self._stages[f"metrics.{estimator}"].table("curve")
 
     @cached_property
@@ -259,14 +266,37 @@ class Run:
     @cached_property
     def sue_terms(self) -> pd.DataFrame:
         """Each active `atom` of each row, by id, with its `weight` and its `contribution` to the SUE score."""
-        self._require("sue")
+        self.require_estimator("sue")
         terms = self._stages["scores.sue"].table("terms")
         return terms.set_axis(self.rows.index[terms.pop("row")]).sort_index(kind="stable")
+
+    @cached_property
+    def atoms(self) -> pd.DataFrame:
+        """A line for each of SUE's atoms, ranked by its `excess_errors` on the calibration rows.
+
+        The `error_rate`, from `low` to `high`, is on the held-out dev and test rows, where it is `confirmed` or not.
+        """
+        return atoms.atom_table(self)
+
+    @cached_property
+    def slices(self) -> pd.DataFrame:
+        """A line for each set of test rows that was tried, with those that are `weak` beyond chance first."""
+        return slices.slice_table(self)
+
+    @cached_property
+    def lengths(self) -> pd.Series:
+        """The words in each row's text and pair, by id."""
+        return self.rows["text"].map(count_words) + self.rows["text_pair"].map(count_words)
+
+    def embedding_map(self, layout: geometry.Layout = "pca") -> pd.DataFrame:
+        if layout not in self._embedding_maps:
+            self._embedding_maps[layout] = geometry.project(self, layout)
+        return self._embedding_maps[layout]
 
     @cached_property
     def _attention(self) -> list[np.ndarray]:
         return [np.asarray(self._stages["outputs"].array(name)) for name in ("word_ranges", "word_spans", "attention")]
 
-    def _require(self, estimator: str) -> None:
+    def require_estimator(self, estimator: str) -> None:
         if estimator not in self.estimators:
             raise UserError(f"The run '{self.name}' has no estimator '{estimator}'. It has {listing(self.estimators)}.")

@@ -1,12 +1,17 @@
 """Seeded samples of rows that agree from run to run."""
 
+from __future__ import annotations
+
 import hashlib
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from secondguess.errors import UserError
-from secondguess.runs.run import Run
+
+if TYPE_CHECKING:
+    from secondguess.runs.run import Run
 
 TEXT = ["text", "text_pair"]
 
@@ -36,3 +41,9 @@ def sample_test_rows(runs: list[Run], size: int, seed: int) -> list[pd.Index]:
             "These runs have no test row in common. Analyse the same file with the same --seed for each of them."
         )
     return [ids[:size] for ids in found]
+
+
+def one_per_group(run: Run, among: np.ndarray | pd.Series) -> np.ndarray:
+    """The position of one seeded row of each group. Tests that take rows to be independent count only these."""
+    positions = np.random.default_rng(run.manifest["seed"]).permutation(np.flatnonzero(among))
+    return np.sort(positions[np.unique(run.rows["group"].to_numpy()[positions], return_index=True)[1]])

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from secondguess.arrays import softmax
 from secondguess.data.labels import class_position
@@ -65,7 +66,7 @@ class TrustModel:
 
     def predict(self, texts: Texts, pairs: Texts | None = None) -> list[Triplet]:
         """A triplet for each text. The dropout masks are fixed, so only rounding can change an answer."""
-        texts, pairs = _as_lists(texts, pairs)
+        texts, pairs = as_lists(texts, pairs)
         if not texts:
             return []
         classifier, has_maps = self._classifier, self._classifier.why_no_attention is None
@@ -96,7 +97,7 @@ class TrustModel:
         """
         explainer = find_method(method, seed=self._seed)
         number = None if target is None else class_position(target, self.classes)
-        texts, pairs = _as_lists(texts, pairs)
+        texts, pairs = as_lists(texts, pairs)
         if not texts:
             return []
         tokens = self._classifier.tokenize(texts, pairs, words=True)
@@ -109,7 +110,7 @@ class TrustModel:
         Higher is better. Read it beside that of `method="random"`.
         """
         explainer = find_method(method, seed=self._seed)
-        texts, pairs = _as_lists(texts, pairs)
+        texts, pairs = as_lists(texts, pairs)
         if not texts:
             return np.empty(0)
         tokens = self._classifier.tokenize(texts, pairs, words=True)
@@ -123,19 +124,23 @@ class TrustModel:
         return self._classifier.predict(tokens).logits[first_rows].argmax(axis=1)
 
 
-def _as_lists(texts: Texts, pairs: Texts | None) -> tuple[list[str], list[str] | None]:
-    texts, pairs = _as_list(texts, "texts"), None if pairs is None else _as_list(pairs, "pairs")
+def as_lists(texts: Texts, pairs: Texts | None, *, allow_empty: bool = False) -> tuple[list[str], list[str] | None]:
+    texts = _as_list(texts, "texts", allow_empty)
+    pairs = None if pairs is None else _as_list(pairs, "pairs", allow_empty)
     if pairs is not None and len(pairs) != len(texts):
         raise UserError(f"There are {len(texts):,} texts and {len(pairs):,} pairs. Give one pair for each text.")
     return texts, pairs
 
 
-def _as_list(texts: Texts, name: str) -> list[str]:
+def _as_list(texts: Texts, name: str, allow_empty: bool) -> list[str]:
     # Going through a table or a mapping would give its column names.
     if hasattr(texts, "columns") or isinstance(texts, dict) or not isinstance(texts, Iterable):
         raise UserError(f"{name} must be a string or a list of strings, not a {type(texts).__name__}.")
     listed = [texts] if isinstance(texts, str) else list(texts)
     for position, text in enumerate(listed):
-        if not isinstance(text, str) or not text.strip():
-            raise UserError(f"{name}[{position}] is {text!r:.60}. Each must be a string that is not blank.")
+        if allow_empty and pd.isna(text) is True:
+            listed[position] = ""
+        elif not isinstance(text, str) or not (allow_empty or text.strip()):
+            blank = "" if allow_empty else " that is not blank"
+            raise UserError(f"{name}[{position}] is {text!r:.60}. Each must be a string{blank}.")
     return listed

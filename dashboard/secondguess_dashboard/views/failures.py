@@ -3,10 +3,12 @@
 import pandas as pd
 import streamlit as st
 
+from secondguess.judgements.database import StorageError
 from secondguess.runs import browsing, findings
 from secondguess_dashboard import cache, view_state
+from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
-from secondguess_dashboard.widgets import filters, sample, text
+from secondguess_dashboard.widgets import filters, marking, sample, text
 from secondguess_dashboard.widgets.panels import panel
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS, one_line, pager, row_table
 
@@ -28,8 +30,13 @@ def main() -> None:
     ids = browsing.find_rows(run, conditions, estimator=estimator)
     with summary:
         text.lead(findings.selection(run, ids, wrong=conditions.wrong))
-        if hidden := filters.hidden_conditions(conditions):
+        linked = filters.linked_conditions(run, conditions)
+        if hidden := filters.hidden_conditions(conditions) + linked:
             text.facts(hidden, width="content")
+        if linked:
+            st.button(
+                "Remove", icon=":material/close:", type="tertiary", key="unlink", on_click=view_state.leave_linked
+            )
     if ids.empty:
         text.notice(["There is nothing to list. Loosen a filter, or show all rows under More filters."])
         return
@@ -51,8 +58,17 @@ def main() -> None:
     with right:
         sample.sample_text(run, row_id, jobs)
         sample.force_panel(run, pd.Series({row_id: ""}), title="Why SUE scores it so", name="force")
-        sample.probability_panel(run, row_id)
+        with st.card("Is the label right?", height="content", help=HELP["verdicts"]):
+            try:
+                marking.mark_controls(cache.review(run), row_id)
+            except StorageError as error:
+                text.notice([str(error)], warning=True)
+        marking.neighbour_panel(run, row_id, 3)
+    left, right = st.columns([6, 5])
+    with left:
         sample.percentile_panel(run, row_id)
+    with right:
+        sample.probability_panel(run, row_id)
     if "sue" in run.estimators and len(listing) > 1:
         sample.force_panel(
             run, one_line(listing, 60), title="Force plots of the rows listed above", name="stacked_forces"

@@ -4,22 +4,23 @@ from typing import Any
 
 import streamlit as st
 
+from secondguess.figures import atoms as figures
 from secondguess.figures.classes import MAX_CLASSES, confusion_matrix
 from secondguess.figures.selective import estimator_ranking
 from secondguess.phrasing import percent
-from secondguess.runs import findings, reports
+from secondguess.runs import findings, reports, slices
 from secondguess.runs.run import Run
-from secondguess_dashboard import cache
+from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import frame, text
+from secondguess_dashboard.widgets import filters, frame, text
 from secondguess_dashboard.widgets.panels import chart, panel
 
-CLICKED_CELL = "clicked_cell"
+LISTED_SLICES = 8
 
 
 def headline(run: Run) -> None:
     found = run.evaluation
-    sentences, figures = st.columns([5, 2])
+    sentences, numbers = st.columns([5, 2])
     with sentences:
         text.findings(findings.overview(run))
         st.page_link(
@@ -27,7 +28,7 @@ def headline(run: Run) -> None:
             label="See the confident failures",
             icon=":material/arrow_forward:",
         )
-    with figures, st.container(border=True):
+    with numbers, st.container(border=True):
         left, right = st.columns(2)
         low, high = map(percent, found["accuracy_interval"])
         left.metric("Accuracy", percent(found["accuracy"]), help=f"{HELP['accuracy']} 95% interval: {low} to {high}.")
@@ -43,8 +44,10 @@ def confusion(run: Run) -> None:
     )
     names = dict(enumerate(run.classes))
 
-    def remember(cell: list[Any]) -> None:
-        st.session_state[CLICKED_CELL] = cell
+    def open_cell(cell: list[Any]) -> None:
+        label, prediction = (run.classes[int(position)] for position in cell)
+        view = {"true": label, "predicted": prediction, "split": "test"}
+        view_state.go("failures", **view | ({"show": "Correct"} if label == prediction else {}))
 
     with panel(
         "Confusion matrix",
@@ -52,7 +55,7 @@ def confusion(run: Run) -> None:
         caption=f"{scope}Click a cell to see its test rows.",
         numbers=lambda: counts.assign(label=counts["label"].map(names), prediction=counts["prediction"].map(names)),
     ):
-        chart(confusion_matrix(counts, run.classes), name="confusion", alt="Confusion matrix", on_click=remember)
+        chart(confusion_matrix(counts, run.classes), name="confusion", alt="Confusion matrix", on_click=open_cell)
 
 
 def classes(run: Run) -> None:
@@ -88,6 +91,26 @@ def classes(run: Run) -> None:
         text.note(findings.majority_baseline(run))
 
 
+def weak_slices(run: Run) -> None:
+    weak = slices.weakest(run, LISTED_SLICES)
+    caption = "Most extra errors first. Click a dot to see them." if len(weak) else None
+    with panel(
+        "Weak slices",
+        name="slices",
+        caption=caption,
+        numbers=lambda: run.slices.drop(columns="conditions"),
+        help=HELP["slices"],
+    ):
+        text.lead(slices.finding(run))
+        if len(weak):
+            chart(
+                figures.weak_slices(weak, 1 - run.evaluation["accuracy"]),
+                name="slices",
+                alt="The error rate of each weak slice",
+                on_click=lambda dot: view_state.go("failures", **filters.view_of(weak.at[dot[0], "conditions"])),
+            )
+
+
 def estimators(run: Run) -> None:
     numbers = reports.estimator_numbers(run)
     with panel(
@@ -114,10 +137,6 @@ def provenance(run: Run) -> None:
 
 def main() -> None:
     run = cache.current_run()
-    if cell := st.session_state.pop(CLICKED_CELL, None):
-        label, prediction = (run.classes[int(position)] for position in cell)
-        view = {"true": label, "predicted": prediction, "split": "test"}
-        st.switch_page("views/failures.py", query_params=view | ({"show": "Correct"} if label == prediction else {}))
     text.note(f"{run.manifest['model']['name']} on {run.manifest['data']['name']}")
     if run.manifest["warnings"]:
         text.notice(run.manifest["warnings"], warning=True)
@@ -127,6 +146,7 @@ def main() -> None:
         confusion(run)
     with right:
         classes(run)
+    weak_slices(run)
     estimators(run)
     provenance(run)
 

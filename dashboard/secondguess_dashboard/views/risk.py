@@ -9,6 +9,7 @@ from secondguess.runs.run import Run
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import filters, frame, text
+from secondguess_dashboard.widgets.gate import gate_section
 from secondguess_dashboard.widgets.panels import chart, panel
 
 
@@ -42,7 +43,7 @@ def main() -> None:
     summary = st.container(gap="xsmall")
     left, right = st.columns([1, 3])
     with left, st.card("Hand-over"):
-        key = filters.choose_estimator(run, "Estimator")
+        key = filters.choose_estimator(run, "Estimator", default=run.recommendation.estimator)
         coverage = (
             st.slider(
                 "Coverage",
@@ -79,6 +80,7 @@ def main() -> None:
         names = {key: run.estimator_name(key) for key in run.estimators}
         figure = risk_coverage_curves(curves, names, chosen=key, coverage=point.coverage, risk=point.risk)
         chart(figure, name="risk_coverage", alt="The error rate at each coverage, for each estimator")
+    gate_section(run)
     comparison(run, coverage)
 
 

@@ -1,11 +1,13 @@
 """The controls that choose rows. Each lives in the URL under its key."""
 
+import re
 from typing import Any
 
 import streamlit as st
 
-from secondguess.runs import browsing
+from secondguess.runs import atoms, browsing
 from secondguess.runs.browsing import ColumnFilter, RowFilter
+from secondguess.runs.geometry import Region
 from secondguess.runs.run import Run
 from secondguess_dashboard import view_state
 from secondguess_dashboard.glossary import HELP
@@ -13,8 +15,9 @@ from secondguess_dashboard.glossary import HELP
 OUTCOMES = {"Errors": True, "Correct": False, "All": None}
 
 
-def choose_estimator(run: Run, label: str, **options: Any) -> str:
+def choose_estimator(run: Run, label: str, *, default: str = "sr", **options: Any) -> str:
     keys = {run.estimator_name(key): key for key in run.estimators}
+    options["index"] = list(run.estimators).index(default)
     return keys[
         st.selectbox(label, list(keys), key="estimator", help=HELP["estimators"], bind="query-params", **options)
     ]
@@ -46,7 +49,32 @@ def row_filters(run: Run) -> tuple[RowFilter, str]:
             **shared,
         )
         column = _column_filter(run, shared)
-    return RowFilter(OUTCOMES[outcome], label, prediction, split, (low / 100, high / 100), search, column), estimator
+    confidence = low / 100, high / 100
+    return RowFilter(OUTCOMES[outcome], label, prediction, split, confidence, search, column, *_linked(run)), estimator
+
+
+def view_of(conditions: RowFilter) -> dict[str, str]:
+    """The URL's parameters for the conditions of a slice."""
+    view: dict[str, Any] = {"true": conditions.label, "atom": conditions.atom, "split": "test"}
+    view["length"] = conditions.length and "{}-{}".format(*conditions.length)
+    if column := conditions.column:
+        view |= {"column": column.column, "is": next(iter(column.values), None), "min": column.low, "max": column.high}
+    return {key: str(value) for key, value in view.items() if value is not None}
+
+
+def linked_conditions(run: Run, conditions: RowFilter) -> list[tuple[str, str]]:
+    """Those that another page has set."""
+    found = [] if conditions.atom is None else [("uses", atoms.title(run, conditions.atom))]
+    found += [("length", "{} to {} words".format(*conditions.length))] if conditions.length else []
+    return found + [("map", "selected region")] * bool(conditions.region)
+
+
+def _linked(run: Run) -> tuple[tuple[int, int] | None, int | None, Region | None]:
+    length = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", st.query_params.get("length", ""))
+    atom = view_state.whole_number("atom")
+    known = atom is not None and "sue" in run.estimators and atom in run.atoms.index
+    region = Region.parse(st.query_params.get("region", ""))
+    return (int(length[1]), int(length[2])) if length else None, atom if known else None, region
 
 
 def hidden_conditions(conditions: RowFilter) -> list[tuple[str, str]]:

@@ -35,26 +35,39 @@ def panel(
     return card
 
 
-def chart(figure: go.Figure, *, name: str, alt: str, on_click: Callable[[list[Any]], None] | None = None) -> None:
-    """Draw a figure. `on_click` is given the custom data of a point that is clicked."""
+def chart(
+    figure: go.Figure,
+    *,
+    name: str,
+    alt: str,
+    on_click: Callable[[list[Any]], None] | None = None,
+    on_outline: Callable[[list[float], list[float]], None] | None = None,
+) -> None:
+    """Draw a figure. `on_click` is given the custom data of a point that is clicked, and `on_outline` the x and y
+    of a lasso or a box."""
     image = {"format": st.session_state.get(IMAGE_FORMAT_KEY, "PNG").lower(), "filename": name, "scale": 2}
-    config = {"modeBarButtons": [["toImage"]], "displaylogo": False, "toImageButtonOptions": image}
+    tools = ["lasso2d", "select2d", "zoom2d", "resetScale2d"] if on_outline else []
+    config = {"modeBarButtons": [[*tools, "toImage"]], "displaylogo": False, "toImageButtonOptions": image}
     # A chart remembers its selection, and would ignore a second click on that point. So a click gets it a new key.
     clicks = f"{name}_clicks"
     key = f"{st.session_state.get(clicks, 0)}-{name}_chart"
 
     def clicked() -> None:
-        points = [point for point in st.session_state[key]["selection"]["points"] if "customdata" in point]
+        selection = st.session_state[key]["selection"]
+        points = [point for point in selection["points"] if "customdata" in point]
+        if on_outline and (outlines := [*selection["lasso"], *selection["box"]]):
+            on_outline(outlines[0]["x"], outlines[0]["y"])
         st.session_state[clicks] = st.session_state.get(clicks, 0) + 1
         if points and on_click:
             data = points[0]["customdata"]
             on_click(list(data.values()) if isinstance(data, dict) else data)
 
+    selecting: Any = clicked if on_click or on_outline else "ignore"
     st.container(key=f"{name}_chart").plotly_chart(
         figure,
         key=key,
         config=config,
         alt=alt,
-        on_select=clicked if on_click else "ignore",
-        selection_mode="points",
+        on_select=selecting,
+        selection_mode=["lasso", "box"] if on_outline else "points",
     )

@@ -1,12 +1,16 @@
 """A page of rows in which one can be picked."""
 
 from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
 
 import pandas as pd
 import streamlit as st
 
 from secondguess.phrasing import percent, shorten
+from secondguess.runs.run import Run
 from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import text
 
 PAGE_ROWS = 12
 ROW_HEIGHT = 66  # Streamlit wraps a cell's text only in rows taller than 4 rem.
@@ -16,9 +20,9 @@ CONFIDENCE_WIDTH = 80
 def one_line(listing: pd.DataFrame, characters: int) -> pd.Series:
     """Each row's text, with its pair if it has one, in about that many characters."""
     lines = []
-    for text, pair in zip(listing["text"], listing["text_pair"], strict=True):
-        second = f" ‖ {shorten(pair, max(characters // 2, characters - len(text)))}" if pair else ""
-        lines.append(shorten(text, characters - len(second)) + second)
+    for first, pair in zip(listing["text"], listing["text_pair"], strict=True):
+        second = f" ‖ {shorten(pair, max(characters // 2, characters - len(first)))}" if pair else ""
+        lines.append(shorten(first, characters - len(second)) + second)
     return pd.Series(lines, index=listing.index)
 
 
@@ -32,16 +36,6 @@ def row_table(
     confidence_title: str = "Confidence",
 ) -> None:
     """A click anywhere on a line gives its id to `on_pick`. `width` is the least that the columns share."""
-    ids = listing.index.tolist()
-
-    def picked() -> None:
-        selection = st.session_state[key]["selection"]
-        if positions := [cell[0] for cell in selection["cells"]] or selection["rows"]:
-            on_pick(ids[positions[0]])
-
-    st.session_state[key] = {
-        "selection": {"rows": [] if selected is None else [ids.index(selected)], "columns": [], "cells": []}
-    }
     longest = max(map(len, [*listing["label"], *listing["prediction"]]))
     class_width = min(max(6 * longest + 24, 80), width // 4)
     text_width = width - 2 * class_width - CONFIDENCE_WIDTH
@@ -57,13 +51,8 @@ def row_table(
     )
     st.dataframe(
         shown,
-        key=key,
-        on_select=picked,
-        # Selectable columns switch off sorting, which would reorder only this page.
-        selection_mode=["single-row", "single-cell", "single-column"],
-        hide_index=True,
+        **picking(listing.index.tolist(), key=key, selected=selected, on_pick=on_pick),
         row_height=ROW_HEIGHT,
-        height="content",
         alt="Rows",
         column_config={
             "text": st.column_config.TextColumn("Text", width=text_width),
@@ -74,6 +63,37 @@ def row_table(
             ),
         },
     )
+
+
+def picking(ids: list[int], *, key: str, selected: int | None, on_pick: Callable[[int], None]) -> dict[str, Any]:
+    """The options of a table in which a click anywhere on a line gives its id to `on_pick`."""
+
+    def picked() -> None:
+        selection = st.session_state[key]["selection"]
+        if positions := [cell[0] for cell in selection["cells"]] or selection["rows"]:
+            on_pick(ids[positions[0]])
+
+    st.session_state[key] = {
+        "selection": {"rows": [] if selected is None else [ids.index(selected)], "columns": [], "cells": []}
+    }
+    # Selectable columns switch off sorting, which would reorder only this page.
+    modes = ["single-row", "single-cell", "single-column"]
+    return {"key": key, "on_select": picked, "selection_mode": modes, "hide_index": True, "height": "content"}
+
+
+def row_cards(run: Run, listing: pd.DataFrame) -> None:
+    """A few rows to read, each with a link that opens it."""
+    if listing.empty:
+        text.note("There are none.")
+        return
+    entries = []
+    for line, passage in zip(listing.itertuples(), one_line(listing, 240), strict=True):
+        facts: list[text.Fact] = [("label", line.label)]
+        facts += [("predicted", line.prediction, "wrong")] * (line.prediction != line.label)
+        facts += [("similarity", f"{line.similarity:.3f}")] if "similarity" in listing else []
+        link = "failures?" + urlencode({"run": run.name, "show": "All", "row": line.Index})
+        entries.append((passage, facts, f"Row {line.row}", link))
+    text.entries(entries)
 
 
 def pager(total: int, page: int, *, key: str, on_turn: Callable[[int], None], rows: int = PAGE_ROWS) -> None:

@@ -12,6 +12,7 @@ from secondguess.phrasing import listing, percent
 from secondguess.runs import browsing, findings
 from secondguess.runs.run import Run
 from secondguess.saliency import METHODS
+from secondguess_dashboard import view_state
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
 from secondguess_dashboard.widgets import maps, text
@@ -28,25 +29,28 @@ def sample_text(run: Run, row_id: int, jobs: Jobs) -> None:
         with card.header_extras:
             row_links(run, row_id, "saliency", "try_it")
         _shaded_text(run, row_id, jobs)
-        text.facts(
-            [
-                ("true", run.classes[row["label"]], "right"),
-                ("predicted", run.classes[row["prediction"]], "wrong" if row["wrong"] else "right"),
-                ("confidence", percent(row["confidence"], 2)),
-                ("split", row["split"]),
-                *list(browsing.row_columns(run, row_id).items())[:COLUMNS_SHOWN],
-            ]
+        row_facts(run, row_id)
+
+
+def row_facts(run: Run, row_id: int, *, judging: bool = False) -> None:
+    """While the label is being judged it is not called true, and the file's other columns could sway the verdict."""
+    row = run.rows.loc[row_id]
+    text.facts(
+        [
+            ("label", run.classes[row["label"]]) if judging else ("true", run.classes[row["label"]], "right"),
+            ("predicted", run.classes[row["prediction"]], "wrong" if row["wrong"] else "right"),
+            ("confidence", percent(row["confidence"], 2)),
+            ("split", row["split"]),
+            *list(browsing.row_columns(run, row_id).items())[: 0 if judging else COLUMNS_SHOWN],
+        ]
+    )
+    if row["truncated"]:
+        text.note("This text is longer than the model can read, so it saw only a part.")
+    if len(twins := browsing.conflicting_rows(run, row_id)):
+        text.notice(
+            [f"The same text is also labelled {listing(twins['label'].unique())}, in row {listing(twins['row'], 5)}."],
+            warning=True,
         )
-        if row["truncated"]:
-            text.note("This text is longer than the model can read, so it saw only a part.")
-        if len(twins := browsing.conflicting_rows(run, row_id)):
-            text.notice(
-                [
-                    f"The same text is also labelled {listing(twins['label'].unique())}, in row "
-                    f"{listing(twins['row'], 5)}."
-                ],
-                warning=True,
-            )
 
 
 def _shaded_text(run: Run, row_id: int, jobs: Jobs) -> None:
@@ -79,11 +83,16 @@ def force_panel(run: Run, rows: pd.Series, *, title: str, name: str, terms: pd.D
     """`rows` are captions, by id. Their `terms` are the run's own unless given."""
     if "sue" not in run.estimators:
         with st.card(title, height="content"):
-            text.notice(findings.left_out({"sue": run.manifest["left_out"]["sue"]}))
+            text.notice([findings.why_missing(run, "sue")])
         return
     terms = browsing.force_terms(run, rows.index) if terms is None else terms
     with panel(title, name=name, numbers=lambda: terms, help=HELP["force"]):
-        chart(force_plot(terms, rows), name=name, alt="The atoms that add up to the SUE score")
+        chart(
+            force_plot(terms, rows, run.atoms["words"]),
+            name=name,
+            alt="The atoms that add up to the SUE score",
+            on_click=lambda bar: view_state.go("atoms", atom=str(int(bar[0]))),
+        )
 
 
 def percentile_panel(run: Run, row_id: int) -> None:

@@ -52,12 +52,26 @@ def diff(pieces: Sequence[tuple[str, str]], *, pair: str = "") -> None:
 
 
 def facts(items: Iterable[Fact], *, width: Literal["stretch", "content"] = "stretch") -> None:
-    chips = "".join(
+    st.html(f'<div class="sg-facts">{_chips(items)}</div>', width=width)
+
+
+def entries(items: Iterable[tuple[str, Iterable[Fact], str, str]]) -> None:
+    """Each is a passage, its facts, and the label and the address of a link."""
+    st.html(
+        "".join(
+            f'<div class="sg-entry"><p>{escape(passage)}</p><div class="sg-facts">{_chips(facts)}'
+            f'<a href="{escape(address)}">{escape(label)}</a></div></div>'
+            for passage, facts, label, address in items
+        )
+    )
+
+
+def _chips(items: Iterable[Fact]) -> str:
+    return "".join(
         f'<div class="sg-fact {" ".join(tone)}" title="{escape(shorten(value, 1000))}">'
         f"<span>{escape(shorten(name, 40))}</span><b>{escape(shorten(value, 70))}</b></div>"
         for name, value, *tone in items
     )
-    st.html(f'<div class="sg-facts">{chips}</div>', width=width)
 
 
 def command(line: str) -> None:

@@ -1,0 +1,1 @@
+"""The estimators, the label queue and the gate on public data."""

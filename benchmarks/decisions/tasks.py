@@ -1,0 +1,49 @@
+"""Each task's training rows, and the rows that are analysed."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from secondguess.data.splits import deal_groups, link_groups, number_texts
+
+
+class Recipe(NamedTuple):
+    analysed: str
+    """The file of the analysed rows."""
+    training: str | None = None
+    """Without one, `share` of the analysed file is trained on."""
+    share: float = 0.6
+    group: str | None = None
+    epochs: int = 8
+
+
+TASKS = {
+    "paradetox": Recipe("all", group="pair_id"),
+    "davidson": Recipe("all"),
+    "jigsaw": Recipe("test", share=0.5),
+    "cola": Recipe("dev", "train"),
+    "qnli": Recipe("dev", "train"),
+    "banking77": Recipe("test", "train", epochs=25),
+}
+"""With the demo, these are the tasks that the targets are stated on."""
+RECIPES = TASKS | {"clinc150": Recipe("test", "train", epochs=20)}
+
+
+def load_task(data: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows to train on and the rows to analyse, as `text`, maybe `text_pair`, `label` and `group`."""
+    recipe = RECIPES[name]
+    rows = read_file(data / name, recipe.analysed, recipe.group)
+    if recipe.training:
+        return read_file(data / name, recipe.training), rows
+    labels = pd.factorize(rows["label"], sort=True)[0]
+    trained = deal_groups(labels, rows["group"].to_numpy(), [recipe.share], [len(rows)], seed=0) == 0
+    return rows[trained].reset_index(drop=True), rows[~trained].reset_index(drop=True)
+
+
+def read_file(folder: Path, name: str, group: str | None = None) -> pd.DataFrame:
+    rows = pd.read_csv(next(folder.glob(f"{name}.csv*")), dtype=str, keep_default_na=False)
+    rows = rows[rows["text"].str.strip() != ""].reset_index(drop=True)
+    nothing = pd.Series("", index=rows.index)
+    groups = link_groups(number_texts(rows["text"], rows.get("text_pair", nothing)), rows[group] if group else nothing)
+    return rows[[column for column in ("text", "text_pair", "label") if column in rows]].assign(group=groups)

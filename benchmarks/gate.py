@@ -1,0 +1,83 @@
+"""Whether a gate keeps its promise in simulation, and what scoring through one costs."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+import secondguess
+from benchmarks.results import Result, timed
+from secondguess.data.demo import DEMO_MODEL, demo_data
+from secondguess.metrics import certified_threshold
+
+TRIALS, DEV_ROWS, TEST_ROWS, RISK, CONFIDENCE = 1000, 1000, 5000, 0.05, 0.95
+CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "85% accurate, logistic": lambda u: special.expit(1.4 * special.ndtri(u) - 2.3),
+    "82% accurate, with confident errors": lambda u: 0.01 + 0.5 * u**2,
+    "86% accurate, errors mostly last": lambda u: 0.01 + 0.5 * u**3,
+    "90% accurate, errors rising evenly": lambda u: 0.2 * u,
+    "94% accurate, barely ranked": lambda u: 0.025 + 0.07 * u,
+    "5.1% errors at any threshold": lambda u: np.full(len(u), 0.051),
+}
+"""The chance of an error at each percentile of the uncertainty."""
+UNTARGETED = ("94% accurate, barely ranked", "5.1% errors at any threshold")
+"""No valid test could reach the coverage target on these."""
+PEAK = """
+import resource, sys, secondguess
+secondguess.score(*sys.argv[1:3], out=sys.argv[3], device="cpu", progress=False)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+def simulate(curve: Callable[[np.ndarray], np.ndarray], trials: int = TRIALS) -> tuple[float, float]:
+    """The share of false promises, and the mean coverage over the best possible."""
+    generator, grid = np.random.default_rng(0), (np.arange(100_000) + 0.5) / 100_000
+    true_risk = np.cumsum(curve(grid)) / np.arange(1, len(grid) + 1)
+    best, thresholds = grid[true_risk <= RISK].max(initial=0.0), []
+    for _ in range(trials):
+        dev, test = generator.random(DEV_ROWS), generator.random(TEST_ROWS)
+        dev_errors, errors = (generator.random(len(u)) < curve(u) for u in (dev, test))
+        thresholds.append(certified_threshold(dev, dev_errors, test, errors, risk=RISK, confidence=CONFIDENCE) or 0.0)
+    return float(np.mean(np.array(thresholds) > best)), float(np.mean(thresholds) / best) if best else np.nan
+
+
+def promises() -> Iterator[Result]:
+    for name, curve in CURVES.items():
+        broken, reach = simulate(curve)
+        measured = f"{broken:.1%} false promises" + ("" if np.isnan(reach) else f", {reach:.0%} of the best coverage")
+        targeted = name not in UNTARGETED
+        met = broken <= 1 - CONFIDENCE and (reach >= 0.8 or not targeted)
+        yield Result(f"Gate: {name}", measured, "5%" + ", 80%" * targeted, met)
+
+
+def cost(device: str) -> Iterator[Result]:
+    """A gate on Combined, the dearest estimator but for MC dropout, from file to file."""
+    rows = demo_data()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run = secondguess.analyze(DEMO_MODEL, rows, mc_passes=0, device=device, workspace=folder, progress=False)
+        secondguess.gate(run, estimator="combined", prespecified=True, out=folder / "gate")
+        gate, texts = secondguess.load(folder / "gate", device=device), rows["text"].tolist()
+        rows.drop(columns="label").to_csv(folder / "new.csv", index=False)
+        classifier = gate._classifier
+        gate.predict(texts[::100])
+        bare, _ = timed(lambda: classifier.predict(classifier.tokenize(texts)))
+        ours, _ = timed(lambda: secondguess.score(gate, folder / "new.csv", out=folder / "out.csv", progress=False))
+        measured = f"{ours / bare:.2f}x ({ours:.3g} s against {bare:.3g} s)"
+        yield Result("`score` over the tuned pass", measured, "1.15x", ours / bare <= 1.15)
+
+        peaks = []
+        for size in (20_000, 1_000_000):
+            # Few distinct texts, so that the model's time does not hide the rest.
+            pd.DataFrame({"id": range(size), "text": np.resize(texts[:4], size)}).to_csv(
+                folder / "long.csv", index=False
+            )
+            arguments = [folder / "gate", folder / "long.csv", folder / "long.parquet"]
+            peaks.append(int(subprocess.check_output([sys.executable, "-c", PEAK, *arguments])) / 2**20)
+        measured = f"{peaks[1] / peaks[0]:.2f}x ({peaks[1]:.2f} GB against {peaks[0]:.2f} GB)"
+        yield Result("`score`'s peak memory, 1,000,000 rows over 20,000", measured, "1.1x", peaks[1] <= 1.1 * peaks[0])

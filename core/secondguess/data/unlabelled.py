@@ -1,0 +1,73 @@
+"""New texts, which have no labels and may be too many to hold at once."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from secondguess.data.columns import NO_PAIR, choose_text_columns
+from secondguess.data.dataset import ReadOptions, Source, hash_frame
+from secondguess.data.table import Table, TableSource, from_frame
+from secondguess.errors import UserError
+
+
+class NewTexts:
+    """The whole file is checked at once, so that a fault on its last line costs no work.
+
+    `known` has the `text` and `pair` columns of the file that the model was analysed on, which are tried first.
+    `columns` has this file's, under `text` and perhaps `text_pair`.
+    """
+
+    def __init__(self, source: Source, options: ReadOptions, known: dict[str, str | None], *, piece_rows: int) -> None:
+        self._piece_rows, self._options = piece_rows, options
+        self._source: Table | TableSource
+        if isinstance(source, pd.DataFrame):
+            self._source = from_frame("the DataFrame", source, "DataFrame")
+            self.digest = hash_frame(self._source.cells)
+        else:
+            familiar = ReadOptions(known["text"], known["pair"]).is_column_name
+            reading: dict[str, Any] = options.for_table() | {
+                "is_column_name": lambda cell: options.is_column_name(cell) or familiar(cell)
+            }
+            self._source = TableSource(source, **reading, unlabelled=True)
+            with self._source.open_bytes() as file:
+                self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+        first = next(self.pieces())
+        self.name = first.name
+        self.columns, guesses = self._choose(first, known)
+        self.warnings = [*first.warnings, *guesses]
+        self.rows = self.pieces_count = 0
+        for piece in self.pieces():
+            self.rows, self.pieces_count = self.rows + len(piece.cells), self.pieces_count + 1
+
+    def pieces(self) -> Iterator[Table]:
+        """At least one, though it may be empty."""
+        if isinstance(source := self._source, TableSource):
+            return source.pieces(self._piece_rows)
+        starts = range(0, max(len(source.cells), 1), self._piece_rows)
+        return (replace(source, cells=source.cells.iloc[start : start + self._piece_rows]) for start in starts)
+
+    def describe(self) -> list[Any]:
+        """With the `digest`, all that decides the rows."""
+        options = self._options
+        return [self.name, self.columns, options.encoding, options.quoting, options.header, self._piece_rows]
+
+    def _choose(self, table: Table, known: dict[str, str | None]) -> tuple[dict[str, str], list[str]]:
+        text, pair = self._options.text, self._options.pair
+        if known["pair"] is None and pair not in (None, NO_PAIR):
+            raise UserError("This gate was certified on single texts. Leave out --pair.")
+        # A made-up name says only where a column stood in another file.
+        usual = {
+            role: name for role, name in known.items() if name in table.cells and not str(name).startswith("column_")
+        }
+        text = usual.get("text", 0 if len(table.cells.columns) == 1 else None) if text is None else text
+        pair = NO_PAIR if known["pair"] is None else usual.get("pair") if pair is None else pair
+        try:
+            first, second, warnings = choose_text_columns(table, text=text, pair=pair)
+        except UserError as error:
+            raise UserError(" ".join([str(error), *table.warnings])) from None
+        if known["pair"] is not None and second is None:
+            raise UserError(f"This gate was certified on pairs of texts. Name the second of {table.name} with --pair.")
+        return {"text": first} | ({} if second is None else {"text_pair": second}), warnings

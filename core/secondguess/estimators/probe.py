@@ -1,0 +1,46 @@
+"""A second opinion: a linear classifier on the embeddings, fitted on labelled rows that the model has not seen."""
+
+from typing import Self
+
+import numpy as np
+
+from secondguess.arrays import Array, as_float64, beside, namespace, unit_rows
+from secondguess.estimators.base import Estimator, Outputs, checked_labels
+
+RIDGE = 10.0
+"""In units of one row's squared distance from the mean."""
+
+
+class Probe(Estimator):
+    """How far a ridge regression prefers another class to the prediction. Only `Combined` and the review use it."""
+
+    key = "probe"
+    name = "Probe"
+    needs = ("logits", "embeddings")
+    learns = True
+
+    def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
+        points = self._points(outputs)
+        xp = namespace(points)
+        targets = beside(points, np.eye(outputs.logits.shape[1])[checked_labels(outputs, labels)])
+        centre = xp.mean(points, axis=0)
+        scatter = (points - centre).T @ (points - centre)
+        ridge = max(RIDGE * float(xp.sum(xp.linalg.diagonal(scatter))) / len(points), 1e-12)
+        scatter += ridge * xp.eye(len(scatter), dtype=xp.float64, device=points.device)
+        self.weights_ = xp.linalg.solve(scatter, (points - centre).T @ targets)
+        self.offsets_ = xp.mean(targets, axis=0) - centre @ self.weights_
+        return self
+
+    def class_scores(self, outputs: Outputs) -> Array:
+        """Shaped (n, classes), each roughly from 0 to 1."""
+        points = self._points(outputs)
+        return points @ beside(points, self.weights_) + beside(points, self.offsets_)
+
+    def score(self, outputs: Outputs) -> Array:
+        scores = self.class_scores(outputs)
+        xp = namespace(scores)
+        predicted = xp.arange(scores.shape[1], device=scores.device) == xp.argmax(outputs.logits, axis=1)[:, None]
+        return xp.max(xp.where(predicted, -xp.inf, scores), axis=1) - scores[predicted]
+
+    def _points(self, outputs: Outputs) -> Array:
+        return unit_rows(as_float64(self._read(outputs, "embeddings")))

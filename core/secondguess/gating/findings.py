@@ -1,0 +1,115 @@
+"""What a certificate says, in sentences. They are plain text."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from secondguess.phrasing import count, listing, percent, shorten
+
+if TYPE_CHECKING:
+    from secondguess.gating.certificate import Certificate
+
+SCOPE = "The promise holds only for texts like the test rows, and against labels like the file's."
+LIMIT_NAMES = {"risk": "risk", "max_missed": "missed share", "max_false_flags": "falsely flagged share"}
+
+
+def promise(certificate: Certificate) -> str:
+    asked, name = certificate.promise, _watched(certificate)
+    wordings = {
+        "risk": "errors among accepted predictions",
+        "max_missed": f"of {name} missed",
+        "max_false_flags": f"of the other rows falsely flagged as {name}",
+    }
+    limits = " and ".join(f"at most {_share(limit)} {wordings[key]}" for key, limit in asked.limits.items())
+    return f"{limits}, with {_share(asked.confidence)} confidence"
+
+
+def verdict(certificate: Certificate) -> str:
+    if not certificate.certified:
+        return f"Cannot be certified: {promise(certificate)}."
+    return f"Certified: {promise(certificate)}. The gate automates {percent(certificate.coverage)} of the rows."
+
+
+def details(certificate: Certificate) -> list[str]:
+    run, name = certificate.run, certificate.run.estimator_name(certificate.estimator)
+    if certificate.promise.estimator is None:
+        choice = f"{name} is the recommended estimator."
+    elif certificate.choices > 1:
+        choice = (
+            f"The test is stricter because {name} was picked from {certificate.choices} with their results in view."
+        )
+    else:
+        choice = f"{name} counts as chosen before any test result was seen."
+    if not certificate.certified:
+        return [reason(certificate) or "", choice]
+    line = certificate.classes.iloc[run.classes.index(certificate.watched_class)]
+    missed, flagged = ("none" if pd.isna(line[key]) else percent(line[key]) for key in ("missed", "falsely_flagged"))
+    return [
+        f"Accept where the uncertainty by {name} is at most {certificate.threshold:.6g}. On the test rows, "
+        f"{percent(certificate.test_risk or 0)} of the accepted predictions are wrong.",
+        f"Of the rows of {_watched(certificate)}, {missed} are missed. Of the others, {flagged} are falsely flagged "
+        "as it.",
+        choice,
+        SCOPE,
+    ]
+
+
+def reason(certificate: Certificate) -> str | None:
+    """Why it is not certified, and what could be."""
+    if certificate.certified:
+        return None
+    if certificate.run.is_test.all():
+        return "The run has no dev or calibration rows to propose thresholds. Analyse more rows."
+    limits = certificate.promise.limits
+    alone = {name: certificate.lowest(name, alone=True) for name in limits}
+    failing = [name for name, lowest in alone.items() if lowest is None or lowest > limits[name]]
+    sentences = [_cause(certificate, name) for name in failing] or ["No one threshold keeps all of these limits."]
+    for name in failing or limits:
+        if lowest := certificate.lowest(name) or (alone[name] if failing else None):
+            sentences.append(f"The lowest {LIMIT_NAMES[name]} that can be certified is {_share(lowest)}.")
+    return " ".join(sentences)
+
+
+def warnings(certificate: Certificate) -> list[str]:
+    run, asked, found = certificate.run, certificate.promise, certificate.run.evaluation
+    # These say that the test rows are not new to the model.
+    sentences = [warning for warning in run.manifest["warnings"] if "every figure" in warning]
+    about_majority = certificate.watched_class == found["majority_class"]
+    guarded = (asked.max_false_flags if about_majority else asked.max_missed) is not None
+    if 1 - found["majority_accuracy"] <= asked.risk and not guarded:
+        sentences.append(
+            f"Always answering “{shorten(found['majority_class'], 60)}” is wrong on only "
+            f"{percent(1 - found['majority_accuracy'])} of the test rows, so a model that flags nothing would keep "
+            "this promise. Bound the missed share of the class that matters too."
+        )
+    table = certificate.classes
+    if certificate.certified and len(never := table["class"][(table["rows"] > 0) & table["risk"].isna()]):
+        sentences.append(f"On the test rows, the gate accepts no prediction of {listing(never, 5)}.")
+    if len(certificate.counted) < 0.9 * run.split_sizes["test"]:
+        sentences.append(
+            f"Only {len(certificate.counted):,} of the {count(run.split_sizes['test'], 'test row')} count as evidence: "
+            "one for each text or group that is in no other split. The promise is about such a row."
+        )
+    return sentences
+
+
+def _cause(certificate: Certificate, name: str) -> str:
+    needed, most = certificate.rows_needed(name)
+    limit, watched = _share(certificate.promise.limits[name]), _watched(certificate)
+    if most < needed:
+        rows = {"risk": "accepted rows", "max_missed": f"rows of {watched}", "max_false_flags": "other rows"}[name]
+        return (
+            f"A {LIMIT_NAMES[name]} of {limit} takes {needed:,} {rows} even with no error among them, and the test "
+            f"split has {most:,}."
+        )
+    return f"At no threshold do the test rows show a {LIMIT_NAMES[name]} clearly below {limit}."
+
+
+def _watched(certificate: Certificate) -> str:
+    return f"“{shorten(certificate.watched_class, 60)}”"
+
+
+def _share(value: float) -> str:
+    return f"{100 * value:.10g}%"

@@ -1,0 +1,76 @@
+"""The analysed data again, with the reviewed labels in place of the file's."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from secondguess.data.dataset import ReadOptions
+from secondguess.data.labels import label_key
+from secondguess.data.table import as_text, read_table
+from secondguess.errors import UserError
+from secondguess.runs.export import free_names
+from secondguess.runs.run import Run
+
+if TYPE_CHECKING:
+    from secondguess.judgements.review import Review
+
+FROM_RUN = (
+    "The analysed file is not at hand as it was, so the rows come from the run: their columns may be in another "
+    "order, and a row that was set aside for an empty text or label is missing."
+)
+
+
+def corrected_rows(review: Review) -> tuple[pd.DataFrame, list[str]]:
+    """The table, and a warning if it is not made from the file itself."""
+    run, marks = review.run, review.marks
+    columns, source = run.manifest["data"]["columns"], _source_cells(run)
+    table = _run_cells(run) if source is None else source
+    label = table[columns["label"]]
+    fixed = marks["label"][marks["verdict"] == "wrong_label"].map(_spellings(run))
+    with suppress(ValueError):  # Numbers stay numbers.
+        fixed = pd.to_numeric(fixed) if label.dtype.kind in "iuf" else fixed
+    is_same_kind = label.dtype.kind in "iuf" and fixed.dtype.kind in "iuf"
+    corrected = label.copy() if is_same_kind or fixed.empty else label.map(as_text).astype("str")
+    corrected[fixed.index] = fixed.astype(corrected.dtype)
+    added = pd.DataFrame({"original_label": label, "review_verdict": marks["verdict"], "review_note": marks["note"]})
+    added = added.reindex(table.index).astype({"review_verdict": "str", "review_note": "str"})
+    table = table.assign(**{columns["label"]: corrected})
+    table = table.set_axis(free_names(table.columns, added.columns), axis=1)
+    return table.join(added).reset_index(drop=True), [FROM_RUN] * (source is None)
+
+
+def has_source(run: Run) -> bool:
+    """Whether the rows came from one file, which is still there."""
+    return os.path.isfile(run.manifest["data"]["source"]) and bool((run.rows.index == run.rows["row"]).all())  # noqa: PTH113
+
+
+def _spellings(run: Run) -> dict[str, str]:
+    """Each class as the file most often writes it."""
+    commonest = run.rows.groupby("label")["file_label"].agg(lambda labels: labels.value_counts().index[0])
+    is_numbered = all(label_key(spelling) == str(position) for position, spelling in commonest.items())
+    return {name: commonest.get(i, str(i) if is_numbered else name) for i, name in enumerate(run.classes)}
+
+
+def _source_cells(run: Run) -> pd.DataFrame | None:
+    """The whole file, by id, if it still holds exactly the run's rows."""
+    data, rows = run.manifest["data"], run.rows
+    if not has_source(run):
+        return None
+    with suppress(UserError, KeyError):
+        cells = read_table(data["source"], **ReadOptions(**data["columns"]).for_table()).cells
+        texts, labels = (cells.loc[rows.index, data["columns"][role]].map(as_text) for role in ("text", "label"))
+        if (texts == rows["text"]).all() and (labels.str.strip() == rows["file_label"]).all():
+            return cells
+    return None
+
+
+def _run_cells(run: Run) -> pd.DataFrame:
+    columns = run.manifest["data"]["columns"]
+    names = {"text": columns["text"], "text_pair": columns["pair"], "file_label": columns["label"]}
+    cells = pd.DataFrame({name: run.rows[ours] for ours, name in names.items() if name}).join(run.other_columns)
+    has_split = any(name.casefold() == "split" for name in cells)
+    return cells if has_split else cells.assign(split=run.rows["split"])

@@ -1,0 +1,134 @@
+"""Putting a file through a gate a piece at a time. Finished pieces wait beside the output, so a repeat resumes."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from secondguess.data.dataset import ReadOptions
+from secondguess.data.table import Table, as_text
+from secondguess.data.unlabelled import NewTexts
+from secondguess.errors import UserError
+from secondguess.gating.drift import DriftWatch
+from secondguess.phrasing import count
+from secondguess.pipeline.gate import PIECE_ROWS, Gate
+from secondguess.progress import Advance, Progress, part_of
+from secondguess.runs.export import free_names, require_writable, write_pieces
+from secondguess.runs.storage import holding, replacing
+from secondguess.version import __version__
+
+
+def score_file(
+    gate: Gate, data: str | Path | pd.DataFrame, out: Path, options: ReadOptions, progress: Progress
+) -> dict[str, Any]:
+    require_writable(out)
+    if not isinstance(data, pd.DataFrame) and out.exists() and Path(data).expanduser().resolve() == out.resolve():
+        raise UserError(f"{out} is the file that is to be scored. Give --out another name.")
+    texts = NewTexts(data, options, gate.record["columns"], piece_rows=PIECE_ROWS)
+    job = [__version__, gate.record, gate.precision, texts.digest, texts.describe()]
+    work = out.with_name(f".{out.name}.partial")
+    folder = work / hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
+    busy = f"Another command is writing {out}. Wait for it, or stop it."
+    try:
+        with holding(work / ".lock", if_busy=busy, if_unwritable="Choose another --out."):
+            for stale in set(work.glob("[!.]*")) - {folder}:
+                shutil.rmtree(stale)
+            folder.mkdir(exist_ok=True)
+            resumed, notes = _score_pieces(gate, texts, folder, progress)
+            tally = _Tally(gate, texts.pieces_count)
+            escaped = write_pieces(map(tally.add, _finished(folder, texts.pieces_count)), out)
+            shutil.rmtree(folder)
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}. Once that is mended, a repeat resumes.") from error
+    shutil.rmtree(work, ignore_errors=True)
+    found = tally.summary()
+    warnings = [*texts.warnings, *notes, *found.pop("warnings"), *escaped]
+    return {"out": str(out), **found, "resumed_rows": resumed, "warnings": warnings}
+
+
+def _score_pieces(gate: Gate, texts: NewTexts, folder: Path, progress: Progress) -> tuple[int, list[str]]:
+    """It gives how many rows were already done, and warnings."""
+    if all(_piece_path(folder, number).exists() for number in range(texts.pieces_count)):
+        return texts.rows, []
+    for warning in (*texts.warnings, *gate.precision_warnings):  # Said now as well as at the end.
+        progress.say(f"Note: {warning}")
+    start = resumed = 0
+    with progress.task(f"Scoring {count(texts.rows, 'row')}") as advance:
+        for number, piece in enumerate(texts.pieces()):
+            share, path = len(piece.cells) / max(texts.rows, 1), _piece_path(folder, number)
+            if path.exists():
+                resumed += len(piece.cells)
+                advance(share)
+            else:
+                scored = _scored(gate, texts, piece, start, part_of(advance, share))
+                with replacing(path) as temporary:
+                    scored.to_parquet(temporary, index=False)
+            start += len(piece.cells)
+    if start != texts.rows:
+        shutil.rmtree(folder)
+        raise UserError(
+            f"{texts.name} changed while it was being scored. Repeat the command on a file that stands still."
+        )
+    return resumed, gate.precision_warnings
+
+
+def _scored(gate: Gate, texts: NewTexts, piece: Table, start: int, advance: Advance) -> pd.DataFrame:
+    cells = piece.cells.reset_index(drop=True)
+    read = {name: [as_text(cell) for cell in cells[column].tolist()] for name, column in texts.columns.items()}
+    table = pd.DataFrame(read, dtype="str").join(gate.decide(read["text"], read.get("text_pair"), advance))
+    table.insert(0, "row", range(start, start + len(cells)))
+    other = cells.drop(columns=list(texts.columns.values()))
+    return table.join(other.set_axis(free_names(other.columns, table.columns), axis=1))
+
+
+def _piece_path(folder: Path, number: int) -> Path:
+    return folder / f"{number}.parquet"
+
+
+def _finished(folder: Path, pieces: int) -> Iterator[pd.DataFrame]:
+    for number in range(pieces):
+        try:
+            yield pd.read_parquet(_piece_path(folder, number))
+        except pa.ArrowException as error:
+            _piece_path(folder, number).unlink()
+            raise UserError("A piece of the stopped job was damaged, and is removed. Repeat the command.") from error
+
+
+class _Tally:
+    def __init__(self, gate: Gate, pieces: int) -> None:
+        self._gate, self._watch = gate, DriftWatch(gate.record["reference"], pieces=pieces)
+        self._counts = dict.fromkeys(("rows", "accepted", "deferred", "empty", "truncated"), 0)
+
+    def add(self, piece: pd.DataFrame) -> pd.DataFrame:
+        self._watch.add(piece["uncertainty"].to_numpy(), self._counts["rows"])
+        accepted = piece["decision"] == "accept"
+        found = (
+            len(piece),
+            accepted.sum(),
+            (~accepted).sum(),
+            piece["uncertainty"].isna().sum(),
+            piece["truncated"].sum(),
+        )
+        self._counts = {
+            name: total + int(more) for (name, total), more in zip(self._counts.items(), found, strict=True)
+        }
+        return piece
+
+    def summary(self) -> dict[str, Any]:
+        counts, certificate = self._counts, self._gate.certificate
+        drifted = self._watch.warnings(counts["accepted"], certificate["coverage"])
+        empty = [f"{count(counts['empty'], 'row')} deferred for an empty text."] * bool(counts["empty"])
+        cut = [f"{count(counts['truncated'], 'text')} too long to be read whole."] * bool(counts["truncated"])
+        return counts | {
+            "coverage": counts["accepted"] / counts["rows"] if counts["rows"] else None,
+            "certified_coverage": certificate["coverage"],
+            "risk_bound": certificate["risk_bound"],
+            "drifted": bool(drifted),
+            "drift": self._watch.distance,
+            "warnings": drifted + empty + cut,
+        }

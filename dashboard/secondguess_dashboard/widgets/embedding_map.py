@@ -1,0 +1,54 @@
+"""The map of the embeddings. A selection on it opens Failures."""
+
+from typing import Any
+
+import streamlit as st
+
+from secondguess.figures import atoms as figures
+from secondguess.runs import browsing
+from secondguess.runs.geometry import Layout, Region
+from secondguess.runs.run import Run
+from secondguess_dashboard import view_state
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets.panels import chart, panel
+from secondguess_dashboard.widgets.row_table import one_line
+
+LAYOUTS: dict[str, Layout] = {"PCA": "pca", "t-SNE": "tsne"}
+AXES = {"pca": ("First principal component", "Second principal component"), "tsne": ("t-SNE 1", "t-SNE 2")}
+
+
+def embedding_map(run: Run) -> None:
+    caption = "Draw round some rows to list them in Failures."
+    card = panel("Map of the embeddings", name="map", numbers=lambda: points.reset_index(drop=True), caption=caption)
+    with card:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            options: dict[str, Any] = {"required": True, "bind": "query-params"}
+            colour = st.segmented_control(
+                "Colour by", ["Correctness", "Uncertainty"], default="Correctness", key="colour", **options
+            )
+            name = st.segmented_control(
+                "Layout", list(LAYOUTS), default="PCA", key="layout", help=HELP["layout"], **options
+            )
+        layout, key = LAYOUTS[name], run.recommendation.estimator
+        with st.spinner("Laying out the rows"):
+            placed = run.embedding_map(layout)
+        ids = placed.index[placed["drawn"]]
+        rows = browsing.row_listing(run, ids)
+        points = placed.loc[ids, ["x", "y"]].assign(
+            row=rows["row"],
+            text=one_line(rows, 90),
+            wrong=run.rows["wrong"],
+            shade=100 * run.scores[key].rank(pct=True),
+        )
+
+        def selected(xs: list[float], ys: list[float]) -> None:
+            view_state.go("failures", region=str(Region.of_outline(layout, xs, ys)))
+
+        title = f"Uncertainty by {run.estimator_name(key)}, percentile" if colour == "Uncertainty" else None
+        figure = figures.embedding_map(points, axes=AXES[layout], shade_title=title)
+        chart(figure, name="map", alt="Each row's place in the model's embedding", on_outline=selected)
+        if len(ids) < len(run.rows):
+            reach = (
+                "A selection takes in the others too." if len(placed) > len(ids) else "A selection lists only these."
+            )
+            st.caption(f"A random {len(ids):,} of the {len(run.rows):,} rows are drawn. {reach}")

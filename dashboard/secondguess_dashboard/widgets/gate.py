@@ -1,0 +1,93 @@
+"""Asking for a promise, and seeing whether a threshold keeps it."""
+
+import io
+import zipfile
+from typing import Any
+
+import streamlit as st
+
+from secondguess.gating import findings
+from secondguess.gating.certificate import Certificate
+from secondguess.gating.promise import Promise
+from secondguess.pipeline.gate_making import make_gate
+from secondguess.runs import reports
+from secondguess.runs.run import Run
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.panels import panel
+
+CONFIDENCES = {"90%": 0.9, "95%": 0.95, "99%": 0.99}
+LISTED_CLASSES = 6
+
+
+def gate_section(run: Run) -> None:
+    left, right = st.columns([1, 3])
+    with left, st.card("Promise"):
+        certificate = Certificate(run, _promise(run))
+    table = certificate.classes.sort_values("rows", kind="stable")
+    with right, panel("Certified gate", name="gate", numbers=lambda: table, help=HELP["gate"]):
+        text.lead(findings.verdict(certificate))
+        text.findings(findings.details(certificate))
+        if warnings := findings.warnings(certificate):
+            text.notice(warnings, warning=True)
+        if certificate.certified:
+            _classes(table)
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                label, icon = "Download the gate", ":material/download:"
+                st.download_button(label, lambda: _zipped(certificate), "gate.zip", icon=icon, on_click="ignore")
+                text.command(reports.command_on(run, "gate", *certificate.promise.flags(), "--out=gate"))
+
+
+def _promise(run: Run) -> Promise:
+    def share(label: str, key: str, value: float | None) -> float | None:
+        options: dict[str, Any] = {"key": key, "bind": "query-params", "help": HELP[key], "placeholder": "No limit"}
+        chosen = st.number_input(label, 0.01, 99.0, value, step=0.5, format="%g", **options)
+        return None if chosen is None else round(chosen / 100, 10)
+
+    linked: dict[str, Any] = {"bind": "query-params"}
+    risk = share("Most errors among accepted, %", "max_risk", 5.0) or 0.05
+    sure = st.segmented_control(
+        "With confidence", list(CONFIDENCES), default="95%", required=True, key="sure", **linked
+    )
+    keys = {run.estimator_name(key): key for key in run.estimators}
+    recommended = f"Recommended: {run.estimator_name(run.recommendation.estimator)}"
+    name = st.selectbox("By", list(keys), None, placeholder=recommended, key="gate_by", help=HELP["gate_by"], **linked)
+    of_class = st.selectbox("Also bound one class", run.classes, None, placeholder="None", key="watch", **linked)
+    limits = (
+        [None, None]
+        if of_class is None
+        else [
+            share("Most of it missed, %", "max_missed", None),
+            share("Most of the others flagged, %", "max_false_flags", None),
+        ]
+    )
+    return Promise(risk, CONFIDENCES[sure], of_class, limits[0], limits[1], keys.get(name or ""))
+
+
+def _classes(table: Any) -> None:
+    columns = st.column_config
+    shares = {
+        "automated": ("Automated", "automated"),
+        "missed": ("Missed", "max_missed"),
+        "falsely_flagged": ("Falsely flagged", "max_false_flags"),
+        "risk": ("Wrong when accepted", "class_risk"),
+    }
+    st.dataframe(
+        table.assign(**(100 * table[list(shares)])),
+        column_config={
+            "class": columns.TextColumn("Class"),
+            "rows": columns.NumberColumn("Test rows", format="localized"),
+        }
+        | {name: columns.NumberColumn(title, help=HELP[key], format="%.1f%%") for name, (title, key) in shares.items()},
+        hide_index=True,
+        placeholder="–",
+        height="content" if len(table) <= LISTED_CLASSES else 250,
+        alt="What the gate does to each class",
+    )
+
+
+def _zipped(certificate: Certificate) -> bytes:
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in make_gate(certificate.run, certificate.promise)[1].items():
+            archive.writestr(f"gate/{name}", content)
+    return file.getvalue()

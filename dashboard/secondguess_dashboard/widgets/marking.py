@@ -1,0 +1,91 @@
+"""Marking one row, and the rows like it that help to decide."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from secondguess.errors import UserError
+from secondguess.judgements.corrections import VERDICTS
+from secondguess.judgements.review import MAX_NOTE_CHARACTERS, Review, Verdict
+from secondguess.runs import browsing
+from secondguess.runs.run import Run
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.panels import panel
+from secondguess_dashboard.widgets.row_table import row_cards
+
+PROBLEM = "marking_problem"
+
+
+def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | None = None) -> None:
+    """`then` is called once a verdict is stored."""
+    run, row = review.run, review.run.rows.loc[row_id]
+    mark = review.marks.loc[row_id] if row_id in review.marks.index else None
+    # A key that is pressed twice must not reach the next row, and another viewer's mark must show.
+    key = f"{review.plan.keys[row_id][-16:]}_{None if mark is None else hash(tuple(mark))}"
+    others = [name for name in run.classes if name != run.classes[row["label"]]]
+
+    def store(verdict: Verdict, *, advance: bool = True) -> None:
+        label = st.session_state.get(f"label_{key}", others[0]) if verdict == "wrong_label" else None
+        try:
+            review.mark(row_id, verdict, label=label, note=st.session_state[f"note_{key}"])
+        except UserError as error:
+            st.session_state[PROBLEM] = f"The mark was not stored. {error}"
+        else:
+            if then is None:  # The buttons may be out of sight.
+                st.toast(f"Row {row['row']}: {VERDICTS[verdict].lower()}", icon=":material/check:")
+            elif advance:
+                then()
+
+    def amend() -> None:
+        if mark is not None:
+            store(mark["verdict"], advance=False)
+
+    def clear() -> None:
+        try:
+            review.unmark(row_id)
+        except UserError as error:
+            st.session_state[PROBLEM] = f"The mark was not cleared. {error}"
+
+    right_label: Verdict = "model_error" if row["wrong"] else "correct"
+    verdicts: dict[Verdict, str] = {right_label: "E", "wrong_label": "W", "ambiguous": "A"}
+    with st.container(horizontal=True, gap="xsmall"):
+        for verdict, shortcut in verdicts.items():
+            chosen = mark is not None and mark["verdict"] == verdict
+            st.button(
+                VERDICTS[verdict],
+                key=f"{verdict}_{key}",
+                shortcut=shortcut,
+                type="primary" if chosen else "secondary",
+                on_click=store,
+                args=(verdict,),
+            )
+        if mark is not None:
+            st.button("Clear", key=f"clear_{key}", type="tertiary", on_click=clear)
+    with st.container(horizontal=True):
+        if len(others) > 1:
+            likeliest = (
+                mark["label"] if mark is not None and mark["label"] in others else review.plan.alternative(row_id)
+            )
+            st.selectbox("If wrong, it should be", others, others.index(likeliest), key=f"label_{key}", on_change=amend)
+        st.text_input(
+            "Note",
+            "" if mark is None else mark["note"],
+            max_chars=MAX_NOTE_CHARACTERS,
+            placeholder="A note, stored with the verdict",
+            label_visibility="visible" if len(others) > 1 else "collapsed",
+            key=f"note_{key}",
+            on_change=amend,
+        )
+    if problem := st.session_state.pop(PROBLEM, None):
+        text.notice([problem], warning=True)
+
+
+def neighbour_panel(run: Run, row_id: int, most: int) -> None:
+    nearest, twins = browsing.neighbour_listing(run, row_id, most), browsing.conflicting_rows(run, row_id)
+    with panel("Nearest neighbours", name="neighbours", numbers=lambda: nearest, help=HELP["neighbours"]):
+        if len(twins):
+            text.note("The same text with another label:")
+            row_cards(run, twins.head(most))
+            text.note("Other texts:")
+        row_cards(run, nearest)
