@@ -26,7 +26,7 @@ CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 """The chance of an error at each percentile of the uncertainty."""
 UNTARGETED = ("94% accurate, barely ranked", "5.1% errors at any threshold")
-"""No valid test could reach the coverage target on these."""
+"""Here the risk stays so near the limit that 5,000 rows cannot show it to be below."""
 PEAK = """
 import resource, sys, secondguess
 secondguess.score(*sys.argv[1:3], out=sys.argv[3], device="cpu", progress=False)

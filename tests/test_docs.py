@@ -36,6 +36,17 @@ def test_the_study_example_runs(run):
     assert len(set(run_examples("docs/studies.md", run=run)["links"])) == 3
 
 
+def test_the_review_example_runs(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len(run_examples("docs/review.md", run=run)["review"].marks) == 1
+
+
+@pytest.mark.filterwarnings("ignore:The scores have drifted")
+def test_the_gate_example_runs(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_examples("docs/gates.md", run=run, risk=0.3)["answer"].prediction == "positive"
+
+
 def test_the_example_estimator_works():
     margin = run_examples("docs/architecture.md")["Margin"]()
     assert margin.score(Outputs(np.log([[0.7, 0.2, 0.1]]))) == pytest.approx([-0.5])

@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import secondguess
+from secondguess.runs.geometry import Region
 from secondguess_dashboard.widgets.row_table import ROW_HEIGHT
 from tests.samples import AWKWARD, command
 
@@ -227,3 +228,45 @@ def test_two_tabs_try_edits_at_once(page, browser, run, url):
     page.keyboard.press("Control+Enter")
     expect(page.locator(".st-key-edited .sg-line")).to_have_text([f"{AWKWARD[0]} {AWKWARD[1]} was grey"] * 4)
     expect(page.locator(".st-key-original .sg-line").first).to_have_text("the lamp was awful")
+
+
+def test_from_a_force_bar_to_its_atom_and_from_the_map_to_its_rows(page, url, run):
+    page.goto(f"{url}/failures")
+    click_mark(page, page.locator(".st-key-force_chart .barlayer .trace").last.locator(".point").first)
+    expect(page.locator(".st-key-class_mix_panel")).to_contain_text("PMI with errors")
+    (atom,) = parse_qs(urlsplit(page.url).query)["atom"]
+    assert int(atom) in run.sue_terms.loc[[run.scores["sr"][run.rows["wrong"]].idxmin()], "atom"].tolist()
+
+    area = page.locator(".st-key-map_chart .nsewdrag")
+    expect(area).to_be_attached()
+    settle(page)
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    for step, (x, y) in enumerate([(0.5, 0.03), (0.01, 0.01), (0.01, 0.99), (0.5, 0.99)]):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=5)
+        if step == 0:
+            page.mouse.down()
+    page.mouse.up()
+    expect(page.get_by_text("selected region")).to_be_visible()
+    region = Region.parse(parse_qs(urlsplit(page.url).query)["region"][0])
+    errors = (region.holds(run.embedding_map()) & run.rows["wrong"]).sum()
+    assert 0 < errors < run.rows["wrong"].sum()
+    expect(page.locator(".sg-lead")).to_contain_text(f"{errors} of the")
+
+
+def test_keys_mark_rows_but_not_while_a_note_is_typed(page, url, run):
+    queue = secondguess.review(run).queue(3)
+    page.goto(f"{url}/review")
+    page.get_by_placeholder("A note").press_sequentially("we saw a typo")
+    page.get_by_role("heading", name="Which labels are wrong?").click()
+    for place, key in enumerate("we"):
+        settle(page)
+        page.keyboard.press(key)
+        expect(page.locator(".sg-passage")).to_have_text(queue.iloc[place + 1]["text"])
+    page.reload()
+    expect(page.locator(".sg-passage")).to_have_text(queue.iloc[2]["text"])
+    marks = secondguess.review(run).marks.loc[queue.index[:2], ["verdict", "note"]]
+    assert marks.to_numpy().tolist() == [["wrong_label", "we saw a typo"], ["model_error", ""]]
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Parquet").click()
+    assert pd.read_parquet(download.value.path()).at[queue.index[0], "label"] == queue.iloc[0]["alternative"]

@@ -18,7 +18,7 @@ from secondguess_dashboard.widgets.row_table import PAGE_ROWS
 from tests.samples import AWKWARD, reviews, tiny_model
 
 APP = str(files("secondguess_dashboard") / "app.py")
-PAGES = ["overview", "failures", "saliency", "calibration", "risk"]
+PAGES = ["overview", "failures", "atoms", "review", "saliency", "calibration", "risk"]
 
 
 def visit(page="overview", **query):
@@ -71,7 +71,7 @@ def test_overview(run):
     assert f"right on {(test['label'] == test['prediction']).mean():.1%} of 300 test rows" in words(app)
     assert f"of the {len(errors_of(run))} errors" in words(app)
     assert sum(int(cell) for cell in figure(app, "confusion")["data"][1]["text"]) == 300
-    assert len(figure(app, "estimators")["layout"]["yaxis"]["ticktext"]) == 9
+    assert len(figure(app, "estimators")["layout"]["yaxis"]["ticktext"]) == 12
     assert app.dataframe[0].value["rows"].sum() == 300
     assert all(metric.help for metric in app.metric)
 

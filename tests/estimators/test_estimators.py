@@ -118,7 +118,7 @@ def test_cross_fitted_terms_add_up_to_the_scores():
     np.testing.assert_allclose(np.bincount(terms.row, terms.contribution), found, atol=1e-12)
 
 
-@pytest.mark.parametrize("key", ["md", "sue"])
+@pytest.mark.parametrize("key", ["md", "sue", "class_rate", "knn", "combined"])
 def test_cross_fitting_hides_a_folds_own_labels(key):
     outputs, labels, _ = clustered()
 

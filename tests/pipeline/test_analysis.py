@@ -57,6 +57,8 @@ def test_scrambled_test_labels_change_nothing_that_is_fitted(model_folder):
     honest, other = (analyze(model_folder, frame, mc_passes=2) for frame in (data, scrambled))
     assert list(honest.scores) == list(ESTIMATORS)
     pd.testing.assert_frame_equal(honest.scores, other.scores, check_exact=True)
+    assert honest.recommendation == other.recommendation
+    assert honest.atoms.index.equals(other.atoms.index)
     assert honest.evaluation["temperature"] == other.evaluation["temperature"]
     assert other.evaluation["accuracy"] < honest.evaluation["accuracy"] - 0.3
 

@@ -28,8 +28,8 @@ def test_format_1_opens_whole(workspace):
     ]
     assert first[["confidence", "u_sue"]].tolist() == pytest.approx([0.989720909, 0.159237850])
     assert (run.logits.shape, run.embeddings.shape) == ((160, 3), (160, 32))
-    assert all(visit(page).get("plotly_chart") for page in PAGES if page != "saliency")
-    assert all(first["text"] in words(visit(page, row="0")) for page in ("saliency", "try_it"))
+    assert all(visit(page).get("plotly_chart") for page in PAGES if page not in ("saliency", "review"))
+    assert all(first["text"] in words(visit(page, row="0")) for page in ("saliency", "try_it", "review"))
     assert "Repeat the analysis to add them" in words(visit("failures"))
 
 
@@ -44,7 +44,7 @@ def test_format_2_opens_whole(workspace):
         "flipped": 7,
         "already wrong": 3,
     }
-    assert all(visit(page).get("plotly_chart") for page in PAGES)
+    assert all(visit(page).get("plotly_chart") for page in PAGES if page != "review")
 
 
 def test_format_3_opens_whole(workspace):
@@ -70,6 +70,42 @@ def test_judgements_of_format_1_open_whole_and_their_links_still_work(workspace)
     page = TestClient(make_app(found.study.database)).get("/r/e0109823759a901ce217445fafc774d460a99e55c3ba5612").text
     assert "Item 2 of 10" in page
     assert '<mark class="l9">very</mark>' in page
+
+
+def test_judgements_of_format_1_are_read_unchanged_and_migrate_at_the_first_mark(run, workspace):
+    path = shutil.copy(FIXTURES / "judgements_format_1.sqlite", workspace / "judgements.sqlite")
+    before, review = secondguess.study.results("old").summary(), secondguess.review(run)
+    assert review.marks.empty
+    assert path.read_bytes() == (FIXTURES / "judgements_format_1.sqlite").read_bytes()
+    review.mark(0, "ambiguous")
+    assert (review.marks.index.tolist(), secondguess.study.results("old").summary()) == ([0], before)
+
+
+def test_judgements_of_format_2_find_their_rows(workspace):
+    """The marks in it are made up."""
+    shutil.copy(FIXTURES / "judgements_format_2.sqlite", workspace / "judgements.sqlite")
+    shutil.copytree(FIXTURES / "format_1", workspace / "cached_runs" / "old")
+    assert secondguess.review("old").marks[["verdict", "label", "note"]].to_numpy().tolist() == [
+        ["wrong_label", "neutral", "a simulated note"],
+        ["ambiguous", "positive", ""],
+        ["model_error", "neutral", ""],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "uncertainty"),
+    [("md", 15.52652), ("sue", -0.0916789), ("knn", 0.04), ("class_rate", 0.227848), ("combined", 0.0297295)],
+)
+def test_a_gate_of_format_1_decides_as_it_did(key, uncertainty):
+    model, tokenizer = tiny_model()
+    gate = secondguess.load(FIXTURES / "gate_format_1" / key, gate_model=model, tokenizer=tokenizer)
+    expected = "positive", 0.7021117, uncertainty, "accept", False
+    assert gate.predict("the lamp was lovely")[0] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_run_of_any_format_gives_a_gate(tmp_path, version):
+    assert secondguess.gate(secondguess.Run(FIXTURES / f"format_{version}"), risk=0.9, out=tmp_path / "gate").out
 
 
 def test_a_trained_model_of_format_1_keeps_its_record(tmp_path):

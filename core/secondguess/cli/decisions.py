@@ -74,6 +74,10 @@ def score(
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
     header: o.Header = None,
+    separator: Annotated[
+        str | None,
+        Option(help="',', ';', '|', tab, or none for one column. Guessed if left out.", rich_help_panel=o.DATA),
+    ] = None,
     model: Annotated[
         str | None, Option(help="Where the gate's model is, if it has moved.", metavar="DIR", rich_help_panel=o.MODEL)
     ] = None,

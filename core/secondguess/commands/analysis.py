@@ -9,9 +9,9 @@ import numpy as np
 
 from secondguess.data.columns import Column
 from secondguess.data.dataset import ReadOptions, Source
-from secondguess.data.delimited import Quoting
 from secondguess.data.demo import DEMO_ATTACK_ROWS, DEMO_EXPLAINED_ROWS, DEMO_MODEL, demo_data
 from secondguess.data.labels import LabelMap
+from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.model.long_texts import Long
 from secondguess.pipeline.adversary import AttackOptions

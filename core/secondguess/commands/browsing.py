@@ -6,7 +6,7 @@ from typing import Any
 
 from secondguess.data.columns import Column
 from secondguess.data.dataset import ReadOptions, Source, read_dataset
-from secondguess.data.delimited import Quoting
+from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database, StorageError
 from secondguess.judgements.review import Review
@@ -73,11 +73,8 @@ def delete_run(run: str, workspace: Folder) -> list[str]:
 
 def export(run: str | Run, out: str | Path, *, workspace: Folder = None) -> Path:
     """Write each row with its prediction and uncertainties to a .parquet, .csv or .jsonl file."""
-    path = Path(out).expanduser()
     opened = Workspace(workspace).open(run)
-    if str(path.resolve()) == opened.manifest["data"]["source"]:
-        raise UserError(f"{path} is the file that this run analysed. Give --out another name.")
-    write_table(opened.to_frame(), path)
+    write_table(opened.to_frame(), path := opened.output_path(out))
     return path
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from secondguess.data.columns import Column
 from secondguess.data.dataset import ReadOptions, Source
-from secondguess.data.delimited import Quoting
+from secondguess.data.separators import Quoting
 from secondguess.gating import folder
 from secondguess.gating.certificate import Certificate
 from secondguess.gating.promise import Promise
@@ -60,6 +60,7 @@ def score(
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
+    separator: str | None = None,
     model: Any = None,
     tokenizer: Any = None,
     trust_remote_code: bool = False,
@@ -76,5 +77,5 @@ def score(
     if not isinstance(gate, Gate):
         loading: dict[str, Any] = {"trust_remote_code": trust_remote_code, "device": device, "precision": precision}
         gate = Gate(gate, model=model, tokenizer=tokenizer, progress=report, **loading)
-    options = ReadOptions(text, pair, encoding=encoding, quoting=quoting, header=header)
+    options = ReadOptions(text, pair, encoding=encoding, quoting=quoting, header=header, separator=separator)
     return score_file(gate, data, Path(out).expanduser().absolute(), options, report)

@@ -7,8 +7,8 @@ from typing import Any
 
 from secondguess.data.columns import Column
 from secondguess.data.dataset import ReadOptions, Source
-from secondguess.data.delimited import Quoting
 from secondguess.data.labels import LabelMap
+from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.gating.folder import is_gate
 from secondguess.model.long_texts import Long, Reading

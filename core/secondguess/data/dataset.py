@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from secondguess.data.columns import Column, Columns, choose_columns, is_familiar_name
-from secondguess.data.delimited import Quoting
 from secondguess.data.labels import label_key
+from secondguess.data.separators import Quoting
 from secondguess.data.splits import SPLIT_NAMES, draw_splits, link_groups, number_texts
 from secondguess.data.table import Table, as_text, read_table
 from secondguess.errors import UserError
@@ -28,9 +28,10 @@ class ReadOptions:
     encoding: str | None = None
     quoting: Quoting | None = None
     header: bool | None = None
+    separator: str | None = None
 
     def for_table(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("encoding", "quoting", "header", "is_column_name")}
+        return {name: getattr(self, name) for name in ("encoding", "quoting", "header", "separator", "is_column_name")}
 
     def is_column_name(self, cell: str) -> bool:
         """Whether a cell of the first row shows it to be a header. A number may be a position instead."""

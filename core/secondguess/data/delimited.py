@@ -1,25 +1,18 @@
 """CSV and TSV as people save them. A file is gone through several times, and never held whole."""
 
 import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice, zip_longest
-from typing import Any, Literal
 
+from secondguess.data import separators
+from secondguess.data.separators import MAX_TITLE_LINES, NO_SEPARATOR, SEPARATORS, Quoting
 from secondguess.data.text_file import TextFile
 from secondguess.errors import UserError
 from secondguess.phrasing import count
 
-Quoting = Literal["csv", "none"]
 Record = tuple[int, list[str]]
 """A row's first line in the file, and its cells."""
-
-NO_SEPARATOR = "\0"
-"""It cannot occur in a text file."""
-SEPARATORS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
-MAX_TITLE_LINES = 10
 
 
 class Delimited:
@@ -36,6 +29,7 @@ class Delimited:
         header: bool | None,
         is_column_name: Callable[[str], bool],
         unlabelled: bool = False,
+        separator: str | None = None,
     ) -> None:
         if quoting not in (None, "csv", "none"):
             raise UserError(f"--quoting must be csv or none, not '{quoting}'.")
@@ -43,23 +37,44 @@ class Delimited:
         self._file, self._unlabelled = file, unlabelled
         self.warnings: list[str] = []
         self._hint = re.match(r"sep=([\t,;|])(?=[\r\n])", file.sample)  # Excel's own way to name the separator
-        self._separator = self._hint[1] if self._hint else self._guess_separator(is_column_name)
+        shows_header = not unlabelled
+        if separator is not None or self._hint:
+            self._separator = (
+                self._hint[1] if self._hint and not separator else separators.named_separator(separator or "")
+            )
+        elif not unlabelled:
+            self._separator = separators.likeliest_separator(file)
+        else:
+            self._separator, shows_header = separators.separator_if_any(file, is_column_name)
+            if not shows_header and any(candidate in file.sample for candidate in SEPARATORS):
+                reading = SEPARATORS.get(self._separator, "one column of texts")
+                self.warnings.append(f"{file.name} is read as {reading}. If it is not, pass --separator.")
         self._quoting = quoting or self._guess_quoting()
         self.format = SEPARATORS.get(self._separator, "one column of texts")
 
         opening = list(islice(self._filled(self._quoting), MAX_TITLE_LINES + 1))
         if not opening:
             raise UserError(f"{file.name} has no rows. It needs a text{'' if unlabelled else ' and a label'} in each.")
-        # Rows of a single cell above a wider one are a title.
-        if titles := next((place for place, (_, cells) in enumerate(opening) if len(_trimmed(cells)) > 1), 0):
+        # Rows of a single cell above a wider one are a title. With no labels and no header, they may be texts.
+        titles = next((place for place, (_, cells) in enumerate(opening) if len(_trimmed(cells)) > 1), 0)
+        if unlabelled and (header is False or not (shows_header or any(map(is_column_name, opening[titles][1])))):
+            titles = 0
+        if titles:
             self.warnings.append(f"{count(titles, 'line')} above the header of {file.name} left out as a title.")
         self._first_line, first = opening[titles]
         recurring = self._measure(first)
         first = self._padded(first)
-        if header is None and not any(is_column_name(cell) and i not in recurring for i, cell in enumerate(first)):
+        named = any(is_column_name(cell) and i not in recurring for i, cell in enumerate(first))
+        if unlabelled and self._width == 1:
+            named = separators.is_lone_name(first[0], is_column_name)
+        elif unlabelled:
+            named = named and not _has_text([cell for cell in first if not is_column_name(cell)])
+        if header is None and not named:
             header = self._guess_header(first, bool(recurring))
         self._has_header = header is not False
         self.header = first if self._has_header else [""] * self._width
+        if unlabelled and not (self._has_header or self._hint):
+            self._first_line = 1
 
     def rows(self) -> Iterator[Record]:
         """All of one width."""
@@ -90,47 +105,21 @@ class Delimited:
                 )
             self._width, self._last_line = max(self._width, len(_trimmed(cells))), line
             recurring.update(i for i, cell in unseen.items() if i < len(cells) and cells[i].strip() == cell)
-        return set() if self._unlabelled else recurring
+        return recurring
 
     def _guess_header(self, first: list[str], has_label: bool) -> bool:
-        has_text = any(len(cell.split()) > 2 or len(cell.strip()) > 40 for cell in first)
-        is_row = has_text and (has_label or self._unlabelled)
-        if self._separator == NO_SEPARATOR and self._file.name.lower().endswith(".txt"):
-            is_row = True
+        is_row = _has_text(first) and (has_label or self._unlabelled)
+        # Losing a text is worse than scoring a name.
+        is_row |= self._unlabelled and self._width == 1 and not (first[0].isidentifier() and self._is_table)
         reading, fix = ("a row", "the header, pass --header") if is_row else ("the header", "a row, pass --no-header")
         self.warnings.append(f"Line {self._first_line} of {self._file.name} is read as {reading}. If it is {fix}.")
         return not is_row
-
-    def _guess_separator(self, is_column_name: Callable[[str], bool]) -> str:
-        regularity = {separator: self._regularity(separator) for separator in SEPARATORS}
-        best = max(regularity, key=regularity.__getitem__)
-        if not self._unlabelled:
-            return best
-        for separator in sorted(regularity, key=regularity.__getitem__, reverse=True):
-            first = next(iter(self._sampled(separator, "csv")), [])
-            if len(first) > 1 and any(map(is_column_name, first)) and all(len(cell.split()) < 5 for cell in first):
-                return separator
-        if first and len(first) == 1 and is_column_name(first[0]):
-            return NO_SEPARATOR
-        # Lines of prose hold commas too, but not the same number in nearly each.
-        is_prose = self._file.name.lower().endswith(".txt") and best != "\t"
-        return NO_SEPARATOR if is_prose or regularity[best] < 0.75 else best
-
-    def _regularity(self, separator: str) -> float:
-        """The share of rows that have the commonest number of cells, if that is more than one."""
-        best = 0.0
-        modes: tuple[Quoting, ...] = ("csv", "none") if separator == "\t" else ("csv",)
-        for quoting in modes:
-            widths = list(map(len, self._sampled(separator, quoting)))
-            for _, rows in Counter(width for width in widths if width > 1).most_common(1):
-                best = max(best, rows / len(widths))
-        return best
 
     def _guess_quoting(self) -> Quoting:
         """Spreadsheets quote TSV as they do CSV, but in GLUE's TSV a quote is a plain character."""
         if self._separator not in ("\t", NO_SEPARATOR):
             return "csv"
-        if not self._file.has_quotes or (self._separator == NO_SEPARATOR and self._file.name.lower().endswith(".txt")):
+        if not self._file.has_quotes:
             return "none"
         lines = rows = differs_from = 0
         widths, same_shape, bare = set(), True, False
@@ -144,29 +133,30 @@ class Delimited:
                     # A program that quotes would never have left a bare quote inside a cell.
                     bare = bare or any(a == b and '"' in a for a, b in zip(plain[1], quoted[1], strict=False))
         except UserError:
-            return "none"
-        if lines != rows and len(widths) == 1 and self._separator == "\t":
+            return self._plain_quotes()
+        if lines != rows and len(widths) == 1 and (self._separator == "\t" or not self._is_table):
             raise UserError(
                 f"{self._file.name} has {lines:,} lines, or {rows:,} if the quotes from line {differs_from} on join "
                 "some of them. Pass --quoting none if quotes are plain characters, or --quoting csv if they enclose "
                 "texts."
             )
-        return "none" if bare and same_shape else "csv"
+        is_prose = self._separator == NO_SEPARATOR and not self._is_table
+        return self._plain_quotes() if (bare or is_prose) and same_shape else "csv"
 
-    def _sampled(self, separator: str, quoting: Quoting) -> list[list[str]]:
-        return list(filter(None, self._reader(io.StringIO(self._file.sample, newline=""), separator, quoting, False)))
+    def _plain_quotes(self) -> Quoting:
+        if self._separator == NO_SEPARATOR and self._is_table:
+            self.warnings.append(
+                f"The double quotes in {self._file.name} do not pair up as CSV's do, so they stay in the texts."
+            )
+        return "none"
 
-    def _reader(self, lines: Iterable[str], separator: str, quoting: Quoting, strict: bool) -> Any:
-        # With "a, b" spacing, a quoted cell starts after the space.
-        spaced = separator in ",;|" and bool(
-            re.match(rf"[^\r\n{separator}]*(\{separator} +[^\r\n{separator}]+)+[\r\n]", self._file.sample)
-        )
-        mode: Any = csv.QUOTE_MINIMAL if quoting == "csv" else csv.QUOTE_NONE
-        return csv.reader(lines, delimiter=separator, quoting=mode, strict=strict, skipinitialspace=spaced)
+    @property
+    def _is_table(self) -> bool:
+        return not self._file.name.lower().endswith(".txt")
 
     def _records(self, quoting: Quoting) -> Iterator[Record]:
         lines = chain(["\n"], islice(self._file.lines(), 1, None)) if self._hint else self._file.lines()
-        reader, line = self._reader(lines, self._separator, quoting, True), 1
+        reader, line = separators.reader(self._file, lines, self._separator, quoting, strict=True), 1
         try:
             for cells in reader:
                 yield line, [cell.replace("\r\n", "\n") for cell in cells]
@@ -179,6 +169,10 @@ class Delimited:
 
     def _filled(self, quoting: Quoting) -> Iterator[Record]:
         return (record for record in self._records(quoting) if _is_filled(record[1]))
+
+
+def _has_text(cells: list[str]) -> bool:
+    return any(len(cell.split()) > 2 or len(cell.strip()) > 40 for cell in cells)
 
 
 def _is_filled(cells: list[str]) -> bool:

@@ -14,8 +14,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from secondguess.data.delimited import Delimited, Quoting
+from secondguess.data.delimited import Delimited
 from secondguess.data.json_lines import JsonLines, kind_of
+from secondguess.data.separators import Quoting
 from secondguess.data.text_file import TextFile
 from secondguess.errors import UserError
 
@@ -56,6 +57,7 @@ class TableSource:
         header: bool | None,
         is_column_name: Callable[[str], bool],
         unlabelled: bool = False,
+        separator: str | None = None,
     ) -> None:
         if not isinstance(source, str | Path):
             raise UserError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
@@ -85,7 +87,12 @@ class TableSource:
             self._reader = JsonLines(text)
         else:
             self._reader = Delimited(
-                text, quoting=quoting, header=header, is_column_name=is_column_name, unlabelled=unlabelled
+                text,
+                quoting=quoting,
+                header=header,
+                is_column_name=is_column_name,
+                unlabelled=unlabelled,
+                separator=separator,
             )
         self.format, self.warnings = self._reader.format, text.warnings + self._reader.warnings
 
@@ -124,9 +131,10 @@ class TableSource:
             parquet, start = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False), 0
             groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
             widest = max((group.total_byte_size / max(group.num_rows, 1) for group in groups), default=1)
-            names = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
-            batches = parquet.iter_batches(int(np.clip(PIECE_CHARACTERS / max(widest, 1), 1, rows)), columns=names)
-            nothing = pa.RecordBatch.from_pylist([], parquet.schema_arrow).select(names)
+            # An index that pandas stored may be the only key to join on.
+            names = [name.replace("__index_level_0__", "index") for name in parquet.schema_arrow.names]
+            batches = parquet.iter_batches(int(np.clip(PIECE_CHARACTERS / max(widest, 1), 1, rows)))
+            nothing = pa.RecordBatch.from_pylist([], parquet.schema_arrow)
             for batch in batches if parquet.metadata.num_rows else [nothing]:
                 columns = dict(zip(_distinct_names(names), map(_arrow_column, batch.columns), strict=True))
                 yield Table(self.path.name, pd.DataFrame(columns), start + np.arange(len(batch)), "row", self.format)

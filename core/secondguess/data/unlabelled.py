@@ -52,7 +52,15 @@ class NewTexts:
     def describe(self) -> list[Any]:
         """With the `digest`, all that decides the rows."""
         options = self._options
-        return [self.name, self.columns, options.encoding, options.quoting, options.header, self._piece_rows]
+        return [
+            self.name,
+            self.columns,
+            options.encoding,
+            options.quoting,
+            options.header,
+            options.separator,
+            self._piece_rows,
+        ]
 
     def _choose(self, table: Table, known: dict[str, str | None]) -> tuple[dict[str, str], list[str]]:
         text, pair = self._options.text, self._options.pair

@@ -146,7 +146,12 @@ class Certificate:
         return self.run.classes[self.run.rows["label"][self.run.is_test].value_counts().sort_index().idxmin()]
 
     def _bound(self, name: str, limit: float) -> Bound:
-        rows, scores = self.run.rows.iloc[self.counted], self._scores[self.counted]
+        """One text that is wrong and often repeated is little evidence, yet it would break the promise in use."""
+        every = self._bound_on(self.run.is_test, name, limit)
+        return self._bound_on(self.counted, name, limit)._replace(floor=every.events / np.maximum(every.trials, 1))
+
+    def _bound_on(self, positions: np.ndarray, name: str, limit: float) -> Bound:
+        rows, scores = self.run.rows[["label", "prediction", "wrong"]].iloc[positions], self._scores[positions]
         if name == "risk":
             return certification.risk_bound(self._candidates, scores, rows["wrong"].to_numpy(), limit)
         belongs, flagged = (

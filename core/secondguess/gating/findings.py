@@ -87,7 +87,7 @@ def warnings(certificate: Certificate) -> list[str]:
     table = certificate.classes
     if certificate.certified and len(never := table["class"][(table["rows"] > 0) & table["risk"].isna()]):
         sentences.append(f"On the test rows, the gate accepts no prediction of {listing(never, 5)}.")
-    if len(certificate.counted) < 0.9 * run.split_sizes["test"]:
+    if len(certificate.counted) < 0.95 * run.split_sizes["test"]:
         sentences.append(
             f"Only {len(certificate.counted):,} of the {count(run.split_sizes['test'], 'test row')} count as evidence: "
             "one for each text or group that is in no other split. The promise is about such a row."

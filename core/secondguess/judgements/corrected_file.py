@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from secondguess.judgements.review import Review
 
 FROM_RUN = (
-    "The analysed file is not at hand as it was, so the rows come from the run: their columns may be in another "
-    "order, and a row that was set aside for an empty text or label is missing."
+    "The analysed rows are not at hand as one unchanged file, so they come from the run, each with its split. Their "
+    "columns may be in another order, and a row that was set aside for an empty text or label is missing."
 )
 
 
@@ -31,16 +31,23 @@ def corrected_rows(review: Review) -> tuple[pd.DataFrame, list[str]]:
     table = _run_cells(run) if source is None else source
     label = table[columns["label"]]
     fixed = marks["label"][marks["verdict"] == "wrong_label"].map(_spellings(run))
-    with suppress(ValueError):  # Numbers stay numbers.
-        fixed = pd.to_numeric(fixed) if label.dtype.kind in "iuf" else fixed
-    is_same_kind = label.dtype.kind in "iuf" and fixed.dtype.kind in "iuf"
-    corrected = label.copy() if is_same_kind or fixed.empty else label.map(as_text).astype("str")
-    corrected[fixed.index] = fixed.astype(corrected.dtype)
+    corrected = _with_labels(label, fixed)
     added = pd.DataFrame({"original_label": label, "review_verdict": marks["verdict"], "review_note": marks["note"]})
     added = added.reindex(table.index).astype({"review_verdict": "str", "review_note": "str"})
     table = table.assign(**{columns["label"]: corrected})
     table = table.set_axis(free_names(table.columns, added.columns), axis=1)
     return table.join(added).reset_index(drop=True), [FROM_RUN] * (source is None)
+
+
+def _with_labels(labels: pd.Series, fixed: pd.Series) -> pd.Series:
+    """Numbers and booleans stay what they are, where the new labels allow it."""
+    if labels.dtype.kind in "biuf":
+        with suppress(ValueError):
+            values = pd.to_numeric(fixed.replace({"True": "1", "False": "0"})).astype(labels.dtype)
+            (typed := labels.copy())[fixed.index] = values
+            return typed
+    (texts := labels.map(as_text).astype("str"))[fixed.index] = fixed.astype("str")
+    return texts
 
 
 def has_source(run: Run) -> bool:
@@ -61,9 +68,14 @@ def _source_cells(run: Run) -> pd.DataFrame | None:
     if not has_source(run):
         return None
     with suppress(UserError, KeyError):
-        cells = read_table(data["source"], **ReadOptions(**data["columns"]).for_table()).cells
+        cells = read_table(
+            data["source"], **ReadOptions(**data["columns"], **data.get("reading", {})).for_table()
+        ).cells
         texts, labels = (cells.loc[rows.index, data["columns"][role]].map(as_text) for role in ("text", "label"))
-        if (texts == rows["text"]).all() and (labels.str.strip() == rows["file_label"]).all():
+        same_other = (
+            cells.loc[rows.index, run.other_columns.columns].map(as_text).equals(run.other_columns.map(as_text))
+        )
+        if same_other and (texts == rows["text"]).all() and (labels.str.strip() == rows["file_label"]).all():
             return cells
     return None
 

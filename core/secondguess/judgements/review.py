@@ -117,9 +117,7 @@ class Review:
 
     def export(self, out: str | Path) -> Path:
         """Write `to_frame()` to a .parquet, .csv or .jsonl file."""
-        path = Path(out).expanduser()
-        if str(path.resolve()) == self.run.manifest["data"]["source"]:
-            raise UserError(f"{path} is the file that this run analysed. Give --out another name.")
+        path = self.run.output_path(out)
         table, warnings = corrected_file.corrected_rows(self)
         self.out, self.warnings = path, warnings + write_table(table, path)
         return path

@@ -33,6 +33,12 @@ class Bound(NamedTuple):
     events: np.ndarray
     trials: np.ndarray
     limit: float
+    floor: np.ndarray | None = None
+    """Under each candidate, a rate that must be within the limit too. It can only make the test stricter."""
+
+    def upper(self, levels: ArrayLike, at: int | slice = slice(None)) -> np.ndarray:
+        found = upper_bound(self.events[at], self.trials[at], levels)
+        return found if self.floor is None else np.maximum(found, self.floor[at])
 
 
 def choose_candidates(uncertainty: ArrayLike, errors: ArrayLike) -> Candidates:
@@ -68,7 +74,7 @@ def last_certified(candidates: Candidates, bounds: Sequence[Bound], allowance: f
     found, level = None, 0.0
     for position, weight in enumerate(candidates.weights):
         level += allowance * weight
-        if all(upper_bound(one.events[position], one.trials[position], level) <= one.limit for one in bounds):
+        if all(one.upper(level, position) <= one.limit for one in bounds):
             found = position
         else:
             level = 0.0
@@ -79,10 +85,10 @@ def lowest_limit(candidates: Candidates, bound: Bound, others: Sequence[Bound], 
     """The lowest limit on `bound` at which some candidate passes, with the `others` as they are."""
     # The first candidate to pass has been handed nothing.
     levels = allowance * candidates.weights
-    limits = upper_bound(bound.events, bound.trials, levels)
+    limits = bound.upper(levels)
     for other in others:
-        limits[upper_bound(other.events, other.trials, levels) > other.limit] = 1.0
-    return float(limits.min()) if limits.min() < 1 else None
+        limits[other.upper(levels) > other.limit] = 1.0
+    return lowest if (lowest := float(limits.min(initial=1.0))) < 1 else None
 
 
 def certified_threshold(

@@ -56,11 +56,10 @@ def identify_loaded(model: Any, tokenizer: Any, *, as_base: bool = False, unset:
     identifying = copy.deepcopy(model.config)
     identifying.update(dict.fromkeys(unset))
     digest = hashlib.sha256(identifying.to_json_string().encode())
-    digest.update(ascii((sorted(tokenizer.get_vocab().items()), tokenizer.model_max_length)).encode())
-    digest.update(ascii((tokenizer.truncation_side, tokenizer("Éa b.", "C d")["input_ids"])).encode())
-    for name, tensor in model.state_dict().items():
-        digest.update(name.encode())
-        digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    weights = hashlib.sha256(ascii(sorted((model.config.id2label or {}).items())).encode())
+    for part in _content(model, tokenizer):
+        digest.update(part)
+        weights.update(part)
     name = model.name_or_path or type(model).__name__
     config = model.config.to_dict()
     classes = (classes_if_any(config) if has_head else None) if as_base else classes_of(config, name)
@@ -68,7 +67,17 @@ def identify_loaded(model: Any, tokenizer: Any, *, as_base: bool = False, unset:
     if hasattr(model.config, CONFIG_MARK) and model.name_or_path:
         commit = getattr(model.config, "_commit_hash", None)
         card = hub_card(name, commit) if commit else read_card(Path(name))
-    return ModelSource(name, digest.hexdigest(), classes, model=model, tokenizer=tokenizer, card=card)
+    return ModelSource(
+        name, digest.hexdigest(), classes, model=model, tokenizer=tokenizer, card=card, weights=weights.hexdigest()
+    )
+
+
+def _content(model: Any, tokenizer: Any) -> Iterator[Any]:
+    yield ascii((sorted(tokenizer.get_vocab().items()), tokenizer.model_max_length)).encode()
+    yield ascii((tokenizer.truncation_side, tokenizer("Éa b.", "C d")["input_ids"])).encode()
+    for name, tensor in model.state_dict().items():
+        yield name.encode()
+        yield tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
 
 
 def load_tokenizer(name: str, **options: Any) -> Any:

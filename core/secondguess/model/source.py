@@ -30,6 +30,8 @@ class ModelSource:
     tokenizer: Any = None
     card: Card | None = None
     has_own_code: bool = False
+    weights: str | None = None
+    """For a loaded model, a hash without the configuration, which each release of transformers writes differently."""
 
     @property
     def is_tatu(self) -> bool:

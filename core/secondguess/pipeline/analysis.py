@@ -136,6 +136,7 @@ class _Analysis:
                 "revision": source.revision,
                 "method": source.card and source.card.method,
                 "temperature": source.temperature,
+                "weights": source.weights and {"hash": source.weights, "transformers": version("transformers")},
             },
             "data": plan.data_record,
             "settings": asdict(plan.settings),

@@ -21,7 +21,7 @@ from secondguess.phrasing import percent
 from secondguess.pipeline import scoring
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.settings import Settings
-from secondguess.pipeline.stored_run import recorded_model, trust_in
+from secondguess.pipeline.stored_run import MissingModelError, recorded_model, trust_in
 from secondguess.progress import Advance, Progress, part_of
 from secondguess.tatu.triplet import Texts, as_lists
 
@@ -77,7 +77,13 @@ class Gate:
         self.precision = stored["precision"] if precision == "auto" else precision
         chosen: dict[str, Any] = {"device": device, "precision": self.precision}
         Settings(**stored | chosen)  # A mistake is reported before the model is looked for.
-        source = recorded_model(record["model"], self.folder, owner, record["model"]["in_memory"], model, tokenizer)
+        try:
+            source = recorded_model(record["model"], self.folder, owner, record["model"]["in_memory"], model, tokenizer)
+        except MissingModelError as error:
+            raise UserError(
+                f"{error.cause} Say where its own model is with --model (for load, gate_model= and tokenizer=), or "
+                "analyse the new one and certify that."
+            ) from error
         chosen["trust_remote_code"] = trust_in(source, owner, stored["trust_remote_code"], trust_remote_code)
         self._model = ModelWork(source, Settings(**stored | chosen), progress or Progress(show=False))
 

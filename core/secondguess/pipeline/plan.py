@@ -95,6 +95,12 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
         "columns": dataset.columns._asdict(),
         "label_mapping": {label: classes[position] for label, position in mapping.items()},
         "reference": reference and reference.name,
+        "reading": {name: getattr(request.reading, name) for name in ("encoding", "quoting", "header")},
+        "other_sources": [
+            str(Path(file).expanduser().resolve())
+            for file in (request.calibration, request.dev, request.reference, request.shift)
+            if isinstance(file, str | Path)
+        ],
     }
     warnings = [
         *_training_warnings(source, rows),

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -102,21 +104,24 @@ def recorded_model(
                 raise
             continue
         if source.revision != revision and in_memory:
-            source = _as_loaded(source, revision)
+            source = _as_loaded(source, record)
         if source.revision == revision:
             return source
         cause = f"{source.name} is not the model that {owner} was made with."
     raise MissingModelError(cause)
 
 
-def _as_loaded(source: ModelSource, revision: str) -> ModelSource:
+def _as_loaded(source: ModelSource, record: dict[str, Any]) -> ModelSource:
     """A model that was analysed in memory is known by its weights, so only loading can recognise it."""
     from secondguess.model.loading import identify_loaded, load_model
 
+    revision, weights = record["revision"], record.get("weights")
+    upgraded = weights and weights["transformers"] != version("transformers")
     with suppress(UserError):
         loaded = load_model(source)
         # Saving a model fills in these fields.
         for unset in ((), ("architectures",), ("architectures", "dtype")):
-            if (found := identify_loaded(*loaded, unset=unset)).revision == revision:
-                return found
+            found = identify_loaded(*loaded, unset=unset)
+            if found.revision == revision or (upgraded and weights and found.weights == weights["hash"]):
+                return replace(found, revision=revision)
     return source

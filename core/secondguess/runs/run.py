@@ -119,6 +119,13 @@ class Run:
     def store(self) -> StageStore:
         return StageStore(self.folder, self._stages)
 
+    def output_path(self, out: str | Path) -> Path:
+        """It must be none of the run's own inputs."""
+        path, data = Path(out).expanduser(), self.manifest["data"]
+        if str(path.resolve()) in (data["source"], *data.get("other_sources", [])):
+            raise UserError(f"{path} is the file that this run analysed. Give --out another name.")
+        return path
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints. The metrics are fractions, measured on the test split."""
         return {

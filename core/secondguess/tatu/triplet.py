@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
@@ -143,4 +144,6 @@ def _as_list(texts: Texts, name: str, allow_empty: bool) -> list[str]:
         elif not isinstance(text, str) or not (allow_empty or text.strip()):
             blank = "" if allow_empty else " that is not blank"
             raise UserError(f"{name}[{position}] is {text!r:.60}. Each must be a string{blank}.")
+        elif re.search("[\ud800-\udfff]", text):
+            raise UserError(f"{name}[{position}] has half of a Unicode surrogate pair. Remove it.")
     return listed

@@ -34,7 +34,7 @@ def gate_section(run: Run) -> None:
             _classes(table)
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 label, icon = "Download the gate", ":material/download:"
-                st.download_button(label, lambda: _zipped(certificate), "gate.zip", icon=icon, on_click="ignore")
+                st.download_button(label, lambda: zipped(certificate), "gate.zip", icon=icon, on_click="ignore")
                 text.command(reports.command_on(run, "gate", *certificate.promise.flags(), "--out=gate"))
 
 
@@ -86,7 +86,7 @@ def _classes(table: Any) -> None:
     )
 
 
-def _zipped(certificate: Certificate) -> bytes:
+def zipped(certificate: Certificate) -> bytes:
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, content in make_gate(certificate.run, certificate.promise)[1].items():
             archive.writestr(f"gate/{name}", content)
