@@ -13,7 +13,9 @@ COLUMN_CONDITIONS: dict[str, Any] = {"is": [], "contains": "", "min": None, "max
 RUN_CHOICES: dict[str, Any] = {
     **dict.fromkeys(("true", "predicted", "class", "split", "column", "gate_by", "watch")),
 }
-RUN_WIDGETS = ("estimator", "variant", "shift", "probabilities", "method", "beside", "words_by")
+USUAL_ESTIMATOR = "usual_estimator"
+"""The default of the page that is open."""
+RUN_WIDGETS = ("variant", "shift", "probabilities", "method", "beside", "words_by")
 
 
 def whole_number(key: str) -> int | None:
@@ -52,7 +54,7 @@ def leave_run() -> None:
     # These have no default that suits every run, so their widgets start afresh.
     for key in RUN_WIDGETS:
         st.session_state.pop(key, None)
-    _reset(RUN_CHOICES)
+    _reset(RUN_CHOICES | {"estimator": st.session_state.get(USUAL_ESTIMATOR)})
     leave_linked()
     leave_column()
 

@@ -114,7 +114,7 @@ def test_a_linked_row_opens_on_its_page_and_its_bars_add_up(run):
     blue, red, score = figure(app, "force")["data"]
     assert sum(blue["x"]) - sum(red["x"]) == pytest.approx(row["u_sue"])
     assert score["x"] == pytest.approx([row["u_sue"]])
-    assert len(numbers(figure(app, "percentiles")["data"][0]["x"])) == 9
+    assert len(numbers(figure(app, "percentiles")["data"][0]["x"])) == 12
     assert len(figure(app, "stacked_forces")["data"][2]["x"]) == PAGE_ROWS
 
 
@@ -134,10 +134,15 @@ def test_nonsense_in_the_url_is_ignored(run, page):
             "method",
             "beside",
             "words_by",
+            "atom",
+            "list",
+            "layout",
+            "max_risk",
+            "watch",
         ],
         "../9e99",
     )
-    assert visit(page, **query).get("plotly_chart")
+    assert visit(page, **query).get("dataframe" if page == "review" else "plotly_chart")
 
 
 def test_the_coverage_slider_counts_what_is_left(run):
@@ -231,7 +236,7 @@ def test_browsing_imports_no_torch(explained_run):
     script = (
         "import sys\nfrom streamlit.testing.v1 import AppTest\n"
         f"app = AppTest.from_file({APP!r}, default_timeout=60).run()\n"
-        f"assert all(app.switch_page(f'views/{{page}}.py').run().get('plotly_chart') for page in {PAGES})\n"
+        f"assert all(app.switch_page(f'views/{{page}}.py').run().get('download_button') for page in {PAGES})\n"
         "assert not {'torch', 'transformers', 'numba', 'shap', 'captum'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

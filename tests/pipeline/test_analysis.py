@@ -133,7 +133,7 @@ def test_classes_in_another_order_are_noticed(model_folder):
 @pytest.mark.parametrize("rows", [1, 2, 12])
 def test_a_tiny_file_gets_what_can_be_computed(model_folder, rows):
     summary = analyze(model_folder, reviews(rows)).summary()
-    assert list(summary["estimators"]) == ["sr", "entropy", "tatu"]
+    assert list(summary["estimators"]) == ["sr", "entropy", "tatu"] + ["class_rate"] * (rows == 12)
     assert "10 rows" in summary["left_out"]["md"]
     assert any(warning.startswith("SUE is left out") for warning in summary["warnings"])
     assert summary["calibration"]["scaled"] is None

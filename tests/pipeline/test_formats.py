@@ -99,8 +99,9 @@ def test_judgements_of_format_2_find_their_rows(workspace):
 def test_a_gate_of_format_1_decides_as_it_did(key, uncertainty):
     model, tokenizer = tiny_model()
     gate = secondguess.load(FIXTURES / "gate_format_1" / key, gate_model=model, tokenizer=tokenizer)
-    expected = "positive", 0.7021117, uncertainty, "accept", False
-    assert gate.predict("the lamp was lovely")[0] == pytest.approx(expected, rel=1e-4)
+    (found,) = gate.predict("the lamp was lovely")
+    assert (found.prediction, found.decision) == ("positive", "accept")
+    assert (found.confidence, found.uncertainty) == pytest.approx((0.7021117, uncertainty), rel=1e-4)
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])

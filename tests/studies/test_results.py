@@ -193,7 +193,7 @@ def test_purging_needs_confirmation_and_leaves_no_trace(study, cli, monkeypatch)
 
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [("PRAGMA user_version = 2", "Upgrade"), ("PRAGMA application_id = 7", "other program"), (None, "restore a copy")],
+    [("PRAGMA user_version = 99", "Upgrade"), ("PRAGMA application_id = 7", "other program"), (None, "restore a copy")],
 )
 def test_a_file_that_is_not_ours_to_write_is_left_alone(study, statement, message, capsys):
     if statement:

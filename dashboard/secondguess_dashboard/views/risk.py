@@ -43,7 +43,7 @@ def main() -> None:
     summary = st.container(gap="xsmall")
     left, right = st.columns([1, 3])
     with left, st.card("Hand-over"):
-        key = filters.choose_estimator(run, "Estimator", default=run.recommendation.estimator)
+        key = filters.choose_estimator(run, "Estimator", recommending=True)
         coverage = (
             st.slider(
                 "Coverage",
