@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import secondguess
 from secondguess import UserError
-from secondguess.data.dataset import ReadOptions, read_dataset
-from secondguess.data.delimited import Delimited
-from secondguess.data.text_file import TextFile
+from secondguess.data.dataset import read_dataset
+from secondguess.data.options import ReadOptions
+from secondguess.data.table import read_table
 from tests.samples import shared_file
 
 ROWS = [
@@ -69,11 +69,11 @@ def test_each_form_gives_the_same_rows_whatever_its_extension(tmp_path, form):
     st.lists(st.text('ab ,;\t|"\né', min_size=1).filter(str.strip), min_size=1, max_size=8),
     st.sampled_from(",;\t|"),
 )
-def test_a_written_file_is_read_back_or_refused(texts, separator):
+def test_a_written_file_is_read_back_or_refused(tmp_path_factory, texts, separator):
     rows = [[text, "yes"] for text in texts]
     try:
-        file = TextFile(lambda: io.BytesIO(delimited(rows, delimiter=separator).encode()), "data", None)
-        found = [cells for _, cells in Delimited(file, quoting=None, header=True, is_column_name=bool).rows()]
+        (path := tmp_path_factory.getbasetemp() / "written").write_bytes(delimited(rows, delimiter=separator).encode())
+        found = read_table(path, ReadOptions(header=True)).cells.to_numpy().tolist()
     except UserError as error:
         assert "--quoting" in str(error)
     else:

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secondguess.data.dataset import ReadOptions, assign_splits, read_dataset
+from secondguess.data.dataset import assign_splits, read_dataset
+from secondguess.data.options import ReadOptions
 from secondguess.data.splits import draw_splits
 
 

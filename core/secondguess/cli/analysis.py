@@ -43,6 +43,8 @@ def analyze(
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
     header: o.Header = None,
+    separator: o.Separator = None,
+    sheet: o.Sheet = None,
     calibration: Annotated[
         Path | None,
         Option(
@@ -139,6 +141,8 @@ def attack(
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
     header: o.Header = None,
+    separator: o.Separator = None,
+    sheet: o.Sheet = None,
     trust_remote_code: o.TrustRemoteCode = False,
     model: o.MovedModel = None,
     device: o.Device = "auto",

@@ -52,20 +52,15 @@ def inspect(
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
     header: o.Header = None,
+    separator: o.Separator = None,
+    sheet: o.Sheet = None,
     workspace: Annotated[Path | None, Option(hidden=True)] = None,
     as_json: o.Json = False,
 ) -> None:
     """Show how a file is read, without a model."""
-    reading: dict[str, Any] = {
-        "text": text,
-        "pair": pair,
-        "label": label,
-        "group": group,
-        "encoding": encoding,
-        "quoting": quoting,
-        "header": header,
-    }
-    printing.show(secondguess.inspect(data, **reading), printing.file_description, as_json)
+    arguments: dict[str, Any] = dict(locals())
+    del arguments["as_json"], arguments["workspace"]
+    printing.show(secondguess.inspect(**arguments), printing.file_description, as_json)
 
 
 @app.command("list")

@@ -67,17 +67,15 @@ def gate(
 
 def score(
     gate: Annotated[Path, Argument(help="A folder that `gate --out` wrote.", metavar="GATE")],
-    data: Annotated[Path, Argument(help="A CSV, TSV, JSON Lines, Parquet or text file of new texts.", metavar="DATA")],
+    data: Annotated[Path, Argument(help="New texts, in any form that `analyze` reads.", metavar="DATA")],
     out: Annotated[Path, Option(help="A .parquet, .csv or .jsonl file.", metavar="FILE")],
     text: o.Text = None,
     pair: o.Pair = None,
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
     header: o.Header = None,
-    separator: Annotated[
-        str | None,
-        Option(help="',', ';', '|', tab, or none for one column. Guessed if left out.", rich_help_panel=o.DATA),
-    ] = None,
+    separator: o.Separator = None,
+    sheet: o.Sheet = None,
     model: Annotated[
         str | None, Option(help="Where the gate's model is, if it has moved.", metavar="DIR", rich_help_panel=o.MODEL)
     ] = None,

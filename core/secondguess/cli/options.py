@@ -7,7 +7,10 @@ from typer import Argument, Option
 
 DATA, MODEL, ESTIMATORS, DASHBOARD = "Reading the data", "Running the model", "Estimators", "Dashboard"
 
-Data = Annotated[Path, Argument(help="A CSV, TSV, JSON Lines or Parquet file of labelled texts.", metavar="DATA")]
+Data = Annotated[
+    Path,
+    Argument(help="A CSV, TSV, JSON, Parquet or Excel file, a saved data set, or hf:OWNER/NAME#SPLIT.", metavar="DATA"),
+]
 RunName = Annotated[str, Argument(help="A run's name, as `list` shows it.", metavar="RUN")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on stdout, and nothing else.")]
 Workspace = Annotated[
@@ -25,7 +28,7 @@ def _column(help: str) -> object:
 
 Text = Annotated[str | None, _column("The text's column: a name, or a position from 0. Guessed if left out.")]
 Pair = Annotated[str | None, _column("The second text's column, or 'none'. Guessed if left out.")]
-Label = Annotated[str | None, _column("The label's column. Guessed if left out.")]
+Label = Annotated[str | None, _column("The label's column, or 'none'. Guessed if left out.")]
 Group = Annotated[str | None, _column("Rows with the same value here stay in one split.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if not UTF-8.", rich_help_panel=DATA)]
 Quoting = Annotated[
@@ -45,6 +48,10 @@ Header = Annotated[
         rich_help_panel=DATA,
     ),
 ]
+Separator = Annotated[
+    str | None, Option(help="',', ';', '|', tab, or none for one column. Guessed if left out.", rich_help_panel=DATA)
+]
+Sheet = Annotated[str | None, Option(help="Which sheet of an Excel workbook.", metavar="NAME", rich_help_panel=DATA)]
 
 LabelMap = Annotated[
     str | None,

@@ -79,7 +79,8 @@ def file_description(description: dict[str, Any]) -> Iterator[RenderableType]:
         yield f"  other: {', '.join(description['other_columns'])}"
     classes = list(description["classes"].items())
     lines = [(name, f"{rows:,}", percent(rows / description["rows"])) for name, rows in classes[:CLASSES_SHOWN]]
-    yield table(["Class", ">Rows", ">Share"], lines)
+    if lines:
+        yield table(["Class", ">Rows", ">Share"], lines)
     if len(classes) > CLASSES_SHOWN:
         yield f"... and {len(classes) - CLASSES_SHOWN:,} more classes"
     examples = [

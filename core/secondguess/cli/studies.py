@@ -1,6 +1,5 @@
 """The commands under `secondguess study`."""
 
-import io
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -197,6 +196,7 @@ def _serve_until_stopped(server: Any, result: dict[str, Any], as_json: bool) -> 
 def _read_wording(value: str) -> str:
     if not value.startswith("@"):
         return value
+    from secondguess.data.opening import held_content
     from secondguess.data.text_file import TextFile
 
     try:
@@ -207,11 +207,11 @@ def _read_wording(value: str) -> str:
     if len(content) > MAX_WORDING_BYTES or content.startswith((b"PK\x03\x04", b"%PDF", b"{\\rtf")):
         raise UserError(f"{path} is not a short plain text. Save the wording as a .txt file.")
     try:
-        text = TextFile(lambda: io.BytesIO(content), path.name, None)
+        text = TextFile(held_content(path.name, content), None)
     except UserError:
         raise UserError(f"Cannot tell the encoding of {path}. Save it as UTF-8.") from None
     if text.warnings:
         console.print(f"Warning: {path.name} is not UTF-8. Check its accents in the preview.", style="yellow")
     if text.is_blank:
         raise UserError(f"{path} is empty. Write the wording into it, or leave the option out for the usual one.")
-    return "".join(text.lines())
+    return text.read()

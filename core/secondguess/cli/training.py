@@ -32,6 +32,8 @@ def train(
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
     header: o.Header = None,
+    separator: o.Separator = None,
+    sheet: o.Sheet = None,
     dev: Annotated[
         Path | None, Option(help="The held-out rows. Default: 15% of DATA.", metavar="FILE", rich_help_panel=o.DATA)
     ] = None,

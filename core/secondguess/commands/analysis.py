@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from secondguess.data.columns import Column
-from secondguess.data.dataset import ReadOptions, Source
 from secondguess.data.demo import DEMO_ATTACK_ROWS, DEMO_EXPLAINED_ROWS, DEMO_MODEL, demo_data
 from secondguess.data.labels import LabelMap
+from secondguess.data.options import ReadOptions, Source
 from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.model.long_texts import Long
@@ -45,6 +45,8 @@ def analyze(
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
+    separator: str | None = None,
+    sheet: str | None = None,
     calibration: Source | None = None,
     dev: Source | None = None,
     reference: Source | None = None,
@@ -82,7 +84,7 @@ def analyze(
     With `serve`, the dashboard opens after the first pass and the call returns at Ctrl-C; `on_done` is
     given the finished run before that wait.
     """
-    reading = ReadOptions(text, pair, label, group, encoding, quoting, header)
+    reading = ReadOptions(text, pair, label, group, encoding, quoting, header, separator, sheet)
     settings = Settings(
         mc_passes,
         mc_dropout,
@@ -196,6 +198,8 @@ def attack(
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
+    separator: str | None = None,
+    sheet: str | None = None,
     model: Any = None,
     tokenizer: Any = None,
     trust_remote_code: bool = False,
@@ -227,7 +231,7 @@ def attack(
         tokenizer,
         device,
         trust_remote_code,
-        ReadOptions(text, pair, label, None, encoding, quoting, header),
+        ReadOptions(text, pair, label, None, encoding, quoting, header, separator, sheet),
         label_map,
     )
     return run_attack(request, Progress(show=progress))

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from secondguess.data.columns import Column
-from secondguess.data.dataset import ReadOptions, Source, read_dataset
+from secondguess.data.dataset import read_dataset
+from secondguess.data.options import ReadOptions, Source
 from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database, StorageError
@@ -29,9 +30,13 @@ def inspect(
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
+    separator: str | None = None,
+    sheet: str | None = None,
 ) -> dict[str, Any]:
     """How a file is read: its `rows`, its `text`, `pair` and `label` columns, `classes` and `warnings`."""
-    return read_dataset(data, ReadOptions(text, pair, label, group, encoding, quoting, header)).describe()
+    return read_dataset(
+        data, ReadOptions(text, pair, label, group, encoding, quoting, header, separator, sheet), needs_labels=False
+    ).describe()
 
 
 def list_runs(*, workspace: Folder = None) -> list[dict[str, Any]]:

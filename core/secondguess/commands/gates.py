@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from secondguess.data.columns import Column
-from secondguess.data.dataset import ReadOptions, Source
+from secondguess.data.options import ReadOptions, Source
 from secondguess.data.separators import Quoting
 from secondguess.gating import folder
 from secondguess.gating.certificate import Certificate
@@ -61,6 +61,7 @@ def score(
     quoting: Quoting | None = None,
     header: bool | None = None,
     separator: str | None = None,
+    sheet: str | None = None,
     model: Any = None,
     tokenizer: Any = None,
     trust_remote_code: bool = False,
@@ -77,5 +78,7 @@ def score(
     if not isinstance(gate, Gate):
         loading: dict[str, Any] = {"trust_remote_code": trust_remote_code, "device": device, "precision": precision}
         gate = Gate(gate, model=model, tokenizer=tokenizer, progress=report, **loading)
-    options = ReadOptions(text, pair, encoding=encoding, quoting=quoting, header=header, separator=separator)
+    options = ReadOptions(
+        text, pair, encoding=encoding, quoting=quoting, header=header, separator=separator, sheet=sheet
+    )
     return score_file(gate, data, Path(out).expanduser().absolute(), options, report)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from secondguess.data.columns import Column
-from secondguess.data.dataset import ReadOptions, Source
 from secondguess.data.labels import LabelMap
+from secondguess.data.options import ReadOptions, Source
 from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.gating.folder import is_gate
@@ -38,6 +38,8 @@ def train(
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
+    separator: str | None = None,
+    sheet: str | None = None,
     dev: Source | None = None,
     revision: str | None = None,
     trust_remote_code: bool = False,
@@ -73,7 +75,7 @@ def train(
         data,
         Path(out).expanduser().resolve(),
         options,
-        ReadOptions(text, pair, label, group, encoding, quoting, header),
+        ReadOptions(text, pair, label, group, encoding, quoting, header, separator, sheet),
         Reading(max_length, long, max_windows),
         dev=dev,
         label_map=label_map,

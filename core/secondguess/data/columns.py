@@ -1,16 +1,17 @@
 """Which columns hold the text, its pair, the label and the group."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from secondguess.data.table import Table, as_text
+from secondguess.data.cells import Table, as_text
 from secondguess.errors import UserError
 from secondguess.phrasing import listing
 
 Column = str | int
 """A name, or a position from 0."""
+Labels = Literal["needed", "optional", "none"]
 
 PAIR_NAMES = (
     ("text", "textpair"),
@@ -24,14 +25,14 @@ PAIR_NAMES = (
 )
 TEXT_NAMES = ("text", "sentence", "review", "commenttext", "comment", "tweet", "content", "document", "body")
 LABEL_NAMES = ("label", "labels", "goldlabel", "class", "target", "category", "sentiment", "intent", "y")
-NO_PAIR = "none"
+NO_PAIR = NO_LABEL = "none"
 SAMPLE_ROWS = 2000
 
 
 class Columns(NamedTuple):
     text: str
     pair: str | None
-    label: str
+    label: str | None
     group: str | None
 
 
@@ -40,17 +41,36 @@ def is_familiar_name(name: str) -> bool:
 
 
 def choose_columns(
-    table: Table, *, text: Column | None, pair: Column | None, label: Column | None, group: Column | None
+    table: Table,
+    text: Column | None,
+    pair: Column | None,
+    label: Column | None,
+    group: Column | None,
+    *,
+    needs_labels: bool,
 ) -> tuple[Columns, list[str]]:
     """Take the columns that the user named and guess the rest, with a warning for each doubtful guess."""
-    chosen, warnings = _choose(table, text, pair, label, group, labelled=True)
+    refused = label == NO_LABEL and NO_LABEL not in table.cells
+    if refused and needs_labels:
+        raise UserError(f"This needs the labels of {table.name}. Name their column with --label.")
+    text = 0 if text is None and len(table.cells.columns) == 1 else text
+    labels: Labels = "none" if refused else "needed" if needs_labels else "optional"
+    chosen, warnings = _choose(table, text, pair, None if refused else label, group, labels)
+    if labels == "optional" and label is None:
+        if "label" in chosen and not any(as_text(cell).strip() for cell in table.cells[chosen["label"]]):
+            del chosen["label"]
+        if "label" not in chosen:
+            warnings.append(
+                f"{table.name} has no labels, so it gets only predictions and the uncertainties that need none. "
+                "If it has some, name their column with --label."
+            )
     group_name = None if group is None else _find(table, "group", group)
-    return Columns(chosen["text"], chosen.get("pair"), chosen["label"], group_name), warnings
+    return Columns(chosen["text"], chosen.get("pair"), chosen.get("label"), group_name), warnings
 
 
 def choose_text_columns(table: Table, *, text: Column | None, pair: Column | None) -> tuple[str, str | None, list[str]]:
     """The same for a file with no labels."""
-    chosen, warnings = _choose(table, text, pair, None, None, labelled=False)
+    chosen, warnings = _choose(table, text, pair, None, None, "none")
     return chosen["text"], chosen.get("pair"), warnings
 
 
@@ -60,8 +80,7 @@ def _choose(
     pair: Column | None,
     label: Column | None,
     group: Column | None,
-    *,
-    labelled: bool,
+    labels: Labels,
 ) -> tuple[dict[str, str], list[str]]:
     single = pair == NO_PAIR and NO_PAIR not in table.cells
     given = {"text": text, "pair": None if single else pair, "label": label}
@@ -85,17 +104,20 @@ def _choose(
             break
     warnings = []
     for role, names, fits in (("text", TEXT_NAMES, _is_prose), ("label", LABEL_NAMES, _is_categorical)):
-        if role in chosen or (role == "label" and not labelled):
+        if role in chosen or (role == "label" and labels == "none"):
             continue
         if found := next(filter(None, (named(name, role) for name in names)), None):
             chosen[role] = found
             continue
         free = [name for name in table.cells if name not in chosen.values() and _plain(name) != "split"]
         candidates = [name for name in free if fits(_sample(table, name))]
+        if role == "label" and labels == "optional" and not candidates:
+            continue
         if len(candidates) != 1:
+            otherwise = ", or pass --label none if it has none" * (role == "label" and labels == "optional")
             raise UserError(
                 f"Cannot tell which column of {table.name} holds the {role}. "
-                f"Its columns are {listing(table.cells, 30)}. Name it with --{role}."
+                f"Its columns are {listing(table.cells, 30)}. Name it with --{role}{otherwise}."
             )
         chosen[role] = candidates[0]
         warnings.append(f"The {role} is taken from the column '{candidates[0]}'. If that is wrong, pass --{role}.")
@@ -108,7 +130,7 @@ def _choose(
             if any(_plain(name) in names for names in PAIR_NAMES) and _is_prose(_sample(table, name))
         ]
     rivals = [name for name in unused if _plain(name) in LABEL_NAMES]
-    if labelled and label is None and rivals and _plain(chosen["label"]) != "label":
+    if "label" in chosen and label is None and rivals and _plain(chosen["label"]) != "label":
         warnings.append(
             f"The label is taken from '{chosen['label']}', not {listing(rivals)}. If that is wrong, pass --label."
         )

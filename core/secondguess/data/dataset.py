@@ -1,42 +1,24 @@
 """Labelled rows, ready for a model."""
 
 import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from secondguess.data.columns import Column, Columns, choose_columns, is_familiar_name
+from secondguess import limits
+from secondguess.data.cells import Table, as_text, require_short
+from secondguess.data.columns import NO_LABEL, Columns, choose_columns
 from secondguess.data.labels import label_key
-from secondguess.data.separators import Quoting
+from secondguess.data.options import ReadOptions, Source
 from secondguess.data.splits import SPLIT_NAMES, draw_splits, link_groups, number_texts
-from secondguess.data.table import Table, as_text, read_table
+from secondguess.data.table import read_table
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
-
-Source: TypeAlias = str | Path | pd.DataFrame
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    text: Column | None = None
-    pair: Column | None = None
-    label: Column | None = None
-    group: Column | None = None
-    encoding: str | None = None
-    quoting: Quoting | None = None
-    header: bool | None = None
-    separator: str | None = None
-
-    def for_table(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("encoding", "quoting", "header", "separator", "is_column_name")}
-
-    def is_column_name(self, cell: str) -> bool:
-        """Whether a cell of the first row shows it to be a header. A number may be a position instead."""
-        named = {str(column).strip().casefold() for column in (self.text, self.pair, self.label, self.group) if column}
-        return is_familiar_name(cell) or (cell.strip().casefold() in named and not cell.strip().isdecimal())
 
 
 @dataclass(frozen=True)
@@ -64,7 +46,7 @@ class Dataset:
 
     def describe(self) -> dict[str, Any]:
         """What `inspect` reports. A class goes by its first spelling in the file."""
-        labels = self.rows["file_label"]
+        labels = self.rows["file_label"][self.rows["file_label"] != ""]
         spellings = labels.groupby(labels.map(label_key), sort=False).agg(["first", "size"])
         spellings = spellings.sort_values("size", ascending=False, kind="stable")
         return {
@@ -81,17 +63,12 @@ class Dataset:
         }
 
 
-def read_dataset(source: Source, options: ReadOptions, *, obey_split_column: bool = True) -> Dataset:
-    table = read_table(source, **options.for_table())
-    if table.cells.empty:
-        raise UserError(f"There are no rows in {table.name}. It needs a text and a label in each row.")
-    try:
-        columns, guesses = choose_columns(
-            table, text=options.text, pair=options.pair, label=options.label, group=options.group
-        )
-    except UserError as error:
-        # A guess about the header may be the real cause.
-        raise UserError(" ".join([str(error), *table.warnings])) from None
+def read_dataset(
+    source: Source, options: ReadOptions, *, obey_split_column: bool = True, needs_labels: bool = True
+) -> Dataset:
+    """Unless it `needs_labels`, the label column may be None, and then every `file_label` is empty."""
+    table, columns, guesses = _read_with_columns(source, options, needs_labels)
+    require_short_texts(table, filter(None, columns[:2]))
 
     def cells(column: str | None) -> pd.Series:
         values = [""] * len(table.cells) if column is None else [as_text(v) for v in table.cells[column].tolist()]
@@ -107,16 +84,68 @@ def read_dataset(source: Source, options: ReadOptions, *, obey_split_column: boo
             "split": "",
         }
     )
-    rows, set_aside = _without_empty_rows(rows, table, has_pairs=columns.pair is not None)
+    rows, set_aside = _without_empty_rows(rows, table, columns)
+    classes = rows["file_label"].drop_duplicates().map(label_key).nunique()
+    limits.require_at_most(
+        classes, limits.MAX_CLASSES, table.name, "different labels", "Check the column with --label."
+    )
     warnings = [*table.warnings, *guesses, *set_aside, *_conflicting_labels(rows, table)]
     other = table.cells.loc[rows.index].drop(columns=[name for name in columns[:3] if name])
     split_column = next((name for name in other if name.casefold() == "split"), None)
-    if split_column and obey_split_column:
+    if split_column and obey_split_column and columns.label:
         splits, warning = _given_splits(cells(split_column)[rows.index], table.name)
         warnings += [warning] if warning else []
         if splits is not None:
             rows, other = rows.assign(split=splits), other.drop(columns=split_column)
     return Dataset(table.name, table.format, columns, rows, other, warnings)
+
+
+def require_short_texts(table: Table, columns: Iterable[str]) -> None:
+    for column in columns if len(table.cells) else ():
+        lengths = table.cells[column].astype("str").str.len().fillna(0).to_numpy()
+        require_short(int(lengths.max()), f"{table.unit.capitalize()} {table.lines[lengths.argmax()]} of {table.name}")
+
+
+def _read_with_columns(source: Source, options: ReadOptions, needs_labels: bool) -> tuple[Table, Columns, list[str]]:
+    """A file is first read as one with labels, whose separator and header are easier to tell."""
+    if needs_labels:
+        return _choose_in(read_table(source, options), options, needs_labels=True)
+    # A pipe cannot be read again.
+    is_repeatable = not isinstance(source, pd.DataFrame) and Path(source).expanduser().is_file()
+    if options.label == NO_LABEL:
+        return _choose_in(read_table(source, options, unlabelled=True), options, needs_labels=False)
+    try:
+        found = _choose_in(read_table(source, options), options, needs_labels=False)
+    except UserError as error:
+        if is_repeatable and options.label is None and not isinstance(error, limits.LimitError):
+            with suppress(UserError):
+                table = read_table(source, options, unlabelled=True)
+                # A broken table must not pass for a list of texts.
+                if len(table.cells.columns) == 1 and (
+                    options.is_column_name(table.cells.columns[0]) or _is_lines(table)
+                ):
+                    return _choose_in(table, options, needs_labels=False)
+        raise
+    if found[1].label is None and is_repeatable and found[0].unit == "line":
+        return _choose_in(read_table(source, options, unlabelled=True), options, needs_labels=False)
+    return found
+
+
+def _is_lines(table: Table) -> bool:
+    return table.name.lower().endswith(".txt") and not table.cells.iloc[:, 0].head(100).str.contains("\t").any()
+
+
+def _choose_in(table: Table, options: ReadOptions, *, needs_labels: bool) -> tuple[Table, Columns, list[str]]:
+    if table.cells.empty:
+        raise UserError(f"There are no rows in {table.name}. It needs a text in each row.")
+    try:
+        chosen = choose_columns(
+            table, options.text, options.pair, options.label, options.group, needs_labels=needs_labels
+        )
+    except UserError as error:
+        # A guess about the header may be the real cause.
+        raise UserError(" ".join([str(error), *table.warnings])) from None
+    return table, *chosen
 
 
 def join_splits(test: Dataset, others: dict[str, Dataset]) -> Dataset:
@@ -145,6 +174,8 @@ def assign_splits(dataset: Dataset, labels: np.ndarray, *, seed: int) -> tuple[p
     rows = dataset.rows.drop(columns="file_group").assign(label=labels)
     rows["text_id"] = number_texts(rows["text"], rows["text_pair"])
     rows["group"] = link_groups(rows["text_id"].to_numpy(), dataset.rows["file_group"])
+    if dataset.columns.label is None:
+        return rows.assign(split="test"), []
     if (rows["split"] == "").all():
         rows["split"] = draw_splits(labels, rows["group"].to_numpy(), seed=seed)
     warnings = []
@@ -174,8 +205,9 @@ def hash_frame(frame: pd.DataFrame) -> str:
     return digest.hexdigest()
 
 
-def _without_empty_rows(rows: pd.DataFrame, table: Table, *, has_pairs: bool) -> tuple[pd.DataFrame, list[str]]:
-    needed = {"text": "text", "label": "file_label"} | ({"second text": "text_pair"} if has_pairs else {})
+def _without_empty_rows(rows: pd.DataFrame, table: Table, columns: Columns) -> tuple[pd.DataFrame, list[str]]:
+    needed = {"text": "text"} | ({"label": "file_label"} if columns.label else {})
+    needed |= {"second text": "text_pair"} if columns.pair else {}
     warnings = []
     for role, column in needed.items():
         empty = rows[column].str.strip() == ""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.data.table import as_text
+from secondguess.data.cells import as_text
 
 COLUMN = "rationale"
 

@@ -41,8 +41,7 @@ def likeliest_separator(file: TextFile) -> str:
 def separator_if_any(file: TextFile, is_column_name: Callable[[str], bool]) -> tuple[str, bool]:
     """For a file that may be one column of prose, with commas of its own. It also says whether a header showed it."""
     regularity = {separator: _regularity(file, separator) for separator in SEPARATORS}
-    if is_lone_name(file.sample.lstrip().splitlines()[0], is_column_name):
-        return NO_SEPARATOR, True
+    is_named = is_lone_name(file.sample.lstrip().splitlines()[0], is_column_name)
     for separator in sorted(regularity, key=regularity.__getitem__, reverse=True):
         opening = _sampled(file, separator, "csv")[: MAX_TITLE_LINES + 1]
         first = next((cells for cells in opening if len([cell for cell in cells if cell.strip()]) > 1), [])
@@ -52,8 +51,12 @@ def separator_if_any(file: TextFile, is_column_name: Callable[[str], bool]) -> t
         are_plain = bool(first) and all(re.fullmatch(r"|[^\W\d][\w.-]*", cell) for cell in first)
         if _is_prose(file, separator) and regularity[separator] < 1:
             continue
-        if are_names or (are_plain and not _is_prose(file, separator)):
+        # A lone name above a header is its title.
+        is_header = are_names and are_plain if is_named else are_names or (are_plain and not _is_prose(file, separator))
+        if is_header:
             return separator, True
+    if is_named:
+        return NO_SEPARATOR, True
     best = max(regularity, key=regularity.__getitem__)
     return best if regularity[best] > 0.5 and not _is_prose(file, best) else NO_SEPARATOR, False
 
@@ -81,4 +84,5 @@ def _regularity(file: TextFile, separator: str) -> float:
 
 
 def _sampled(file: TextFile, separator: str, quoting: Quoting) -> list[list[str]]:
-    return list(filter(None, reader(file, io.StringIO(file.sample, newline=""), separator, quoting, strict=False)))
+    lines = io.StringIO(file.sample[: csv.field_size_limit()], newline="")
+    return list(filter(None, reader(file, lines, separator, quoting, strict=False)))

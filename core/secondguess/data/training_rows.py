@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from secondguess.data.cells import as_text
 from secondguess.data.dataset import Dataset, require_same_task
 from secondguess.data.labels import label_key
 from secondguess.data.splits import SPLIT_NAMES, deal_groups, link_groups, number_texts
-from secondguess.data.table import as_text
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
 

@@ -1,15 +1,16 @@
 """New texts, which have no labels and may be too many to hold at once."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from secondguess.data.cells import Table, from_frame
 from secondguess.data.columns import NO_PAIR, choose_text_columns
-from secondguess.data.dataset import ReadOptions, Source, hash_frame
-from secondguess.data.table import Table, TableSource, from_frame
+from secondguess.data.dataset import hash_frame, require_short_texts
+from secondguess.data.options import FORM_OPTIONS, ReadOptions, Source
+from secondguess.data.table import Rows, open_rows
 from secondguess.errors import UserError
 
 
@@ -22,45 +23,39 @@ class NewTexts:
 
     def __init__(self, source: Source, options: ReadOptions, known: dict[str, str | None], *, piece_rows: int) -> None:
         self._piece_rows, self._options = piece_rows, options
-        self._source: Table | TableSource
+        self._source: Table | Rows
         if isinstance(source, pd.DataFrame):
             self._source = from_frame("the DataFrame", source, "DataFrame")
             self.digest = hash_frame(self._source.cells)
         else:
             familiar = ReadOptions(known["text"], known["pair"]).is_column_name
-            reading: dict[str, Any] = options.for_table() | {
-                "is_column_name": lambda cell: options.is_column_name(cell) or familiar(cell)
-            }
-            self._source = TableSource(source, **reading, unlabelled=True)
-            with self._source.open_bytes() as file:
-                self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+            self._source = open_rows(
+                source,
+                options,
+                lambda cell: options.is_column_name(cell) or familiar(cell),
+                unlabelled=True,
+                whole=False,
+            )
+            self.digest = self._source.digest()
         first = next(self.pieces())
         self.name = first.name
         self.columns, guesses = self._choose(first, known)
         self.warnings = [*first.warnings, *guesses]
         self.rows = self.pieces_count = 0
         for piece in self.pieces():
+            require_short_texts(piece, self.columns.values())
             self.rows, self.pieces_count = self.rows + len(piece.cells), self.pieces_count + 1
 
     def pieces(self) -> Iterator[Table]:
         """At least one, though it may be empty."""
-        if isinstance(source := self._source, TableSource):
+        if not isinstance(source := self._source, Table):
             return source.pieces(self._piece_rows)
         starts = range(0, max(len(source.cells), 1), self._piece_rows)
         return (replace(source, cells=source.cells.iloc[start : start + self._piece_rows]) for start in starts)
 
     def describe(self) -> list[Any]:
         """With the `digest`, all that decides the rows."""
-        options = self._options
-        return [
-            self.name,
-            self.columns,
-            options.encoding,
-            options.quoting,
-            options.header,
-            options.separator,
-            self._piece_rows,
-        ]
+        return [self.name, self.columns, [getattr(self._options, name) for name in FORM_OPTIONS], self._piece_rows]
 
     def _choose(self, table: Table, known: dict[str, str | None]) -> tuple[dict[str, str], list[str]]:
         text, pair = self._options.text, self._options.pair

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from secondguess.data.dataset import ReadOptions
+from secondguess.data.cells import as_text
 from secondguess.data.labels import label_key
-from secondguess.data.table import as_text, read_table
+from secondguess.data.options import ReadOptions
+from secondguess.data.table import read_table
 from secondguess.errors import UserError
 from secondguess.runs.export import free_names
 from secondguess.runs.run import Run
@@ -68,9 +69,7 @@ def _source_cells(run: Run) -> pd.DataFrame | None:
     if not has_source(run):
         return None
     with suppress(UserError, KeyError):
-        cells = read_table(
-            data["source"], **ReadOptions(**data["columns"], **data.get("reading", {})).for_table()
-        ).cells
+        cells = read_table(data["source"], ReadOptions(**data["columns"], **data.get("reading", {}))).cells
         texts, labels = (cells.loc[rows.index, data["columns"][role]].map(as_text) for role in ("text", "label"))
         same_other = (
             cells.loc[rows.index, run.other_columns.columns].map(as_text).equals(run.other_columns.map(as_text))

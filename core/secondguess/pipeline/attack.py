@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.data.dataset import Dataset, ReadOptions, Source, read_dataset
+from secondguess.data.dataset import Dataset, read_dataset
 from secondguess.data.labels import LabelMap, parse_label_map
+from secondguess.data.options import ReadOptions, Source
 from secondguess.errors import UserError
 from secondguess.phrasing import listing
 from secondguess.pipeline import shifted_sets as sets

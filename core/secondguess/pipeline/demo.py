@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
-from secondguess.data.dataset import ReadOptions
 from secondguess.data.demo import DEMO_BASE
+from secondguess.data.options import ReadOptions
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database
 from secondguess.judgements.design import Design

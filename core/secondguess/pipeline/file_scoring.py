@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from secondguess.data.dataset import ReadOptions
-from secondguess.data.table import Table, as_text
+from secondguess.data.cells import Table, as_text
+from secondguess.data.options import ReadOptions
 from secondguess.data.unlabelled import NewTexts
 from secondguess.errors import UserError
 from secondguess.gating.drift import DriftWatch

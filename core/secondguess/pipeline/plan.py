@@ -9,17 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.data.dataset import (
-    Dataset,
-    Source,
-    assign_splits,
-    hash_frame,
-    join_splits,
-    read_dataset,
-    require_same_task,
-)
+from secondguess.data.dataset import Dataset, assign_splits, hash_frame, join_splits, read_dataset, require_same_task
 from secondguess.data.demo import DEMO_DATA_NAME
 from secondguess.data.labels import match_labels, parse_label_map, unused_entries
+from secondguess.data.options import Source
 from secondguess.errors import UserError
 from secondguess.model.source import ModelSource, find_model
 from secondguess.phrasing import count

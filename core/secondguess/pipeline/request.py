@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from secondguess.data.dataset import ReadOptions, Source
 from secondguess.data.labels import LabelMap, format_label_map, parse_label_map
+from secondguess.data.options import ReadOptions, Source
 from secondguess.pipeline.settings import Settings
 
 

@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from secondguess.data.dataset import Dataset, ReadOptions, Source, hash_frame, read_dataset
+from secondguess.data.dataset import Dataset, hash_frame, read_dataset
 from secondguess.data.labels import LabelMap, label_key, match_labels, parse_label_map, unused_entries
+from secondguess.data.options import ReadOptions, Source
 from secondguess.data.training_rows import TrainingRows, classes_in, divide_rows, mark_given_splits
 from secondguess.errors import UserError
 from secondguess.model.long_texts import Reading

@@ -1,0 +1,123 @@
+"""JSON Lines, and JSON that holds a table."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from secondguess import limits
+from secondguess.data.cells import distinct_names, kind_of, require_few_columns
+from secondguess.data.columns import is_familiar_name
+from secondguess.data.text_file import TextFile
+from secondguess.errors import UserError
+from secondguess.phrasing import listing
+
+SHAPES = 'Write a list of objects, as in [{"text": "...", "label": "..."}], or one object on each line.'
+
+
+class JsonRows:
+    """`kinds` has the types of each key's values, over the whole file."""
+
+    def __init__(self, file: TextFile, *, whole: bool) -> None:
+        self._file = file
+        self.warnings: list[str] = []
+        self._held = self._document()
+        self.format, self.unit = ("JSON Lines", "line") if self._held is None else ("JSON", "record")
+        if whole and self._held is None and file.line_count > limits.MAX_ROWS:
+            limits.require_at_most(sum(map(bool, map(str.strip, file.lines()))), limits.MAX_ROWS, file.name, "rows")
+        self.kinds: dict[str, set[type]] = {}
+        for _, record in self._records():
+            for name, value in record.items():
+                is_gap = value is None or value != value
+                self.kinds.setdefault(name, set()).update([] if is_gap else [kind_of(value)])
+            require_few_columns(len(self.kinds), file.name)
+        self.header = list(self.kinds)
+
+    def rows(self) -> Iterator[tuple[int, list[Any]]]:
+        """Each with its line, or its number from 1."""
+        return ((line, list(map(record.get, self.header))) for line, record in self._records())
+
+    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        if self._held is not None:
+            yield from enumerate(self._held, start=1)
+            return
+        for number, line in enumerate(self._file.lines(), start=1):
+            if line.strip():
+                if not isinstance(record := _parse(line, self._file.name, number), dict):
+                    raise UserError(f"Line {number} of {self._file.name} is not a JSON object. {SHAPES}")
+                yield number, record
+
+    def _document(self) -> list[dict[str, Any]] | None:
+        """The records, unless there is one on each line."""
+        file = self._file
+        start = file.sample.strip()
+        # A first record may be longer than the sample.
+        if re.match(r"\{[^\r\n]*\}\s*[\r\n]", start) or (start[0] == "{" and file.line_count > 1 and "\n" not in start):
+            return None
+        fix = "Write one object on each line instead."
+        limits.require_at_most(file.size, limits.MAX_JSON_BYTES, file.name, "bytes of JSON", fix)
+        limits.require_at_most(file.brackets, limits.MAX_ROWS, file.name, "objects and lists", fix)
+        return self._table_in(_parse(file.read(), file.name, None))
+
+    def _table_in(self, document: Any) -> list[dict[str, Any]]:
+        name = self._file.name
+        if _is_records(document):
+            return document
+        if not isinstance(document, dict):
+            raise UserError(f"{name} is JSON, but no table. {SHAPES}")
+        values = list(document.values())
+        columns, rows = document.get("columns"), document.get("data")
+        if isinstance(columns, list) and isinstance(rows, list) and _are_equally_long([columns, *rows]):
+            return [dict(zip(distinct_names([*map(str, columns)], name), row, strict=True)) for row in rows]
+        if len(tables := [key for key, value in document.items() if value and _is_records(value)]) > 1:
+            raise UserError(f"{name} holds several tables: {listing(tables)}. Save the one that you want by itself.")
+        if _are_equally_long(values) and (len(values) > 1 or not tables):
+            limits.require_at_most(len(values[0]), limits.MAX_ROWS, name, "rows")
+            return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+        if tables:
+            self.warnings.append(f"The rows of {name} are taken from its key {listing(tables)}.")
+            return document[tables[0]]
+        if values and all(isinstance(value, dict) for value in values):
+            return _from_mappings(document)
+        return [document]
+
+
+def _from_mappings(document: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """By row and then column, or as pandas writes by default, by column and then row."""
+    inner = list(dict.fromkeys(key for value in document.values() for key in value))
+    if any(map(is_familiar_name, inner)) or not (
+        any(map(is_familiar_name, document)) or all(map(str.isdecimal, inner))
+    ):
+        return [{"key": key} | record for key, record in document.items()]
+    require_few_columns(len(document), "The JSON")
+    return [{column: values.get(key) for column, values in document.items()} for key in inner]
+
+
+def _are_equally_long(values: list[Any]) -> bool:
+    return all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1
+
+
+def _is_records(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def _parse(text: str, name: str, line: int | None) -> Any:
+    try:
+        value = json.loads(text, object_pairs_hook=_without_repeats)
+        if "\\u" in text:
+            json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        place = name if line is None else f"Line {line} of {name}"
+        raise UserError(f"{place} has half of a Unicode escape pair. Remove it.") from None
+    except (ValueError, RecursionError) as error:
+        place = f"Line {line or getattr(error, 'lineno', 1)} of {name}"
+        problem = "a JSON object" if line else "valid JSON"
+        raise UserError(f"{place} is not {problem} ({getattr(error, 'msg', error)}). {SHAPES}") from None
+    return value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError("a key is repeated")
+    return record

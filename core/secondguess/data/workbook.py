@@ -1,0 +1,122 @@
+"""One sheet of an Excel workbook, as lines of cells."""
+
+import datetime
+import io
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import repeat
+from typing import Any
+
+from secondguess.data.cells import require_few_columns
+from secondguess.data.grid import Lines, Record, is_filled
+from secondguess.data.opening import ZIP, Content
+from secondguess.errors import UserError
+from secondguess.phrasing import count, listing
+
+OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!"}
+MAX_SHEET_ROWS = 1_048_576
+"""Excel's own limit."""
+
+
+class Sheet:
+    def __init__(self, content: Content, sheet: str | None) -> None:
+        self._name, self._wanted = content.name, sheet
+        try:
+            with content.open() as file, warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # They are about styles and extensions, which we do not read.
+                held = file.read()
+                title, rows = self._from_xlsx(held) if held.startswith(ZIP) else self._from_xls(held)
+        except UserError:
+            raise
+        except Exception as error:  # The libraries raise whatever their parsers do.
+            raise UserError(
+                f"{content.name} is not an Excel workbook that can be read ({error}). If it has a password, remove "
+                "that; otherwise save it again as .xlsx or CSV."
+            ) from error
+        self.format = f"Excel, sheet '{title}'"
+        self.lines = Lines(content.name, lambda: iter(rows), "row", shows_header=False)
+        faulty = [number for number, cells in rows if ERRORS.intersection(cells)]
+        self.warnings = [
+            f"{count(len(faulty), 'row')} of {content.name} hold an Excel error such as #NAME? in place of a value: "
+            f"row {listing(faulty, 8)}. Excel takes a text that starts with = or - for a formula."
+        ] * bool(faulty)
+
+    def _from_xlsx(self, held: bytes) -> tuple[str, list[Record]]:
+        import openpyxl
+
+        def rows_of(sheet: Any) -> Iterator[tuple[Any, ...]]:
+            sheet.reset_dimensions()  # Some programs state a wrong size.
+            return sheet.iter_rows(values_only=True)
+
+        with closing(openpyxl.load_workbook(io.BytesIO(held), read_only=True)) as book:
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            filled = [one.title for one in visible if any(cell is not None for row in rows_of(one) for cell in row)]
+            title = self._choose([sheet.title for sheet in book.worksheets], filled)
+            written = self._records(rows_of(book[title]))
+        if not any(cell.startswith("=") for _, cells in written for cell in cells):
+            return title, written
+        with closing(openpyxl.load_workbook(io.BytesIO(held), read_only=True, data_only=True)) as book:
+            book[title].reset_dimensions()
+            for (_, cells), row in zip(written, book[title].iter_rows(), strict=False):
+                for position, cell in enumerate(row[: len(cells)]):
+                    # pandas writes a text that starts with = as a formula, which then has no result.
+                    has_result = cell.value is not None or cell.data_type == "str"
+                    if has_result and cell.data_type != "e":
+                        cells[position] = _shown(cell.value)
+        return title, written
+
+    def _from_xls(self, held: bytes) -> tuple[str, list[Record]]:
+        import xlrd
+
+        book = xlrd.open_workbook(file_contents=held, logfile=io.StringIO(), ragged_rows=True)
+        title = self._choose(
+            book.sheet_names(), [one.name for one in book.sheets() if one.nrows and not one.visibility]
+        )
+
+        def value(cell: Any, datemode: int) -> Any:
+            if cell.ctype == xlrd.XL_CELL_DATE:
+                return xlrd.xldate_as_datetime(cell.value, datemode)
+            if cell.ctype == xlrd.XL_CELL_ERROR:
+                return xlrd.error_text_from_code[cell.value]
+            return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+
+        rows = book.sheet_by_name(title).get_rows()
+        return title, self._records(map(value, row, repeat(book.datemode)) for row in rows)
+
+    def _choose(self, titles: list[str], filled: list[str]) -> str:
+        if self._wanted is None:
+            if len(filled) > 1:
+                raise UserError(f"{self._name} has several sheets: {listing(filled)}. Choose one with --sheet.")
+            return (filled or titles)[0]
+        if alike := [title for title in titles if title.casefold() == str(self._wanted).casefold()]:
+            return alike[0]
+        raise UserError(f"{self._name} has no sheet '{self._wanted}'. Give --sheet one of {listing(titles)}.")
+
+    def _records(self, rows: Iterable[Iterable[Any]]) -> list[Record]:
+        """Without the empty cells that formatting leaves to the right and below."""
+        records: list[Record] = []
+        for number, row in enumerate(rows, start=1):
+            if number > MAX_SHEET_ROWS:
+                raise ValueError("it has more rows than Excel allows")
+            cells = ["" if value is None else _shown(value) for value in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            require_few_columns(len(cells), self._name)
+            records.append((number, cells))
+        while records and not is_filled(records[-1][1]):
+            records.pop()
+        return records
+
+
+def _shown(value: Any) -> str:
+    from openpyxl.utils.escape import unescape
+
+    if isinstance(value, str):
+        return unescape(value).replace("\r\n", "\n")
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return "" if value is None else str(getattr(value, "text", value))
