@@ -28,9 +28,10 @@ CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 UNTARGETED = ("94% accurate, barely ranked", "5.1% errors at any threshold")
 """Here the risk stays so near the limit that 5,000 rows cannot show it to be below."""
 PEAK = """
-import resource, sys, secondguess
+import re, sys, secondguess
 secondguess.score(*sys.argv[1:3], out=sys.argv[3], device="cpu", progress=False)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# Not getrusage, whose peak includes the parent's.
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 

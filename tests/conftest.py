@@ -19,7 +19,8 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """In parallel, a file stays in one process, and the longest start first. Servers would race for a free port."""
-    groups = {"test_demo": "demo", "test_browser": "servers", "test_cli": "servers", "test_study_browser": "servers"}
+    groups = dict.fromkeys(("test_browser", "test_cli", "test_launching", "test_study_browser"), "servers")
+    groups |= {"test_demo": "demo", "test_faults": "faults"}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(groups.get(item.path.stem, item.path.stem)))
     items.sort(key=lambda item: item.path.stem not in groups)
@@ -42,6 +43,7 @@ def place(request):
 def workspace(tmp_path, monkeypatch):
     """Each test has an empty workspace as its default."""
     monkeypatch.setenv("SECONDGUESS_WORKSPACE", str(tmp_path))
+    monkeypatch.delenv("SECONDGUESS_PASSWORD", raising=False)
     return tmp_path
 
 

@@ -105,6 +105,7 @@ def tiny_model(kind="bert", classes=CLASSES, **overrides):
         "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 64},
         "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 2, "pad_token_id": None},
         "roberta": sizes | {"max_position_embeddings": 514},
+        "xlm-roberta": sizes | {"max_position_embeddings": 514},
         "modernbert": sizes | {"cls_token_id": 0, "sep_token_id": 2, "classifier_pooling": "mean"},
         "xlnet": {"d_model": 32, "n_layer": 2, "n_head": 2, "d_head": 16, "d_inner": 64},
         "bart": {"d_model": 32, "init_std": 0.2, "decoder_start_token_id": 2}

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
 
 from secondguess.estimators import Outputs
 from tests import samples
@@ -45,6 +47,14 @@ def test_the_review_example_runs(run, tmp_path, monkeypatch):
 def test_the_gate_example_runs(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_examples("docs/gates.md", run=run, risk=0.3)["answer"].prediction == "positive"
+
+
+def test_the_import_example_runs():
+    data = samples.reviews(300)
+    features = CountVectorizer().fit_transform(data["text"]).toarray()
+    model = LogisticRegression().fit(features[:100], data["label"][:100])
+    run = run_examples("docs/importing.md", model=model, features=features[100:], data=data[100:])["run"]
+    assert run.to_frame()["prediction"].tolist() == model.predict(features[100:]).tolist()
 
 
 def test_the_example_estimator_works():

@@ -1,9 +1,9 @@
 """See where a text classifier is confidently wrong, why, and which predictions to hand to a person.
 
-Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `train`, `attack`, `explain`,
-`review`, `gate`, `score`, `list`, `show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction,
-uncertainty and saliency together, or a gate that accepts or defers. `secondguess.estimators` and `secondguess.metrics`
-work on plain arrays, and `secondguess.study` has the commands for rating studies.
+Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `import_`, `train`, `attack`,
+`explain`, `review`, `gate`, `score`, `list`, `show`, `delete`, `export` and `serve`. `load` gives a model that returns
+prediction, uncertainty and saliency together, or a gate that accepts or defers. `secondguess.estimators` and
+`secondguess.metrics` work on plain arrays, and `secondguess.study` has the commands for rating studies.
 """
 
 import importlib
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from secondguess.commands.browsing import delete, export, inspect, review, serve, show
     from secondguess.commands.browsing import list_runs as list  # noqa: F401
     from secondguess.commands.gates import gate, score
+    from secondguess.commands.importing import import_
     from secondguess.commands.models import load, train
     from secondguess.gating.certificate import Certificate
     from secondguess.judgements.review import Review
@@ -49,6 +50,7 @@ __all__ = [
     "explain",
     "export",
     "gate",
+    "import_",
     "inspect",
     "load",
     "metrics",
@@ -63,6 +65,7 @@ __all__ = [
 _HOMES = {
     "commands.analysis": ("analyze", "attack", "demo", "explain"),
     "commands.browsing": ("delete", "export", "inspect", "list", "review", "serve", "show"),
+    "commands.importing": ("import_",),
     "commands.gates": ("gate", "score"),
     "gating.certificate": ("Certificate",),
     "judgements.review": ("Review",),
@@ -77,6 +80,7 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `secondguess --help` starts at once."""
+    name = "import_" if name == "import" else name  # For getattr, which can spell the command's own name.
     if name in ("estimators", "metrics", "study"):
         return importlib.import_module(f"secondguess.{name}")
     for home, names in _HOMES.items():

@@ -1,10 +1,12 @@
-"""The most that is taken. docs/your-model-and-data.md states each of these."""
+"""The most that is taken. docs/files.md states each of these."""
 
 from secondguess.errors import UserError
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 5_000
 MAX_CLASSES = 5_000
+MAX_WIDTH = 16_384
+"""Of imported embeddings."""
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_LINE_CHARACTERS = 20_000_000
 MAX_LINES = 50_000_000

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlencode
 
+from secondguess import access, limits
 from secondguess.addresses import LOOPBACK, has_display, is_loopback, listen, reachable, url_of
 from secondguess.errors import UserError
 from secondguess.progress import console
@@ -24,7 +25,17 @@ START_SECONDS = 120
 class Dashboard:
     """A dashboard at `url`. It ends with `stop()`, with a `with` block, or with this process."""
 
-    def __init__(self, workspace: Path, *, host: str = LOOPBACK, port: int | None = None) -> None:
+    def __init__(
+        self,
+        workspace: Path,
+        *,
+        host: str = LOOPBACK,
+        port: int | None = None,
+        password: str | None = None,
+        read_only: bool = False,
+    ) -> None:
+        self.password, self._is_made_up = access.settle_password(host, password)
+        self._read_only = read_only
         self._workspace = workspace
         self._host = host
         self._requested_port = port
@@ -39,12 +50,16 @@ class Dashboard:
         self._port = _free_port(self._host, self._requested_port)
         command = [sys.executable, "-P", "-m", "secondguess_dashboard"]
         command += [f"--server.address={self._host}", f"--server.port={self._port}"]
-        if is_loopback(self._host):
+        command += [f"--server.maxUploadSize={1 if self._read_only else limits.MAX_UPLOAD_MEGABYTES}"]
+        told = {ENVIRONMENT_VARIABLE: str(self._workspace), access.PASSWORD_VARIABLE: self.password or ""}
+        told[access.READ_ONLY_VARIABLE] = "1" if self._read_only else ""
+        # With a password, it may stand behind a proxy of any name.
+        if self.password is None:
             # Otherwise a web page could reach the dashboard by pointing its own name at loopback.
             command += [f"--server.allowedHosts={name}" for name in {self._host, "localhost", LOOPBACK, "::1"}]
         self._process = subprocess.Popen(
             command,
-            env=os.environ | {ENVIRONMENT_VARIABLE: str(self._workspace)},
+            env=os.environ | told,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
         )
@@ -81,9 +96,11 @@ class Dashboard:
 
     def _announce(self, path: str, browser: bool) -> None:
         console.print(f"The dashboard is at {self.url}{path}", style="bold")
+        if self._is_made_up:
+            console.print(f"Its password is {self.password} (to choose your own, set {access.PASSWORD_VARIABLE}).")
         if not is_loopback(self._host):
             console.print(
-                f"Warning: it has no password, so anyone who can reach {self._host} can read every run and study.",
+                "Warning: it speaks plain HTTP, so on a network that you do not trust, put a proxy with TLS in front.",
                 style="yellow",
             )
         if has_display():

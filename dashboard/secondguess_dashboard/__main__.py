@@ -17,4 +17,4 @@ def _exit_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    main(["run", str(Path(__file__).with_name("app.py")), *sys.argv[1:]], prog_name="streamlit")
+    main(["run", str(Path(__file__).with_name("served.py")), *sys.argv[1:]], prog_name="streamlit")

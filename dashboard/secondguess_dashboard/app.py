@@ -4,8 +4,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from secondguess.errors import UserError
-from secondguess_dashboard import view_state
+from secondguess import access
+from secondguess.errors import UserError, explanation
+from secondguess.runs.manifest import Part
+from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.widgets import frame, text
 
 ASSETS = Path(__file__).with_name("assets")
@@ -19,20 +21,33 @@ PAGES = {
     "risk": ("Risk and coverage", "show_chart", "Which predictions should go to a person?"),
     "try_it": ("Try it", "edit", "What happens if I change the text?"),
     "studies": ("Studies", "groups", "What did the experts find helpful?"),
+    "new_analysis": ("New analysis", "add_circle", "How does a model do on my file?"),
 }
+NEEDS: dict[str, list[Part]] = {
+    "review": ["labels", "texts"],
+    "saliency": ["model"],
+    "calibration": ["labels"],
+    "risk": ["labels"],
+    "try_it": ["model"],
+}
+RUNLESS, STARTING_WORK = ("studies", "new_analysis"), ("try_it", "new_analysis")
 
 st.set_page_config(page_title="secondguess", page_icon=ASSETS / "icon.svg", layout="wide")
 st.logo(ASSETS / "icon.svg")
 st.html(ASSETS / "style.css")
 
 pages = [
-    st.Page(f"views/{name}.py", title=title, icon=f":material/{icon}:") for name, (title, icon, _) in PAGES.items()
+    st.Page(f"views/{name}.py", title=title, icon=f":material/{icon}:")
+    for name, (title, icon, _) in PAGES.items()
+    if not (access.is_read_only() and name in STARTING_WORK)
 ]
 page = st.navigation(pages, position="top")
+name, question = next((name, question) for name, (title, _, question) in PAGES.items() if title == page.title)
 try:
-    question = next(question for title, _, question in PAGES.values() if title == page.title)
-    if frame.runless_header(question) if page.title == "Studies" else frame.header(question):
+    if frame.runless_header(question) if name in RUNLESS else frame.header(question):
         view_state.follow()
+        for part in NEEDS.get(name, []):
+            cache.current_run().require(part, "This page")
         page.run()
-except UserError as error:
-    text.notice([str(error)], warning=True)
+except (UserError, OSError) as error:
+    text.notice([explanation(error)], warning=True)

@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 import pandas as pd
 import streamlit as st
 
+from secondguess import access
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database
 from secondguess.judgements.queue import Queue
@@ -61,7 +62,7 @@ def error_words(run: Run, method: str | None) -> pd.DataFrame:
 
 
 def database() -> Database:
-    return Database(Workspace().root)
+    return Database(Workspace().root, read_only=access.is_read_only())
 
 
 def review(run: Run) -> Review:
@@ -75,6 +76,7 @@ def study_results(name: str) -> StudyResults:
 
 def live_model(run: Run) -> "LiveModel":
     """Loaded once for all viewers. This is the only way by which the dashboard comes to import torch."""
+    access.require_writable()
     return _live_model(run, run.maps.model_key)
 
 

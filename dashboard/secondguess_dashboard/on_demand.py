@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
+from secondguess import access
 from secondguess.errors import UserError
 from secondguess.progress import Advance
 from secondguess.runs import browsing, reports
@@ -22,6 +23,7 @@ from secondguess_dashboard.widgets import text
 
 ALLOWED, PROBLEMS = "allowed_models", "job_problems"
 REPORT_SECONDS = 0.08
+NOT_STORED = "Not stored with this run."
 NOT_YET, COMING, NO_MODEL = "Not computed yet.", "Coming…", "Not stored, and it needs the model."
 
 
@@ -79,6 +81,8 @@ class Jobs:
 
     def finish(self) -> None:
         """Call it last: it does not return if there is work to do."""
+        if self._place is None:
+            return
         ready = [job for job in self._waiting if job.run.maps.model_key in self._allowed]
         with self._place.container(gap="xsmall"):
             for run in self._lacking.values():
@@ -98,6 +102,8 @@ class Jobs:
                 )
 
     def _add(self, job: Job) -> str:
+        if access.is_read_only():
+            return NOT_STORED
         # Another viewer may have loaded the model since.
         if _loading_key(job.run) in self._problems and (
             job.key == _loading_key(job.run) or not cache.loaded_model(job.run)

@@ -29,6 +29,12 @@ def go(page: str, **view: str) -> None:
     st.session_state[DESTINATION] = page, view
 
 
+def open_run(name: str) -> None:
+    """From a page that has no choice of run."""
+    st.session_state["run"] = name
+    st.switch_page("views/overview.py")
+
+
 def follow() -> None:
     if destination := st.session_state.pop(DESTINATION, None):
         st.switch_page(f"views/{destination[0]}.py", query_params=destination[1])

@@ -15,7 +15,7 @@ from secondguess.commands import analysis
 from secondguess.data import demo
 from secondguess.model.source import find_model
 from secondguess.pipeline import demo as sequel
-from tests.samples import plain_logits, reviews, run_command
+from tests.samples import plain_logits, reviews
 
 
 @pytest.fixture(scope="module")
@@ -29,17 +29,15 @@ def data():
         pytest.skip(str(error))
 
 
-def test_the_demo_agrees_with_plain_transformers(data):
-    result = run_command(
-        "demo", "--no-serve", "--mc-passes", 0, "--no-train", "--attack-rows", 0, "--explain", 1, "--json"
-    )
-    found = json.loads(result.stdout)
-    assert (found["run"], sum(found["rows"].values())) == ("demo", 5955)
-    assert found["estimators"]["sue"]["e_aurc"] <= 0.85 * found["estimators"]["sr"]["e_aurc"]
+def test_the_demo_agrees_with_plain_transformers(data, cli, monkeypatch):
+    """On a quarter of its rows. The benchmarks have the figures on all."""
+    monkeypatch.setattr(analysis, "demo_data", lambda: data[::4].reset_index(drop=True))
+    options = "--no-serve", "--mc-passes", 0, "--no-train", "--attack-rows", 0, "--explain", 0, "--json"
+    found = json.loads(cli("demo", *options)[1])
+    assert (found["run"], len(data), sum(found["rows"].values())) == ("demo", 5955, 1489)
+    assert found["estimators"]["combined"]["e_aurc"] < found["estimators"]["sr"]["e_aurc"]
 
-    assert found["saliency"]["shap"]["comprehensiveness"] > found["saliency"]["random"]["comprehensiveness"]
-
-    closest = secondguess.show("demo").to_frame().nsmallest(100, "confidence")
+    closest = secondguess.show("demo").to_frame().nsmallest(50, "confidence")
     model = transformers.AutoModelForSequenceClassification.from_pretrained(demo.DEMO_MODEL)
     logits = plain_logits(model, transformers.AutoTokenizer.from_pretrained(demo.DEMO_MODEL), closest["text"])
     assert closest["prediction"].tolist() == np.array(found["classes"])[logits.argmax(axis=1)].tolist()

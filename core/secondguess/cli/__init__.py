@@ -5,7 +5,7 @@ import json
 import sys
 
 from secondguess.cli.app import app
-from secondguess.errors import UserError
+from secondguess.errors import UserError, explanation
 from secondguess.progress import console
 
 
@@ -15,9 +15,7 @@ def main() -> None:
     try:
         app(prog_name="secondguess")
     except (UserError, OSError) as error:
-        message = str(error)
-        if isinstance(error, OSError):
-            message = f"{error}. Check the free disk space and the permissions."
+        message = explanation(error)
         console.print(f"Error: {message}", style="red")
         if "--json" in sys.argv:
             print(json.dumps({"error": message}))

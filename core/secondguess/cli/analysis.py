@@ -72,6 +72,9 @@ def analyze(
     max_length: o.MaxLength = None,
     long: o.Long = None,
     max_windows: o.MaxWindows = None,
+    target: o.Target = None,
+    positive: o.Positive = None,
+    decision_threshold: o.DecisionThreshold = None,
     mc_passes: o.McPasses = 10,
     head_passes: Annotated[
         int, Option(help="Samples of dropout in the head alone.", metavar="T", rich_help_panel=o.ESTIMATORS)
@@ -84,11 +87,9 @@ def analyze(
             rich_help_panel=o.ESTIMATORS,
         ),
     ] = None,
-    sue_atoms: Annotated[int, Option(help="SUE's most atoms.", metavar="K", rich_help_panel=o.ESTIMATORS)] = 256,
-    sue_penalty: Annotated[
-        float | None, Option(help="SUE's lambda. Default: 1.2 / sqrt(width).", rich_help_panel=o.ESTIMATORS)
-    ] = None,
-    sue_norm: Annotated[str, Option(help="How SUE scales rows.", metavar="l2|l1", rich_help_panel=o.ESTIMATORS)] = "l2",
+    sue_atoms: o.SueAtoms = 256,
+    sue_penalty: o.SuePenalty = None,
+    sue_norm: o.SueNorm = "l2",
     explain: Annotated[int, Option(help="Go on to explain so many test rows, as `explain` does.", metavar="N")] = 0,
     seed: Annotated[int, Option(help="Seeds the splits, the dropout and the bootstrap.")] = 0,
     serve: Annotated[
@@ -100,8 +101,31 @@ def analyze(
     workspace: o.Workspace = None,
     as_json: o.Json = False,
 ) -> None:
-    """Run a classifier over labelled rows that it was not trained on, and store the results."""
+    """Run a classifier over rows that it was not trained on, and store the results."""
     _analyse(secondguess.analyze, dict(locals()))
+
+
+def import_arrays(
+    file: Annotated[
+        Path,
+        Argument(help="logits or probabilities; optionally labels, embeddings, text and classes.", metavar="FILE.npz"),
+    ],
+    name: Annotated[str | None, Option(help="The run's name. Default: made from the file's.")] = None,
+    label_map: o.LabelMap = None,
+    positive: o.Positive = None,
+    decision_threshold: o.DecisionThreshold = None,
+    sue_atoms: o.SueAtoms = 256,
+    sue_penalty: o.SuePenalty = None,
+    sue_norm: o.SueNorm = "l2",
+    seed: Annotated[int, Option(help="Seeds the splits and the bootstrap.")] = 0,
+    workspace: o.Workspace = None,
+    as_json: o.Json = False,
+) -> None:
+    """Analyse a model's outputs from any framework, without the model."""
+    arguments: dict[str, Any] = dict(locals())
+    del arguments["as_json"]
+    with printing.resumable(STAGES_KEPT):
+        printing.show_run(secondguess.import_(**arguments), as_json)
 
 
 def attack(

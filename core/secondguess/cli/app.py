@@ -37,6 +37,7 @@ def _before_any_command(
 
 for command in (analysis.demo, analysis.analyze, training.train, analysis.attack, analysis.explain):
     app.command()(command)
+app.command("import")(analysis.import_arrays)
 for decision in (decisions.review, decisions.gate, decisions.score):
     app.command()(decision)
 app.add_typer(studies.app, name="study")
@@ -101,10 +102,15 @@ def serve(
     host: o.Host = "127.0.0.1",
     port: o.Port = None,
     browser: o.Browser = True,
+    read_only: Annotated[
+        bool, Option("--read-only", help="Offer nothing that writes or starts work.", rich_help_panel=o.DASHBOARD)
+    ] = False,
     workspace: o.Workspace = None,
     as_json: o.Json = False,
 ) -> None:
-    """Open the dashboard."""
-    with secondguess.serve(host=host, port=port, browser=browser, workspace=workspace, wait=False) as dashboard:
+    """Open the dashboard. Its password is $SECONDGUESS_PASSWORD; beyond loopback, one is made up if that is not set."""
+    with secondguess.serve(
+        host=host, port=port, browser=browser, read_only=read_only, workspace=workspace, wait=False
+    ) as dashboard:
         printing.show({"url": dashboard.url}, lambda _: [], as_json)
         dashboard.wait()

@@ -81,6 +81,16 @@ Long = Annotated[
     ),
 ]
 MaxWindows = Annotated[int | None, Option(help="The most windows of a text. Default: 16.", rich_help_panel=MODEL)]
+Target = Annotated[
+    str | None, Option(help="The one output of a multi-label head to analyse.", metavar="LABEL", rich_help_panel=MODEL)
+]
+Positive = Annotated[
+    str | None, Option(help="The class that --decision-threshold flags.", metavar="CLASS", rich_help_panel=MODEL)
+]
+DecisionThreshold = Annotated[
+    float | None,
+    Option(help="Predict --positive from this probability up, as in production.", metavar="P", rich_help_panel=MODEL),
+]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=MODEL)]
 Precision = Annotated[
     str,
@@ -91,6 +101,11 @@ Precision = Annotated[
     ),
 ]
 McPasses = Annotated[int, Option(help="Passes of MC dropout; 0 skips it.", metavar="T", rich_help_panel=ESTIMATORS)]
+SueAtoms = Annotated[int, Option(help="SUE's most atoms.", metavar="K", rich_help_panel=ESTIMATORS)]
+SuePenalty = Annotated[
+    float | None, Option(help="SUE's lambda. Default: 1.2 / sqrt(width).", rich_help_panel=ESTIMATORS)
+]
+SueNorm = Annotated[str, Option(help="How SUE scales rows.", metavar="l2|l1", rich_help_panel=ESTIMATORS)]
 
 Host = Annotated[str, Option(help="The address to listen on.", rich_help_panel=DASHBOARD)]
 Port = Annotated[int | None, Option(help="Default: the first free one from 8501.", rich_help_panel=DASHBOARD)]

@@ -97,7 +97,15 @@ def run_list(result: dict[str, Any]) -> Iterator[RenderableType]:
         return
     lines = [
         (run["run"], run["status"])
-        + (("",) * 3 if "problem" in run else (f"{run['rows']:,}", percent(run["accuracy"]), run["updated"][:10]))
+        + (
+            ("",) * 3
+            if "problem" in run
+            else (
+                f"{run['rows']:,}",
+                "no labels" if run["accuracy"] is None else percent(run["accuracy"]),
+                run["updated"][:10],
+            )
+        )
         for run in result["runs"]
     ]
     yield table(["Run", "Status", ">Rows", ">Accuracy", "Updated"], lines)
@@ -105,14 +113,17 @@ def run_list(result: dict[str, Any]) -> Iterator[RenderableType]:
 
 
 def _run_results(run: "Run") -> Iterator[RenderableType]:
-    from secondguess.runs import findings, reports
+    from secondguess.runs import findings, reports, slices
 
     yield heading(f"Run {run.name}")
     yield f"{run.manifest['model']['name']} on {run.manifest['data']['name']}"
-    yield ", ".join(f"{rows:,} {split}" for split, rows in run.split_sizes.items()) + " rows\n"
+    splits = ", ".join(f"{rows:,} {split}" for split, rows in run.split_sizes.items())
+    yield f"{splits} rows\n" if run.has("labels") else ""
     yield from findings.overview(run)
-    figures = reports.estimator_table(run)[["Estimator", "e-AURC ×100", "Against SR", "Error AUROC"]]
-    yield table(["Estimator", ">e-AURC ×100", "Against SR", ">Error AUROC"], figures.itertuples(index=False))
+    if run.has("labels"):
+        figures = reports.estimator_table(run)[["Estimator", "e-AURC ×100", "Against SR", "Error AUROC"]]
+        yield table(["Estimator", ">e-AURC ×100", "Against SR", ">Error AUROC"], figures.itertuples(index=False))
+        yield slices.finding(run)
     if run.shifts:
         yield _shift_table(run)
     if run.saliency:

@@ -58,6 +58,9 @@ def analyze(
     max_length: int | None = None,
     long: Long | None = None,
     max_windows: int | None = None,
+    target: str | None = None,
+    positive: str | None = None,
+    decision_threshold: float | None = None,
     mc_passes: int = 10,
     head_passes: int = 50,
     explain: int = 0,
@@ -74,10 +77,11 @@ def analyze(
     progress: bool = True,
     on_done: Callable[[Run], None] | None = None,
 ) -> Run:
-    """Run a classifier over labelled rows, estimate its uncertainty in every way, and store the run.
+    """Run a classifier over rows, estimate its uncertainty in every way, and store the run.
 
     `model` is a Hugging Face name, a folder, a pipeline, or a loaded model with its `tokenizer`; a loaded
     model is left unchanged. `data` is a file or a DataFrame of rows that the model was not trained on.
+    Without labels, they get only predictions and the uncertainties that need none.
     The other arguments are the options of `secondguess analyze`. Only what has changed since the last
     analysis of this name is computed.
 
@@ -99,6 +103,9 @@ def analyze(
         long,
         max_windows,
         head_passes,
+        target,
+        positive,
+        decision_threshold,
     )
     request = Request(
         model,

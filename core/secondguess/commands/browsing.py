@@ -58,7 +58,6 @@ def delete(run: str, *, workspace: Folder = None) -> None:
 def delete_run(run: str, workspace: Folder) -> list[str]:
     """It gives the names of those studies."""
     space, texts = Workspace(workspace), None
-    space.existing_folder(run)
     with suppress(UserError):
         texts = space.open(run).rows["text"]
     space.delete(run)
@@ -101,9 +100,15 @@ def serve(
     browser: bool = True,
     workspace: Folder = None,
     wait: bool = True,
+    password: str | None = None,
+    read_only: bool = False,
 ) -> Dashboard:
-    """Serve the dashboard until Ctrl-C. With `wait=False`, return at once; the result has `url` and `stop()`."""
-    dashboard = Dashboard(Workspace(workspace).root, host=host, port=port)
+    """Serve the dashboard until Ctrl-C. With `wait=False`, return at once; the result has `url` and `stop()`.
+
+    The `password` is by default that in SECONDGUESS_PASSWORD. Beyond loopback there is always one: if none is given,
+    one is made up, printed and kept in the result's `password`.
+    """
+    dashboard = Dashboard(Workspace(workspace).root, host=host, port=port, password=password, read_only=read_only)
     dashboard.start(browser=browser)
     if wait:
         with dashboard:

@@ -106,6 +106,9 @@ def load(
     mc_dropout: float | None = None,
     temperature: float | None = None,
     seed: int = 0,
+    target: str | None = None,
+    positive: str | None = None,
+    decision_threshold: float | None = None,
     gate_model: Any = None,
 ) -> TrustModel | Gate:
     """A model whose `predict(texts)` gives class, probabilities, uncertainty and saliency from one encoder pass.
@@ -117,7 +120,7 @@ def load(
     model is, if that has moved.
     """
     if is_gate(model):
-        fixed = (revision, max_length, long, max_windows, mc_dropout, temperature)
+        fixed = (revision, max_length, long, max_windows, mc_dropout, temperature, target, positive, decision_threshold)
         if any(value is not None for value in fixed) or (head_passes, seed) != (50, 0):
             raise UserError("A gate runs as it was certified, so only the device and the precision can be chosen.")
         loading: dict[str, Any] = {"trust_remote_code": trust_remote_code, "device": device, "precision": precision}
@@ -136,9 +139,12 @@ def load(
         precision=precision,
         trust_remote_code=trust_remote_code,
         head_passes=head_passes,
+        target=target,
+        positive=positive,
+        decision_threshold=decision_threshold,
         **asdict(Reading(max_length, long, max_windows)),
     )
-    source = find_model(model, tokenizer=tokenizer, revision=revision)
+    source = find_model(model, tokenizer=tokenizer, revision=revision, target=target)
     return TrustModel(
         ModelWork(source, settings, Progress(show=False)).classifier,
         is_tatu=source.is_tatu,

@@ -64,10 +64,16 @@ class Dataset:
 
 
 def read_dataset(
-    source: Source, options: ReadOptions, *, obey_split_column: bool = True, needs_labels: bool = True
+    source: Source,
+    options: ReadOptions,
+    *,
+    obey_split_column: bool = True,
+    needs_labels: bool = True,
+    name: str | None = None,
 ) -> Dataset:
     """Unless it `needs_labels`, the label column may be None, and then every `file_label` is empty."""
     table, columns, guesses = _read_with_columns(source, options, needs_labels)
+    table = replace(table, name=name or table.name)
     require_short_texts(table, filter(None, columns[:2]))
 
     def cells(column: str | None) -> pd.Series:

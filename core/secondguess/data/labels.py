@@ -14,6 +14,8 @@ from secondguess.phrasing import listing
 
 LabelMap = str | Mapping[Any, Any]
 
+NO_CLASS = -1
+"""The label of a row in a file that has none."""
 MIN_GAIN = 0.2
 """How much more accurate another mapping must be before it is worth a warning."""
 
@@ -73,7 +75,7 @@ def match_labels(labels: Iterable[str], classes: Sequence[str], label_map: Mappi
         raise UserError(
             f"The model has no class for {listing(unknown)}. The file's labels are {listing(labels, 30)}; "
             f"the model's classes are {listing(classes, 30)}. Say which class each is with "
-            f"--label-map {shlex.quote(example)}, or choose another column with --label. "
+            f"--label-map {shlex.quote(example)}, or choose another column, or none, with --label. "
             "A row with an empty label is set aside."
         )
     return {label: matches[label] for label in labels}

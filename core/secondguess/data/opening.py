@@ -104,8 +104,14 @@ def _from_zip(content: Content, most: int | None) -> Content:
         fix = "Save it as .xlsx or CSV" if "mimetype" in names else "Unpack it, and give one of them"
         raise UserError(f"{content.name} is an archive of {listing(names, 6)}. {fix}.")
 
-    open_member = partial(_unpacked, lambda file: zipfile.ZipFile(file).open(names[0]), content)
+    open_member = partial(_unpacked, partial(_member, names[0]), content)
     return _measured(content.name, Path(names[0]).suffix, open_member, most)
+
+
+@contextmanager
+def _member(name: str, file: BinaryIO) -> Iterator[Any]:
+    with zipfile.ZipFile(file) as archive, archive.open(name) as member:
+        yield member
 
 
 @contextmanager

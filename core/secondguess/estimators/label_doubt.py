@@ -52,8 +52,8 @@ def doubt_labels(outputs: Outputs, labels: np.ndarray, groups: np.ndarray, fitte
 def _second_opinion(
     outputs: Outputs, labels: np.ndarray, groups: np.ndarray, fitted: np.ndarray, seed: int
 ) -> np.ndarray:
-    if len(fitted) < MIN_ROWS:
-        raise NotEnoughDataError("too few rows")
+    if len(fitted) < MIN_ROWS or outputs.embeddings is None:
+        raise NotEnoughDataError("there is nothing to fit a probe on")
     known = outputs.take(fitted), labels[fitted], groups[fitted]
     probe = Probe().fit(*known)
     chunks = np.array_split(np.arange(len(outputs)), len(outputs) // ROWS_PER_CHUNK + 1)

@@ -118,3 +118,35 @@ def probability_change(table: pd.DataFrame) -> go.Figure:
         add_earlier_marks(figure.update_traces(textposition="none"), table["before"], table["probability"], "{:.1%}")
         figure.update_layout(showlegend=True, margin_r=110)
     return figure.update_layout(height=110 + 34 * len(table))
+
+
+def predicted_classes(table: pd.DataFrame) -> go.Figure:
+    """From each `class` with its `rows`, `share` and mean `confidence`, commonest first."""
+    shown, figure = table.head(MAX_CLASSES), go.Figure()
+    figure.add_bar(
+        x=shown["rows"].tolist(),
+        y=list(range(len(shown))),
+        orientation="h",
+        width=0.6,
+        marker_color=BLUE,
+        text=shown["share"].map(percent).tolist(),
+        customdata=shown["confidence"].tolist(),
+        hovertemplate="%{x:,} rows, with a mean confidence of %{customdata:.1%}<extra></extra>",
+    )
+    scope = f", in the {MAX_CLASSES} commonest of {len(table):,} classes" * (len(table) > MAX_CLASSES)
+    return finish(
+        figure, height=330, xaxis={"title": f"Rows{scope}"}, yaxis=named_axis(shown["class"].tolist(), downwards=True)
+    )
+
+
+def confidence_histogram(counts: pd.DataFrame) -> go.Figure:
+    """From the `rows` in each bin from `low` to `high`."""
+    figure = go.Figure()
+    figure.add_bar(
+        x=((counts["low"] + counts["high"]) / 2).tolist(),
+        y=counts["rows"].tolist(),
+        width=(0.92 * (counts["high"] - counts["low"])).tolist(),
+        marker_color=BLUE,
+        hovertemplate="%{y:,} rows<extra></extra>",
+    )
+    return finish(figure, height=330, xaxis={"title": "Raw confidence", "tickformat": ".0%"}, yaxis={"title": "Rows"})

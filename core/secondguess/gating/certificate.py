@@ -28,6 +28,7 @@ class Certificate:
     """The answer of `secondguess.gate`. `threshold` is None where the promise is not `certified`."""
 
     def __init__(self, run: Run, promise: Promise, scores: np.ndarray | None = None) -> None:
+        run.require("labels", "A gate")
         self.run, self.promise = run, promise
         self.out: Path | None = None
         self.notes: list[str] = []

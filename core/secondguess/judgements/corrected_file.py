@@ -53,7 +53,8 @@ def _with_labels(labels: pd.Series, fixed: pd.Series) -> pd.Series:
 
 def has_source(run: Run) -> bool:
     """Whether the rows came from one file, which is still there."""
-    return os.path.isfile(run.manifest["data"]["source"]) and bool((run.rows.index == run.rows["row"]).all())  # noqa: PTH113
+    is_there = run.has("model") and os.path.isfile(run.manifest["data"]["source"])  # noqa: PTH113
+    return is_there and bool((run.rows.index == run.rows["row"]).all())
 
 
 def _spellings(run: Run) -> dict[str, str]:

@@ -74,8 +74,8 @@ class StorageError(UserError):
 class Database:
     """It keeps a rollback journal, not a write-ahead log, so that the one file holds all that is committed."""
 
-    def __init__(self, workspace: Path) -> None:
-        self.path = workspace / FILE
+    def __init__(self, workspace: Path, *, read_only: bool = False) -> None:
+        self.path, self._read_only = workspace / FILE, read_only
 
     def stamp(self) -> tuple[int, bytes] | None:
         """Changes with every commit, by the counter in the file's header."""
@@ -101,6 +101,8 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """All is on the disk when the block ends, or else nothing is."""
+        if self._read_only:
+            raise StorageError("This dashboard is read-only, so it stores nothing.")
         with self._transaction("BEGIN IMMEDIATE", self.path) as connection:
             if (version := self._version(connection)) < FORMAT_VERSION:
                 _migrate(connection, version)

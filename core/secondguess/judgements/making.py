@@ -58,6 +58,8 @@ def draft_study(database: Database, name: str, conditions: Sequence[Condition], 
     _require_free(database, name := checked_line(name, "A study's name"))
     for run, method in conditions:
         find_method(method)
+        run.require("labels", "A study")
+        run.require("model", "A study")
         if reason := run.unsupported_methods.get(method):
             raise UserError(f"In the run '{run.name}', {reason}")
     if not 2 <= len({one.name for one in conditions}) == len(conditions) <= MAX_CONDITIONS:

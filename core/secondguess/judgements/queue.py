@@ -31,7 +31,10 @@ class Queue:
     @cached_property
     def doubt(self) -> Doubt:
         run, rows = self.run, self.run.rows
-        fitted, outputs = np.flatnonzero(rows["split"] == "calibration"), Outputs(run.logits, run.embeddings)
+        fitted, outputs = (
+            np.flatnonzero(rows["split"] == "calibration"),
+            Outputs(run.logits, run.embeddings if run.has("embeddings") else None),
+        )
         return doubt_labels(
             outputs, rows["label"].to_numpy(), rows["group"].to_numpy(), fitted, seed=run.manifest["seed"]
         )

@@ -35,6 +35,8 @@ class Review:
     """The marks on one run's rows. A row goes by its id: the index of `queue()` and of `marks`."""
 
     def __init__(self, database: Database, run: Run, queue: Queue | None = None) -> None:
+        run.require("labels", "A review")
+        run.require("texts", "A review")
         self.run, self._database, self.plan = run, database, queue or Queue(run)
         self.out: Path | None = None
         self.warnings: list[str] = []

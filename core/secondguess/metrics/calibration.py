@@ -113,13 +113,19 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
     return float(np.exp(found.x))
 
 
-def calibration_metrics(logits: ArrayLike, labels: ArrayLike, *, temperature: float = 1.0) -> dict[str, float]:
-    """Top-label `ece` with its `ece_floor`, `brier`, `nll` and mean `confidence`, of logits / temperature."""
+def calibration_metrics(
+    logits: ArrayLike, labels: ArrayLike, *, temperature: float = 1.0, predictions: ArrayLike | None = None
+) -> dict[str, float]:
+    """Top-label `ece` with its `ece_floor`, `brier`, `nll` and mean `confidence`, of logits / temperature.
+
+    With `predictions`, the confidence is the probability of those classes instead of the top one.
+    """
     scores, labels = _checked(logits, labels)
     probabilities = softmax(scores / temperature)
-    confidence = probabilities.max(axis=1)
+    claimed = scores.argmax(axis=1) if predictions is None else _checked(scores, predictions)[1]
+    confidence = probabilities[np.arange(len(labels)), claimed]
     return {
-        "ece": ece(confidence, scores.argmax(axis=1) == labels),
+        "ece": ece(confidence, claimed == labels),
         "ece_floor": ece_noise_floor(confidence),
         "brier": brier(probabilities, labels),
         "nll": nll(scores / temperature, labels),

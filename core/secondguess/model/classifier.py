@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from secondguess.decision_rule import Rule
 from secondguess.errors import UserError
 from secondguess.model.anatomy import PROBES, UNSUPPORTED, examine
 from secondguess.model.attention import pool, pooled_attention
 from secondguess.model.batching import TOKEN_BUDGETS, Batcher, is_out_of_memory
 from secondguess.model.fading import Fading
 from secondguess.model.hardware import choose_device, choose_precision
+from secondguess.model.heads import classes_of
 from secondguess.model.long_texts import Long, Reading
 from secondguess.model.network import Network
-from secondguess.model.source import classes_of
 from secondguess.model.tokenizing import settle_reading, tokenize
 from secondguess.model.tokens import NO_OFFSETS, Tokens
 from secondguess.phrasing import shorten
@@ -62,6 +63,7 @@ class Classifier:
         max_windows: int | None = None,
     ) -> None:
         self.classes = classes_of(model.config.to_dict(), model.name_or_path or "The model")
+        self.rule = Rule()
         self.device = choose_device(device)
         self.precision = choose_precision(precision, self.device)
         self.reading = settle_reading(model, tokenizer, Reading(max_length, long, max_windows))
@@ -144,7 +146,7 @@ class Classifier:
         logits, embeddings = self._pass(tokens, texts, bf16=bf16, advance=advance, weights=weights, heads=heads)
         if bf16 and safe_margin is None:
             rechecked, safe_margin = self._recheck_close_calls(tokens, logits, embeddings)
-        elif bf16 and (rechecked := len(close := np.flatnonzero(_margins(logits) < safe_margin))):
+        elif bf16 and (rechecked := len(close := np.flatnonzero(_margins(self.rule.shifted(logits)) < safe_margin))):
             logits[close], embeddings[close] = self._pass(tokens, close, bf16=False)
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
             raise UserError("The model gives NaN or infinity, so its weights are damaged. Use another checkpoint.")
@@ -182,7 +184,7 @@ class Classifier:
 
         The drift is measured on a sample and on every row that is redone, so the margin widens as needed.
         """
-        margins, safe_margin = _margins(logits), MIN_SAFE_MARGIN
+        margins, safe_margin = _margins(self.rule.shifted(logits)), MIN_SAFE_MARGIN
         exact = np.zeros(len(logits), dtype=bool)
         due = margins < safe_margin
         due[np.random.default_rng(0).permutation(len(logits))[:DRIFT_SAMPLE]] = True

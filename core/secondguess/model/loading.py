@@ -13,12 +13,20 @@ from safetensors import SafetensorError
 
 from secondguess.errors import UserError
 from secondguess.model.card import CONFIG_MARK, read_card
-from secondguess.model.source import TRAIN_FIRST, ModelSource, classes_if_any, classes_of, hub_card
+from secondguess.model.heads import TRAIN_FIRST, classes_if_any, classes_of
+from secondguess.model.hub import is_unanswered
+from secondguess.model.one_output import as_binary
+from secondguess.model.source import ModelSource, hub_card
 from secondguess.phrasing import listing, shorten
 
 
 def load_model(source: ModelSource, *, trust_remote_code: bool = False) -> tuple[Any, Any]:
     """The model and its tokenizer."""
+    model, tokenizer = _load_whole(source, trust_remote_code)
+    return model if source.target is None else as_binary(model, source.name, source.target), tokenizer
+
+
+def _load_whole(source: ModelSource, trust_remote_code: bool) -> tuple[Any, Any]:
     if source.model is not None:
         return source.model, source.tokenizer
     options = loading_options(source, trust_remote_code)
@@ -34,10 +42,13 @@ def load_model(source: ModelSource, *, trust_remote_code: bool = False) -> tuple
 
 
 def loading_options(source: ModelSource, trust_remote_code: bool) -> dict[str, Any]:
-    return {"trust_remote_code": trust_remote_code, "revision": source.revision if source.on_hub else None}
+    options = {"trust_remote_code": trust_remote_code, "revision": source.revision if source.on_hub else None}
+    return options | {"local_files_only": source.on_hub and is_unanswered(source.name)}
 
 
-def identify_loaded(model: Any, tokenizer: Any, *, as_base: bool = False, unset: Iterable[str] = ()) -> ModelSource:
+def identify_loaded(
+    model: Any, tokenizer: Any, *, as_base: bool = False, target: str | None = None, unset: Iterable[str] = ()
+) -> ModelSource:
     """The revision is that of the model with the `unset` fields of its configuration at None."""
     if isinstance(model, transformers.Pipeline):
         model, tokenizer = model.model, model.tokenizer if tokenizer is None else tokenizer
@@ -62,13 +73,20 @@ def identify_loaded(model: Any, tokenizer: Any, *, as_base: bool = False, unset:
         weights.update(part)
     name = model.name_or_path or type(model).__name__
     config = model.config.to_dict()
-    classes = (classes_if_any(config) if has_head else None) if as_base else classes_of(config, name)
+    classes = (classes_if_any(config) if has_head else None) if as_base else classes_of(config, name, target)
     card = None
     if hasattr(model.config, CONFIG_MARK) and model.name_or_path:
         commit = getattr(model.config, "_commit_hash", None)
         card = hub_card(name, commit) if commit else read_card(Path(name))
     return ModelSource(
-        name, digest.hexdigest(), classes, model=model, tokenizer=tokenizer, card=card, weights=weights.hexdigest()
+        name,
+        digest.hexdigest(),
+        classes,
+        model=model,
+        tokenizer=tokenizer,
+        card=card,
+        weights=weights.hexdigest(),
+        target=target,
     )
 
 
@@ -110,6 +128,10 @@ def explained(what: str, kind: str = "a whole text classifier") -> Iterator[None
         with quietly():
             yield
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+        if "cached files" in str(error) or "disk cache" in str(error):
+            raise UserError(
+                f"Cannot reach Hugging Face, and only a part of {what} is cached. Check the connection."
+            ) from error
         if "trust_remote_code" in str(error):
             raise UserError(
                 f"Loading {what} would run Python code that comes with it. If you trust that code, "

@@ -144,7 +144,7 @@ def search_rows(
     only_start = classifier.reading.long == "start" and pairs is None
     ends = [spans[-1][1] + TAIL_MARGIN if only_start and spans else None for spans in stretches]
     found = attack_texts(
-        lambda texts, pairs: classifier.predict(classifier.tokenize(texts, pairs)).logits,
+        lambda texts, pairs: classifier.rule.shifted(classifier.predict(classifier.tokenize(texts, pairs)).logits),
         [text[:end] for text, end in zip(texts, ends, strict=True)],
         pairs,
         rows["label"].to_numpy(),

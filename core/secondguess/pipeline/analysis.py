@@ -4,17 +4,19 @@ import platform
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 
 from secondguess.data.dataset import hash_frame
 from secondguess.data.splits import SPLITS
+from secondguess.decision_rule import Rule
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS, Estimator
 from secondguess.phrasing import listing
 from secondguess.pipeline import scoring, shifted_sets
 from secondguess.pipeline.explaining import explain_run
-from secondguess.pipeline.plan import Plan
+from secondguess.pipeline.importing import NO_MODEL
+from secondguess.pipeline.plan import Plan, with_inferred_mapping
 from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.pipeline.stored_run import OpenRun
 from secondguess.progress import Progress, part_of
@@ -28,6 +30,7 @@ from secondguess.runs.workspace import locked
 
 LIBRARIES = ("secondguess", "torch", "transformers", "numpy", "pandas", "numba")
 SKIPPED_ON_REQUEST = "the analysis was run with --mc-passes 0"
+NO_LABELS = "the rows have no labels to learn from"
 NO_DROPOUT = (
     "every dropout rate in this model is 0, so MC dropout has nothing to sample. "
     "To sample at a rate of your choice, pass --mc-dropout 0.1"
@@ -59,8 +62,6 @@ class _Analysis:
         self.plan = plan
         self.progress = progress
         self.seed = plan.settings.seed
-        self.truth = scoring.Truth.of(plan.rows)
-        self.truth_hash = hash_frame(plan.rows[["label", "group", "split"]])
         self.head = plan.model.head_spec(plan.outputs)
         self.dropout = plan.model.dropout_specs(plan.outputs)
         self.reference = plan.model.outputs_spec("reference", plan.reference) if plan.reference else None
@@ -69,27 +70,51 @@ class _Analysis:
         self.left_out: dict[str, str] = {}
         self.dropped: list[str] = []
 
+    @cached_property
+    def truth(self) -> scoring.Truth:
+        return scoring.Truth.of(self.plan.rows)
+
+    @cached_property
+    def truth_hash(self) -> str:
+        return hash_frame(self.plan.rows[["label", "group", "split"]])
+
     def quick_stages(self) -> None:
         """The first pass, and every estimator that needs no further pass."""
         plan = self.plan
         outputs = self.stages.compute(plan.outputs, partial(plan.model.outputs, plan.dataset, attention=True))
+        rule, has_labels = Rule.stored(outputs.info), plan.dataset.columns.label is not None
+        if plan.is_provisional:
+            plan = self.plan = with_inferred_mapping(plan, rule.predict(outputs.array("logits")))
         self.stages.compute(
             StageSpec("rows", 1, {"data": plan.data_record["hash"], "truth": self.truth_hash}), self._rows
         )
-        head = self.stages.compute(self.head, lambda: plan.model.head(outputs.array("embeddings")))
+        embeddings = outputs.array("embeddings") if outputs.has_array("embeddings") else None
+        head = self.stages.compute(self.head, lambda: plan.model.head(embeddings))
         inputs = {"truth": self.truth_hash, "mapping": plan.mapping, "seed": self.seed}
         self.stages.compute(
             StageSpec("evaluation", 2, inputs, (outputs, head)),
             lambda: scoring.evaluate(
-                outputs.array("logits"), scoring.head_variants(head), self.truth, plan.classes, plan.mapping, self.seed
+                outputs.array("logits"),
+                scoring.head_variants(head),
+                self.truth,
+                plan.classes,
+                plan.mapping if has_labels else {},
+                rule,
+                self.seed,
             ),
         )
         if plan.reference:
             labels = plan.reference.rows["file_label"].map(plan.mapping).to_numpy()
             spec = StageSpec("reference_labels", 1, {"labels": labels.tolist()}, (outputs,))
             self.stages.compute(spec, lambda: StageResult(arrays={"labels": labels}))
-        if reason := head.info.get("left_out"):
-            self._leave_out("head_probabilities", reason)
+        for need, reason in plan.model.lacks.items():
+            self._leave_out(need, reason)
+        if not has_labels:
+            learners = [one for one in self.pending if one.learns and not (one.prefers_reference and plan.reference)]
+            self.left_out |= {one.key: NO_LABELS for one in learners}
+            self.pending = [one for one in self.pending if one not in learners]
+        if missing := head.info.get("left_out"):
+            self._leave_out("head_probabilities", missing)
         if not self.dropout or not (outputs.info["has_dropout"] or plan.settings.mc_dropout):
             self._leave_out("dropout_logits", NO_DROPOUT if self.dropout else SKIPPED_ON_REQUEST)
         for spec in filter(None, [self.reference, *self.dropout]):
@@ -128,7 +153,11 @@ class _Analysis:
         plan, source, outputs = self.plan, self.plan.model.source, self.stages["outputs"]
         order = {f"metrics.{key}": position for position, key in enumerate(ESTIMATORS)}
         stages = sorted(self.stages.values(), key=lambda stage: order.get(stage.name, -1))
-        unasked = {key: reason for key, reason in self.left_out.items() if reason != SKIPPED_ON_REQUEST}
+        unasked = {
+            key: reason
+            for key, reason in self.left_out.items()
+            if reason not in (SKIPPED_ON_REQUEST, NO_LABELS, NO_MODEL)
+        }
         manifest = {
             "command": plan.command,
             "model": {
@@ -136,9 +165,12 @@ class _Analysis:
                 "revision": source.revision,
                 "method": source.card and source.card.method,
                 "temperature": source.temperature,
+                "target": source.target,
                 "weights": source.weights and {"hash": source.weights, "transformers": version("transformers")},
             },
             "data": plan.data_record,
+            "classes": plan.classes,
+            "lacks": [*plan.lacks, *["labels"] * (plan.dataset.columns.label is None)],
             "settings": asdict(plan.settings),
             "seed": self.seed,
             "device": outputs.record["device"],
@@ -234,9 +266,9 @@ class _Analysis:
 
         def measure() -> StageResult:
             baseline = self.stages[f"scores.{BASELINE}"].array("scores")
-            logits = self.stages["outputs"].array("logits")
+            predictions = self.stages["evaluation"].table("predictions")["prediction"].to_numpy()
             result = scoring.measure(
-                scored.array("scores"), baseline, logits, self.truth, plan.model.numeric_backend, self.seed
+                scored.array("scores"), baseline, predictions, self.truth, plan.model.numeric_backend, self.seed
             )
             return replace(result, info=result.info | scored.info)
 

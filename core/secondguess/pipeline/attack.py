@@ -50,6 +50,8 @@ def parse_kinds(kinds: str | Sequence[str]) -> list[str]:
 def run_attack(request: AttackRequest, progress: Progress) -> Run:
     """All is checked before anything is written, and the cheap sets come first."""
     subject, options = request.runs[0], request.options
+    for run in request.runs:
+        run.require("labels", "An attack")
     names = [run.folder.resolve() for run in (*request.runs, *request.replay)]
     if len(set(names[: len(request.runs)])) < len(request.runs) or names[0] in names[len(request.runs) :]:
         raise UserError("--with and --replay take other runs than RUN, and each once.")

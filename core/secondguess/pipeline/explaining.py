@@ -67,6 +67,7 @@ def explain_stored(
     trust_remote_code: bool = False,
 ) -> Run:
     """A model's new folder is noted in the run, so that the dashboard finds it too."""
+    run.require("model", "An explanation")
     _ids_of_rows(run, options.also)
     source = None if model is None else model_of(run, model, tokenizer)
     with opened(run, source, progress, device=device, trust_remote_code=trust_remote_code) as target:

@@ -165,7 +165,11 @@ class Gate:
         outputs = Outputs(
             found.logits, found.embeddings, np.stack(samples) if passes else None, scoring.own_variant(head)
         )
-        return outputs, probabilities, found.truncated
+        return (
+            scoring.as_decided(outputs, self._classifier.rule, model.source.temperature),
+            probabilities,
+            found.truncated,
+        )
 
     def _sample(self, text: str, pair: str | None) -> np.ndarray:
         """Alone, and seeded by the text: in a batch, a row's dropout masks would depend on its neighbours."""

@@ -24,6 +24,7 @@ MODEL_SETTINGS = ("mc_passes", "mc_dropout", "head_passes", "seed", "trust_remot
 
 def make_gate(run: Run, promise: Promise) -> tuple[Certificate, dict[str, bytes]]:
     """The certificate, and the gate's files by name, of which there are none unless it is certified."""
+    run.require("model", "A saved gate")
     certificate = Certificate(run, promise)
     if not certificate.certified:
         return certificate, {}
@@ -65,6 +66,7 @@ def _record(certificate: Certificate, estimator: Estimator) -> dict[str, Any]:
         "columns": {role: run.manifest["data"]["columns"][role] for role in ("text", "pair")},
         "settings": {name: run.manifest["settings"].get(name, getattr(settings, name)) for name in MODEL_SETTINGS}
         | reading
+        | settings.output_options()
         | {"precision": read["precision"]},
         "safe_margin": read.get("safe_margin") or SAFE_MARGIN,
         "probabilities": variant,

@@ -118,6 +118,7 @@ class LiveModel:
             None if terms is None else pd.DataFrame(terms._asdict()).drop(columns="row"),
             SaliencyMap(texts, tokens.words.spans[0], found.attention[0]) if tokens.words and found.attention else None,
             bool(found.truncated[0]),
+            int(run.rule.predict(logits[0])),
         )
 
 

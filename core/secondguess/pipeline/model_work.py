@@ -52,9 +52,20 @@ class ModelWork:
         from secondguess.model.loading import load_model
 
         model, tokenizer = load_model(self.source, trust_remote_code=settings.trust_remote_code)
-        return Classifier(
+        classifier = Classifier(
             model, tokenizer, device=settings.device, precision=settings.precision, **asdict(self.reading)
         )
+        classifier.rule = settings.rule(classifier.classes)
+        return classifier
+
+    @property
+    def classes(self) -> list[str]:
+        return self.classifier.classes
+
+    @property
+    def lacks(self) -> dict[str, str]:
+        """The fields of `Outputs` that it is known not to give, each with the reason."""
+        return {}
 
     def unload(self) -> None:
         """Free the model's memory until it is next needed."""
@@ -75,7 +86,7 @@ class ModelWork:
             "reading": asdict(self.reading),
             "precision": self.settings.precision,
         }
-        return StageSpec(name, 2, inputs)
+        return StageSpec(name, 2, inputs | self.settings.output_options())
 
     def outputs(self, dataset: Dataset, *, attention: bool) -> StageResult:
         classifier = self.classifier
@@ -99,6 +110,7 @@ class ModelWork:
                 "precision": classifier.precision,
                 "rechecked_in_fp32": prediction.rechecked,
                 "safe_margin": prediction.safe_margin,
+                "rule": classifier.rule,
                 "pooling": classifier.anatomy.pooling,
                 **asdict(classifier.reading),
                 "rows_cut": cut,
@@ -118,7 +130,7 @@ class ModelWork:
     def head_spec(self, outputs: StageSpec | Stage) -> StageSpec:
         return StageSpec("head", 1, self.head_inputs, (outputs,))
 
-    def head(self, embeddings: np.ndarray) -> StageResult:
+    def head(self, embeddings: Any) -> StageResult:
         """The mean probabilities under head dropout, by variant, or in `info["left_out"]` why there are none."""
         classifier, rate = self.classifier, self.settings.mc_dropout
         # With nothing to sample, a TATU model still has its temperature.
@@ -131,7 +143,9 @@ class ModelWork:
             embeddings, list(temperatures), passes=self.settings.head_passes, seed=HEAD_SEED, rate=rate
         )
         arrays = dict(zip(variants, means, strict=True))
-        return StageResult({"variants": list(variants)}, arrays=arrays, device=str(classifier.device))
+        return StageResult(
+            {"variants": list(variants), "temperature": temperatures[-1]}, arrays=arrays, device=str(classifier.device)
+        )
 
     def dropout_specs(self, outputs: StageSpec) -> list[StageSpec]:
         """A stage for each pass, so that a kill loses one pass and a larger T adds only the missing ones."""

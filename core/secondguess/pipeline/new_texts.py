@@ -53,6 +53,7 @@ class Scorer:
     def score(self, outputs: Outputs) -> dict[str, Scored]:
         """By each estimator whose inputs are there."""
         rows, place = np.arange(len(outputs)), self.model.numeric_backend[1]
+        outputs = scoring.as_decided(outputs, self.model.classifier.rule, self.model.source.temperature)
         ready = (e for e in self._fitted if all(getattr(outputs, need) is not None for need in e.needs))
         return {estimator.key: score_parts([(estimator, rows)], outputs, place) for estimator in ready}
 

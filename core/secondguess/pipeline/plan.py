@@ -1,6 +1,7 @@
 """Reading and checking all that an analysis needs, before it writes anything."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,11 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.data.columns import NO_LABEL
 from secondguess.data.dataset import Dataset, assign_splits, hash_frame, join_splits, read_dataset, require_same_task
 from secondguess.data.demo import DEMO_DATA_NAME
-from secondguess.data.labels import match_labels, parse_label_map, unused_entries
-from secondguess.data.options import Source
+from secondguess.data.inferred_labels import infer_mapping, provisional_mapping
+from secondguess.data.labels import NO_CLASS, label_key, match_labels, parse_label_map, unused_entries
+from secondguess.data.options import FORM_OPTIONS, HUB_PREFIX, Source, address_of
 from secondguess.errors import UserError
+from secondguess.model.heads import are_unnamed
 from secondguess.model.source import ModelSource, find_model
 from secondguess.phrasing import count
 from secondguess.pipeline.explaining import ExplainOptions
@@ -21,7 +25,7 @@ from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
-from secondguess.runs.manifest import NewerFormatError, read_manifest
+from secondguess.runs.manifest import NewerFormatError, Part, read_manifest
 from secondguess.runs.stages import StageSpec, find_stage
 from secondguess.runs.workspace import Workspace
 
@@ -44,39 +48,60 @@ class Plan:
     command: list[str] | None
     warnings: list[str]
     explain: ExplainOptions | None
+    is_provisional: bool = False
+    """Whether the model's predictions have yet to show which label is which class."""
+    lacks: tuple[Part, ...] = ()
 
 
 def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Plan:
     """The cheap checks come first, so that a mistake is reported before a model is downloaded."""
-    settings, explain = request.settings, ExplainOptions(request.explain) if request.explain else None
     if request.name is not None:
         workspace.folder(request.name)
-    label_map = parse_label_map(request.label_map)
+    parse_label_map(request.label_map)
+    ExplainOptions(request.explain)
     dataset = _read_data(request)
     reference, shift = (_read_beside(dataset, file, request) for file in (request.reference, request.shift))
-    file_labels = {label for part in (dataset, reference, shift) if part for label in part.rows["file_label"].unique()}
+    if shift and dataset.columns.label is None:
+        raise UserError(f"--shift compares accuracy and calibration, so {dataset.name} needs labels.")
+    settings = request.settings
+    source = find_model(request.model, tokenizer=request.tokenizer, revision=request.revision, target=settings.target)
+    return plan_for(request, workspace, ModelWork(source, settings, progress), dataset, reference, shift)
 
-    source = find_model(request.model, tokenizer=request.tokenizer, revision=request.revision)
+
+def plan_for(
+    request: Request,
+    workspace: Workspace,
+    model: ModelWork,
+    dataset: Dataset,
+    reference: Dataset | None = None,
+    shift: Dataset | None = None,
+) -> Plan:
+    settings, source, label_map = model.settings, model.source, parse_label_map(request.label_map)
+    explain = ExplainOptions(request.explain) if request.explain else None
+    parts = [part for part in (dataset, reference, shift) if part and part.columns.label]
+    file_labels = {label for part in parts for label in part.rows["file_label"].unique()}
     if source.classes is not None:
-        match_labels(file_labels, source.classes, source.label_map(label_map))
-    model = ModelWork(source, settings, progress)
+        _mapping(file_labels, source.classes, source.label_map(label_map), dataset)
+        settings.rule(source.classes)
     if settings.device != "auto":
         _ = model.numeric_backend
 
     data_hash = hash_frame(pd.concat([dataset.rows, dataset.other.add_prefix("other.")], axis=1))
     # A DataFrame has no path, so only its content tells it from another.
-    origin = data_hash if isinstance(request.data, pd.DataFrame) else str(Path(request.data).expanduser().resolve())
+    origin = data_hash if isinstance(request.data, pd.DataFrame) else address_of(request.data)
     name = request.name or workspace.free_name(
-        _default_name(source.name, request.data), revision=source.revision, data=origin
+        _default_name(None if request.model is None else source.name, request.data),
+        revision=source.revision,
+        data=origin,
     )
     folder = workspace.folder(name)
     _refuse_to_overwrite_newer(folder)
 
     outputs = model.outputs_spec("outputs", dataset)
     cached = find_stage(folder, outputs)
-    classes = cached.info["classes"] if cached else model.classifier.classes
-    mapping = match_labels(file_labels, classes, source.label_map(label_map))
-    labels = dataset.rows["file_label"].map(mapping).to_numpy(dtype=np.int64)
+    classes = cached.info["classes"] if cached else model.classes
+    mapping, is_provisional = _mapping(file_labels, classes, source.label_map(label_map), dataset)
+    labels = dataset.rows["file_label"].map(mapping).fillna(NO_CLASS).to_numpy(dtype=np.int64)
     rows, split_warnings = assign_splits(dataset, labels, seed=settings.seed)
     if not (rows["split"] == "test").any():
         raise UserError("No row is left for the test split. Give more rows, or a --group with more values.")
@@ -88,9 +113,9 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
         "columns": dataset.columns._asdict(),
         "label_mapping": {label: classes[position] for label, position in mapping.items()},
         "reference": reference and reference.name,
-        "reading": {name: getattr(request.reading, name) for name in ("encoding", "quoting", "header")},
+        "reading": {name: getattr(request.reading, name) for name in FORM_OPTIONS},
         "other_sources": [
-            str(Path(file).expanduser().resolve())
+            address_of(file)
             for file in (request.calibration, request.dev, request.reference, request.shift)
             if isinstance(file, str | Path)
         ],
@@ -118,18 +143,57 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
         command,
         warnings,
         explain,
+        is_provisional,
     )
+
+
+def with_inferred_mapping(plan: Plan, predictions: np.ndarray) -> Plan:
+    rows, known = plan.rows, (plan.rows["split"] == "calibration").to_numpy()
+    found = infer_mapping(plan.mapping, rows["file_label"][known], predictions[known], plan.classes)
+    named = {label: found.classes[position] for label, position in found.mapping.items()}
+    return replace(
+        plan,
+        classes=found.classes,
+        rows=rows.assign(label=rows["file_label"].map(found.mapping).astype(np.int64)),
+        mapping=found.mapping,
+        data_record=plan.data_record | {"label_mapping": named},
+        warnings=found.warnings + plan.warnings,
+        is_provisional=False,
+    )
+
+
+def _mapping(
+    labels: set[str], classes: list[str], label_map: dict[str, str], dataset: Dataset
+) -> tuple[dict[str, int], bool]:
+    """Each label's class, and whether that is only provisional."""
+    try:
+        return match_labels(labels, classes, label_map), False
+    except UserError:
+        provisional = provisional_mapping(labels)
+        # One stray label among numbers is a slip, not a naming.
+        are_names = not any(label_key(label).lstrip("-").isdecimal() for label in labels)
+        if label_map or not (are_unnamed(classes) and are_names and dataset.columns.label):
+            raise
+        if not 2 <= len(set(provisional.values())) <= len(classes):
+            raise
+        return provisional, True
 
 
 def _read_data(request: Request) -> Dataset:
     # Separate files say which split a row is in, whatever its own column says.
     read = partial(read_dataset, obey_split_column=request.calibration is None)
-    dataset = read(request.data, request.reading)
+    target, options = request.settings.target, request.reading
+    dataset = None
+    if target is not None and options.label is None:
+        with suppress(UserError):  # A multi-label file has a column for each output.
+            dataset = read(request.data, options := replace(options, label=target))
+    if dataset is None:
+        dataset = read(request.data, options := request.reading, needs_labels=request.calibration is not None)
     if request.demo is not None:
         dataset = replace(dataset, name=DEMO_DATA_NAME)
     if request.calibration is not None:
         files = {"calibration": request.calibration, "dev": request.dev}
-        dataset = join_splits(dataset, {split: read(f, request.reading) for split, f in files.items() if f is not None})
+        dataset = join_splits(dataset, {split: read(f, options) for split, f in files.items() if f is not None})
     elif request.dev is not None:
         raise UserError("--dev needs --calibration too: with separate files, DATA is the test split.")
     return dataset
@@ -138,7 +202,10 @@ def _read_data(request: Request) -> Dataset:
 def _read_beside(dataset: Dataset, file: Source | None, request: Request) -> Dataset | None:
     if file is None:
         return None
-    other = read_dataset(file, replace(request.reading, group=None), obey_split_column=False)
+    named = dataset.columns.label if request.settings.target is not None else request.reading.label
+    other = read_dataset(
+        file, replace(request.reading, group=None, label=None if named == NO_LABEL else named), obey_split_column=False
+    )
     require_same_task(dataset, other)
     return other
 
@@ -166,11 +233,13 @@ def _reference_warnings(dataset: Dataset, reference: Dataset | None) -> list[str
     return [*reference.warnings, overlap]
 
 
-def _default_name(model: str, data: Source) -> str:
+def _default_name(model: str | None, data: Source) -> str:
     stem = "dataframe"
     if not isinstance(data, pd.DataFrame):
-        path = Path(data).expanduser().resolve()
+        path = Path(address_of(data).removeprefix(HUB_PREFIX))
         stem = f"{path.parent.name}-{path.stem}" if path.stem.lower() in SPLIT_FILE_NAMES else path.stem
+    if model is None:
+        model, stem = "", "imported" if stem == "dataframe" else stem
     parts = (
         re.sub(r"\W+", "-", part).encode()[:24].decode(errors="ignore").strip("-") for part in (stem, Path(model).name)
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from secondguess.data.labels import LabelMap, format_label_map, parse_label_map
-from secondguess.data.options import ReadOptions, Source
+from secondguess.data.options import ReadOptions, Source, address_of
 from secondguess.pipeline.settings import Settings
 
 
@@ -32,7 +32,14 @@ class Request:
         defaults = asdict(Settings())
         options = {name: value for name, value in asdict(self.settings).items() if value != defaults[name]}
         if self.demo is not None:
-            return ["secondguess", "demo", "--no-serve", *_flags(options | self.demo)]
+            return ["secondguess", "demo", "--no-serve", *flags_of(options | self.demo)]
+        if self.model is None:  # Its outputs were imported.
+            chosen = options | {
+                "label_map": format_label_map(parse_label_map(self.label_map)) or None,
+                "name": run_name,
+            }
+            is_file = isinstance(self.data, str | Path)
+            return ["secondguess", "import", address_of(self.data), *flags_of(chosen)] if is_file else None
         files = {
             "data": self.data,
             "calibration": self.calibration,
@@ -42,7 +49,7 @@ class Request:
         }
         if not all(isinstance(value, str | Path | None) for value in (self.model, *files.values())):
             return None
-        paths = {name: str(Path(file).expanduser().resolve()) for name, file in files.items() if file is not None}
+        paths = {name: address_of(file) for name, file in files.items() if file is not None}
         label_map = format_label_map(parse_label_map(self.label_map)) or None
         options |= asdict(self.reading) | {
             "label_map": label_map,
@@ -50,10 +57,10 @@ class Request:
             "explain": self.explain or None,
             "name": run_name,
         }
-        return ["secondguess", "analyze", model_name, paths.pop("data"), *_flags(paths | options)]
+        return ["secondguess", "analyze", model_name, paths.pop("data"), *flags_of(paths | options)]
 
 
-def _flags(options: dict[str, Any]) -> list[str]:
+def flags_of(options: dict[str, Any]) -> list[str]:
     flags = {name.replace("_", "-"): value for name, value in options.items() if value is not None}
     return [
         f"--{flag}" if value is True else f"--no-{flag}" if value is False else f"--{flag}={value}"

@@ -22,7 +22,7 @@ Rationales = dict[int, list[tuple[int, int]] | None]
 
 def rationales(run: Run, ids: pd.Index) -> Rationales:
     column = next((name for name in run.other_columns if name.strip().casefold() == COLUMN), None)
-    if column is None:
+    if column is None or not run.has("labels"):
         return {}
     return {i: parse_rationale(run.other_columns.at[i, column], run.rows.at[i, "text"]) for i in ids}
 

@@ -1,6 +1,7 @@
 """The stages that turn a model's outputs into scores and metrics. Only calibration labels reach a fit."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 
 from secondguess import metrics
 from secondguess.arrays import Array, softmax
-from secondguess.data.labels import better_mapping_warning
+from secondguess.data.labels import NO_CLASS, better_mapping_warning
+from secondguess.decision_rule import Rule
 from secondguess.errors import NotEnoughDataError
 from secondguess.estimators import Estimator, Outputs
 from secondguess.estimators.cross_fitting import Part, cross_fit, score_parts
@@ -20,6 +22,7 @@ Backend = tuple[str, Callable[[Array], Array]]
 
 CURVE_POINTS = 500
 MIN_TEMPERATURE_ROWS = 10
+NEED_LABELS = ("accuracy", "accuracy_interval", "macro_f1", "majority_class", "majority_accuracy", "temperature")
 
 
 class Truth(NamedTuple):
@@ -51,11 +54,27 @@ def stored_outputs(store: StageStore, stage: str, estimator: Estimator) -> Outpu
     needs = estimator.needs
     passes = [name for name in store if name.startswith("dropout.") and "dropout_logits" in needs]
     samples = [store[f"dropout.{number + 1}"].array("logits") for number in range(len(passes))]
-    return Outputs(
+    outputs = Outputs(
         store[stage].array("logits"),
         store[stage].array("embeddings") if "embeddings" in needs else None,
         np.stack(samples, axis=1) if samples else None,
         own_variant(head_variants(store["head"])) if "head_probabilities" in needs else None,
+    )
+    return as_decided(
+        outputs,
+        Rule.stored(store["outputs"].info),
+        store["head"].info.get("temperature", 1.0) if "head" in store else 1.0,
+    )
+
+
+def as_decided(outputs: Outputs, rule: Rule, head_temperature: float) -> Outputs:
+    """What estimators read: under a decision threshold, a row is least certain at that threshold."""
+    samples, head = outputs.dropout_logits, outputs.head_probabilities
+    return Outputs(
+        rule.shifted(outputs.logits),
+        outputs.embeddings,
+        None if samples is None else rule.shifted(samples),
+        None if head is None else rule.tilted(head, head_temperature),
     )
 
 
@@ -78,14 +97,15 @@ def fit_again(store: StageStore, estimator: Estimator, place: Callable[[Array], 
 
 
 def calibration_by_variant(
-    logits: np.ndarray, head: dict[str, np.ndarray], labels: np.ndarray, temperature: float | None
+    logits: np.ndarray, head: dict[str, np.ndarray], labels: np.ndarray, temperature: float | None, rule: Rule
 ) -> dict[str, dict[str, float] | None]:
+    measure = partial(metrics.calibration_metrics, predictions=rule.predict(logits) if rule.is_set else None)
     found = {
-        name: None if value is None else metrics.calibration_metrics(logits, labels, temperature=value)
+        name: None if value is None else measure(logits, labels, temperature=value)
         for name, value in (("raw", 1.0), ("scaled", temperature))
     }
     for name, probabilities in head.items():
-        found[name] = metrics.calibration_metrics(np.log(np.maximum(probabilities, 1e-300)), labels)
+        found[name] = measure(np.log(np.maximum(probabilities, 1e-300)), labels)
     return found
 
 
@@ -95,11 +115,18 @@ def evaluate(
     truth: Truth,
     classes: list[str],
     mapping: dict[str, int],
+    rule: Rule,
     seed: int,
 ) -> StageResult:
-    """Accuracy and calibration."""
+    """Accuracy and calibration. With no `mapping` there are no labels, and so only predictions."""
     logits = np.array(logits, dtype=np.float64)
-    predictions = logits.argmax(axis=1)
+    predictions = rule.predict(logits)
+    confidence = softmax(logits)[np.arange(len(logits)), predictions]
+    tables = {"predictions": pd.DataFrame({"prediction": predictions, "confidence": confidence})}
+    if not mapping:
+        return StageResult(
+            dict.fromkeys(NEED_LABELS) | {"calibration": dict.fromkeys(["raw", "scaled", *head])}, tables
+        )
     labels, test, calibration = truth.labels, truth.test, truth.calibration
     errors = predictions[test] != labels[test]
 
@@ -110,7 +137,7 @@ def evaluate(
     temperature, temperature_warning = _temperature(logits[calibration], labels[calibration])
     info["temperature"] = temperature
     tested = {name: probabilities[test] for name, probabilities in head.items()}
-    info["calibration"] = calibration_by_variant(logits[test], tested, labels[test], temperature)
+    info["calibration"] = calibration_by_variant(logits[test], tested, labels[test], temperature, rule)
     warnings = [
         better_mapping_warning(mapping, labels[calibration], predictions[calibration], classes),
         temperature_warning,
@@ -120,10 +147,7 @@ def evaluate(
             f"The model is {'wrong' if errors.any() else 'right'} on every test row, so the estimators "
             "cannot be compared and error AUROC is undefined."
         )
-    tables = {
-        "predictions": pd.DataFrame({"prediction": predictions, "confidence": softmax(logits).max(axis=1)}),
-        "oracle_curve": metrics.risk_coverage_curve(errors, errors, max_points=CURVE_POINTS),
-    }
+    tables["oracle_curve"] = metrics.risk_coverage_curve(errors, errors, max_points=CURVE_POINTS)
     return StageResult(info, tables, warnings=list(filter(None, warnings)))
 
 
@@ -158,12 +182,14 @@ def score(
 
 
 def measure(
-    scores: np.ndarray, baseline: np.ndarray, logits: np.ndarray, truth: Truth, backend: Backend, seed: int
+    scores: np.ndarray, baseline: np.ndarray, predictions: np.ndarray, truth: Truth, backend: Backend, seed: int
 ) -> StageResult:
     """How well the scores rank the errors of the test split, alone and against the baseline's."""
     device, place = backend
     test = truth.test
-    uncertainty, errors = place(scores[test]), logits[test].argmax(axis=1) != truth.labels[test]
+    if (truth.labels == NO_CLASS).all():
+        return StageResult(dict.fromkeys(("e_aurc", "aurc", "augrc", "auroc")))
+    uncertainty, errors = place(scores[test]), predictions[test] != truth.labels[test]
     info = metrics.selective_metrics(uncertainty, errors, groups=truth.groups[test], baseline=baseline[test], seed=seed)
     curve = metrics.risk_coverage_curve(uncertainty, errors, max_points=CURVE_POINTS)
     return StageResult(info, {"curve": curve}, device=device)

@@ -4,9 +4,12 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from secondguess.arrays import use_plain_numbers
+from secondguess.data.labels import match_labels
+from secondguess.decision_rule import Rule, check_threshold
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS, Estimator
 from secondguess.model.long_texts import Long, Reading
+from secondguess.phrasing import listing
 from secondguess.runs.run import Run
 
 MAX_MC_PASSES = 1000
@@ -27,6 +30,9 @@ class Settings:
     long: Long | None = None
     max_windows: int | None = None
     head_passes: int = 50
+    target: str | None = None
+    positive: str | None = None
+    decision_threshold: float | None = None
 
     def __post_init__(self) -> None:
         use_plain_numbers(self)
@@ -42,9 +48,28 @@ class Settings:
             raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
         if self.precision not in ("auto", "bf16", "fp32"):
             raise UserError(f"--precision must be auto, bf16 or fp32, not '{self.precision}'.")
+        check_threshold(self.positive, self.decision_threshold, self.target)
         # These check their own options.
         self.estimators()
         self.reading()
+
+    def rule(self, classes: list[str]) -> Rule:
+        if self.decision_threshold is None:
+            return Rule()
+        if len(classes) != 2:
+            raise UserError(f"--decision-threshold is for a model of two classes, and this one has {len(classes):,}.")
+        positive = classes[1] if self.positive is None else str(self.positive)
+        try:
+            return Rule(match_labels([positive], classes, {})[positive], self.decision_threshold)
+        except UserError:
+            raise UserError(
+                f"The model has no class '{positive}'. Give --positive one of {listing(classes)}."
+            ) from None
+
+    def output_options(self) -> dict[str, Any]:
+        """Those that are set, of the options that change what the model answers."""
+        names = ("target", "positive", "decision_threshold")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def reading(self) -> Reading:
         return Reading(self.max_length, self.long, self.max_windows)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from secondguess import metrics
 from secondguess.data.dataset import pairs_of
+from secondguess.decision_rule import Rule
 from secondguess.metrics.shift import score_movement
 from secondguess.pipeline import scoring
 from secondguess.pipeline.model_work import ModelWork
@@ -60,11 +61,12 @@ class ShiftScoring:
     def _side(
         self, logits: np.ndarray, head: dict[str, np.ndarray], labels: np.ndarray, scores: dict[str, np.ndarray]
     ) -> dict[str, Any]:
-        errors = logits.argmax(axis=1) != labels
+        rule = Rule.stored(self._store["outputs"].info)
+        errors = rule.predict(logits) != labels
         temperature = self._store["evaluation"].info["temperature"]
         return {
             "accuracy": float(1 - errors.mean()),
-            "calibration": scoring.calibration_by_variant(logits, head, labels, temperature),
+            "calibration": scoring.calibration_by_variant(logits, head, labels, temperature, rule),
             "error_auroc": {key: metrics.error_auroc(values, errors) for key, values in scores.items()},
         }
 

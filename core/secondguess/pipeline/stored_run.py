@@ -82,6 +82,7 @@ def trust_in(source: ModelSource, owner: str, ran_its_code: bool, trust_remote_c
 
 
 def model_of(run: Run, model: Any = None, tokenizer: Any = None) -> ModelSource:
+    run.require("model", "This")
     in_memory = run.manifest.get("command") is None
     return recorded_model(run.manifest["model"], run.folder, f"the run '{run.name}'", in_memory, model, tokenizer)
 
@@ -98,7 +99,9 @@ def recorded_model(
     for place in places if model is None else [model]:
         try:
             on_hub = re.fullmatch(r"[0-9a-f]{40}", revision) is not None and place == name
-            source = find_model(place, tokenizer=tokenizer, revision=revision if on_hub else None)
+            source = find_model(
+                place, tokenizer=tokenizer, revision=revision if on_hub else None, target=record.get("target")
+            )
         except UserError:
             if model is not None:
                 raise
@@ -118,10 +121,10 @@ def _as_loaded(source: ModelSource, record: dict[str, Any]) -> ModelSource:
     revision, weights = record["revision"], record.get("weights")
     upgraded = weights and weights["transformers"] != version("transformers")
     with suppress(UserError):
-        loaded = load_model(source)
+        loaded = load_model(replace(source, target=None))
         # Saving a model fills in these fields.
         for unset in ((), ("architectures",), ("architectures", "dtype")):
-            found = identify_loaded(*loaded, unset=unset)
+            found = identify_loaded(*loaded, target=source.target, unset=unset)
             if found.revision == revision or (upgraded and weights and found.weights == weights["hash"]):
                 return replace(found, revision=revision)
     return source

@@ -27,10 +27,7 @@ class Assessment(NamedTuple):
     """SUE's `atom`, `weight` and `contribution`."""
     attention: SaliencyMap | None
     truncated: bool
-
-    @property
-    def prediction(self) -> int:
-        return int(self.logits.argmax())
+    prediction: int
 
     @property
     def raw(self) -> np.ndarray:
@@ -51,6 +48,7 @@ def of_row(run: Run, row_id: int) -> Assessment:
         browsing.force_terms(run, pd.Index([row_id])).drop(columns="id") if "sue" in run.estimators else None,
         None if run.why_no_attention else run.attention(position),
         bool(run.rows.at[row_id, "truncated"]),
+        int(run.rows.at[row_id, "prediction"]),
     )
 
 

@@ -46,7 +46,7 @@ def atom_table(run: Run) -> pd.DataFrame:
     support, pmi = members.sum(axis=0), run.stage("scores.sue").array("pmi")
     table = pd.DataFrame(
         {
-            "words": _distinctive_words(run, codes),
+            "words": _distinctive_words(run, codes) if run.has("texts") else [[]] * codes.shape[1],
             "support": support.astype(int),
             "main_class": np.array(run.classes, dtype=object)[by_class.argmax(axis=1)],
             "main_class_share": by_class.max(axis=1).toarray() / np.maximum(support, 1),

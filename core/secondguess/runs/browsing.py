@@ -49,8 +49,8 @@ class RowFilter:
     region: Region | None = None
 
 
-def find_rows(run: Run, conditions: RowFilter, *, estimator: str) -> pd.Index:
-    """The ids of the rows that meet the conditions, most certain first."""
+def find_rows(run: Run, conditions: RowFilter, *, estimator: str, surest_first: bool = True) -> pd.Index:
+    """The ids of the rows that meet the conditions, in the estimator's order."""
     rows = run.rows
     keep = rows["confidence"].between(*conditions.confidence)
     if conditions.wrong is not None:
@@ -71,7 +71,7 @@ def find_rows(run: Run, conditions: RowFilter, *, estimator: str) -> pd.Index:
     if conditions.region is not None:
         points = run.embedding_map(conditions.region.layout)
         keep &= rows.index.isin(points.index[conditions.region.holds(points)])
-    return run.scores.loc[keep, estimator].sort_values(kind="stable").index
+    return run.scores.loc[keep, estimator].sort_values(ascending=surest_first, kind="stable").index
 
 
 def surest_errors(run: Run, most: int) -> pd.Index:

@@ -14,7 +14,10 @@ WEAK_RECALL_GAP = 0.1
 
 
 def overview(run: Run) -> list[str]:
+    if not run.has("labels"):
+        return [*filter(None, [decision(run)]), *predictions(run)]
     sentences = (
+        decision(run),
         accuracy(run),
         confident_errors(run),
         weakest_class(run),
@@ -22,6 +25,24 @@ def overview(run: Run) -> list[str]:
         best_estimator(run),
     )
     return [sentence for sentence in sentences if sentence]
+
+
+def decision(run: Run) -> str | None:
+    if run.rule.positive is None:
+        return None
+    name = shorten(run.classes[run.rule.positive], 60)
+    return f"The prediction is “{name}” wherever its raw probability is at least {run.rule.threshold:g}."
+
+
+def predictions(run: Run) -> list[str]:
+    """What can be said with no labels."""
+    first, sure = reports.prediction_table(run).iloc[0], run.rows["confidence"] >= CONFIDENCE_LEVELS[1]
+    return [
+        f"The model says “{shorten(first['class'], 60)}” most often: for {percent(first['share'])} of the "
+        f"{count(len(run.rows), 'row')}.",
+        f"It is under {CONFIDENCE_LEVELS[1]:.0%} sure of {count(int((~sure).sum()), 'row')}.",
+        "With no labels, nothing shows how often it is right, or whether its confidence deserves belief.",
+    ]
 
 
 def accuracy(run: Run) -> str:
@@ -193,6 +214,8 @@ def selection(run: Run, ids: pd.Index, *, wrong: bool | None) -> str:
         return confident_errors(run)
     if len(ids) == 0:
         return f"None of the {count(total, noun)} meets these filters."
+    if not run.has("labels") and len(ids) == total:
+        return " ".join(["This run has no labels, so it lists the predictions.", predictions(run)[1]])
     sure = int((run.rows.loc[ids, "confidence"] >= CONFIDENCE_LEVELS[0]).sum())
     return (
         f"{len(ids):,} of the {count(total, noun)} {'meets' if len(ids) == 1 else 'meet'} these filters, "

@@ -3,14 +3,24 @@
 import json
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from secondguess.errors import UserError
 from secondguess.runs.storage import write_json
 
 MANIFEST = "manifest.json"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 REQUIRED_KEYS = ("updated", "model", "data", "settings", "stages", "pending", "left_out", "warnings")
+REQUIRED_INSIDE = {"model": ("name", "revision"), "data": ("name", "source", "hash", "columns", "label_mapping")}
+
+Part = Literal["labels", "model", "texts", "embeddings"]
+NEEDS: dict[Part, tuple[str, str]] = {
+    "labels": ("labels", "Label some of the rows, and analyse those."),
+    "model": ("a model", "Its outputs were imported. Analyse the model itself with: secondguess analyze MODEL DATA"),
+    "texts": ("the texts", "Import it again with an array called text."),
+    "embeddings": ("embeddings", "Import it again with an array called embeddings."),
+}
+"""What a run may lack, and how to get it."""
 
 
 class NewerFormatError(UserError):
@@ -29,6 +39,9 @@ def read_manifest(run_folder: Path) -> dict[str, Any]:
         newer = manifest["format_version"] > FORMAT_VERSION
         if not newer and (missing := [key for key in REQUIRED_KEYS if key not in manifest]):
             raise KeyError(missing[0])
+        for part, keys in () if newer else REQUIRED_INSIDE.items():
+            if missing := [key for key in keys if key not in manifest[part]]:
+                raise KeyError(missing[0])
     except FileNotFoundError:
         raise UserError(
             f"The run '{run_folder.name}' has no results yet. If its analysis was stopped, repeat the "

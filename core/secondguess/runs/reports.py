@@ -98,11 +98,25 @@ def calibration_rows(run: Run, *, variant: str, of_class: int | None, bins: int,
     """
     rows, probabilities = run.rows[run.is_test], run.probabilities(variant=variant)[run.is_test]
     if of_class is None:
-        correct = rows["label"] == probabilities.argmax(axis=1)
-        claims = pd.DataFrame({"confidence": probabilities.max(axis=1), "correct": correct})
+        claimed, confidence = run.rule.claims(run.logits[run.is_test], probabilities)
+        claims = pd.DataFrame({"confidence": confidence, "correct": rows["label"] == claimed})
     else:
         claims = pd.DataFrame({"confidence": probabilities[:, of_class], "correct": rows["label"] == of_class})
     return claims.assign(bin=assign_bins(claims["confidence"], bins=bins, binning=binning)[0])
+
+
+def prediction_table(run: Run) -> pd.DataFrame:
+    """How often each class is predicted, and how surely, commonest first."""
+    table = run.rows.groupby("prediction")["confidence"].agg(rows="size", confidence="mean")
+    table = table.reindex(range(len(run.classes))).fillna({"rows": 0}).astype({"rows": int})
+    table.insert(0, "class", run.classes)
+    return table.assign(share=table["rows"] / len(run.rows)).sort_values("rows", ascending=False, kind="stable")
+
+
+def confidence_counts(run: Run) -> pd.DataFrame:
+    """The `rows` in each twentieth, from `low` to `high`."""
+    rows, edges = np.histogram(run.rows["confidence"], np.linspace(0, 1, 21))
+    return pd.DataFrame({"low": edges[:-1], "high": edges[1:], "rows": rows}).iloc[np.flatnonzero(rows)[0] :]
 
 
 def provenance(run: Run) -> dict[str, str]:
@@ -116,7 +130,8 @@ def provenance(run: Run) -> dict[str, str]:
         if "fitted_on" in found
     }
     read = run.stage("outputs").info
-    facts["long texts"] = f"{read.get('long', 'start')}, {read['max_length']:,} tokens"
+    if run.has("model"):
+        facts["long texts"] = f"{read.get('long', 'start')}, {read['max_length']:,} tokens"
     if method := manifest["model"].get("method"):
         facts["trained as"] = f"TATU, temperature {manifest['model']['temperature']:.2f}" if run.is_tatu else method
     facts["model revision"] = manifest["model"]["revision"][:12]

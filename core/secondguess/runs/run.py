@@ -9,6 +9,7 @@ import pandas as pd
 
 from secondguess.arrays import softmax
 from secondguess.data.labels import class_position
+from secondguess.decision_rule import Rule
 from secondguess.errors import UserError
 from secondguess.estimators import estimator_name
 from secondguess.model.long_texts import MAX_WINDOWS
@@ -16,7 +17,7 @@ from secondguess.phrasing import listing
 from secondguess.runs import atoms, geometry, recommendation, shifts, slices
 from secondguess.runs.activity import read_activity
 from secondguess.runs.export import free_names
-from secondguess.runs.manifest import MANIFEST, read_manifest
+from secondguess.runs.manifest import MANIFEST, NEEDS, Part, read_manifest
 from secondguess.runs.maps import MapStore
 from secondguess.runs.stages import Stage, StageStore
 from secondguess.saliency import find_method, method_name
@@ -38,7 +39,8 @@ class Run:
         self._embedding_maps: dict[str, pd.DataFrame] = {}
         try:
             self._stages = {name: Stage(self.folder, name, r) for name, r in self.manifest["stages"].items()}
-            self.classes: list[str] = self._stages["outputs"].info["classes"]
+            self.classes: list[str] = self.manifest.get("classes") or self._stages["outputs"].info["classes"]
+            self.rule = Rule.stored(self._stages["outputs"].info)
             self.split_sizes: dict[str, int] = self._stages["rows"].info["split_sizes"]
             self.evaluation = self._stages["evaluation"].info
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -105,7 +107,18 @@ class Run:
     @property
     def variants(self) -> list[str]:
         """The kinds of `probabilities` that this run has."""
-        return [name for name, figures in self.evaluation["calibration"].items() if figures]
+        return [
+            name
+            for name, figures in self.evaluation["calibration"].items()
+            if figures or (name != "scaled" and not self.has("labels"))
+        ]
+
+    def has(self, part: Part) -> bool:
+        return part not in self.manifest.get("lacks", [])
+
+    def require(self, part: Part, needer: str) -> None:
+        if not self.has(part):
+            raise UserError(f"{needer} needs {NEEDS[part][0]}, and the run '{self.name}' has none. {NEEDS[part][1]}")
 
     def estimator_name(self, key: str) -> str:
         return estimator_name(key, is_tatu=self.is_tatu)
@@ -152,6 +165,7 @@ class Run:
         frame = self.named_rows(self.rows.index)[
             ["row", "split", "text", "text_pair", "label", "prediction", "confidence"]
         ]
+        frame = frame.assign(text=frame["text"] if self.has("texts") else None, label=frame["label"].replace("", None))
         frame = frame.assign(text_pair=frame["text_pair"].replace("", None)).join(self.scores.add_prefix("u_"))
         other = self.other_columns.set_axis(free_names(self.other_columns, frame), axis=1)
         return pd.concat([frame, other], axis=1).reset_index(drop=True)
@@ -164,6 +178,7 @@ class Run:
     @property
     def embeddings(self) -> np.ndarray:
         """Shaped (rows, width), in the order of `to_frame()`, and read from disk as needed."""
+        self.require("embeddings", "This")
         return self._stages["outputs"].array("embeddings")
 
     def probabilities(self, *, scaled: bool = False, variant: str | None = None) -> np.ndarray:
@@ -217,6 +232,11 @@ class Run:
             "reading": [read["max_length"], read.get("long", "start"), read.get("max_windows", MAX_WINDOWS)],
         }
         model |= {"remote_code": True} if self.manifest["settings"]["trust_remote_code"] else {}
+        model |= {
+            name: value
+            for name in ("target", "positive", "decision_threshold")
+            if (value := self.manifest["settings"].get(name)) is not None
+        }
         return MapStore(self.folder, model, self.manifest["seed"])
 
     def texts_of(self, row_id: int) -> Texts:
@@ -235,6 +255,7 @@ class Run:
 
     def risk_coverage(self, estimator: str) -> pd.DataFrame:
         """The `risk` at each `coverage` on the test split, thinned for drawing. `"oracle"` is the best possible."""
+        self.require("labels", "A risk-coverage curve")
         if estimator == "oracle":
             return self._stages["evaluation"].table("oracle_curve")
         self.require_estimator(estimator)
@@ -246,11 +267,12 @@ class Run:
         rows = self._stages["rows"].table("rows")
         predictions = self._stages["evaluation"].table("predictions").set_axis(rows.index)
         truncated = np.array(self._stages["outputs"].array("truncated"))
-        return rows.join(predictions).assign(wrong=rows["label"] != predictions["prediction"], truncated=truncated)
+        wrong = (rows["label"] != predictions["prediction"]) & self.has("labels")
+        return rows.join(predictions).assign(wrong=wrong, truncated=truncated)
 
     def named_rows(self, ids: pd.Index) -> pd.DataFrame:
         """These `rows`, with the classes by name."""
-        rows, names = self.rows.loc[ids], np.array(self.classes, dtype=object)
+        rows, names = self.rows.loc[ids], np.array([*self.classes, ""], dtype=object)  # No label is -1.
         return rows.assign(label=names[rows["label"]], prediction=names[rows["prediction"]])
 
     @cached_property
@@ -288,6 +310,7 @@ class Run:
     @cached_property
     def slices(self) -> pd.DataFrame:
         """A line for each set of test rows that was tried, with those that are `weak` beyond chance first."""
+        self.require("labels", "Finding weak slices")
         return slices.slice_table(self)
 
     @cached_property

@@ -27,9 +27,10 @@ def position_of(key: str) -> int:
 def shifted_rows(run: Run, key: str) -> pd.DataFrame:
     """Each shifted text with its label, prediction and scores, beside its `original` where it has one."""
     rows, measured = run.stage(f"texts.{key}").table("rows"), run.stage(f"shift.{key}")
-    names, probabilities = np.array(run.classes, dtype=object), softmax(measured.array("logits"))
+    names, logits = np.array(run.classes, dtype=object), measured.array("logits")
+    predictions, confidence = run.rule.claims(logits, softmax(logits))
     table = rows[["text", "text_pair"]].assign(
-        label=names[rows["label"]], prediction=names[probabilities.argmax(axis=1)], confidence=probabilities.max(axis=1)
+        label=names[rows["label"]], prediction=names[predictions], confidence=confidence
     )
     if (rows["source"] != NO_SOURCE).all():
         clean = run.named_rows(pd.Index(rows["source"])).set_axis(rows.index)
@@ -48,11 +49,14 @@ def claims(run: Run, key: str, variant: str, *, shifted: bool) -> pd.DataFrame:
     rows = run.stage(f"texts.{key}").table("rows")
     if shifted:
         probabilities, labels = run.variant_of(f"shift.{key}", variant), rows["label"].to_numpy()
+        logits = run.stage(f"shift.{key}").array("logits")
     else:
         from_file = (rows["source"] == NO_SOURCE).all()
         clean = run.is_test if from_file else run.rows.index.get_indexer(rows["source"])
         probabilities, labels = run.probabilities(variant=variant)[clean], run.rows["label"].to_numpy()[clean]
-    return pd.DataFrame({"confidence": probabilities.max(axis=1), "correct": probabilities.argmax(axis=1) == labels})
+        logits = run.logits[clean]
+    claimed, confidence = run.rule.claims(logits, probabilities)
+    return pd.DataFrame({"confidence": confidence, "correct": claimed == labels})
 
 
 def same_set(runs: list[Run], texts_hash: str) -> list[tuple[Run, dict[str, Any]]]:

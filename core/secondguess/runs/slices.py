@@ -68,7 +68,7 @@ def _by_class(run: Run) -> Iterator[_Slice]:
 
 
 def _by_length(run: Run) -> Iterator[_Slice]:
-    for low, high, members in _bins(run.lengths[run.is_test]):
+    for low, high, members in _bins(run.lengths[run.is_test]) if run.has("texts") else ():
         name = f"Length: {_span(low, high)} word{'s' * (high != 1)}"
         yield _Slice("length", name, RowFilter(length=(int(low), int(high))), members)
 

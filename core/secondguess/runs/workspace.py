@@ -1,8 +1,10 @@
 """The folder that holds the runs."""
 
+import itertools
 import os
 import shutil
-from contextlib import AbstractContextManager
+import uuid
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,13 @@ from secondguess.errors import UserError
 from secondguess.phrasing import listing
 from secondguess.runs.manifest import MANIFEST, read_manifest
 from secondguess.runs.run import Run
-from secondguess.runs.storage import holding, temporary_beside
+from secondguess.runs.storage import holding
 
 Folder = str | Path | None
 
 ENVIRONMENT_VARIABLE = "SECONDGUESS_WORKSPACE"
 LOCK = ".lock"
+DELETED = ".tmp-{}"
 MAX_NAME_BYTES = 120
 
 
@@ -81,16 +84,19 @@ class Workspace:
             name = f"{stem}-{number}"
         return name
 
+    def unused_name(self, stem: str) -> str:
+        stem = stem.encode()[: MAX_NAME_BYTES - 10].decode(errors="ignore").strip() or "run"
+        names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
+        return next(name for name in names if not self.folder(name).exists())
+
     def delete(self, name: str) -> None:
+        for leftover in self.runs_folder.glob(DELETED.format("*")):  # Of a deletion that was killed.
+            _remove(leftover)
         folder = self.existing_folder(name)
         with locked(folder):
             pass  # Windows cannot move a folder while its lock is open.
         # Renamed first, so that a kill leaves no half of a run in sight.
-        hidden = folder.rename(temporary_beside(folder))
-        if hidden.is_symlink():
-            hidden.unlink()
-        else:
-            shutil.rmtree(hidden)
+        _remove(folder.rename(folder.with_name(DELETED.format(uuid.uuid4().hex))))
 
     def _holds(self, name: str, revision: str, data: str) -> bool:
         if not (self.folder(name) / MANIFEST).exists():
@@ -100,6 +106,14 @@ class Workspace:
         except UserError:
             return False
         return (manifest["model"]["revision"], manifest["data"]["source"]) == (revision, data)
+
+
+def _remove(path: Path) -> None:
+    with suppress(FileNotFoundError):  # Another deletion may be at it too.
+        if path.is_symlink():
+            path.unlink()
+        else:
+            shutil.rmtree(path)
 
 
 def locked(run_folder: Path) -> AbstractContextManager[None]:

@@ -81,7 +81,12 @@ class TrustModel:
             )
         attention = [Attribution(scores) for scores in found.attention or []]
         maps = as_maps(texts, pairs, tokens, attention) if attention else [None] * len(texts)
-        columns = found.logits.argmax(axis=1), probabilities, entropy_of_probabilities(probabilities), found.truncated
+        columns = (
+            classifier.rule.predict(found.logits),
+            probabilities,
+            entropy_of_probabilities(classifier.rule.tilted(probabilities, self.temperature)),
+            found.truncated,
+        )
         return [
             Triplet(self.classes[top], dict(zip(self.classes, shares, strict=True)), uncertainty, saliency, cut)
             for top, shares, uncertainty, cut, saliency in zip(
@@ -122,7 +127,7 @@ class TrustModel:
     def _predictions(self, tokens: Tokens) -> np.ndarray:
         """Of the distinct texts."""
         first_rows = np.unique(tokens.distinct_of_row, return_index=True)[1]
-        return self._classifier.predict(tokens).logits[first_rows].argmax(axis=1)
+        return self._classifier.rule.predict(self._classifier.predict(tokens).logits[first_rows])
 
 
 def as_lists(texts: Texts, pairs: Texts | None, *, allow_empty: bool = False) -> tuple[list[str], list[str] | None]:

@@ -5,6 +5,7 @@ import streamlit as st
 
 from secondguess.judgements.database import StorageError
 from secondguess.runs import browsing, findings
+from secondguess.runs.run import Run
 from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
@@ -23,11 +24,19 @@ def selected_position(ids: pd.Index) -> int:
     return ids.get_loc(wanted) if wanted in ids else 0
 
 
+def label_card(run: Run, row_id: int) -> None:
+    with st.card("Is the label right?", height="content", help=HELP["verdicts"]):
+        try:
+            marking.mark_controls(cache.review(run), row_id)
+        except StorageError as error:
+            text.notice([str(error)], warning=True)
+
+
 def main() -> None:
     run, jobs = cache.current_run(), Jobs()
     summary = st.container(horizontal=True, vertical_alignment="center")
     conditions, estimator = filters.row_filters(run)
-    ids = browsing.find_rows(run, conditions, estimator=estimator)
+    ids = browsing.find_rows(run, conditions, estimator=estimator, surest_first=run.has("labels"))
     with summary:
         text.lead(findings.selection(run, ids, wrong=conditions.wrong))
         linked = filters.linked_conditions(run, conditions)
@@ -48,7 +57,7 @@ def main() -> None:
     with (
         left,
         panel(
-            f"Most confident first, by {run.estimator_name(estimator)}",
+            f"{'Most confident' if run.has('labels') else 'Least certain'} first, by {run.estimator_name(estimator)}",
             name="rows",
             numbers=lambda: browsing.row_listing(run, ids, estimator=estimator),
         ),
@@ -57,12 +66,10 @@ def main() -> None:
         pager(len(ids), page, key="rows_page", on_turn=lambda page: select(ids[page * PAGE_ROWS]))
     with right:
         sample.sample_text(run, row_id, jobs)
-        sample.force_panel(run, pd.Series({row_id: ""}), title="Why SUE scores it so", name="force")
-        with st.card("Is the label right?", height="content", help=HELP["verdicts"]):
-            try:
-                marking.mark_controls(cache.review(run), row_id)
-            except StorageError as error:
-                text.notice([str(error)], warning=True)
+        if run.has("labels"):
+            sample.force_panel(run, pd.Series({row_id: ""}), title="Why SUE scores it so", name="force")
+        if run.has("labels") and run.has("texts"):
+            label_card(run, row_id)
         marking.neighbour_panel(run, row_id, 3)
     left, right = st.columns([6, 5])
     with left:

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from secondguess.figures import atoms as figures
-from secondguess.figures.classes import MAX_CLASSES, confusion_matrix
+from secondguess.figures.classes import MAX_CLASSES, confidence_histogram, confusion_matrix, predicted_classes
 from secondguess.figures.selective import estimator_ranking
 from secondguess.phrasing import percent
 from secondguess.runs import findings, reports, slices
@@ -35,6 +35,18 @@ def headline(run: Run) -> None:
         right.metric("Majority baseline", percent(found["majority_accuracy"]), help=HELP["majority"])
         left.metric("Macro-F1", f"{found['macro_f1']:.3f}", help=HELP["macro_f1"])
         right.metric("ECE", f"{found['calibration']['raw']['ece']:.3f}", help=HELP["ece"])
+
+
+def predictions(run: Run) -> None:
+    """The page of a run with no labels."""
+    text.findings(findings.overview(run))
+    st.page_link("views/failures.py", label="See the least certain rows", icon=":material/arrow_forward:")
+    table, (left, right) = reports.prediction_table(run), st.columns(2)
+    with left, panel("Predictions", name="predictions", numbers=lambda: table):
+        chart(predicted_classes(table), name="predictions", alt="How often each class is predicted")
+    counts = reports.confidence_counts(run)
+    with right, panel("Confidence", name="confidences", numbers=lambda: counts, help=HELP["confidence"]):
+        chart(confidence_histogram(counts), name="confidences", alt="How many rows have each confidence")
 
 
 def confusion(run: Run) -> None:
@@ -127,10 +139,8 @@ def provenance(run: Run) -> None:
     manifest = run.manifest
     with st.expander("How this run was made"):
         text.facts(reports.provenance(run).items())
-        text.note(
-            "Labels: "
-            + ", ".join(f"{label} → {name}" for label, name in list(manifest["data"]["label_mapping"].items())[:20])
-        )
+        if mapping := list(manifest["data"]["label_mapping"].items())[:20]:
+            text.note("Labels: " + ", ".join(f"{label} → {name}" for label, name in mapping))
         if line := reports.repeat_command(run):
             text.command(line)
 
@@ -140,6 +150,10 @@ def main() -> None:
     text.note(f"{run.manifest['model']['name']} on {run.manifest['data']['name']}")
     if run.manifest["warnings"]:
         text.notice(run.manifest["warnings"], warning=True)
+    if not run.has("labels"):
+        predictions(run)
+        provenance(run)
+        return
     headline(run)
     left, right = st.columns(2)
     with left:

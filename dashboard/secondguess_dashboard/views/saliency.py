@@ -15,7 +15,7 @@ from secondguess.saliency.maps import SaliencyMap
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
-from secondguess_dashboard.widgets import maps, text
+from secondguess_dashboard.widgets import maps, sample, text
 from secondguess_dashboard.widgets.faithfulness import methods_compared
 from secondguess_dashboard.widgets.maps import Line
 from secondguess_dashboard.widgets.panels import chart, panel
@@ -51,7 +51,7 @@ class Subject(NamedTuple):
 
 
 def choose_other_run(run: Run, **options: Any) -> Run | None:
-    others = cache.other_runs(run)
+    others = [other for other in cache.other_runs(run) if other.has("model")]
     default = browsing.counterpart(run, others)
     names = [NO_RUN, *(other.name for other in others)]
     name = st.selectbox("Beside the run", names, names.index(default.name) if default else 0, key="beside", **options)
@@ -62,17 +62,13 @@ def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
     run, row = own.run, own.run.rows.loc[own.row_id]
     name = run.classes[own.target]
     lines = [own.line(jobs, method) for method in METHODS]
-    facts: list[text.Fact] = [
-        ("true", run.classes[row["label"]], "right"),
-        ("predicted", run.classes[row["prediction"]], "wrong" if row["wrong"] else "right"),
-        ("confidence", percent(row["confidence"], 2)),
-    ]
+    facts = sample.outcome_facts(run, own.row_id)
     if other:
         theirs, their_class = other.run.rows.loc[other.row_id], other.run.classes[other.target]
         turned = f", for {shorten(their_class, 30)}" * (their_class.casefold() != name.casefold())
         lines += [other.line(jobs, key, other.run.name + turned * METHODS[key].depends_on_class) for key in COMPARED]
         says = f"{other.run.classes[theirs['prediction']]}, {percent(theirs['confidence'])}"
-        facts.append((other.run.name, says, "wrong" if theirs["wrong"] else "right"))
+        facts.append((other.run.name, says, "wrong" if theirs["wrong"] else "right" if other.run.has("labels") else ""))
 
     with panel(
         f"Row {row['row']} under each method", name="maps", numbers=lambda: word_table(lines), help=HELP["methods"]

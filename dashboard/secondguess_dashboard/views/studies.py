@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from secondguess import access
 from secondguess.judgements import findings
 from secondguess.judgements.study import study_names
 from secondguess_dashboard import cache
@@ -30,7 +31,10 @@ def open_view(**view: str) -> None:
 
 def main() -> None:
     stamp, names = cache.database().stamp(), study_names(cache.database())
-    if not names or st.query_params.get("view") == NEW:
+    if access.is_read_only() and not names:
+        text.lead("There is no study in this workspace.")
+        return
+    if not access.is_read_only() and (not names or st.query_params.get("view") == NEW):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             purpose = "In a study, experts rate saliency maps without knowing which method made them."
             text.lead(purpose if names else f"There is no study yet. {purpose}")
@@ -46,6 +50,7 @@ def main() -> None:
     found = cache.study_results(name)
     usual = "Results" if len(found.scores) else "Raters" if found.study.is_locked else "Preview"
     state["study_view"] = view = st.query_params["view"] if st.query_params.get("view") in VIEWS else usual
+    view = "Results" if access.is_read_only() else view
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         shared: dict[str, Any] = {"label_visibility": "collapsed"}
         st.selectbox(
@@ -56,16 +61,17 @@ def main() -> None:
             width=300,
             **shared,
         )
-        st.segmented_control(
-            "View",
-            VIEWS,
-            required=True,
-            key="study_view",
-            on_change=lambda: open_view(study=name, view=state["study_view"]),
-            **shared,
-        )
-        st.space("stretch")
-        st.button("New study", icon=":material/add:", on_click=open_view, kwargs={"view": NEW})
+        if not access.is_read_only():
+            st.segmented_control(
+                "View",
+                VIEWS,
+                required=True,
+                key="study_view",
+                on_change=lambda: open_view(study=name, view=state["study_view"]),
+                **shared,
+            )
+            st.space("stretch")
+            st.button("New study", icon=":material/add:", on_click=open_view, kwargs={"view": NEW})
     # Pinned, so that a new study or a first answer does not move the viewer elsewhere.
     if (st.query_params.get("study"), st.query_params.get("view")) != (name, view):
         st.query_params.update({"study": name, "view": view})

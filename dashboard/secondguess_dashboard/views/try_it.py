@@ -97,6 +97,8 @@ def charts(run: Run, sides: dict[str, Assessment]) -> None:
     title = "Raw probabilities" if assessment.calibrated_variant(run) == "raw" else "Calibrated probabilities"
     with right, panel(title, name="probabilities", numbers=classes.copy, help=HELP["variants"]):
         chart(probability_change(classes), name="probabilities", alt="The probabilities of the likeliest classes")
+    if not run.has("labels"):
+        return
     terms = [known.terms.assign(id=side) for side, known in sides.items() if known.terms is not None]
     rows = pd.Series(list(sides), index=list(sides))
     sample.force_panel(run, rows, title="Why SUE scores it so", name="force", terms=pd.concat(terms) if terms else None)
@@ -150,7 +152,7 @@ def main() -> None:
         text.note("The edit is read as soon as the model is there.")
     if sides:
         lines = lines_of(jobs, run, sides, [key for name, key in names.items() if name in chosen])
-        label = None if row_id is None else int(run.rows.at[row_id, "label"])
+        label = None if row_id is None or not run.has("labels") else int(run.rows.at[row_id, "label"])
         for column, (side, known) in zip(st.columns(len(sides)), sides.items(), strict=True):
             with column:
                 side_card(

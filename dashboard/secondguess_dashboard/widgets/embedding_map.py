@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from secondguess import access
 from secondguess.figures import atoms as figures
 from secondguess.runs import browsing
 from secondguess.runs.geometry import Layout, Region
@@ -18,17 +19,16 @@ AXES = {"pca": ("First principal component", "Second principal component"), "tsn
 
 
 def embedding_map(run: Run) -> None:
+    run.require("embeddings", "The map")
+    colours = ["Correctness"] * run.has("labels") + ["Uncertainty"]
+    layouts = ["PCA"] if access.is_read_only() else list(LAYOUTS)
     caption = "Draw round some rows to list them in Failures."
     card = panel("Map of the embeddings", name="map", numbers=lambda: points.reset_index(drop=True), caption=caption)
     with card:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             options: dict[str, Any] = {"required": True, "bind": "query-params"}
-            colour = st.segmented_control(
-                "Colour by", ["Correctness", "Uncertainty"], default="Correctness", key="colour", **options
-            )
-            name = st.segmented_control(
-                "Layout", list(LAYOUTS), default="PCA", key="layout", help=HELP["layout"], **options
-            )
+            colour = st.segmented_control("Colour by", colours, default=colours[0], key="colour", **options)
+            name = st.segmented_control("Layout", layouts, default="PCA", key="layout", help=HELP["layout"], **options)
         layout, key = LAYOUTS[name], run.recommendation.estimator
         with st.spinner("Laying out the rows"):
             placed = run.embedding_map(layout)
@@ -46,6 +46,7 @@ def embedding_map(run: Run) -> None:
 
         title = f"Uncertainty by {run.estimator_name(key)}, percentile" if colour == "Uncertainty" else None
         figure = figures.embedding_map(points, axes=AXES[layout], shade_title=title)
+        figure.update_layout(showlegend=run.has("labels"))
         chart(figure, name="map", alt="Each row's place in the model's embedding", on_outline=selected)
         if len(ids) < len(run.rows):
             reach = (

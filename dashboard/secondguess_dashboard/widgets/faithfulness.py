@@ -69,7 +69,7 @@ def _error_words(run: Run) -> None:
     sources: dict[str, str | None] = {f"{run.method_name(key)}, on the sample": key for key in ranked}
     if not run.why_no_attention:
         sources[WHOLE_SPLIT] = None
-    if not sources:
+    if not (sources and run.has("labels")):
         return
     # A small sample has hardly a word that comes twice.
     enough = run.rows.loc[saliency_reports.sample_ids(run), "wrong"].sum() >= ENOUGH_ERRORS

@@ -5,6 +5,7 @@ from typing import Any
 
 import streamlit as st
 
+from secondguess import access
 from secondguess.runs import atoms, browsing
 from secondguess.runs.browsing import ColumnFilter, RowFilter
 from secondguess.runs.geometry import Region
@@ -27,18 +28,30 @@ def choose_estimator(run: Run, label: str, *, recommending: bool = False, **opti
 def row_filters(run: Run) -> tuple[RowFilter, str]:
     """The conditions, and the estimator to sort by."""
     shared: dict[str, Any] = {"bind": "query-params", "on_change": view_state.clear_selection}
-    ranking, true, predicted, words, more = st.columns([3, 4, 4, 5, 3], vertical_alignment="bottom")
+    labelled = run.has("labels")
+    ranking, *classes, words, more = st.columns([3, *[4] * (1 + labelled), 5, 3], vertical_alignment="bottom")
+    true, predicted = classes[0], classes[-1]
     with ranking:
-        estimator = choose_estimator(run, "Most confident by", on_change=view_state.clear_selection)
-    label = true.selectbox("True class", run.classes, index=None, placeholder="Any", key="true", **shared)
+        estimator = choose_estimator(
+            run, "Most confident by" if labelled else "Least certain by", on_change=view_state.clear_selection
+        )
+    label = (
+        true.selectbox("True class", run.classes, index=None, placeholder="Any", key="true", **shared)
+        if labelled
+        else None
+    )
     prediction = predicted.selectbox(
         "Predicted class", run.classes, index=None, placeholder="Any", key="predicted", **shared
     )
     search = words.text_input("Text contains", placeholder="Search", icon=":material/search:", key="search", **shared)
     with more.popover("More filters", icon=":material/filter_list:", width="stretch"):
-        outcome = st.segmented_control("Show", list(OUTCOMES), default="Errors", required=True, key="show", **shared)
-        splits = [split for split, rows in run.split_sizes.items() if rows]
-        split = st.selectbox("Split", splits, index=None, placeholder="Any", key="split", **shared)
+        outcome, split = "All", None
+        if labelled:
+            outcome = st.segmented_control(
+                "Show", list(OUTCOMES), default="Errors", required=True, key="show", **shared
+            )
+            splits = [split for split, rows in run.split_sizes.items() if rows]
+            split = st.selectbox("Split", splits, index=None, placeholder="Any", key="split", **shared)
         low, high = st.slider(
             "Confidence",
             0.0,
@@ -74,7 +87,9 @@ def _linked(run: Run) -> tuple[tuple[int, int] | None, int | None, Region | None
     length = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", st.query_params.get("length", ""))
     atom = view_state.whole_number("atom")
     known = atom is not None and "sue" in run.estimators and atom in run.atoms.index
-    region = Region.parse(st.query_params.get("region", ""))
+    region = Region.parse(st.query_params.get("region", "")) if run.has("embeddings") else None
+    if region and region.layout == "tsne" and access.is_read_only():
+        region = None
     return (int(length[1]), int(length[2])) if length else None, atom if known else None, region
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import streamlit as st
 
+from secondguess import access
 from secondguess.runs import findings, reports
 from secondguess.runs.activity import read_activity
 from secondguess.runs.run import Run
@@ -119,12 +120,15 @@ def _welcome(workspace: Workspace) -> None:
     if workspace.names():
         st.rerun()
     st.title("No runs yet", anchor=False)
-    text.lead("A run is one classifier analysed on one labelled file. Make one in a terminal, and it will appear here.")
+    text.lead("A run is one classifier analysed on one file. It appears here as soon as it has results.")
+    if access.is_read_only():
+        return
+    st.page_link("views/new_analysis.py", label="Upload a file, and name a model", icon=":material/arrow_forward:")
     with st.card("See the demo", caption="A film-review model meets product reviews and editorials.", height="content"):
         text.command("secondguess demo --no-serve")
     with st.card(
-        "Analyse your own model",
-        caption="A Hugging Face name or a folder, and a CSV, TSV, JSON Lines or Parquet file.",
+        "Or analyse your own in a terminal",
+        caption="A Hugging Face name or a folder, and a CSV, TSV, JSON, Parquet or Excel file.",
         height="content",
     ):
         text.command("secondguess analyze MODEL DATA")

@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from secondguess import access
 from secondguess.gating import findings
 from secondguess.gating.certificate import Certificate
 from secondguess.gating.promise import Promise
@@ -32,6 +33,11 @@ def gate_section(run: Run) -> None:
             text.notice(warnings, warning=True)
         if certificate.certified:
             _classes(table)
+        if certificate.certified and not run.has("model"):
+            text.note(
+                "The outputs were imported, so there is no model to save a gate for. Apply the threshold yourself."
+            )
+        elif certificate.certified and not access.is_read_only():
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 label, icon = "Download the gate", ":material/download:"
                 st.download_button(label, lambda: zipped(certificate), "gate.zip", icon=icon, on_click="ignore")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from secondguess import access
 from secondguess.errors import UserError
 from secondguess.judgements.corrections import VERDICTS
 from secondguess.judgements.review import MAX_NOTE_CHARACTERS, Review, Verdict
@@ -21,6 +22,13 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
     """`then` is called once a verdict is stored."""
     run, row = review.run, review.run.rows.loc[row_id]
     mark = review.marks.loc[row_id] if row_id in review.marks.index else None
+    if access.is_read_only():
+        if mark is not None:
+            facts = [("verdict", VERDICTS[mark["verdict"]]), ("label", mark["label"]), ("note", mark["note"])]
+            text.facts(fact for fact in facts if fact[1])
+        else:
+            text.note("This row has not been reviewed.")
+        return
     # A key that is pressed twice must not reach the next row, and another viewer's mark must show.
     key = f"{review.plan.keys[row_id][-16:]}_{None if mark is None else hash(tuple(mark))}"
     others = [name for name in run.classes if name != run.classes[row["label"]]]
@@ -82,6 +90,8 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
 
 
 def neighbour_panel(run: Run, row_id: int, most: int) -> None:
+    if not run.has("embeddings"):
+        return
     nearest, twins = browsing.neighbour_listing(run, row_id, most), browsing.conflicting_rows(run, row_id)
     with panel("Nearest neighbours", name="neighbours", numbers=lambda: nearest, help=HELP["neighbours"]):
         if len(twins):

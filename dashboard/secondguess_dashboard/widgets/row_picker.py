@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from secondguess import access
 from secondguess.runs import browsing, saliency_reports
 from secondguess.runs.run import Run
 from secondguess_dashboard import view_state
@@ -29,11 +30,17 @@ def pick_row(run: Run, *, optional: bool = False, shared_with: Run | None = None
     rows = run.rows.loc[listed]
     # With a file for each split, a number comes once in each.
     numbers = rows["row"].astype(str) + ("" if run.rows["row"].is_unique else " of " + rows["split"])
-    labels = "Row " + numbers + rows["wrong"].map({True: " ✗ ", False: " ✓ "}) + one_line(rows, 90)
+    labels = (
+        "Row "
+        + numbers
+        + rows["wrong"].map({True: " ✗ ", False: " ✓ " if run.has("labels") else ": "})
+        + one_line(rows, 90)
+    )
 
+    rest = "sampled rows" if run.saliency else "the first rows"
     st.session_state["row_list"] = chosen
     st.selectbox(
-        "Surest errors, then sampled rows" if run.saliency else "Surest errors, then the first rows",
+        f"Surest errors, then {rest}" if run.has("labels") else rest.capitalize(),
         listed,
         index=None,
         format_func=labels.to_dict().__getitem__,
@@ -57,7 +64,9 @@ def open_row(row_id: int | None) -> None:
 def row_links(run: Run, row_id: int, *pages: str) -> None:
     """To the same row on other pages."""
     labels = {"saliency": ("Compare methods", "ink_highlighter"), "try_it": ("Edit it", "edit")}
-    for page in pages:
+    for page in pages if run.has("model") else ():
+        if page == "try_it" and access.is_read_only():
+            continue
         label, icon = labels[page]
         view = {"run": run.name, "row": str(row_id)}
         st.page_link(f"views/{page}.py", label=label, icon=f":material/{icon}:", query_params=view)

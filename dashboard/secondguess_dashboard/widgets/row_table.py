@@ -38,7 +38,8 @@ def row_table(
     """A click anywhere on a line gives its id to `on_pick`. `width` is the least that the columns share."""
     longest = max(map(len, [*listing["label"], *listing["prediction"]]))
     class_width = min(max(6 * longest + 24, 80), width // 4)
-    text_width = width - 2 * class_width - CONFIDENCE_WIDTH
+    labelled = bool((listing["label"] != "").any())
+    text_width = width - (1 + labelled) * class_width - CONFIDENCE_WIDTH
     shown = pd.DataFrame(
         {
             "text": one_line(listing, _capacity(text_width)),
@@ -53,6 +54,7 @@ def row_table(
         shown,
         **picking(listing.index.tolist(), key=key, selected=selected, on_pick=on_pick),
         row_height=ROW_HEIGHT,
+        column_order=[name for name in shown if name != "label" or labelled],
         alt="Rows",
         column_config={
             "text": st.column_config.TextColumn("Text", width=text_width),
@@ -88,8 +90,8 @@ def row_cards(run: Run, listing: pd.DataFrame) -> None:
         return
     entries = []
     for line, passage in zip(listing.itertuples(), one_line(listing, 240), strict=True):
-        facts: list[text.Fact] = [("label", line.label)]
-        facts += [("predicted", line.prediction, "wrong")] * (line.prediction != line.label)
+        facts: list[text.Fact] = [("label", line.label)] if line.label else []
+        facts += [("predicted", line.prediction, "wrong" if line.label else "")] * (line.prediction != line.label)
         facts += [("similarity", f"{line.similarity:.3f}")] if "similarity" in listing else []
         link = "failures?" + urlencode({"run": run.name, "show": "All", "row": line.Index})
         entries.append((passage, facts, f"Row {line.row}", link))

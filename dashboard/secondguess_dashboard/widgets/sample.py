@@ -28,22 +28,19 @@ def sample_text(run: Run, row_id: int, jobs: Jobs) -> None:
     with card:
         with card.header_extras:
             row_links(run, row_id, "saliency", "try_it")
-        _shaded_text(run, row_id, jobs)
+        if run.has("model"):
+            _shaded_text(run, row_id, jobs)
+        elif run.has("texts"):
+            for passage in run.texts_of(row_id):
+                text.passage(passage)
         row_facts(run, row_id)
 
 
 def row_facts(run: Run, row_id: int, *, judging: bool = False) -> None:
     """While the label is being judged it is not called true, and the file's other columns could sway the verdict."""
     row = run.rows.loc[row_id]
-    text.facts(
-        [
-            ("label", run.classes[row["label"]]) if judging else ("true", run.classes[row["label"]], "right"),
-            ("predicted", run.classes[row["prediction"]], "wrong" if row["wrong"] else "right"),
-            ("confidence", percent(row["confidence"], 2)),
-            ("split", row["split"]),
-            *list(browsing.row_columns(run, row_id).items())[: 0 if judging else COLUMNS_SHOWN],
-        ]
-    )
+    columns = list(browsing.row_columns(run, row_id).items())[: 0 if judging else COLUMNS_SHOWN]
+    text.facts([*outcome_facts(run, row_id, judging=judging), *[("split", row["split"])] * run.has("labels"), *columns])
     if row["truncated"]:
         text.note("This text is longer than the model can read, so it saw only a part.")
     if len(twins := browsing.conflicting_rows(run, row_id)):
@@ -51,6 +48,15 @@ def row_facts(run: Run, row_id: int, *, judging: bool = False) -> None:
             [f"The same text is also labelled {listing(twins['label'].unique())}, in row {listing(twins['row'], 5)}."],
             warning=True,
         )
+
+
+def outcome_facts(run: Run, row_id: int, *, judging: bool = False) -> list[text.Fact]:
+    row = run.rows.loc[row_id]
+    name, sure = run.classes[row["prediction"]], ("confidence", percent(row["confidence"], 2))
+    if not run.has("labels"):
+        return [("predicted", name), sure]
+    label: text.Fact = ("label", run.classes[row["label"]]) if judging else ("true", run.classes[row["label"]], "right")
+    return [label, ("predicted", name, "wrong" if row["wrong"] else "right"), sure]
 
 
 def _shaded_text(run: Run, row_id: int, jobs: Jobs) -> None:

@@ -20,8 +20,8 @@ WORDS_A_TEXT = 25
 
 def new_study() -> Study | None:
     """The study, once it has been created."""
-    if not (runs := cache.all_runs()):
-        text.notice(["A study takes its texts and maps from runs, and there is none. Analyse a model first."])
+    if not (runs := [run for run in cache.all_runs() if run.has("labels") and run.has("model")]):
+        text.notice(["A study takes its texts and maps from runs, and none will do. Analyse a model on labelled rows."])
         return None
     offered = {one.name: one for one in (Condition(run, method) for run in runs for method in METHODS)}
     first = next((run for run in runs if run.is_tatu), runs[0])

@@ -1,0 +1,173 @@
+"""A model's outputs from any framework, as arrays or in an .npz file."""
+
+import hashlib
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess import limits
+from secondguess.arrays import to_numpy
+from secondguess.data.cells import as_text, require_short
+from secondguess.data.opening import BROKEN_ARCHIVE
+from secondguess.errors import UserError
+from secondguess.phrasing import listing
+
+SPELLINGS = {"probs": "probabilities", "label": "labels", "texts": "text", "text_pairs": "text_pair", "groups": "group"}
+KNOWN = ("logits", "probabilities", "labels", "embeddings", "classes", "text", "text_pair", "group", "split")
+SUM_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Imported:
+    logits: np.ndarray
+    embeddings: np.ndarray | None
+    classes: list[str]
+    columns: pd.DataFrame
+    """Any of `text`, `text_pair`, `label`, `group` and `split`, and every other array with a value for each row."""
+    digest: str
+    warnings: list[str]
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Nothing is unpickled, and nothing is unpacked before its size is known to be within the limits."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            sizes = {member.filename: member.file_size for member in archive.infolist()}
+            limits.require_at_most(
+                sum(sizes.values()), limits.MAX_ARRAY_BYTES, path.name, "bytes of arrays", "Take fewer rows."
+            )
+            for name in (names := [name for name in sizes if name.endswith(".npy")]):
+                with archive.open(name) as file:
+                    _check_header(file, f"'{name.removesuffix('.npy')}' in {path.name}", sizes[name])
+        with np.load(path, allow_pickle=False) as arrays:
+            return {name.removesuffix(".npy"): arrays[name] for name in names}
+    except UserError:
+        raise
+    except FileNotFoundError:
+        raise UserError(
+            f"There is no file at {path}. Write one with numpy.savez(path, logits=..., labels=...)."
+        ) from None
+    except BROKEN_ARCHIVE as error:
+        raise UserError(
+            f"{path} is not a whole .npz file ({error}). Write one with numpy.savez(path, logits=..., labels=...)."
+        ) from error
+
+
+def check_arrays(given: Mapping[str, Any], name: str) -> Imported:
+    arrays = {SPELLINGS.get(key, key): _as_array(values, key) for key, values in given.items() if values is not None}
+    logits, warnings = _logits(arrays, name)
+    rows, width = logits.shape
+    classes = [as_text(one).strip() for one in np.ravel(arrays["classes"]).tolist()] if "classes" in arrays else None
+    if classes is not None and not (len(classes) == len(set(classes)) == width and all(classes)):
+        raise UserError(f"classes must be {width} different names, one for each column, but it is {listing(classes)}.")
+    embeddings = _matrix(arrays["embeddings"], "embeddings", np.float32) if "embeddings" in arrays else None
+    if embeddings is not None and (embeddings.ndim != 2 or len(embeddings) != rows or embeddings.shape[1] < 2):
+        raise UserError(
+            f"embeddings must be shaped ({rows}, width), with a width of 2 or more, not {embeddings.shape}."
+        )
+    if embeddings is not None:
+        limits.require_at_most(embeddings.shape[1], limits.MAX_WIDTH, "embeddings", "columns", "Project them to fewer.")
+
+    columns = {}
+    for key, values in arrays.items():
+        if (
+            key == "labels"
+            and values.shape == logits.shape
+            and np.isin(values, (0, 1)).all()
+            and (values.sum(axis=1) == 1).all()
+        ):
+            values = values.argmax(axis=1)
+        if key in ("logits", "probabilities", "embeddings", "classes"):
+            continue
+        if values.shape in ((rows,), (rows, 1)):
+            values = values.astype(int) if key == "labels" and values.dtype == bool and classes is None else values
+            columns["label" if key == "labels" else key] = _column(values.ravel(), key)
+        elif key in KNOWN:
+            raise UserError(
+                f"{key} must have one value for each of the {rows:,} rows, but its shape is {values.shape}."
+            )
+        else:
+            warnings.append(f"The array '{key}' is left out, since it does not have one value for each row.")
+    if "text_pair" in columns and "text" not in columns:
+        raise UserError("text_pair needs text too.")
+    digest = hashlib.sha256(ascii((logits.shape, classes)).encode())
+    for matrix in (logits, embeddings):
+        digest.update(b"" if matrix is None else np.ascontiguousarray(matrix).data.cast("B"))
+    names = classes or [f"LABEL_{position}" for position in range(width)]
+    return Imported(logits, embeddings, names, pd.DataFrame(columns, index=range(rows)), digest.hexdigest(), warnings)
+
+
+def _check_header(file: Any, name: str, size: int) -> None:
+    is_first = np.lib.format.read_magic(file) == (1, 0)
+    shape, _, dtype = (np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0)(file)
+    if dtype.hasobject:
+        raise UserError(f"The array {name} is pickled, which could run code. Save it as np.array(values, dtype=str).")
+    limits.require_at_most(shape[0] if shape else 1, limits.MAX_ROWS, f"The array {name}", "rows", "Take fewer.")
+    if np.prod(shape, dtype=float) * dtype.itemsize > size:
+        raise ValueError("an array is shorter than it says")
+
+
+def _as_array(values: Any, key: str) -> np.ndarray:
+    if isinstance(values, list | tuple) and any(isinstance(value, str) for value in values):
+        return np.array(values, dtype=object)  # NumPy would give every text the room of the longest.
+    if "bfloat16" in str(getattr(values, "dtype", "")) and hasattr(values, "float"):
+        values = values.float()
+    try:
+        return to_numpy(values)
+    except ValueError as error:
+        raise UserError(f"{key} is no array: its rows differ in length.") from error
+
+
+def _matrix(values: np.ndarray, key: str, dtype: type) -> np.ndarray:
+    try:
+        matrix: np.ndarray = values.astype(dtype, copy=False)
+    except (ValueError, TypeError):
+        raise UserError(f"{key} must hold numbers.") from None
+    if not np.isfinite(matrix).all():
+        row = np.argwhere(~np.isfinite(np.atleast_1d(matrix)))[0][0]
+        raise UserError(f"{key} has NaN or infinity, first in row {row}. Remove those rows.")
+    return matrix
+
+
+def _logits(arrays: dict[str, np.ndarray], name: str) -> tuple[np.ndarray, list[str]]:
+    if len(keys := [key for key in ("logits", "probabilities") if key in arrays]) != 1:
+        raise UserError(f"{name} must have either logits or probabilities. It has {listing(arrays) or 'no array'}.")
+    (key,), warnings = keys, list[str]()
+    values = arrays[key]
+    values = _matrix(
+        np.where(np.isneginf(values), -1e4, values) if values.dtype.kind == "f" else values, key, np.float64
+    )
+    if values.ndim not in (1, 2) or not values.size:
+        raise UserError(f"{key} must be shaped (rows, classes), or (rows,) for the second of two, not {values.shape}.")
+    limits.require_at_most(len(values), limits.MAX_ROWS, name, "rows", "Take fewer.")
+    limits.require_at_most(values.size // len(values), limits.MAX_CLASSES, name, "classes", f"Is {key} transposed?")
+    is_single, in_range = values.size == len(values), bool(values.min() >= 0 and values.max() <= 1)
+    sums_to_one = is_single or np.abs(values.sum(axis=1) - 1).max() <= SUM_TOLERANCE
+    if key == "logits":
+        if in_range and sums_to_one and len(values) > 4:
+            raise UserError("Every row of logits looks like probabilities. If they are, call the array probabilities.")
+        return np.column_stack([np.zeros(len(values)), values]) if is_single else values, warnings
+    if not (in_range and sums_to_one):
+        raise UserError(
+            "probabilities must be from 0 to 1, and add up to 1 in each row. If they are logits, call them that. Of a "
+            "multi-label head, give one output's column alone."
+        )
+    values = np.column_stack([1 - values, values]) if is_single else values
+    if (certain := (values == 0).any(axis=1).mean()) > 0.1:
+        warnings.append(
+            f"{certain:.0%} of the rows have a probability of exactly 0, so they may tie. Logits rank better."
+        )
+    return np.log(np.maximum(values, 1e-45)), warnings
+
+
+def _column(values: np.ndarray, key: str) -> pd.Series:
+    if values.dtype.kind in "biuf" and key not in ("text", "text_pair"):
+        return pd.Series(values.astype(np.float32) if values.dtype == np.float16 else values)
+    texts = pd.Series(map(as_text, values.tolist()), dtype="str")
+    require_short(int(texts.str.len().max()), f"The array {key}")
+    return texts

@@ -1,0 +1,1 @@
+"""Analyses that are started from the browser. Nothing here imports torch."""

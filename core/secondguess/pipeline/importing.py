@@ -1,0 +1,79 @@
+"""An analysis of outputs that were computed elsewhere."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from secondguess.arrays import Array
+from secondguess.data.arrays_file import Imported
+from secondguess.data.columns import NO_LABEL, NO_PAIR
+from secondguess.data.dataset import Dataset, hash_frame, read_dataset
+from secondguess.data.options import ReadOptions
+from secondguess.errors import UserError
+from secondguess.model.source import ModelSource
+from secondguess.pipeline.model_work import ModelWork
+from secondguess.pipeline.settings import Settings
+from secondguess.progress import Progress
+from secondguess.runs.stages import StageResult, StageSpec
+
+NO_MODEL = "the outputs were imported, so there is no model to sample"
+
+
+class ImportedWork(ModelWork):
+    """It stands in for the model, and hands over the rows that the data set kept."""
+
+    def __init__(self, arrays: Imported, settings: Settings, progress: Progress) -> None:
+        super().__init__(ModelSource("Imported outputs", arrays.digest, arrays.classes), settings, progress)
+        self._arrays = arrays
+
+    @cached_property
+    def classifier(self) -> Any:
+        raise UserError("The outputs were imported, so there is no model.")
+
+    @cached_property
+    def numeric_backend(self) -> tuple[str, Callable[[Array], Array]]:
+        return "cpu", np.asarray
+
+    @property
+    def classes(self) -> list[str]:
+        return self._arrays.classes
+
+    @property
+    def lacks(self) -> dict[str, str]:
+        lacking = dict.fromkeys(("dropout_logits", "head_probabilities"), NO_MODEL)
+        return lacking | ({"embeddings": "no embeddings were imported"} if self._arrays.embeddings is None else {})
+
+    def outputs_spec(self, name: str, dataset: Dataset) -> StageSpec:
+        inputs = {"arrays": self._arrays.digest, "rows": hash_frame(dataset.rows[["row"]])}
+        return StageSpec(name, 1, inputs | self.settings.output_options())
+
+    def outputs(self, dataset: Dataset, *, attention: bool) -> StageResult:
+        kept = slice(None) if len(dataset.rows) == len(self._arrays.logits) else dataset.rows["row"].to_numpy()
+        arrays = {"logits": self._arrays.logits[kept], "truncated": np.zeros(len(dataset.rows), dtype=bool)}
+        if self._arrays.embeddings is not None:
+            arrays["embeddings"] = self._arrays.embeddings[kept]
+        info: dict[str, Any] = {
+            "classes": self._arrays.classes,
+            "precision": "as imported",
+            "max_length": None,
+            "has_dropout": False,
+        }
+        info |= {"why_no_attention": "its outputs were imported", "rule": self.settings.rule(self._arrays.classes)}
+        return StageResult(info, arrays=arrays)
+
+    def head(self, embeddings: Any) -> StageResult:
+        return StageResult({"variants": []})
+
+
+def imported_dataset(arrays: Imported, name: str) -> Dataset:
+    """A row with no text goes by its number."""
+    frame, columns = arrays.columns, arrays.columns.columns
+    if "text" not in columns:
+        frame = frame.assign(text=[f"Row {row}" for row in range(len(frame))])
+    pair, label = "text_pair" if "text_pair" in columns else NO_PAIR, "label" if "label" in columns else NO_LABEL
+    options = ReadOptions("text", pair, label, "group" if "group" in columns else None)
+    dataset = read_dataset(frame, options, needs_labels=False, name=name)
+    return replace(dataset, warnings=arrays.warnings + dataset.warnings)

@@ -1,0 +1,102 @@
+"""A password in front of everything that the dashboard serves: pages, their socket, downloads and uploads."""
+
+import hmac
+import math
+import secrets
+import time
+from urllib.parse import parse_qs, quote
+
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+FREE_TRIES = 3
+MAX_WAIT_SECONDS = 60
+FORGOTTEN_SECONDS = 900
+MAX_ADDRESSES = 10_000
+MAX_FORM_BYTES = 4096
+SESSION_SECONDS = 12 * 3600
+
+FORM = """<!doctype html><html lang="en"><meta charset="utf-8"><title>secondguess</title>
+<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">
+<style>
+:root {{ color-scheme: light dark; font: 16px system-ui, sans-serif; }}
+form {{ display: grid; gap: 0.7rem; width: 19rem; margin: 22vh auto; }}
+h1, p {{ margin: 0; }} h1 {{ font-size: 1.6rem; }} p {{ color: #D9711C; }}
+input, button {{ font: inherit; padding: 0.55rem 0.7rem; border: 1px solid #8A919C; border-radius: 0.5rem; }}
+button {{ background: #1F6AA5; border-color: #1F6AA5; color: white; cursor: pointer; }}
+</style>
+<form method="post"><h1>secondguess</h1><label for="password">This dashboard needs its password</label>
+<input id="password" name="password" type="password" autocomplete="current-password" required autofocus>
+<button>Open</button><p role="alert">{problem}</p></form></html>"""
+HEADERS = {"Cache-Control": "no-store", "X-Frame-Options": "DENY"}
+
+
+class PasswordGate:
+    """A session is a cookie signed with a key that lives only in this process, so a restart ends them all."""
+
+    def __init__(self, app: ASGIApp, password: str) -> None:
+        self._app, self._password, self._key = app, password.encode(), secrets.token_bytes(32)
+        # Browsers share cookies among the ports of one host.
+        self._cookie = f"secondguess_{secrets.token_hex(4)}"
+        self._failures: dict[str, tuple[int, float]] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or self._is_valid(HTTPConnection(scope).cookies.get(self._cookie, "")):
+            await self._app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close", "code": 1008})
+        else:
+            await (await self._answer(Request(scope, receive)))(scope, receive, send)
+
+    async def _answer(self, request: Request) -> Response:
+        if request.method != "POST":
+            return _form(401)
+        body = b""
+        async for part in request.stream():
+            if len(body := body + part) > MAX_FORM_BYTES:
+                return _form(413)
+        # Nothing is awaited from here on, so guesses that are sent at once are still counted one by one.
+        address, now = self._address(request), time.monotonic()
+        failures, last = self._failures.get(address, (0, now))
+        failures *= now - last < FORGOTTEN_SECONDS
+        pause = min(2 ** min(failures - FREE_TRIES, 10), MAX_WAIT_SECONDS) if failures >= FREE_TRIES else 0
+        if (wait := math.ceil(last + pause - now)) > 0:
+            response = _form(429, f"Too many wrong passwords. Try again in {wait} s.")
+            response.headers["Retry-After"] = str(wait)
+            return response
+        given = parse_qs(body.decode(errors="replace")).get("password", [""])[0]
+        if not hmac.compare_digest(given.encode(errors="replace"), self._password):
+            self._failures[address] = failures + 1, now
+            return _form(401, "That is not the password.")
+        self._failures.pop(address, None)
+        return self._let_in(request)
+
+    def _address(self, request: Request) -> str:
+        """Past so many addresses, all further ones share a count."""
+        address = request.client.host if request.client else ""
+        if len(self._failures) >= MAX_ADDRESSES:
+            now = time.monotonic()
+            self._failures = {key: one for key, one in self._failures.items() if now - one[1] < FORGOTTEN_SECONDS}
+        return address if address in self._failures or len(self._failures) < MAX_ADDRESSES else ""
+
+    def _let_in(self, request: Request) -> Response:
+        # Relative, so that it stays on this site, also under a proxy's path.
+        page, query = quote(request.scope["path"].rpartition("/")[2]), request.scope["query_string"].decode("latin-1")
+        response = RedirectResponse(f"./{page}?{query}".rstrip("?"), 303, HEADERS)
+        expiry = str(int(time.time()) + SESSION_SECONDS)
+        is_secure = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
+        session = f"{expiry}.{self._signature(expiry)}"
+        response.set_cookie(self._cookie, session, SESSION_SECONDS, secure=is_secure, httponly=True, samesite="lax")
+        return response
+
+    def _is_valid(self, session: str) -> bool:
+        expiry, _, signature = session.partition(".")
+        return hmac.compare_digest(signature.encode(), self._signature(expiry).encode()) and int(expiry) > time.time()
+
+    def _signature(self, expiry: str) -> str:
+        return hmac.new(self._key, expiry.encode(), "sha256").hexdigest()
+
+
+def _form(status: int, problem: str = "") -> Response:
+    return HTMLResponse(FORM.format(problem=problem), status, HEADERS)

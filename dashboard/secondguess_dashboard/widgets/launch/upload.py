@@ -1,0 +1,142 @@
+"""Uploading a file, seeing how it was read, and putting that right."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from secondguess import limits
+from secondguess.data.columns import NO_LABEL, NO_PAIR
+from secondguess.data.dataset import Dataset, read_dataset
+from secondguess.data.opening import FORMATS
+from secondguess.data.options import ReadOptions
+from secondguess.data.table import read_table
+from secondguess.errors import UserError
+from secondguess.launching.jobs import safe_file_name
+from secondguess.phrasing import count, shorten
+from secondguess_dashboard.widgets import text
+
+UPLOADS, HELD = "uploads_made", "held_upload"
+NONE = "(none)"
+PREVIEW_ROWS = 5
+SEPARATORS = {"Comma": ",", "Semicolon": ";", "Tab": "tab", "Bar": "|", "None: one column": "none"}
+HEADERS = {"Names the columns": True, "Is a row": False}
+QUOTES = {"Enclose cells": "csv", "Are plain characters": "none"}
+
+
+class Upload(NamedTuple):
+    path: Path
+    dataset: Dataset
+    options: dict[str, Any]
+
+
+class _Held:
+    """An upload on disk, with its last few readings. Its folder goes when the viewer's session does."""
+
+    def __init__(self, uploaded: Any) -> None:
+        self.id, self._folder = uploaded.file_id, tempfile.TemporaryDirectory(prefix="secondguess-")
+        self.path = Path(self._folder.name) / safe_file_name(uploaded.name)
+        self.path.write_bytes(uploaded.getbuffer())
+        self._readings: dict[str, tuple[ReadOptions, Any]] = {}
+
+    def dataset(self, options: ReadOptions, slot: str) -> Dataset | UserError:
+        return self._kept(slot, options, lambda: read_dataset(self.path, options, needs_labels=False))
+
+    def column_names(self, options: ReadOptions) -> list[str] | UserError:
+        return self._kept("names", options, lambda: list(read_table(self.path, options).cells))
+
+    def _kept(self, slot: str, options: ReadOptions, read: Callable[[], Any]) -> Any:
+        known = [found for asked, found in self._readings.values() if asked == options and not isinstance(found, list)]
+        if self._readings.get(slot, (None,))[0] != options:
+            try:
+                with st.spinner("Reading the file"):
+                    self._readings[slot] = options, known[0] if known and slot != "names" else read()
+            except UserError as error:
+                self._readings[slot] = options, UserError(str(error).replace(str(self.path), self.path.name))
+        return self._readings[slot][1]
+
+
+def forget() -> None:
+    """An uploader empties only under a new key."""
+    st.session_state[UPLOADS] = st.session_state.get(UPLOADS, 0) + 1
+    st.session_state.pop(HELD, None)
+
+
+def choose_file() -> Upload | None:
+    uploaded = st.file_uploader(
+        "File",
+        key=f"upload_{st.session_state.get(UPLOADS, 0)}",
+        max_upload_size=limits.MAX_UPLOAD_MEGABYTES,
+        label_visibility="collapsed",
+    )
+    if uploaded is None:
+        st.session_state.pop(HELD, None)
+        text.note(f"{FORMATS}, compressed or not, of texts that the model was not trained on. Labels are optional.")
+        return None
+    if HELD not in st.session_state or st.session_state[HELD].id != uploaded.file_id:
+        st.session_state[HELD] = _Held(uploaded)
+    held: _Held = st.session_state[HELD]
+    roles, outcome = st.container(), st.container()
+    form = _form_options(held.id)
+    guessed = held.dataset(form, "guessed")
+    with roles:
+        options = _columns(held, form, guessed)
+    dataset = held.dataset(options, "chosen")
+    with outcome:
+        if isinstance(dataset, UserError):
+            text.notice([str(dataset), "Each of those options has a box on this page."], warning=True)
+            return None
+        _preview(dataset)
+    return Upload(held.path, dataset, asdict(options))
+
+
+def _form_options(key: str) -> ReadOptions:
+    def choice(place: Any, label: str, values: dict[str, Any]) -> Any:
+        return values.get(place.selectbox(label, list(values), None, placeholder="Guess", key=f"{label} {key}"))
+
+    with st.expander("Separator, header, quotes, encoding and sheet"):
+        first, second, third = st.columns(3)
+        separator, header = choice(first, "Separator", SEPARATORS), choice(second, "The first row", HEADERS)
+        quoting = choice(third, "Double quotes", QUOTES)
+        encoding = first.text_input("Encoding", placeholder="Guess", key=f"encoding {key}").strip() or None
+        sheet = second.text_input("Excel sheet", placeholder="The only one", key=f"sheet {key}") or None
+    return ReadOptions(encoding=encoding, quoting=quoting, header=header, separator=separator, sheet=sheet)
+
+
+def _columns(held: _Held, form: ReadOptions, guessed: Dataset | UserError) -> ReadOptions:
+    """Only what the viewer changes is passed on, so the warnings about guesses stay."""
+    if isinstance(guessed, Dataset):
+        usual = guessed.columns._asdict()
+        names: list[str] | UserError = [*filter(None, guessed.columns[:3]), *guessed.other]
+    else:
+        usual, names = {}, held.column_names(form)
+    if isinstance(names, UserError):
+        return form
+    chosen: dict[str, Any] = {}
+    titles = {"text": "Text", "pair": "Second text", "label": "Label", "group": "Keep together by"}
+    for place, (role, title) in zip(st.columns(4), titles.items(), strict=True):
+        offered = names if role == "text" else [NONE, *names]
+        start = offered.index(usual[role] or NONE) if usual else None
+        name = place.selectbox(title, offered, start, placeholder="Guess", key=f"{role} {held.id} {hash(form)}")
+        if name is not None and (start is None or name != offered[start]):
+            chosen[role] = {"pair": NO_PAIR, "label": NO_LABEL}.get(role) if name == NONE else name
+    return replace(form, **chosen)
+
+
+def _preview(dataset: Dataset) -> None:
+    described, rows = dataset.describe(), dataset.rows.head(PREVIEW_ROWS)
+    classes = count(len(described["classes"]), "class", "classes") if dataset.columns.label else "no labels"
+    text.lead(f"{count(described['rows'], 'row')} with {classes}, read as {described['format']}.")
+    if dataset.warnings:
+        text.notice(dataset.warnings, warning=True)
+    shown = {"Text": "text", "Second text": "text_pair", "Label": "file_label"}
+    width = 38 if dataset.columns.pair else 85
+    table = {
+        title: rows[column].map(lambda cell: shorten(cell, width))
+        for (title, column), source in zip(shown.items(), dataset.columns, strict=False)
+        if source
+    }
+    st.dataframe(table, hide_index=True, height="content", alt="The first rows")

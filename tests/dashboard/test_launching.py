@@ -1,0 +1,86 @@
+import time
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+import secondguess
+from secondguess import UserError
+from secondguess.data.dataset import read_dataset
+from secondguess.data.options import ReadOptions
+from secondguess.launching import estimate, jobs
+from secondguess.runs.workspace import Workspace
+from tests.dashboard.test_browser import choose, settle
+from tests.dashboard.test_pages import visit, words
+from tests.data.test_kinds_of_file import workbook
+from tests.samples import CLASSES, reviews
+
+
+@pytest.mark.browser
+def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, page, model_folder, workspace):
+    (workspace / "models").mkdir()
+    (workspace / "models" / "mine").symlink_to(model_folder)
+    data = reviews(200)
+    rows = zip(data["text"], data["label"].replace("neutral", "so-so"), data["shop"], strict=True)
+    book = workbook(rows=[["Survey"], ["Answer", "Mood", "Shop"], *rows])
+    with secondguess.serve(browser=False, wait=False, password="a long secret") as dashboard:
+        page.goto(f"{dashboard.url}/new_analysis")
+        for attempt in ("a wrong one", "a long secret"):
+            page.get_by_label("password").fill(attempt)
+            page.keyboard.press("Enter")
+            expect(page.get_by_text("That is not" if "wrong" in attempt else "1. The file")).to_be_visible()
+        page.locator("input[type=file]").set_input_files(
+            {"name": "survey.xlsx", "mimeType": "text/csv", "buffer": book}
+        )
+        expect(page.get_by_text("Cannot tell which column of survey.xlsx holds the label")).to_be_visible()
+        choose(page, "Label", "Mood")
+        expect(page.get_by_text("200 rows with 3 classes, read as Excel")).to_be_visible()
+        choose(page, "Model", str(workspace / "models" / "mine"))
+        expect(page.get_by_text("Choose a class for 'so-so'")).to_be_visible()
+        place = data["label"].value_counts().index.get_loc("neutral") + 1
+        choose(page, f"Class of label {place}", "neutral")
+        expect(page.get_by_text("until the first results")).to_be_visible()
+        settle(page)
+        page.get_by_role("button", name="Start the analysis").click()
+        expect(page.get_by_text("It goes on if you close this tab")).to_be_visible()
+        page.goto("about:blank")
+
+        page.goto(f"{dashboard.url}/new_analysis")
+        expect(page.get_by_text("Finished.")).to_be_visible()
+        page.get_by_role("button", name="Open", exact=True).first.click()
+        expect(page.locator(".sg-findings")).to_contain_text("of 100 test rows")
+        assert page.url.endswith("?run=survey")
+    run = secondguess.show("survey")
+    assert (run.to_frame()["label"].tolist(), run.classes) == (data["label"].tolist(), CLASSES)
+    secondguess.delete("survey")
+    assert not list(workspace.rglob("*.xlsx"))
+
+
+def test_one_job_runs_at_a_time_and_a_cancelled_one_leaves_nothing(model_folder, data_file, workspace):
+    job = jobs.start_job(Workspace(), "-slow", str(model_folder), data_file, ["--mc-passes=1000"])
+    (process,) = (child for child in psutil.Process().children() if "--name=-slow" in child.cmdline())
+    with pytest.raises(UserError, match="still running"):
+        jobs.start_job(Workspace(), "second", str(model_folder), data_file, [])
+    app = next(button for button in visit("new_analysis").button if button.label == "Cancel").click().run()
+    assert (job.status, process.is_running(), "Stopped before it finished" in words(app)) == ("stopped", False, True)
+    next(button for button in app.button if button.label == "Dismiss").click().run()
+    assert not list(workspace.glob("cached_runs/[!.]*"))
+
+
+def test_a_job_that_fails_says_why_and_replaces_no_run(run, model_folder, data_file):
+    with pytest.raises(UserError, match="already a run"):
+        jobs.start_job(Workspace(), "reviews", str(model_folder), data_file, [])
+    job = jobs.start_job(Workspace(), "bad", str(model_folder), data_file, ["--label=shop"])
+    while job.status == "running":
+        time.sleep(0.1)
+    assert "The model has no class for 'north', 'south'" in words(visit("new_analysis"))
+
+
+def test_the_estimate_counts_the_models_operations(monkeypatch):
+    monkeypatch.setattr(estimate, "_operations_a_second", lambda: 1e6 / estimate.EFFICIENCY)
+    dataset = read_dataset(reviews(2).assign(text=["a" * 43, "b" * 4300]), ReadOptions())
+    config = {"hidden_size": 10, "intermediate_size": 40, "num_hidden_layers": 2, "max_position_embeddings": 100}
+    one_pass = 2 * sum(tokens * (2400 + 40 * tokens) for tokens in (12, 100)) / 1e6
+    first, whole = estimate.seconds_needed(dataset, config, 10)
+    assert (first, whole - first) == pytest.approx((15.004 + one_pass, 11.5 * one_pass))
+    assert "about 2 minutes until the first results, and about 3 hours with" in estimate.sentence(130, 10_000)
