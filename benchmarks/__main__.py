@@ -5,9 +5,9 @@ import sys
 
 import torch
 
-from benchmarks import coding, demo, gate, intervals, passes, raters, saliency, triplet
+from benchmarks import coding, demo, gate, intervals, passes, raters, refusals, saliency, triplet
 
-NAMES = ("passes", "triplet", "coding", "saliency", "raters", "intervals", "promises", "score", "demo")
+NAMES = ("passes", "triplet", "coding", "saliency", "raters", "intervals", "promises", "score", "refusals", "demo")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", choices=NAMES)
@@ -24,6 +24,7 @@ benchmarks = {
     "intervals": intervals.measure(),
     "promises": gate.promises(),
     "score": gate.cost(options.device),
+    "refusals": refusals.measure(),
     "demo": demo.measure(options.device),
 }
 print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")

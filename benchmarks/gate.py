@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 import secondguess
-from benchmarks.results import Result, timed
+from benchmarks.results import PRINT_PEAK, Result, timed
 from secondguess.data.demo import DEMO_MODEL, demo_data
 from secondguess.metrics import certified_threshold
 
@@ -27,11 +27,10 @@ CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 """The chance of an error at each percentile of the uncertainty."""
 UNTARGETED = ("94% accurate, barely ranked", "5.1% errors at any threshold")
 """Here the risk stays so near the limit that 5,000 rows cannot show it to be below."""
-PEAK = """
-import re, sys, secondguess
+PEAK = f"""
+import sys, secondguess
 secondguess.score(*sys.argv[1:3], out=sys.argv[3], device="cpu", progress=False)
-# Not getrusage, whose peak includes the parent's.
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+{PRINT_PEAK}
 """
 
 

@@ -6,6 +6,9 @@ from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
+PRINT_PEAK = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+"""A child's peak memory in kB, on Linux. getrusage would count its parent's too."""
+
 
 class Result(NamedTuple):
     name: str

@@ -7,8 +7,8 @@ import numpy as np
 
 from secondguess.errors import UserError
 
-TIE = 1e-9
-"""In log-odds. A probability that is the threshold but for rounding counts as reaching it."""
+TIE = 1e-6
+"""In log-odds. A probability that is the threshold but for float32's rounding counts as reaching it."""
 
 
 class Rule(NamedTuple):

@@ -12,6 +12,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 FREE_TRIES = 3
 MAX_WAIT_SECONDS = 60
+ALL_ADDRESSES = 20, 4
+"""The same two for all addresses together, since a client on this machine can claim any."""
 FORGOTTEN_SECONDS = 900
 MAX_ADDRESSES = 10_000
 MAX_FORM_BYTES = 4096
@@ -39,7 +41,7 @@ class PasswordGate:
         self._app, self._password, self._key = app, password.encode(), secrets.token_bytes(32)
         # Browsers share cookies among the ports of one host.
         self._cookie = f"secondguess_{secrets.token_hex(4)}"
-        self._failures: dict[str, tuple[int, float]] = {}
+        self._failures: dict[str | None, tuple[int, float]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or self._is_valid(HTTPConnection(scope).cookies.get(self._cookie, "")):
@@ -58,19 +60,26 @@ class PasswordGate:
                 return _form(413)
         # Nothing is awaited from here on, so guesses that are sent at once are still counted one by one.
         address, now = self._address(request), time.monotonic()
-        failures, last = self._failures.get(address, (0, now))
-        failures *= now - last < FORGOTTEN_SECONDS
-        pause = min(2 ** min(failures - FREE_TRIES, 10), MAX_WAIT_SECONDS) if failures >= FREE_TRIES else 0
-        if (wait := math.ceil(last + pause - now)) > 0:
+        waits = self._wait(address, now, FREE_TRIES, MAX_WAIT_SECONDS), self._wait(None, now, *ALL_ADDRESSES)
+        if (wait := max(waits)) > 0:
             response = _form(429, f"Too many wrong passwords. Try again in {wait} s.")
             response.headers["Retry-After"] = str(wait)
             return response
         given = parse_qs(body.decode(errors="replace")).get("password", [""])[0]
         if not hmac.compare_digest(given.encode(errors="replace"), self._password):
-            self._failures[address] = failures + 1, now
+            self._failures |= {key: (self._count(key, now) + 1, now) for key in (address, None)}
             return _form(401, "That is not the password.")
         self._failures.pop(address, None)
         return self._let_in(request)
+
+    def _count(self, address: str | None, now: float) -> int:
+        failures, last = self._failures.get(address, (0, now))
+        return failures if now - last < FORGOTTEN_SECONDS else 0
+
+    def _wait(self, address: str | None, now: float, free: int, longest: int) -> int:
+        if (beyond := self._count(address, now) - free) < 0:
+            return 0
+        return math.ceil(self._failures[address][1] + min(2 ** min(beyond, 10), longest) - now)
 
     def _address(self, request: Request) -> str:
         """Past so many addresses, all further ones share a count."""

@@ -31,8 +31,8 @@ def go(page: str, **view: str) -> None:
 
 def open_run(name: str) -> None:
     """From a page that has no choice of run."""
-    st.session_state["run"] = name
-    st.switch_page("views/overview.py")
+    st.session_state.pop("run", None)  # A widget that starts afresh takes its value from the URL.
+    st.switch_page("views/overview.py", query_params={"run": name})
 
 
 def follow() -> None:

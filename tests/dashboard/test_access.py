@@ -62,6 +62,11 @@ def test_failures_slow_down_one_address_alone(client, clock):
     assert attempt(SECRET).status_code == 303
 
 
+def test_changing_addresses_are_slowed_down_too(client, clock):
+    attempts = (TestClient(client.app, client=(str(n), 1)).post("/", data={"password": "wrong"}) for n in range(22))
+    assert [attempt.status_code for attempt in attempts] == [401] * 20 + [429] * 2
+
+
 def test_beyond_loopback_there_is_always_a_password(monkeypatch):
     assert access.settle_password("127.0.0.1", None) == (None, False)
     made_up = [access.settle_password("0.0.0.0", None)[0] for _ in range(2)]

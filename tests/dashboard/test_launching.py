@@ -13,7 +13,7 @@ from secondguess.runs.workspace import Workspace
 from tests.dashboard.test_browser import choose, settle
 from tests.dashboard.test_pages import visit, words
 from tests.data.test_kinds_of_file import workbook
-from tests.samples import CLASSES, reviews
+from tests.samples import CLASSES, reviews, save, tiny_model
 
 
 @pytest.mark.browser
@@ -32,7 +32,7 @@ def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, 
         page.locator("input[type=file]").set_input_files(
             {"name": "survey.xlsx", "mimeType": "text/csv", "buffer": book}
         )
-        expect(page.get_by_text("Cannot tell which column of survey.xlsx holds the label")).to_be_visible()
+        expect(page.get_by_text("Name it with “Label”, or set “Label” to none")).to_be_visible()
         choose(page, "Label", "Mood")
         expect(page.get_by_text("200 rows with 3 classes, read as Excel")).to_be_visible()
         choose(page, "Model", str(workspace / "models" / "mine"))
@@ -84,3 +84,14 @@ def test_the_estimate_counts_the_models_operations(monkeypatch):
     first, whole = estimate.seconds_needed(dataset, config, 10)
     assert (first, whole - first) == pytest.approx((15.004 + one_pass, 11.5 * one_pass))
     assert "about 2 minutes until the first results, and about 3 hours with" in estimate.sentence(130, 10_000)
+
+
+def test_the_page_shows_the_label_column_of_the_chosen_output(workspace):
+    model = save(workspace / "models" / "mine", *tiny_model(problem_type="multi_label_classification"))
+    content = reviews(20).assign(neutral=[0, 1] * 10, positive=[True, False] * 10).to_csv(index=False).encode()
+    app = visit("new_analysis")
+    app.file_uploader[0].upload("rows.csv", content).run().selectbox(key="model").select(str(model)).run()
+    for target in ("neutral", "positive"):
+        app.selectbox(key=f"target {model}").select(target).run()
+        assert next(box.value for box in app.selectbox if box.label == "Label") == target
+        assert "until the first results" in words(app)

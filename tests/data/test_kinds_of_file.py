@@ -47,6 +47,10 @@ KINDS = {
     "json on one line": FRAME.to_json(orient="records"),
     "json of lists": json.dumps(FRAME.to_dict("list")),
     "json under a key": json.dumps({"version": 1, "data": FRAME.to_dict("records")}, indent=2).encode("utf-16"),
+    "json under two keys": json.dumps(
+        {"ids": [0] * 6, "result": {"rows": [{"row": one} for one in FRAME.to_dict("records")]}}
+    ),
+    "json table": FRAME.to_json(orient="table", index=False),
     "excel": workbook(rows=[["text", "label"], *ROWS]),
     "excel with a title": workbook(rows=[["Survey"], [], ["text", "label", None], *ROWS[:2], [], *ROWS[2:]]),
     "old excel": (Path(__file__).parents[1] / "fixtures" / "rows.xls").read_bytes(),
@@ -84,6 +88,16 @@ def test_excel_cells_read_as_they_were_typed(tmp_path):
     assert cells(dataset) == [["=1+1 is my text", "1"], ["one\ntwo", "0"], ["#NAME?", "True"]]
     assert dataset.other["when"].tolist() == ["2024-02-01", "2.5", ""]
     assert "Excel error" in dataset.warnings[0]
+
+
+def test_a_merged_cell_labels_each_of_its_rows(tmp_path):
+    FRAME.sort_values("label").set_index(["label", "text"]).to_excel(file := io.BytesIO())
+    assert sorted(cells(read(tmp_path, file.getvalue()))) == sorted(ROWS)
+
+
+def test_labels_are_found_in_a_long_file_that_is_sorted_by_them():
+    data = pd.DataFrame({"text": [f"text number {n}" for n in range(4400)], "polarity": [0] * 2200 + [1] * 2200})
+    assert secondguess.inspect(data)["label"] == "polarity"
 
 
 def test_several_sheets_need_a_choice(tmp_path):
@@ -156,6 +170,16 @@ def test_a_file_without_labels_is_read_and_says_so(tmp_path, name, content):
     found = secondguess.inspect(tmp_path / name)
     assert [row["text"] for row in found["examples"]] == ["well, it is quick", "no, it is not"]
     assert (found["label"], found["classes"], "has no labels" in found["warnings"][-1]) == (None, {}, True)
+
+
+def test_a_few_semicolons_in_a_column_of_texts_make_no_labels(tmp_path):
+    texts = [
+        "shares rise again; dividend up",
+        "markets fall back; banks lead",
+        *(f"headline number {n}" for n in range(30)),
+    ]
+    pd.DataFrame({"text": texts}).to_csv(tmp_path / "a.csv", index=False)
+    assert read_dataset(tmp_path / "a.csv", ReadOptions(), needs_labels=False).texts == texts
 
 
 def test_a_broken_labelled_file_does_not_pass_for_one_without_labels(tmp_path):

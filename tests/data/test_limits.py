@@ -57,10 +57,12 @@ def test_each_limit_holds_for_each_kind(tmp_path, monkeypatch, kind, limit, thin
         (lambda: gzip.compress(b"a,b\n" * 15_000_000, 1), "bytes, packed or unpacked"),
         (lambda: zipped(**{"[Content_Types].xml": b" " * 60_000_000}), "bytes, packed or unpacked"),
         (lambda: pd.DataFrame({"text": ["x" * 100_000] * 600}).to_parquet(), "bytes, packed or unpacked"),
+        (lambda: pd.DataFrame({"text": pd.Categorical(["x" * 100_000] * 600)}).to_parquet(), "bytes, packed or"),
+        (lambda: pd.DataFrame({"text": [["x" * 100_000]] * 600}).to_parquet(), "bytes, packed or"),
         (lambda: gzip.compress(b"text,label\n" + b"x" * 45_000_000, 1), "characters in a line"),
         (lambda: b'text,label\n"' + b"never closed\n" * 3_000_000, "does not close"),
     ],
-    ids=["gzip", "workbook", "parquet", "one line", "open quote"],
+    ids=["gzip", "workbook", "parquet", "categories", "lists", "one line", "open quote"],
 )
 def test_what_swells_is_refused_in_little_memory(tmp_path, monkeypatch, make, message):
     monkeypatch.setattr(limits, "MAX_BYTES", 50_000_000)

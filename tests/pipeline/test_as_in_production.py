@@ -75,7 +75,9 @@ def test_a_decision_threshold_defines_the_predictions_throughout(binary, toy_att
 
 
 def test_a_probability_at_the_threshold_is_flagged():
-    run = secondguess.import_(probabilities=[0.3, 0.2999, 0.9], positive="1", decision_threshold=0.3, progress=False)
+    run = secondguess.import_(
+        probabilities=np.float32([0.7, 0.6999, 0.9]), positive="1", decision_threshold=0.7, progress=False
+    )
     assert run.rows["prediction"].tolist() == [1, 0, 1]
 
 
@@ -111,6 +113,8 @@ def test_a_target_takes_its_own_column_and_follows_the_run_everywhere(tmp_path, 
     assert gate.predict(data["text"][0])[0].prediction == run.to_frame()["prediction"][0]
     other = analyse(folder, file, name=run.name, target="rude")
     assert (other.classes, other.saliency) == (["not rude", "rude"], {})
+    lacking = analyse(folder, file, target="long").summary()
+    assert (lacking["accuracy"], "has no column 'long'" in lacking["warnings"][0]) == (None, True)
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +135,12 @@ def test_unnamed_classes_are_matched_on_the_calibration_rows_alone(unnamed, mode
 
     turned = data["label"].where(data["split"] == "calibration", np.roll(CLASSES, 1)[data["label"].map(CLASSES.index)])
     assert analyse(unnamed, data.assign(label=turned.map(renamed))).classes == run.classes
+
+
+def test_confirming_the_match_changes_nothing(unnamed):
+    data = reviews(200).assign(label=lambda rows: rows["label"].map(dict(zip(CLASSES, "cba", strict=True))))
+    inferred, told = analyse(unnamed, data, name="a"), analyse(unnamed, data, name="b", label_map="c=0,b=1,a=2")
+    assert inferred.rows[["split", "label"]].equals(told.rows[["split", "label"]])
 
 
 def test_a_match_that_the_predictions_do_not_bear_out_is_not_guessed(unnamed):

@@ -91,9 +91,9 @@ def test_after_a_kill_or_a_full_disk_the_workspace_opens_and_a_repeat_gives_the_
         assert results(folder)["other"] == expected["other"]
         if number % 3 == 2 or number == len(faults) - 1:
             repeated = start(folder, name).wait()
-            assert repeated.status == 0 or any(done in repeated.log for done in ("no run 'reviews'", "already")), (
-                repeated.log
-            )
+            assert repeated.status == 0 or any(
+                done in repeated.log for done in ("no run 'reviews'", "already", "holds a trained model")
+            ), repeated.log
             assert results(folder) == expected
     assert not list((tmp_path / "0").glob("cached_runs/.tmp*"))
 

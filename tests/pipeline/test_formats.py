@@ -60,6 +60,16 @@ def test_format_3_opens_whole(workspace):
     assert "Not computed" not in words(visit("saliency", row="10"))
 
 
+def test_format_4_opens_whole(workspace):
+    """It has a decision threshold, and no labels, texts, embeddings or model."""
+    shutil.copytree(FIXTURES / "format_4", workspace / "cached_runs" / "old")
+    frame = secondguess.show("old").to_frame()
+    assert frame["prediction"].tolist() == ["ham", "spam", "spam", "ham"]
+    assert frame["confidence"].tolist() == pytest.approx([0.9, 0.35, 0.9, 0.8])
+    assert frame[["text", "label"]].isna().all().all()
+    assert all(visit(page).get("plotly_chart") for page in ("overview", "failures"))
+
+
 def test_judgements_of_format_1_open_whole_and_their_links_still_work(workspace):
     """The raters in it are simulated."""
     shutil.copy(FIXTURES / "judgements_format_1.sqlite", workspace / "judgements.sqlite")

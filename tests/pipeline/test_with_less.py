@@ -110,6 +110,8 @@ def test_probabilities_tensors_and_names_give_what_logits_and_numbers_do():
         )
     np.testing.assert_allclose(imported(logits=[-2.0, 3.0]).probabilities()[:, 1], [0.119203, 0.952574], atol=1e-6)
     assert np.isfinite(imported(probabilities=np.eye(3), labels=[0, 0, 0]).summary()["calibration"]["raw"]["nll"])
+    numbered = imported(logits=9 * np.eye(3), labels=np.eye(3), classes=["2", "0", "1"])
+    assert numbered.summary()["accuracy"] == 1
     assert getattr(secondguess, "import") is secondguess.import_
 
 

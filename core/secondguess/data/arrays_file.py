@@ -81,7 +81,9 @@ def check_arrays(given: Mapping[str, Any], name: str) -> Imported:
             and np.isin(values, (0, 1)).all()
             and (values.sum(axis=1) == 1).all()
         ):
-            values = values.argmax(axis=1)
+            values = (
+                values.argmax(axis=1) if classes is None else np.array(classes, dtype=object)[values.argmax(axis=1)]
+            )
         if key in ("logits", "probabilities", "embeddings", "classes"):
             continue
         if values.shape in ((rows,), (rows, 1)):

@@ -22,6 +22,7 @@ from secondguess.data.options import HUB_PREFIX
 from secondguess.errors import UserError
 from secondguess.phrasing import listing, shorten
 
+SIZING_ROWS = 4096
 HUB_ADDRESS = re.compile(rf"{HUB_PREFIX}(?P<name>\w[\w.-]*(?:/\w[\w.-]*)?)(?::(?P<config>[^#]+))?(?:#(?P<split>\w+))?")
 
 
@@ -55,12 +56,10 @@ class ParquetRows:
         require_few_columns(len(parquet.schema_arrow), self.name)
         size = sum(parquet.metadata.row_group(group).total_byte_size for group in range(parquet.num_row_groups))
         limits.require_at_most(size, limits.MAX_BYTES, self.name, "bytes, packed or unpacked")
-        texts = [field.name for field in parquet.schema_arrow if str(field.type).endswith(("string", "binary"))]
-        size = 0
-        for batch in pq.ParquetFile(file, read_dictionary=texts).iter_batches(columns=texts) if texts else ():
-            size += sum(
-                pc.sum(pc.binary_length(one.dictionary).take(one.indices)).as_py() or 0 for one in batch.columns
-            )
+        leaves = map(parquet.schema.column, range(len(parquet.schema)))
+        texts, size = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"], 0
+        for batch in pq.ParquetFile(file, read_dictionary=texts).iter_batches(SIZING_ROWS):
+            size += sum(map(_unpacked_bytes, batch.columns))
             limits.require_at_most(size, limits.MAX_BYTES, self.name, "bytes, packed or unpacked")
 
     @contextmanager
@@ -147,6 +146,14 @@ def hub_dataset(address: str, *, whole: bool) -> DatasetRows:
             "connection. A configuration goes after a colon, as in hf:nyu-mll/glue:sst2#validation."
         ) from error
     return DatasetRows(address.removeprefix(HUB_PREFIX), rows.data.table, rows.features.to_dict(), rows._fingerprint)
+
+
+def _unpacked_bytes(values: Any) -> int:
+    if pa.types.is_dictionary(values.type) and str(values.type.value_type).endswith(("string", "binary")):
+        return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    if pa.types.is_struct(values.type):
+        return sum(map(_unpacked_bytes, values.flatten()))
+    return _unpacked_bytes(values.values) if pa.types.is_nested(values.type) else values.nbytes
 
 
 def _piece_rows(bytes_a_row: float, most: int) -> int:

@@ -36,7 +36,9 @@ class Columns(NamedTuple):
     group: str | None
 
 
-def is_familiar_name(name: str) -> bool:
+def is_familiar_name(name: str, *, labels_only: bool = False) -> bool:
+    if labels_only:
+        return _plain(name) in LABEL_NAMES
     return _plain(name) in {*TEXT_NAMES, *LABEL_NAMES, *(name for names in PAIR_NAMES for name in names)}
 
 
@@ -53,7 +55,6 @@ def choose_columns(
     refused = label == NO_LABEL and NO_LABEL not in table.cells
     if refused and needs_labels:
         raise UserError(f"This needs the labels of {table.name}. Name their column with --label.")
-    text = 0 if text is None and len(table.cells.columns) == 1 else text
     labels: Labels = "none" if refused else "needed" if needs_labels else "optional"
     chosen, warnings = _choose(table, text, pair, None if refused else label, group, labels)
     if labels == "optional" and label is None:
@@ -111,6 +112,13 @@ def _choose(
             continue
         free = [name for name in table.cells if name not in chosen.values() and _plain(name) != "split"]
         candidates = [name for name in free if fits(_sample(table, name))]
+        if (
+            role == "text"
+            and len(free) == len(table.cells.columns) == 1
+            and not _sample(table, free[0]).map(_is_json).any()
+        ):
+            chosen[role] = free[0]
+            continue
         if role == "label" and labels == "optional" and not candidates:
             continue
         if len(candidates) != 1:
@@ -158,11 +166,17 @@ def _plain(name: str) -> str:
 
 
 def _sample(table: Table, column: str) -> pd.Series:
-    return table.cells[column].head(SAMPLE_ROWS).map(as_text)
+    """From all over, since a file may be sorted by its labels."""
+    return table.cells[column].sample(min(len(table.cells), SAMPLE_ROWS), random_state=0).map(as_text)
+
+
+def _is_json(cell: str) -> bool:
+    return cell.startswith(('{"', '[{"', '["')) and cell.endswith(("}", "]"))
 
 
 def _is_prose(cells: pd.Series) -> bool:
     has_words = cells.map(lambda cell: len(cell.split()) > 2 or (len(cell) > 8 and not cell.isascii()))
+    has_words &= ~cells.map(_is_json).astype(bool)
     return bool(has_words.mean() > 0.5 and cells.nunique() > len(cells) / 2)
 
 

@@ -15,6 +15,7 @@ from secondguess.data.cells import Table, as_text, require_short
 from secondguess.data.columns import NO_LABEL, Columns, choose_columns
 from secondguess.data.labels import label_key
 from secondguess.data.options import ReadOptions, Source
+from secondguess.data.separators import SEPARATORS
 from secondguess.data.splits import SPLIT_NAMES, draw_splits, link_groups, number_texts
 from secondguess.data.table import read_table
 from secondguess.errors import UserError
@@ -123,18 +124,28 @@ def _read_with_columns(source: Source, options: ReadOptions, needs_labels: bool)
     try:
         found = _choose_in(read_table(source, options), options, needs_labels=False)
     except UserError as error:
-        if is_repeatable and options.label is None and not isinstance(error, limits.LimitError):
-            with suppress(UserError):
-                table = read_table(source, options, unlabelled=True)
-                # A broken table must not pass for a list of texts.
-                if len(table.cells.columns) == 1 and (
-                    options.is_column_name(table.cells.columns[0]) or _is_lines(table)
-                ):
-                    return _choose_in(table, options, needs_labels=False)
-        raise
-    if found[1].label is None and is_repeatable and found[0].unit == "line":
+        may_be_texts = is_repeatable and options.label is None and not isinstance(error, limits.LimitError)
+        if not (may_be_texts and (table := _as_one_column(source, options))):
+            raise
+        return _choose_in(table, options, needs_labels=False)
+    first, label = found[0], found[1].label
+    if not is_repeatable or not (first.format in SEPARATORS.values() or first.format.startswith("Excel")):
+        return found
+    if label is None:
         return _choose_in(read_table(source, options, unlabelled=True), options, needs_labels=False)
+    # The few texts that hold a separator must not make the ends of those texts into labels.
+    if options.label is None and (first.cells[label] == "").mean() > 0.5 and (table := _as_one_column(source, options)):
+        return _choose_in(table, options, needs_labels=False)
     return found
+
+
+def _as_one_column(source: Source, options: ReadOptions) -> Table | None:
+    """Only with a sign that it is one, since a broken table must not pass for a list of texts."""
+    with suppress(UserError):
+        table = read_table(source, options, unlabelled=True)
+        if len(table.cells.columns) == 1 and (options.is_column_name(table.cells.columns[0]) or _is_lines(table)):
+            return table
+    return None
 
 
 def _is_lines(table: Table) -> bool:

@@ -50,14 +50,14 @@ class JsonRows:
     def _document(self) -> list[dict[str, Any]] | None:
         """The records, unless there is one on each line."""
         file = self._file
-        start = file.sample.strip()
+        first, *rest = re.split(r"[\r\n]+", file.sample.strip(), maxsplit=1)
         # A first record may be longer than the sample.
-        if re.match(r"\{[^\r\n]*\}\s*[\r\n]", start) or (start[0] == "{" and file.line_count > 1 and "\n" not in start):
+        if first[0] == "{" and (_is_a_line(first, rest[0]) if rest else file.line_count > 1):
             return None
         fix = "Write one object on each line instead."
         limits.require_at_most(file.size, limits.MAX_JSON_BYTES, file.name, "bytes of JSON", fix)
         limits.require_at_most(file.brackets, limits.MAX_ROWS, file.name, "objects and lists", fix)
-        return self._table_in(_parse(file.read(), file.name, None))
+        return _unwrapped(self._table_in(_parse(file.read(), file.name, None)))
 
     def _table_in(self, document: Any) -> list[dict[str, Any]]:
         name = self._file.name
@@ -65,21 +65,47 @@ class JsonRows:
             return document
         if not isinstance(document, dict):
             raise UserError(f"{name} is JSON, but no table. {SHAPES}")
-        values = list(document.values())
         columns, rows = document.get("columns"), document.get("data")
         if isinstance(columns, list) and isinstance(rows, list) and _are_equally_long([columns, *rows]):
             return [dict(zip(distinct_names([*map(str, columns)], name), row, strict=True)) for row in rows]
-        if len(tables := [key for key, value in document.items() if value and _is_records(value)]) > 1:
-            raise UserError(f"{name} holds several tables: {listing(tables)}. Save the one that you want by itself.")
-        if _are_equally_long(values) and (len(values) > 1 or not tables):
+        values, tables = list(document.values()), dict(_tables_in(document))
+        has_own_text = any(
+            is_familiar_name(key) and key not in tables and not isinstance(document[key], dict) for key in document
+        )
+        if _are_equally_long(values) and (has_own_text or not tables):
             limits.require_at_most(len(values[0]), limits.MAX_ROWS, name, "rows")
             return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-        if tables:
-            self.warnings.append(f"The rows of {name} are taken from its key {listing(tables)}.")
-            return document[tables[0]]
-        if values and all(isinstance(value, dict) for value in values):
-            return _from_mappings(document)
-        return [document]
+        are_mappings = bool(values) and all(isinstance(value, dict) for value in values)
+        # pandas' own schema is a list of objects too, and so may be a row's entities.
+        tables = {key: rows for key, rows in tables.items() if key != "schema.fields"}
+        if has_own_text or not tables or (are_mappings and any(map(is_familiar_name, [*document, *values[0]]))):
+            return _from_mappings(document) if are_mappings else [document]
+        if len(tables) > 1:
+            raise UserError(f"{name} holds several tables: {listing(tables)}. Save the one that you want by itself.")
+        self.warnings.append(f"The rows of {name} are taken from its key {listing(tables)}.")
+        return tables.popitem()[1]
+
+
+def _is_a_line(first: str, rest: str) -> bool:
+    """Whether the first line is a record of its own, sound or not."""
+    return first.rstrip().endswith("}") and not rest.lstrip().startswith((",", "}", "]"))
+
+
+def _tables_in(document: dict[str, Any], depth: int = 3) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    for key, value in document.items():
+        if value and _is_records(value):
+            yield key, value
+        elif isinstance(value, dict) and depth:
+            yield from ((f"{key}.{inner}", rows) for inner, rows in _tables_in(value, depth - 1))
+
+
+def _unwrapped(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Some exports put each row's cells under one key, beside its number."""
+    first = records[0] if records else {}
+    inner = [key for key, value in first.items() if isinstance(value, dict) and any(map(is_familiar_name, value))]
+    if any(map(is_familiar_name, first)) or len(inner) != 1 or not _is_records([one.get(inner[0]) for one in records]):
+        return records
+    return [{key: value for key, value in one.items() if key != inner[0]} | one[inner[0]] for one in records]
 
 
 def _from_mappings(document: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:

@@ -38,7 +38,7 @@ class Content(NamedTuple):
 
     def start(self) -> bytes:
         with self.open() as file:
-            return file.read(16)
+            return file.read(512)
 
     def blocks(self) -> Iterator[bytes]:
         with self.open() as file:
@@ -98,11 +98,11 @@ def _from_zip(content: Content, most: int | None) -> Content:
     names = [one.filename for one in members if not one.is_dir() and not re.search(r"(^|/)(\.|__MACOSX)", one.filename)]
     if "[Content_Types].xml" in names:
         return content
-    if all(name.endswith(".npy") for name in names):
+    if names and all(name.endswith(".npy") for name in names):
         raise UserError(f"{content.name} holds NumPy arrays. Analyse those with: secondguess import FILE")
     if len(names) != 1:
         fix = "Save it as .xlsx or CSV" if "mimetype" in names else "Unpack it, and give one of them"
-        raise UserError(f"{content.name} is an archive of {listing(names, 6)}. {fix}.")
+        raise UserError(f"{content.name} is an archive of {listing(names, 6) or 'nothing'}. {fix}.")
 
     open_member = partial(_unpacked, partial(_member, names[0]), content)
     return _measured(content.name, Path(names[0]).suffix, open_member, most)

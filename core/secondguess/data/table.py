@@ -24,6 +24,7 @@ OTHER_FORMATS = {
     rb"%PDF": "a PDF",
     rb"\x93NUMPY": "a NumPy array",
     rb"\x80[\x02-\x05]": "a Python pickle, which could run code",
+    rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive, which you must unpack",
     rb"ARROW1": "a Feather file",
     rb"SQLite format 3": "a database",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd",

@@ -27,7 +27,7 @@ class TextFile:
     def __init__(self, content: Content, encoding: str | None, *, whole: bool = True) -> None:
         self._content, self.name, self.suffix, self.size = content, content.name, content.suffix, content.size
         self.warnings: list[str] = []
-        start = content.start()
+        start = content.start()[:16]
         stated = encoding or next((codec for mark, codec in BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
         # With no mark, UTF-16 shows itself by a zero beside each letter of a header.
         for codec, zeros, letters in (("utf-16-le", start[1::2], start[::2]), ("utf-16-be", start[::2], start[1::2])):

@@ -65,7 +65,7 @@ class NewTexts:
         usual = {
             role: name for role, name in known.items() if name in table.cells and not str(name).startswith("column_")
         }
-        text = usual.get("text", 0 if len(table.cells.columns) == 1 else None) if text is None else text
+        text = usual.get("text") if text is None else text
         pair = NO_PAIR if known["pair"] is None else usual.get("pair") if pair is None else pair
         try:
             first, second, warnings = choose_text_columns(table, text=text, pair=pair)

@@ -2,7 +2,9 @@
 
 import datetime
 import io
+import re
 import warnings
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import repeat
@@ -15,7 +17,8 @@ from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
 
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!"}
+ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#N/A"}
+MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 MAX_SHEET_ROWS = 1_048_576
 """Excel's own limit."""
 
@@ -55,8 +58,9 @@ class Sheet:
             filled = [one.title for one in visible if any(cell is not None for row in rows_of(one) for cell in row)]
             title = self._choose([sheet.title for sheet in book.worksheets], filled)
             written = self._records(rows_of(book[title]))
+            merged = list(_merged_ranges(held, book[title]._worksheet_path))
         if not any(cell.startswith("=") for _, cells in written for cell in cells):
-            return title, written
+            return title, _filled_down(written, merged)
         with closing(openpyxl.load_workbook(io.BytesIO(held), read_only=True, data_only=True)) as book:
             book[title].reset_dimensions()
             for (_, cells), row in zip(written, book[title].iter_rows(), strict=False):
@@ -65,12 +69,12 @@ class Sheet:
                     has_result = cell.value is not None or cell.data_type == "str"
                     if has_result and cell.data_type != "e":
                         cells[position] = _shown(cell.value)
-        return title, written
+        return title, _filled_down(written, merged)
 
     def _from_xls(self, held: bytes) -> tuple[str, list[Record]]:
         import xlrd
 
-        book = xlrd.open_workbook(file_contents=held, logfile=io.StringIO(), ragged_rows=True)
+        book = xlrd.open_workbook(file_contents=held, logfile=io.StringIO(), ragged_rows=True, formatting_info=True)
         title = self._choose(
             book.sheet_names(), [one.name for one in book.sheets() if one.nrows and not one.visibility]
         )
@@ -82,8 +86,9 @@ class Sheet:
                 return xlrd.error_text_from_code[cell.value]
             return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
 
-        rows = book.sheet_by_name(title).get_rows()
-        return title, self._records(map(value, row, repeat(book.datemode)) for row in rows)
+        sheet = book.sheet_by_name(title)
+        records = self._records(map(value, row, repeat(book.datemode)) for row in sheet.get_rows())
+        return title, _filled_down(records, [(top, end, left) for top, end, left, _ in sheet.merged_cells])
 
     def _choose(self, titles: list[str], filled: list[str]) -> str:
         if self._wanted is None:
@@ -108,6 +113,31 @@ class Sheet:
         while records and not is_filled(records[-1][1]):
             records.pop()
         return records
+
+
+def _merged_ranges(held: bytes, path: str) -> Iterator[tuple[int, int, int]]:
+    """Each one's first row, the row after its last, and its first column. openpyxl's quick mode leaves them out."""
+    from openpyxl.utils.cell import range_boundaries
+
+    with zipfile.ZipFile(io.BytesIO(held)) as archive, archive.open(path) as file:
+        tail = b""
+        while block := file.read(1 << 20):
+            for found in MERGED.finditer(tail + block):
+                left, top, _, bottom = range_boundaries(found[1].decode())
+                yield top - 1, bottom, left - 1
+            tail = block[-60:]
+
+
+def _filled_down(records: list[Record], merged: list[tuple[int, int, int]]) -> list[Record]:
+    """A cell that is merged over several rows is the value of each."""
+    for top, end, column in merged:
+        require_few_columns(column, "The sheet")
+        value = "".join(records[top][1][column : column + 1]) if top < len(records) else ""
+        for _, cells in records[top + 1 : end] if value else ():
+            if is_filled(cells):
+                cells += [""] * (column + 1 - len(cells))
+                cells[column] = value
+    return records
 
 
 def _shown(value: Any) -> str:

@@ -8,6 +8,8 @@ from secondguess.errors import UserError
 from secondguess.phrasing import listing
 
 LANGUAGE_MODELS = ("ForMaskedLM", "ForCausalLM", "LMHeadModel", "ForPreTraining")
+TARGET_LABELS = {"false": "0", "no": "0", "true": "1", "yes": "1"}
+"""What a target's labels may be, beside 0 and 1."""
 TRAIN_FIRST = "Fine-tune it for classification first, with `secondguess train`, or name a model that has been."
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from secondguess.errors import UserError
 from secondguess.model.card import CARD, CHECKPOINT, CONFIG_MARK, ROW_HASHES, Card, read_card
-from secondguess.model.heads import stated_classes
+from secondguess.model.heads import TARGET_LABELS, stated_classes
 from secondguess.model.hub import hub_config, is_unanswered, read_config
 from secondguess.model.long_texts import Reading
 
@@ -46,7 +46,7 @@ class ModelSource:
     def label_map(self, chosen: dict[str, str]) -> dict[str, str]:
         """Labels mean what they did in training, unless the user maps them anew."""
         if self.target is not None and not chosen:
-            return {"false": "0", "no": "0", "true": "1", "yes": "1"}
+            return TARGET_LABELS
         return chosen or (self.card.record.get("label_map", {}) if self.card else {})
 
     def reading(self, chosen: Reading) -> Reading:

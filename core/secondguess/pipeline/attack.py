@@ -11,6 +11,7 @@ import pandas as pd
 from secondguess.data.dataset import Dataset, read_dataset
 from secondguess.data.labels import LabelMap, parse_label_map
 from secondguess.data.options import ReadOptions, Source
+from secondguess.data.targets import read_for_target
 from secondguess.errors import UserError
 from secondguess.phrasing import listing
 from secondguess.pipeline import shifted_sets as sets
@@ -126,7 +127,8 @@ def _read_shift_file(run: Run, source: Source, request: AttackRequest) -> tuple[
         named = replace(given, **{role: name for role, name in defaults.items() if getattr(given, role) is None})
         dataset = read_dataset(source, named, obey_split_column=False)
     except UserError:
-        dataset = read_dataset(source, given, obey_split_column=False)
+        target = run.manifest["model"].get("target")
+        dataset = read_for_target(source, given, target, obey_split_column=False, needs_labels=True)
     if (dataset.pairs is None) != (columns["pair"] is None):
         raise UserError(f"Only one of {dataset.name} and the run has pairs of texts. Give it the run's columns.")
     label_map = parse_label_map(request.label_map) or run.manifest["data"]["label_mapping"]

@@ -1,7 +1,6 @@
 """Reading and checking all that an analysis needs, before it writes anything."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,9 +12,10 @@ import pandas as pd
 from secondguess.data.columns import NO_LABEL
 from secondguess.data.dataset import Dataset, assign_splits, hash_frame, join_splits, read_dataset, require_same_task
 from secondguess.data.demo import DEMO_DATA_NAME
-from secondguess.data.inferred_labels import infer_mapping, provisional_mapping
+from secondguess.data.inferred_labels import Inferred, infer_mapping, provisional_mapping
 from secondguess.data.labels import NO_CLASS, label_key, match_labels, parse_label_map, unused_entries
-from secondguess.data.options import FORM_OPTIONS, HUB_PREFIX, Source, address_of
+from secondguess.data.options import FORM_OPTIONS, HUB_PREFIX, ReadOptions, Source, address_of
+from secondguess.data.targets import read_for_target
 from secondguess.errors import UserError
 from secondguess.model.heads import are_unnamed
 from secondguess.model.source import ModelSource, find_model
@@ -63,7 +63,11 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
     reference, shift = (_read_beside(dataset, file, request) for file in (request.reference, request.shift))
     if shift and dataset.columns.label is None:
         raise UserError(f"--shift compares accuracy and calibration, so {dataset.name} needs labels.")
-    settings = request.settings
+    # --positive may be a label as the file spells it.
+    positive = request.settings.positive
+    settings = replace(
+        request.settings, positive=positive and parse_label_map(request.label_map).get(positive, positive)
+    )
     source = find_model(request.model, tokenizer=request.tokenizer, revision=request.revision, target=settings.target)
     return plan_for(request, workspace, ModelWork(source, settings, progress), dataset, reference, shift)
 
@@ -148,8 +152,13 @@ def plan_for(
 
 
 def with_inferred_mapping(plan: Plan, predictions: np.ndarray) -> Plan:
-    rows, known = plan.rows, (plan.rows["split"] == "calibration").to_numpy()
-    found = infer_mapping(plan.mapping, rows["file_label"][known], predictions[known], plan.classes)
+    def infer(rows: pd.DataFrame) -> Inferred:
+        known = (rows["split"] == "calibration").to_numpy()
+        return infer_mapping(plan.mapping, rows["file_label"][known], predictions[known], plan.classes)
+
+    # The splits depend on the classes' order. Drawn again, they are those that --label-map would give.
+    labels = plan.rows["file_label"].map(infer(plan.rows).mapping).to_numpy(dtype=np.int64)
+    found = infer(rows := assign_splits(plan.dataset, labels, seed=plan.settings.seed)[0])
     named = {label: found.classes[position] for label, position in found.mapping.items()}
     return replace(
         plan,
@@ -181,14 +190,15 @@ def _mapping(
 
 def _read_data(request: Request) -> Dataset:
     # Separate files say which split a row is in, whatever its own column says.
-    read = partial(read_dataset, obey_split_column=request.calibration is None)
-    target, options = request.settings.target, request.reading
-    dataset = None
-    if target is not None and options.label is None:
-        with suppress(UserError):  # A multi-label file has a column for each output.
-            dataset = read(request.data, options := replace(options, label=target))
-    if dataset is None:
-        dataset = read(request.data, options := request.reading, needs_labels=request.calibration is not None)
+    read = partial(read_dataset, obey_split_column=False)
+    dataset = read_for_target(
+        request.data,
+        request.reading,
+        request.settings.target,
+        obey_split_column=request.calibration is None,
+        needs_labels=request.calibration is not None,
+    )
+    options = _options_beside(dataset, request)
     if request.demo is not None:
         dataset = replace(dataset, name=DEMO_DATA_NAME)
     if request.calibration is not None:
@@ -199,13 +209,17 @@ def _read_data(request: Request) -> Dataset:
     return dataset
 
 
+def _options_beside(dataset: Dataset, request: Request) -> ReadOptions:
+    """For the other files. A multi-label file has a column for each output, so none is guessed there."""
+    target, label = request.settings.target, request.reading.label
+    label = label if target is None else dataset.columns.label or target
+    return replace(request.reading, label=None if label == NO_LABEL else label)
+
+
 def _read_beside(dataset: Dataset, file: Source | None, request: Request) -> Dataset | None:
     if file is None:
         return None
-    named = dataset.columns.label if request.settings.target is not None else request.reading.label
-    other = read_dataset(
-        file, replace(request.reading, group=None, label=None if named == NO_LABEL else named), obey_split_column=False
-    )
+    other = read_dataset(file, replace(_options_beside(dataset, request), group=None), obey_split_column=False)
     require_same_task(dataset, other)
     return other
 

@@ -63,7 +63,8 @@ class Settings:
             return Rule(match_labels([positive], classes, {})[positive], self.decision_threshold)
         except UserError:
             raise UserError(
-                f"The model has no class '{positive}'. Give --positive one of {listing(classes)}."
+                f"The model has no class '{positive}'. Give --positive one of {listing(classes)}, or a label that "
+                "--label-map maps to one."
             ) from None
 
     def output_options(self) -> dict[str, Any]:

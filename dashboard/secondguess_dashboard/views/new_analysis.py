@@ -17,7 +17,7 @@ from secondguess_dashboard.widgets.launch import job_list, model_choice, upload
 MC_HELP = "Three more estimators, for ten more passes. The other results show first."
 
 
-def start_card(file: upload.Upload, model: model_choice.Choice) -> None:
+def start_card(file: upload.Upload, model: model_choice.Choice, label_map: dict[str, str]) -> None:
     workspace = Workspace()
     with st.card("3. Start", height="content"):
         with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -27,7 +27,7 @@ def start_card(file: upload.Upload, model: model_choice.Choice) -> None:
         if not st.button("Start the analysis", type="primary", icon=":material/play_arrow:"):
             return
         options: dict[str, Any] = file.options | model.options | {"mc_passes": passes}
-        options["label_map"] = format_label_map(model.label_map) or None
+        options["label_map"] = format_label_map(label_map) or None
         try:
             jobs.start_job(workspace, name.strip(), model.name, file.path, flags_of(options))
         except UserError as error:
@@ -41,13 +41,17 @@ def main() -> None:
     access.require_writable()
     job_list.job_list()
     left, right = st.columns([3, 2])
+    with right, (model_card := st.card("2. The model", height="content")):
+        model = model_choice.choose_model()
     with left, st.card("1. The file", height="content"):
-        file = upload.choose_file()
-    with right:
-        with st.card("2. The model", height="content"):
-            model = model_choice.choose_model(file and file.dataset)
-        if file and model:
-            start_card(file, model)
+        file = upload.choose_file(model.options.get("target") if model else None)
+    if not (file and model):
+        return
+    with model_card:
+        label_map = model_choice.choose_label_map(file.dataset, model)
+    if label_map is not None:
+        with right:
+            start_card(file, model, label_map)
 
 
 main()

@@ -24,7 +24,7 @@ class Choice(NamedTuple):
     name: str
     config: dict[str, Any]
     options: dict[str, Any]
-    label_map: dict[str, str]
+    classes: list[str]
 
 
 @st.cache_data(ttl=300, max_entries=50, show_spinner="Looking for the model")
@@ -32,7 +32,7 @@ def _config(name: str, workspace: str) -> dict[str, Any]:
     return models.model_config(name, Workspace(workspace))
 
 
-def choose_model(dataset: Dataset | None) -> Choice | None:
+def choose_model() -> Choice | None:
     workspace = Workspace()
     offered = models.offered_models(workspace)
     name = st.selectbox(
@@ -52,20 +52,20 @@ def choose_model(dataset: Dataset | None) -> Choice | None:
     text.note(f"Its classes are {listing(classes, 8)}.")
     if "auto_map" in config:
         text.notice(["This model brings Python code, which a page never runs. If it needs that, use the command line."])
-    label_map = {} if dataset is None else _label_map(dataset, classes)
     if len(classes) == 2:
         options |= _threshold(classes)
-    return None if label_map is None else Choice(name, config, options, label_map)
+    return Choice(name, config, options, classes)
 
 
-def _label_map(dataset: Dataset, classes: list[str]) -> dict[str, str] | None:
+def choose_label_map(dataset: Dataset, model: Choice) -> dict[str, str] | None:
     """Empty where the analysis needs none, and None while it is not whole."""
     labels, usual = list(dataset.describe()["classes"]), dict[str, str | None]()
+    classes, known = model.classes, heads.TARGET_LABELS if "target" in model.options else {}
     if not labels:
         return {}
     for group in (*([label] for label in labels), labels):  # Together they settle whether numbers are names.
         with suppress(UserError):
-            usual |= {label: classes[position] for label, position in match_labels(group, classes, {}).items()}
+            usual |= {label: classes[position] for label, position in match_labels(group, classes, known).items()}
     usual, key = {label: usual.get(label) for label in labels}, hash((*labels, *classes))
     inferable = heads.are_unnamed(classes) and not any(usual.values()) and 2 <= len(labels) <= len(classes)
     st.caption("Which class is each of the file's labels?")

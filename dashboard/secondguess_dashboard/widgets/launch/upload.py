@@ -1,5 +1,6 @@
 """Uploading a file, seeing how it was read, and putting that right."""
 
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -9,11 +10,12 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from secondguess import limits
-from secondguess.data.columns import NO_LABEL, NO_PAIR
-from secondguess.data.dataset import Dataset, read_dataset
+from secondguess.data.columns import NO_LABEL, NO_PAIR, Columns
+from secondguess.data.dataset import Dataset
 from secondguess.data.opening import FORMATS
 from secondguess.data.options import ReadOptions
 from secondguess.data.table import read_table
+from secondguess.data.targets import read_for_target
 from secondguess.errors import UserError
 from secondguess.launching.jobs import safe_file_name
 from secondguess.phrasing import count, shorten
@@ -21,10 +23,22 @@ from secondguess_dashboard.widgets import text
 
 UPLOADS, HELD = "uploads_made", "held_upload"
 NONE = "(none)"
+VERBS = {"pass": "set", "Pass": "Set"}
 PREVIEW_ROWS = 5
+BOXES = {
+    "text": "Text",
+    "pair": "Second text",
+    "label": "Label",
+    "group": "Keep together by",
+    "separator": "Separator",
+    "header": "The first row",
+    "quoting": "Double quotes",
+    "encoding": "Encoding",
+    "sheet": "Excel sheet",
+}
 SEPARATORS = {"Comma": ",", "Semicolon": ";", "Tab": "tab", "Bar": "|", "None: one column": "none"}
 HEADERS = {"Names the columns": True, "Is a row": False}
-QUOTES = {"Enclose cells": "csv", "Are plain characters": "none"}
+QUOTES = {"csv: they enclose cells": "csv", "none: plain characters": "none"}
 
 
 class Upload(NamedTuple):
@@ -40,15 +54,17 @@ class _Held:
         self.id, self._folder = uploaded.file_id, tempfile.TemporaryDirectory(prefix="secondguess-")
         self.path = Path(self._folder.name) / safe_file_name(uploaded.name)
         self.path.write_bytes(uploaded.getbuffer())
-        self._readings: dict[str, tuple[ReadOptions, Any]] = {}
+        self._readings: dict[str, tuple[object, Any]] = {}
 
-    def dataset(self, options: ReadOptions, slot: str) -> Dataset | UserError:
-        return self._kept(slot, options, lambda: read_dataset(self.path, options, needs_labels=False))
+    def dataset(self, options: ReadOptions, target: str | None, slot: str) -> Dataset | UserError:
+        return self._kept(
+            slot, (options, target), lambda: read_for_target(self.path, options, target, needs_labels=False)
+        )
 
     def column_names(self, options: ReadOptions) -> list[str] | UserError:
         return self._kept("names", options, lambda: list(read_table(self.path, options).cells))
 
-    def _kept(self, slot: str, options: ReadOptions, read: Callable[[], Any]) -> Any:
+    def _kept(self, slot: str, options: object, read: Callable[[], Any]) -> Any:
         known = [found for asked, found in self._readings.values() if asked == options and not isinstance(found, list)]
         if self._readings.get(slot, (None,))[0] != options:
             try:
@@ -59,13 +75,23 @@ class _Held:
         return self._readings[slot][1]
 
 
+def for_this_page(message: str) -> str:
+    """It names boxes where the command line has options."""
+
+    def box(found: re.Match[str]) -> str:
+        verb, option, value = found.groups()
+        return f"{VERBS.get(verb, verb)} “{BOXES[option]}”" + f" to{value}" * bool(value)
+
+    return re.sub(rf"(\w+) --(?:no-)?({'|'.join(BOXES)})(?![\w-])( none| csv)?", box, message)
+
+
 def forget() -> None:
     """An uploader empties only under a new key."""
     st.session_state[UPLOADS] = st.session_state.get(UPLOADS, 0) + 1
     st.session_state.pop(HELD, None)
 
 
-def choose_file() -> Upload | None:
+def choose_file(target: str | None) -> Upload | None:
     uploaded = st.file_uploader(
         "File",
         key=f"upload_{st.session_state.get(UPLOADS, 0)}",
@@ -81,13 +107,13 @@ def choose_file() -> Upload | None:
     held: _Held = st.session_state[HELD]
     roles, outcome = st.container(), st.container()
     form = _form_options(held.id)
-    guessed = held.dataset(form, "guessed")
+    guessed = held.dataset(form, target, "guessed")
     with roles:
         options = _columns(held, form, guessed)
-    dataset = held.dataset(options, "chosen")
+    dataset = held.dataset(options, target, "chosen")
     with outcome:
         if isinstance(dataset, UserError):
-            text.notice([str(dataset), "Each of those options has a box on this page."], warning=True)
+            text.notice([for_this_page(str(dataset))], warning=True)
             return None
         _preview(dataset)
     return Upload(held.path, dataset, asdict(options))
@@ -99,10 +125,10 @@ def _form_options(key: str) -> ReadOptions:
 
     with st.expander("Separator, header, quotes, encoding and sheet"):
         first, second, third = st.columns(3)
-        separator, header = choice(first, "Separator", SEPARATORS), choice(second, "The first row", HEADERS)
-        quoting = choice(third, "Double quotes", QUOTES)
-        encoding = first.text_input("Encoding", placeholder="Guess", key=f"encoding {key}").strip() or None
-        sheet = second.text_input("Excel sheet", placeholder="The only one", key=f"sheet {key}") or None
+        separator, header = choice(first, BOXES["separator"], SEPARATORS), choice(second, BOXES["header"], HEADERS)
+        quoting = choice(third, BOXES["quoting"], QUOTES)
+        encoding = first.text_input(BOXES["encoding"], placeholder="Guess", key=f"encoding {key}").strip() or None
+        sheet = second.text_input(BOXES["sheet"], placeholder="The only one", key=f"sheet {key}") or None
     return ReadOptions(encoding=encoding, quoting=quoting, header=header, separator=separator, sheet=sheet)
 
 
@@ -116,11 +142,12 @@ def _columns(held: _Held, form: ReadOptions, guessed: Dataset | UserError) -> Re
     if isinstance(names, UserError):
         return form
     chosen: dict[str, Any] = {}
-    titles = {"text": "Text", "pair": "Second text", "label": "Label", "group": "Keep together by"}
-    for place, (role, title) in zip(st.columns(4), titles.items(), strict=True):
+    for place, role in zip(st.columns(4), Columns._fields, strict=True):
         offered = names if role == "text" else [NONE, *names]
         start = offered.index(usual[role] or NONE) if usual else None
-        name = place.selectbox(title, offered, start, placeholder="Guess", key=f"{role} {held.id} {hash(form)}")
+        name = place.selectbox(
+            BOXES[role], offered, start, placeholder="Guess", key=f"{role} {held.id} {hash((form, *usual.values()))}"
+        )
         if name is not None and (start is None or name != offered[start]):
             chosen[role] = {"pair": NO_PAIR, "label": NO_LABEL}.get(role) if name == NONE else name
     return replace(form, **chosen)
@@ -131,7 +158,7 @@ def _preview(dataset: Dataset) -> None:
     classes = count(len(described["classes"]), "class", "classes") if dataset.columns.label else "no labels"
     text.lead(f"{count(described['rows'], 'row')} with {classes}, read as {described['format']}.")
     if dataset.warnings:
-        text.notice(dataset.warnings, warning=True)
+        text.notice(map(for_this_page, dataset.warnings), warning=True)
     shown = {"Text": "text", "Second text": "text_pair", "Label": "file_label"}
     width = 38 if dataset.columns.pair else 85
     table = {

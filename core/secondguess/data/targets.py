@@ -1,0 +1,34 @@
+"""Finding the labels of one output of a multi-label head."""
+
+from dataclasses import replace
+
+from secondguess.data.columns import NO_LABEL, is_familiar_name
+from secondguess.data.dataset import Dataset, read_dataset
+from secondguess.data.options import ReadOptions, Source
+from secondguess.errors import UserError
+
+
+def read_for_target(
+    source: Source, options: ReadOptions, target: str | None, *, obey_split_column: bool = True, needs_labels: bool
+) -> Dataset:
+    """From the column of the target's name. Any other of noughts and ones could be another output's."""
+
+    def read(label: str | int | None, *, needed: bool = needs_labels) -> Dataset:
+        return read_dataset(
+            source, replace(options, label=label), obey_split_column=obey_split_column, needs_labels=needed
+        )
+
+    if target is None or options.label is not None:
+        return read(options.label)
+    unlabelled = read(NO_LABEL, needed=False)
+    if own := [name for name in unlabelled.other if name.casefold() == target.casefold()]:
+        return read(own[0])
+    lacking = f"{unlabelled.name} has no column '{target}'"
+    if len(usual := [name for name in unlabelled.other if is_familiar_name(name, labels_only=True)]) == 1:
+        found = read(usual[0])
+        warning = f"{lacking}, so that output's labels are taken from '{usual[0]}'. If that is wrong, pass --label."
+        return replace(found, warnings=[*found.warnings, warning])
+    if needs_labels:
+        raise UserError(f"{lacking}. Name the column with that output's labels with --label.")
+    warning = f"{lacking}, so it is analysed with no labels. If it has that output's, name their column with --label."
+    return replace(unlabelled, warnings=[*unlabelled.warnings, warning])
