@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
+from benchmarks.plain import plain_pass
 from benchmarks.results import Result, speed_up, timed
 from secondguess.data.demo import DEMO_MODEL, demo_data
 from secondguess.model.classifier import Classifier
@@ -18,13 +18,8 @@ def measure(rows: int | None, device: str) -> Iterator[Result]:
     tuned = Classifier(model, tokenizer, device=device)
     model.to(tuned.device)
 
-    @torch.inference_mode()
     def plain(texts: list[str]) -> np.ndarray:
-        batches = (
-            tokenizer(texts[start : start + 32], padding=True, truncation=True, return_tensors="pt")
-            for start in range(0, len(texts), 32)
-        )
-        return torch.cat([model(**batch.to(tuned.device)).logits for batch in batches]).cpu().numpy()
+        return plain_pass(model, tokenizer, texts)[0]
 
     plain(texts[:64])
     tuned.predict(tuned.tokenize(texts[:64]))

@@ -40,3 +40,13 @@ def print_table(headers: Iterable[str], lines: Iterable[Iterable[str]]) -> None:
     for line in (headers, ["---"] * len(headers), *lines):
         print(f"| {' | '.join(line)} |")
     print(flush=True)
+
+
+def print_results(results: Iterable[Result]) -> bool:
+    """In Markdown, as they come. It says whether every target is met."""
+    print("| Figure | Measured | Target |\n| --- | --- | --- |")
+    all_met = True
+    for result in results:
+        print(f"| {result.name} | {result.measured} | {result.target}{'' if result.met else ' (missed)'} |", flush=True)
+        all_met &= result.met
+    return all_met

@@ -14,7 +14,7 @@ PRELOADED = [
     "secondguess.cli",
     "secondguess.commands.analysis",
     "secondguess.pipeline.training",
-    "secondguess.estimators.sparse.lasso_compiled",
+    "secondguess.estimators.sparse.atoms_compiled",
     "transformers.models.bert.modeling_bert",
     "transformers.models.auto.modeling_auto",
     "transformers.models.auto.tokenization_auto",

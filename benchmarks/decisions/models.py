@@ -40,7 +40,7 @@ def outputs_for(model: ModelWork, rows: pd.DataFrame) -> dict[str, Any]:
     classifier: Classifier = model.classifier
     tokens = classifier.tokenize(rows["text"].tolist(), rows["text_pair"].tolist() if "text_pair" in rows else None)
     found = classifier.predict(tokens)
-    samples = np.stack([classifier.sample(tokens, seed=seed) for seed in model.dropout_seeds()], axis=1)
+    samples = model.dropout_logits(tokens, lambda share: None)
     (head,) = classifier.head_probabilities(found.embeddings, [1.0], passes=50, seed=0, rate=None)
     outputs = Outputs(found.logits, found.embeddings, samples, head)
     scores = {key: ESTIMATORS[key]().score(outputs) for key in SAMPLED}

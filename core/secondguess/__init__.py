@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from secondguess.commands.gates import gate, score
     from secondguess.commands.importing import import_
     from secondguess.commands.models import load, train
+    from secondguess.commands.sweeps import sweep
     from secondguess.gating.certificate import Certificate
     from secondguess.judgements.review import Review
     from secondguess.pipeline.gate import Decision, Gate
@@ -59,6 +60,7 @@ __all__ = [
     "serve",
     "show",
     "study",
+    "sweep",
     "train",
 ]
 
@@ -66,6 +68,7 @@ _HOMES = {
     "commands.analysis": ("analyze", "attack", "demo", "explain"),
     "commands.browsing": ("delete", "export", "inspect", "list", "review", "serve", "show"),
     "commands.importing": ("import_",),
+    "commands.sweeps": ("sweep",),
     "commands.gates": ("gate", "score"),
     "gating.certificate": ("Certificate",),
     "judgements.review": ("Review",),

@@ -3,6 +3,8 @@
 Estimators and metrics compute wherever their input lives, through the array API standard.
 """
 
+import mmap
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import array_api_compat
@@ -10,6 +12,10 @@ import numpy as np
 
 Array: TypeAlias = Any
 """A NumPy array or a torch tensor."""
+
+CELLS_PER_PIECE = 4_000_000
+ROWS_PER_READ = 256
+"""Of a file in place. The system may map megabytes around each row that is touched."""
 
 is_tensor = array_api_compat.is_torch_array
 
@@ -76,3 +82,36 @@ def sum_without_top(values: Array) -> Array:
     xp = namespace(values)
     is_top = xp.arange(values.shape[-1], device=values.device) == xp.argmax(values, axis=-1)[..., None]
     return xp.sum(xp.where(is_top, xp.zeros_like(values), values), axis=-1)
+
+
+def take_rows(array: Array, rows: np.ndarray) -> Array:
+    """`array[rows]`. An array that is read in place from a file leaves none of it in this process's memory."""
+    if (mapping := _read_only_mapping(array)) is None:
+        return array[rows]
+    rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else rows
+    taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
+    for start in range(0, len(rows), ROWS_PER_READ):
+        taken[start : start + ROWS_PER_READ] = array[rows[start : start + ROWS_PER_READ]]
+        mapping.madvise(mmap.MADV_DONTNEED)
+    return taken
+
+
+def rows_per_piece(width: int) -> int:
+    return max(CELLS_PER_PIECE // max(width, 1), 1)
+
+
+def in_pieces(matrix: np.ndarray) -> Iterator[np.ndarray]:
+    """Its rows in order, some megabytes at a time."""
+    step, mapping = rows_per_piece(matrix.shape[1]), _read_only_mapping(matrix)
+    for start in range(0, len(matrix), step):
+        yield np.asarray(matrix[start : start + step])
+        if mapping is not None:
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def _read_only_mapping(array: Array) -> mmap.mmap | None:
+    while isinstance(array, np.ndarray):
+        if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
+            return array.base if array.mode == "r" and hasattr(mmap, "MADV_DONTNEED") else None
+        array = array.base
+    return None

@@ -40,6 +40,13 @@ def follow() -> None:
         st.switch_page(f"views/{destination[0]}.py", query_params=destination[1])
 
 
+def start_estimator_at(default: str | None) -> None:
+    """One page's default must not pass for a choice on the next, which has another."""
+    if st.session_state.get(USUAL_ESTIMATOR) != default:
+        st.session_state.pop("estimator", None)
+    st.session_state[USUAL_ESTIMATOR] = default
+
+
 def leave_linked() -> None:
     for key in LINKED_CONDITIONS:
         st.query_params.pop(key, None)

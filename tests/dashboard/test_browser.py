@@ -175,6 +175,7 @@ def test_a_chart_downloads_as_svg_and_its_numbers_as_csv(page, run, url):
     page.keyboard.press("Escape")
     settle(page)
     panel = page.locator(".st-key-risk_coverage_panel")
+    expect(panel.locator(".js-plotly-plot")).to_have_count(1)
     panel.locator(".js-plotly-plot").hover()
     with page.expect_download() as image:
         panel.get_by_role("button", name=re.compile("Download plot")).click()

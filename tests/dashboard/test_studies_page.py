@@ -15,7 +15,7 @@ def field(app, label):
 
 
 def test_with_no_run_or_a_mistake_the_form_says_so(study_workspace, workspace):
-    assert "there is none" in words(visit("studies"))
+    assert "There is no study yet" in words(visit("studies"))
     shutil.copytree(study_workspace / "cached_runs", workspace / "cached_runs")
     app = visit("studies")
     assert app.multiselect[0].value == ["TATU's map on trusted", "SHAP on reviews", "Random on reviews"]

@@ -29,9 +29,9 @@ FILES = {
 }
 KILLED_AT_THE_THIRD_PIECE = """
 import os, signal, sys, secondguess
-from secondguess.pipeline import file_scoring
-file_scoring.PIECE_ROWS, scored = 50, file_scoring._scored
-file_scoring._scored = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if given[3] == 100 else scored(*given)
+from secondguess.pipeline import file_scoring, model_work
+file_scoring.PIECE_ROWS, save = 50, model_work.save_shard
+model_work.save_shard = lambda path, rows: os.kill(os.getpid(), signal.SIGKILL) if path.stem == "2" else save(path, rows)
 secondguess.score(*sys.argv[1:3], out=sys.argv[3])
 """
 

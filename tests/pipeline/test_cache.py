@@ -11,7 +11,7 @@ import pytest
 import secondguess
 from secondguess import UserError
 from secondguess.pipeline import scoring
-from secondguess.pipeline.model_work import ModelWork
+from secondguess.pipeline.passes import Passes
 from secondguess.runs.workspace import locked
 from tests.samples import command, reviews, tiny_model
 
@@ -79,13 +79,13 @@ def test_an_interrupted_reanalysis_keeps_the_earlier_run(run, again, monkeypatch
 
 
 def test_results_can_be_browsed_before_dropout_is_done(again, monkeypatch):
-    seen, sample = [], ModelWork.dropout_pass
+    seen, sample = [], Passes.dropout
 
     def look_then_sample(*arguments):
         seen.append(secondguess.show("reviews").summary())
         return sample(*arguments)
 
-    monkeypatch.setattr(ModelWork, "dropout_pass", look_then_sample)
+    monkeypatch.setattr(Passes, "dropout", look_then_sample)
     assert again().status == "complete"
     assert (seen[0]["status"], seen[0]["pending"]) == ("running", ["mc_smp", "mc_pv", "mc_bald"])
     assert list(seen[0]["estimators"]) == [

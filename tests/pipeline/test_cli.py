@@ -133,7 +133,7 @@ def test_mistakes_exit_2_and_touch_nothing(cli, run, model_folder, data_file, tm
         analyze(model_folder, scratch / "absent.csv"): "no file at",
         analyze(model_folder, data_file, "--text", "body"): "no column 'body'",
         analyze(scratch / "absent", data_file): "no model folder",
-        analyze(data_file, model_folder): "Cannot read",
+        analyze(data_file, model_folder): "no saved data set",
         analyze(model_folder, scratch / "odd.csv"): "no class for 'mixed'",
         analyze(headless, data_file): "no trained classification head",
         ("show", "revews"): "Its runs are 'reviews'",
@@ -152,7 +152,7 @@ def test_mistakes_exit_2_and_touch_nothing(cli, run, model_folder, data_file, tm
 def test_a_model_that_is_nowhere_exits_2(data_file):
     result = run_command("analyze", "nobody/nothing", data_file, "--json", HF_HUB_OFFLINE="1")
     assert result.returncode == 2
-    assert "Cannot find the model 'nobody/nothing'" in json.loads(result.stdout)["error"]
+    assert "'nobody/nothing' is not cached" in json.loads(result.stdout)["error"]
     assert "Traceback" not in result.stderr
 
 

@@ -162,7 +162,8 @@ def test_a_newer_or_damaged_record_is_refused(tatu_folder, tmp_path):
 
 
 def test_a_tatu_model_on_a_hub_brings_its_record(tatu_folder, monkeypatch):
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda name, file, revision: tatu_folder / file)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda name, file, **_: tatu_folder / file)
     assert find_model("owner/model").temperature == secondguess.Training(tatu_folder).summary()["temperature"]
 
 

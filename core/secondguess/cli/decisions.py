@@ -68,7 +68,7 @@ def gate(
 def score(
     gate: Annotated[Path, Argument(help="A folder that `gate --out` wrote.", metavar="GATE")],
     data: Annotated[Path, Argument(help="New texts, in any form that `analyze` reads.", metavar="DATA")],
-    out: Annotated[Path, Option(help="A .parquet, .csv or .jsonl file.", metavar="FILE")],
+    out: Annotated[Path, Option(help="A .parquet, .csv or .jsonl file, or a folder for shards.", metavar="FILE")],
     text: o.Text = None,
     pair: o.Pair = None,
     encoding: o.Encoding = None,
@@ -84,6 +84,8 @@ def score(
     precision: Annotated[
         str, Option(help="auto takes the gate's own.", metavar="auto|bf16|fp32", rich_help_panel=o.MODEL)
     ] = "auto",
+    ray: o.Ray = None,
+    ray_workers: o.RayWorkers = None,
     workspace: Annotated[Path | None, Option(hidden=True)] = None,
     as_json: o.Json = False,
 ) -> None:

@@ -100,10 +100,20 @@ Precision = Annotated[
         rich_help_panel=MODEL,
     ),
 ]
+Ray = Annotated[
+    str | None,
+    Option(help="Run the model on a Ray cluster: local, auto or HOST:PORT.", metavar="ADDRESS", rich_help_panel=MODEL),
+]
+RayWorkers = Annotated[
+    int | None, Option(help="Default: one for each GPU, or for up to four cores.", metavar="N", rich_help_panel=MODEL)
+]
 McPasses = Annotated[int, Option(help="Passes of MC dropout; 0 skips it.", metavar="T", rich_help_panel=ESTIMATORS)]
 SueAtoms = Annotated[int, Option(help="SUE's most atoms.", metavar="K", rich_help_panel=ESTIMATORS)]
 SuePenalty = Annotated[
     float | None, Option(help="SUE's lambda. Default: 1.2 / sqrt(width).", rich_help_panel=ESTIMATORS)
+]
+SueShare = Annotated[
+    float, Option(help="The share of calibration that SUE's dictionary learns from.", rich_help_panel=ESTIMATORS)
 ]
 SueNorm = Annotated[str, Option(help="How SUE scales rows.", metavar="l2|l1", rich_help_panel=ESTIMATORS)]
 

@@ -17,6 +17,7 @@ from secondguess.model.long_texts import Long
 from secondguess.pipeline.adversary import AttackOptions
 from secondguess.pipeline.analysis import run_analysis
 from secondguess.pipeline.attack import KINDS, AttackRequest, parse_kinds, run_attack
+from secondguess.pipeline.cluster import cluster_at
 from secondguess.pipeline.demo import DemoSequel, lower_priority
 from secondguess.pipeline.explaining import ExplainOptions, explain_stored
 from secondguess.pipeline.model_work import collect_models
@@ -68,7 +69,10 @@ def analyze(
     sue_atoms: int = 256,
     sue_penalty: float | None = None,
     sue_norm: Literal["l2", "l1"] = "l2",
+    sue_share: float = 0.2,
     seed: int = 0,
+    ray: str | None = None,
+    ray_workers: int | None = None,
     serve: bool = False,
     host: str = LOOPBACK,
     port: int | None = None,
@@ -106,6 +110,7 @@ def analyze(
         target,
         positive,
         decision_threshold,
+        sue_share,
     )
     request = Request(
         model,
@@ -121,11 +126,17 @@ def analyze(
         reference,
         shift,
         explain=explain,
+        ray=ray,
     )
     space, shown = Workspace(workspace), Progress(show=progress)
     dashboard = Dashboard(space.root, host=host, port=port) if serve else None
     open_dashboard = partial(dashboard.start, browser=browser) if dashboard else None
-    return _carry_out(lambda: run_analysis(make_plan(request, space, shown), shown, open_dashboard), dashboard, on_done)
+
+    def work() -> Run:
+        with cluster_at(ray, ray_workers) as cluster:
+            return run_analysis(make_plan(request, space, shown, cluster), shown, open_dashboard)
+
+    return _carry_out(work, dashboard, on_done)
 
 
 def demo(

@@ -9,6 +9,7 @@ from secondguess.data.separators import Quoting
 from secondguess.gating import folder
 from secondguess.gating.certificate import Certificate
 from secondguess.gating.promise import Promise
+from secondguess.pipeline.cluster import cluster_at
 from secondguess.pipeline.file_scoring import score_file
 from secondguess.pipeline.gate import Gate
 from secondguess.pipeline.gate_making import make_gate
@@ -67,12 +68,15 @@ def score(
     trust_remote_code: bool = False,
     device: str = "auto",
     precision: str = "auto",
+    ray: str | None = None,
+    ray_workers: int | None = None,
     progress: bool = True,
 ) -> dict[str, Any]:
     """Write each row of `data` with its prediction, confidence, uncertainty and decision to `out`, in order.
 
-    `out` is a .parquet, .csv or .jsonl file, which appears when all is done. Repeating a call that was stopped
-    resumes it. `model` says where the gate's own model is, if it has moved. The result is what `--json` prints.
+    `out` is a .parquet, .csv or .jsonl file, or with no extension a folder of Parquet shards. It appears when all is
+    done, and repeating a call that was stopped resumes it. `model` says where the gate's own model is, if it has
+    moved. The result is what `--json` prints.
     """
     report = Progress(show=progress)
     if not isinstance(gate, Gate):
@@ -81,4 +85,5 @@ def score(
     options = ReadOptions(
         text, pair, encoding=encoding, quoting=quoting, header=header, separator=separator, sheet=sheet
     )
-    return score_file(gate, data, Path(out).expanduser().absolute(), options, report)
+    with cluster_at(ray, ray_workers) as cluster:
+        return score_file(gate, data, Path(out).expanduser().absolute(), options, report, cluster)

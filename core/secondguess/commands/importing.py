@@ -30,6 +30,7 @@ def import_(
     sue_atoms: int = 256,
     sue_penalty: float | None = None,
     sue_norm: Literal["l2", "l1"] = "l2",
+    sue_share: float = 0.2,
     seed: int = 0,
     workspace: Folder = None,
     progress: bool = True,
@@ -45,6 +46,7 @@ def import_(
         sue_atoms=sue_atoms,
         sue_penalty=sue_penalty,
         sue_norm=sue_norm,
+        sue_share=sue_share,
         positive=positive,
         decision_threshold=decision_threshold,
     )

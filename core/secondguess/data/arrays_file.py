@@ -13,6 +13,7 @@ import pandas as pd
 from secondguess import limits
 from secondguess.arrays import to_numpy
 from secondguess.data.cells import as_text, require_short
+from secondguess.data.embeddings import Archived, broken_archive, pieces_of, read_header
 from secondguess.data.opening import BROKEN_ARCHIVE
 from secondguess.errors import UserError
 from secondguess.phrasing import listing
@@ -25,7 +26,7 @@ SUM_TOLERANCE = 0.02
 @dataclass(frozen=True)
 class Imported:
     logits: np.ndarray
-    embeddings: np.ndarray | None
+    embeddings: np.ndarray | Archived | None
     classes: list[str]
     columns: pd.DataFrame
     """Any of `text`, `text_pair`, `label`, `group` and `split`, and every other array with a value for each row."""
@@ -33,7 +34,7 @@ class Imported:
     warnings: list[str]
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
+def read_arrays(path: Path) -> dict[str, Any]:
     """Nothing is unpickled, and nothing is unpacked before its size is known to be within the limits."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -41,11 +42,14 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             limits.require_at_most(
                 sum(sizes.values()), limits.MAX_ARRAY_BYTES, path.name, "bytes of arrays", "Take fewer rows."
             )
-            for name in (names := [name for name in sizes if name.endswith(".npy")]):
+            names, found = [name for name in sizes if name.endswith(".npy")], dict[str, Any]()
+            for name in names:
                 with archive.open(name) as file:
-                    _check_header(file, f"'{name.removesuffix('.npy')}' in {path.name}", sizes[name])
+                    shape, by_columns = _checked_header(file, f"'{name[:-4]}' in {path.name}", sizes[name])
+                if name == "embeddings.npy" and not by_columns:
+                    found["embeddings"] = Archived(path, name, shape)
         with np.load(path, allow_pickle=False) as arrays:
-            return {name.removesuffix(".npy"): arrays[name] for name in names}
+            return found | {name[:-4]: arrays[name] for name in names if name[:-4] not in found}
     except UserError:
         raise
     except FileNotFoundError:
@@ -53,9 +57,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             f"There is no file at {path}. Write one with numpy.savez(path, logits=..., labels=...)."
         ) from None
     except BROKEN_ARCHIVE as error:
-        raise UserError(
-            f"{path} is not a whole .npz file ({error}). Write one with numpy.savez(path, logits=..., labels=...)."
-        ) from error
+        raise broken_archive(path, error) from error
 
 
 def check_arrays(given: Mapping[str, Any], name: str) -> Imported:
@@ -65,8 +67,8 @@ def check_arrays(given: Mapping[str, Any], name: str) -> Imported:
     classes = [as_text(one).strip() for one in np.ravel(arrays["classes"]).tolist()] if "classes" in arrays else None
     if classes is not None and not (len(classes) == len(set(classes)) == width and all(classes)):
         raise UserError(f"classes must be {width} different names, one for each column, but it is {listing(classes)}.")
-    embeddings = _matrix(arrays["embeddings"], "embeddings", np.float32) if "embeddings" in arrays else None
-    if embeddings is not None and (embeddings.ndim != 2 or len(embeddings) != rows or embeddings.shape[1] < 2):
+    embeddings = arrays.get("embeddings")
+    if embeddings is not None and (len(shape := embeddings.shape) != 2 or shape[0] != rows or shape[1] < 2):
         raise UserError(
             f"embeddings must be shaped ({rows}, width), with a width of 2 or more, not {embeddings.shape}."
         )
@@ -98,23 +100,28 @@ def check_arrays(given: Mapping[str, Any], name: str) -> Imported:
     if "text_pair" in columns and "text" not in columns:
         raise UserError("text_pair needs text too.")
     digest = hashlib.sha256(ascii((logits.shape, classes)).encode())
-    for matrix in (logits, embeddings):
-        digest.update(b"" if matrix is None else np.ascontiguousarray(matrix).data.cast("B"))
+    digest.update(np.ascontiguousarray(logits).data.cast("B"))
+    start = 0
+    for piece in () if embeddings is None else pieces_of(embeddings):
+        digest.update(np.ascontiguousarray(_matrix(piece, "embeddings", np.float32, start)).data.cast("B"))
+        start += len(piece)
     names = classes or [f"LABEL_{position}" for position in range(width)]
     return Imported(logits, embeddings, names, pd.DataFrame(columns, index=range(rows)), digest.hexdigest(), warnings)
 
 
-def _check_header(file: Any, name: str, size: int) -> None:
-    is_first = np.lib.format.read_magic(file) == (1, 0)
-    shape, _, dtype = (np.lib.format.read_array_header_1_0 if is_first else np.lib.format.read_array_header_2_0)(file)
+def _checked_header(file: Any, name: str, size: int) -> tuple[tuple[int, ...], bool]:
+    shape, by_columns, dtype = read_header(file)
     if dtype.hasobject:
         raise UserError(f"The array {name} is pickled, which could run code. Save it as np.array(values, dtype=str).")
     limits.require_at_most(shape[0] if shape else 1, limits.MAX_ROWS, f"The array {name}", "rows", "Take fewer.")
     if np.prod(shape, dtype=float) * dtype.itemsize > size:
         raise ValueError("an array is shorter than it says")
+    return shape, by_columns
 
 
-def _as_array(values: Any, key: str) -> np.ndarray:
+def _as_array(values: Any, key: str) -> Any:
+    if isinstance(values, Archived):
+        return values
     if isinstance(values, list | tuple) and any(isinstance(value, str) for value in values):
         return np.array(values, dtype=object)  # NumPy would give every text the room of the longest.
     if "bfloat16" in str(getattr(values, "dtype", "")) and hasattr(values, "float"):
@@ -125,13 +132,13 @@ def _as_array(values: Any, key: str) -> np.ndarray:
         raise UserError(f"{key} is no array: its rows differ in length.") from error
 
 
-def _matrix(values: np.ndarray, key: str, dtype: type) -> np.ndarray:
+def _matrix(values: np.ndarray, key: str, dtype: type, first_row: int = 0) -> np.ndarray:
     try:
         matrix: np.ndarray = values.astype(dtype, copy=False)
     except (ValueError, TypeError):
         raise UserError(f"{key} must hold numbers.") from None
     if not np.isfinite(matrix).all():
-        row = np.argwhere(~np.isfinite(np.atleast_1d(matrix)))[0][0]
+        row = first_row + np.argwhere(~np.isfinite(np.atleast_1d(matrix)))[0][0]
         raise UserError(f"{key} has NaN or infinity, first in row {row}. Remove those rows.")
     return matrix
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from secondguess.arrays import Array, is_tensor, to_numpy
+from secondguess.arrays import Array, is_tensor, take_rows, to_numpy
 from secondguess.errors import UserError
 
 
@@ -48,7 +48,7 @@ class Outputs:
         return Outputs(*(None if array is None else function(array) for array in arrays))
 
     def take(self, rows: np.ndarray) -> Outputs:
-        return self.apply(lambda array: array[rows])
+        return self.apply(lambda array: take_rows(array, rows))
 
 
 class Terms(NamedTuple):
@@ -78,6 +78,8 @@ class Estimator:
     learns: ClassVar[bool] = False
     prefers_reference: ClassVar[bool] = False
     """Whether it is fitted on the model's training rows, where the user gives them."""
+    builds_on: ClassVar[tuple[str, ...]] = ()
+    """The keys of estimators whose scores it would otherwise compute again."""
     version: ClassVar[int] = 1
     """Raise it when the scores change, so that cached ones are computed again."""
 
@@ -88,6 +90,10 @@ class Estimator:
     def score(self, outputs: Outputs) -> Array:
         """One float64 for each row, of the same kind and on the same device as the outputs."""
         raise NotImplementedError
+
+    def score_beside(self, outputs: Outputs, peers: dict[str, np.ndarray]) -> Array:
+        """The same, given the scores of any of the estimators that it `builds_on`."""
+        return self.score(outputs)
 
     def refitted(self, outputs: Outputs, labels: np.ndarray, keep: np.ndarray) -> Self:
         """A copy that knows only the rows `keep` of those that this one was fitted on."""

@@ -49,6 +49,7 @@ class Combined(Estimator):
     colour = "#C2185B"
     needs = ("logits", "embeddings")
     learns = True
+    builds_on = (MahalanobisPlusPlus.key, NearestNeighbours.key, SUE.key)
 
     def __init__(self, *, sue: dict[str, Any] | None = None, seed: int = 0) -> None:
         options: dict[str, Any] = {"seed": seed} | (sue or {})
@@ -74,10 +75,14 @@ class Combined(Estimator):
         return other._weigh(outputs.take(keep), labels[keep])
 
     def score(self, outputs: Outputs) -> Array:
+        return self.score_beside(outputs, {})
+
+    def score_beside(self, outputs: Outputs, peers: dict[str, np.ndarray]) -> Array:
         log_odds = np.full(len(outputs), float(self.offset_))
         for fitted, weight in zip(self._inputs, self.weights_, strict=True):
             if weight:
-                log_odds += weight * INPUTS[type(fitted)](to_numpy(fitted.score(outputs)))
+                scores = peers[fitted.key] if fitted.key in peers else to_numpy(fitted.score(outputs))
+                log_odds += weight * INPUTS[type(fitted)](scores)
         return beside(outputs.logits, special.expit(log_odds))
 
     def options(self) -> dict[str, Any]:

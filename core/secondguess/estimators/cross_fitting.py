@@ -40,16 +40,27 @@ def cross_fit(
 
 
 def score_parts(
-    parts: list[Part], outputs: Outputs, place: Callable[[Array], Array], *, with_terms: bool = True
+    parts: list[Part],
+    outputs: Outputs,
+    place: Callable[[Array], Array],
+    *,
+    with_terms: bool = True,
+    peers: dict[str, np.ndarray] | None = None,
 ) -> Scored:
-    """Score each part in chunks, which `place` moves to the device that computes."""
+    """Score each part in chunks, which `place` moves to the device that computes.
+
+    The scores of `peers` hold for the first part alone, whose estimator was fitted on all that they were.
+    """
     scores = np.full(len(outputs), np.nan)
     terms = []
-    for estimator, rows in parts:
+    for number, (estimator, rows) in enumerate(parts):
         for start in range(0, len(rows), ROWS_PER_CHUNK):
             chunk = rows[start : start + ROWS_PER_CHUNK]
             chunk_outputs = outputs.take(chunk).apply(place)
-            scores[chunk] = to_numpy(estimator.score(chunk_outputs))
             if with_terms and (found := estimator.terms(chunk_outputs)) is not None:
-                terms.append(found._replace(row=chunk[found.row]))
+                scores[chunk] = np.bincount(found.row, found.contribution, len(chunk))
+                terms.append(found._replace(row=chunk[found.row].astype(np.int32), atom=found.atom.astype(np.int32)))
+            else:
+                known = {key: values[chunk] for key, values in (peers or {}).items() if number == 0}
+                scores[chunk] = to_numpy(estimator.score_beside(chunk_outputs, known))
     return Scored(scores, Terms(*map(np.concatenate, zip(*terms, strict=True))) if terms else None)

@@ -57,17 +57,17 @@ class SUE(Estimator):
 
     def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
         points = self._points(outputs)
-        correct = to_numpy(outputs.logits).argmax(axis=1) == checked_labels(outputs, labels)
-        teaches = self._dictionary_part(np.arange(len(outputs)) if groups is None else to_numpy(groups))
-        teachers, counted = np.flatnonzero(teaches & correct), np.flatnonzero(~teaches)
-        _require_enough(len(teachers), correct[counted])
-
+        teachers, counted, correct = self._divide(outputs, labels, groups)
         self.penalty_ = self.penalty or 1.2 / math.sqrt(points.shape[1])
-        atoms = min(self.atoms, 2 * len(teachers) // 3)
+        atoms = min(self.atoms, self.most_atoms(outputs, labels, groups))
         self.dictionary_ = learn_dictionary(points[teachers], atoms=atoms, penalty=self.penalty_, seed=self.seed)
         self._counted, self._correct = counted, correct[counted]
         self._support = to_numpy(sparse_codes(points[counted], self.dictionary_, penalty=self.penalty_) > 0)
         return self._count()
+
+    def most_atoms(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> int:
+        """How many atoms these rows can teach."""
+        return 2 * len(self._divide(outputs, labels, groups)[0]) // 3
 
     def refitted(self, outputs: Outputs, labels: np.ndarray, keep: np.ndarray) -> Self:
         # One dictionary serves every fold, so that an atom means the same thing in every row.
@@ -109,6 +109,14 @@ class SUE(Estimator):
 
     def _points(self, outputs: Outputs) -> Array:
         return unit_rows(as_float64(self._read(outputs, "embeddings")), order=1 if self.norm == "l1" else 2)
+
+    def _divide(self, outputs: Outputs, labels: Array, groups: Array | None) -> tuple[np.ndarray, ...]:
+        """The rows that teach the dictionary, those that are counted, and whether each row is correct."""
+        correct = to_numpy(outputs.logits).argmax(axis=1) == checked_labels(outputs, labels)
+        teaches = self._dictionary_part(np.arange(len(outputs)) if groups is None else to_numpy(groups))
+        teachers, counted = np.flatnonzero(teaches & correct), np.flatnonzero(~teaches)
+        _require_enough(len(teachers), correct[counted])
+        return teachers, counted, correct
 
     def _dictionary_part(self, groups: np.ndarray) -> np.ndarray:
         """Whole groups, in random order, up to the dictionary's share of the rows."""

@@ -16,13 +16,17 @@ def resample_counts(groups: np.ndarray, *, resamples: int = RESAMPLES, seed: int
     Equal groups and seeds give equal resamples, so a difference between two statistics is paired.
     """
     distinct, group_of_row = np.unique(groups, return_inverse=True)
-    size = len(distinct)
-    generator = np.random.default_rng(seed)
     per_chunk = max(CELLS_PER_CHUNK // len(groups), 1)
+    for counts in resample_groups(len(distinct), resamples=resamples, seed=seed, per_chunk=per_chunk):
+        yield counts[:, group_of_row].astype(np.float64)
+
+
+def resample_groups(size: int, *, resamples: int, seed: int, per_chunk: int) -> Iterator[np.ndarray]:
+    """The same for each of `size` groups. A byte holds a count, whose mean is 1, and keeps a line in the cache."""
+    generator = np.random.default_rng(seed)
     for start in range(0, resamples, per_chunk):
         draws = (generator.integers(size, size=size) for _ in range(min(per_chunk, resamples - start)))
-        counts = np.stack([np.bincount(draw, minlength=size) for draw in draws])
-        yield counts[:, group_of_row].astype(np.float64)
+        yield np.stack([np.bincount(draw, minlength=size).astype(np.uint8) for draw in draws])
 
 
 def mean_intervals(values: np.ndarray, groups: np.ndarray, *, seed: int = 0) -> np.ndarray:

@@ -5,14 +5,18 @@ prediction is wrong. Tied rows share their mean error, so the order of the rows 
 `uncertainty` is a tensor, the work is done on its device.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from secondguess.arrays import Array, as_float64, beside, namespace, to_numpy, zeros_beside
+from secondguess.arrays import Array, as_float64, beside, is_tensor, namespace, to_numpy, zeros_beside
 from secondguess.errors import UserError
 from secondguess.metrics.bootstrap import RESAMPLES, percentile_interval, resample_counts
+
+COMPILED_FROM_ROWS = 1000
+"""Below this, loading numba costs more than it saves."""
 
 
 class OperatingPoint(NamedTuple):
@@ -72,25 +76,60 @@ def selective_metrics(
     Rows of one group are resampled together. Given a `baseline` uncertainty, `e_aurc_difference` is this
     e-AURC less the baseline's, with an interval from the same resamples for both.
     """
-    ranking = _Ranking(uncertainty, errors)
-    other = None if baseline is None else _Ranking(beside(ranking.errors, baseline), errors)
-    groups = np.arange(len(ranking.order)) if groups is None else to_numpy(groups)
-    if groups.shape != (len(ranking.order),):
-        raise UserError(f"groups must have {len(ranking.order):,} entries, but its shape is {groups.shape}.")
+    (found,) = compare_rankings([uncertainty], errors, groups=groups, baseline=baseline, resamples=resamples, seed=seed)
+    return found
 
-    def measure(counts: np.ndarray) -> dict[str, np.ndarray]:
-        counts = beside(ranking.errors, counts)
-        areas = ranking.areas(counts)
-        if other is not None:
-            areas["e_aurc_difference"] = areas["e_aurc"] - other.areas(counts)["e_aurc"]
-        return areas
 
-    chunks = [measure(counts) for counts in resample_counts(groups, resamples=resamples, seed=seed)]
-    result: dict[str, Any] = {}
-    for name, value in measure(np.ones((1, len(groups)))).items():
-        result[name] = float(value[0])
-        result[f"{name}_interval"] = percentile_interval(np.concatenate([chunk[name] for chunk in chunks]))
-    return result
+def compare_rankings(
+    uncertainties: list[Array],
+    errors: Array,
+    *,
+    groups: Array | None = None,
+    baseline: Array | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> list[dict[str, Any]]:
+    """The `selective_metrics` of each, with the resamples drawn once for all."""
+    rankings = [_Ranking(uncertainty, errors) for uncertainty in uncertainties]
+    rankings += [] if baseline is None else [_Ranking(beside(rankings[0].errors, baseline), errors)]
+    size = len(rankings[0].order)
+    groups = np.arange(size) if groups is None else to_numpy(groups)
+    if groups.shape != (size,):
+        raise UserError(f"groups must have {size:,} entries, but its shape is {groups.shape}.")
+
+    whole = [ranking.areas(zeros_beside(ranking.errors, 1, size) + 1) for ranking in rankings]
+    chunks = [whole, *_resampled(rankings, groups, resamples, seed)]
+    samples = [{name: np.concatenate([c[i][name] for c in chunks]) for name in one} for i, one in enumerate(whole)]
+    results: list[dict[str, Any]] = []
+    for areas in samples[: len(uncertainties)]:
+        if baseline is not None:
+            areas["e_aurc_difference"] = areas["e_aurc"] - samples[-1]["e_aurc"]
+        results.append({})
+        for name, values in areas.items():
+            results[-1] |= {name: float(values[0]), f"{name}_interval": percentile_interval(values[1:])}
+    return results
+
+
+def _resampled(
+    rankings: list["_Ranking"], groups: np.ndarray, resamples: int, seed: int
+) -> Iterator[list[dict[str, np.ndarray]]]:
+    if is_tensor(rankings[0].errors) or len(groups) < COMPILED_FROM_ROWS:
+        for counts in resample_counts(groups, resamples=resamples, seed=seed):
+            counts = beside(rankings[0].errors, counts)
+            yield [ranking.areas(counts) for ranking in rankings]
+        return
+    from secondguess.metrics.selective_compiled import Sorted, resampled_areas
+
+    _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    plain = [
+        Sorted(
+            group_of_row[one.order].astype(np.int32),
+            one.errors.astype(np.int8),
+            np.append(one.uncertainty[1:] != one.uncertainty[:-1], True),
+        )
+        for one in rankings
+    ]
+    yield from resampled_areas(plain, sizes, resamples=resamples, seed=seed)
 
 
 def risk_coverage_curve(uncertainty: Array, errors: Array, *, max_points: int | None = None) -> pd.DataFrame:

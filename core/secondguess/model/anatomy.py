@@ -30,7 +30,7 @@ def examine(network: Network, probes: Tokens, classes: int) -> Anatomy:
     pooling, width = _find_pooling(network, probes, classes)
     with torch.inference_mode():
         alone = network(network.inputs(probes, [0]), bf16=False).logits
-        can_pad = _agree(alone, network(network.inputs(probes, [0, 1]), bf16=False).logits[:1])
+        can_pad = agree(alone, network(network.inputs(probes, [0, 1]), bf16=False).logits[:1])
         head, attention = _find_head(network, probes, pooling), _find_attention(network, probes, pooling)
     return Anatomy(pooling, width, can_pad, head, attention)
 
@@ -51,7 +51,7 @@ def _find_head(network: Network, probes: Tokens, pooling: Pooling) -> Head | Non
     logits, encoded, _ = network(inputs, bf16=False)
     head, embedding = Head(network.model, network.encoder, encoded), pool(encoded[0], inputs["attention_mask"], pooling)
     with suppress(*UNSUPPORTED):
-        if _agree(head(embedding), logits) and _agree(head.sample(embedding, passes=2, seed=0, rate=1e-9)[1], logits):
+        if agree(head(embedding), logits) and agree(head.sample(embedding, passes=2, seed=0, rate=1e-9)[1], logits):
             return head
     return None
 
@@ -69,5 +69,5 @@ def _find_attention(network: Network, probes: Tokens, pooling: Pooling) -> Atten
     return None
 
 
-def _agree(first: torch.Tensor, second: torch.Tensor) -> bool:
+def agree(first: torch.Tensor, second: torch.Tensor) -> bool:
     return first.shape == second.shape and torch.allclose(first, second, rtol=1e-3, atol=1e-4)

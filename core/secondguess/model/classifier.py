@@ -1,7 +1,7 @@
 """Logits, embeddings, attention and dropout samples from any transformers sequence classifier."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from secondguess.arrays import in_pieces
 from secondguess.decision_rule import Rule
 from secondguess.errors import UserError
 from secondguess.model.anatomy import PROBES, UNSUPPORTED, examine
@@ -19,6 +20,7 @@ from secondguess.model.hardware import choose_device, choose_precision
 from secondguess.model.heads import classes_of
 from secondguess.model.long_texts import Long, Reading
 from secondguess.model.network import Network
+from secondguess.model.shortcuts import Shortcuts
 from secondguess.model.tokenizing import settle_reading, tokenize
 from secondguess.model.tokens import NO_OFFSETS, Tokens
 from secondguess.phrasing import shorten
@@ -28,6 +30,9 @@ DRIFT_SAMPLE = 32
 DRIFT_SAFETY = 4.0
 MIN_SAFE_MARGIN = 0.25
 ENTANGLED_HEAD = "this model's head cannot be run apart from its encoder"
+
+Meanwhile = Callable[[], None] | None
+"""Work for the CPU while a GPU finishes the batches that it has been given."""
 
 _sampling = threading.Lock()
 """All models draw their dropout from torch's one generator."""
@@ -85,6 +90,7 @@ class Classifier:
         self.anatomy = examine(self.network, probes, len(self.classes))
         if self.reading.long == "windows" and self.anatomy.head is None:
             raise UserError(f"Windows cannot be pooled, since {ENTANGLED_HEAD}. Pass --long ends or --long start.")
+        self.shortcuts = Shortcuts(self.network, probes, self.anatomy.pooling)
         self.has_dropout = not np.array_equal(self.sample(probes, seed=0), self.sample(probes, seed=1))
 
     @property
@@ -131,6 +137,7 @@ class Classifier:
         attention: bool = False,
         heads: bool = False,
         safe_margin: float | None = None,
+        meanwhile: Meanwhile = None,
     ) -> Prediction:
         """One pass with dropout off. In bf16, each row's predicted class is still the fp32 model's.
 
@@ -143,7 +150,9 @@ class Classifier:
         # So few texts would all be done again to measure the drift.
         bf16 = self.precision == "bf16" and (len(tokens) > DRIFT_SAMPLE or safe_margin is not None)
         texts, rechecked = np.arange(len(tokens)), 0
-        logits, embeddings = self._pass(tokens, texts, bf16=bf16, advance=advance, weights=weights, heads=heads)
+        logits, embeddings = self._pass(
+            tokens, texts, bf16=bf16, advance=advance, weights=weights, heads=heads, meanwhile=meanwhile
+        )
         if bf16 and safe_margin is None:
             rechecked, safe_margin = self._recheck_close_calls(tokens, logits, embeddings)
         elif bf16 and (rechecked := len(close := np.flatnonzero(_margins(self.rule.shifted(logits)) < safe_margin))):
@@ -155,18 +164,32 @@ class Classifier:
         rows = tokens.distinct_of_row
         return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked, maps, by_head, safe_margin)
 
-    def logits(self, tokens: Tokens, advance: Advance | None = None) -> np.ndarray:
+    def logits(self, tokens: Tokens, advance: Advance | None = None, meanwhile: Meanwhile = None) -> np.ndarray:
         """Each row's, with no recheck of close calls: for the many variants that explain or attack a text."""
         texts, bf16 = np.arange(len(tokens)), self.precision == "bf16"
-        logits, _ = self._pass(tokens, texts, bf16=bf16, advance=advance, embed=False)
+        logits, _ = self._pass(tokens, texts, bf16=bf16, advance=advance, embed=False, meanwhile=meanwhile)
         return logits[tokens.distinct_of_row]
 
     def sample(
         self, tokens: Tokens, *, seed: int, rate: float | None = None, advance: Advance | None = None
     ) -> np.ndarray:
         """The logits of one pass with dropout on in every layer."""
+        return self.samples(tokens, passes=1, seed=seed, rate=rate, advance=advance)[:, 0]
+
+    def samples(
+        self,
+        tokens: Tokens,
+        *,
+        passes: int,
+        seed: int,
+        rate: float | None = None,
+        advance: Advance | None = None,
+        meanwhile: Meanwhile = None,
+    ) -> np.ndarray:
+        """Shaped (rows, passes, classes). The passes share batches, so that few texts still fill them."""
         with _sampling, self._lock, self.network.dropout_on(seed, rate):
-            return self.logits(tokens, advance)
+            logits = self.logits(tokens.repeated(passes), advance, meanwhile)
+        return logits.reshape(passes, -1, len(self.classes)).swapaxes(0, 1)
 
     @torch.inference_mode()
     def head_probabilities(
@@ -174,10 +197,12 @@ class Classifier:
     ) -> np.ndarray:
         """For each temperature, the mean probabilities of `passes` runs of the head with dropout on."""
         assert self.anatomy.head is not None
-        with self._lock:
-            return self.anatomy.head.mean_probabilities(
-                torch.tensor(embeddings), temperatures, passes=passes, seed=seed, rate=rate
-            )
+        head, means = self.anatomy.head, []
+        for piece in in_pieces(embeddings):
+            with self._lock:
+                rows = torch.tensor(piece, device=self.device)
+                means.append(head.mean_probabilities(rows, temperatures, passes=passes, seed=seed, rate=rate))
+        return np.concatenate(means, axis=1)
 
     def _recheck_close_calls(self, tokens: Tokens, logits: np.ndarray, embeddings: np.ndarray) -> tuple[int, float]:
         """Redo in fp32 each row whose top two logits are within a few times bf16's largest measured drift.
@@ -208,6 +233,7 @@ class Classifier:
         embed: bool = True,
         weights: dict[int, np.ndarray] | None = None,
         heads: bool = False,
+        meanwhile: Meanwhile = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Logits and embeddings for these distinct texts.
 
@@ -221,22 +247,40 @@ class Classifier:
         logits = np.empty((len(windows), len(self.classes)), dtype=np.float32)
         embeddings = np.empty((len(windows), self.anatomy.width if embed else 0), dtype=np.float32)
 
+        source, is_cuda = None if weights is None else self.anatomy.attention, self.device.type == "cuda"
+        waiting: list[tuple[np.ndarray, dict[str, torch.Tensor]]] = []
+
         def work(batch: np.ndarray) -> None:
             with self._lock:
-                inputs = self.network.inputs(tokens, batch.tolist())
-                found = self.network(inputs, bf16=bf16, attention=None if weights is None else self.anatomy.attention)
-            places, mask = np.searchsorted(windows, batch), inputs["attention_mask"]
-            logits[places] = found.logits.float().cpu().numpy()
+                found, mask = self.shortcuts(tokens, batch.tolist(), bf16=bf16, attention=source)
+            results = {"logits": found.logits.float()}
             if embed:
-                embeddings[places] = pool(found.encoded[0].float(), mask, pooling).cpu().numpy()
-            if weights is not None and found.attention is not None:
+                results["embeddings"] = pool(found.encoded[0].float(), mask, pooling)
+            if found.attention is not None:
                 lines = pooled_attention(found.attention, mask, pooling)
-                lines = lines if heads else lines.amax(dim=1, keepdim=True)
-                weights.update(zip(batch.tolist(), lines.cpu().numpy(), strict=True))
+                results["lines"] = lines if heads else lines.amax(dim=1, keepdim=True)
+            waiting.append((batch, {name: part.to("cpu", non_blocking=is_cuda) for name, part in results.items()}))
+            if not is_cuda:
+                collect()
             if advance:
                 advance(lengths[batch].sum() / total)
 
+        def collect() -> None:
+            for batch, results in waiting:
+                places = np.searchsorted(windows, batch)
+                logits[places] = results["logits"].numpy()
+                if embed:
+                    embeddings[places] = results["embeddings"].numpy()
+                if weights is not None and "lines" in results:
+                    weights.update(zip(batch.tolist(), results["lines"].numpy(), strict=True))
+            waiting.clear()
+
         self.batcher.run(windows, lengths, self.kinds(tokens), work)
+        if meanwhile:
+            meanwhile()
+        if is_cuda:
+            torch.cuda.current_stream(self.device).synchronize()
+            collect()
         if np.array_equal(listed, windows) and len(listed) == len(texts):
             return logits, embeddings
         return self._pool_windows(logits[place_of_listed], embeddings[place_of_listed], owners)

@@ -1,6 +1,7 @@
 """Choosing the device and the precision."""
 
 import ctypes
+import os
 import sys
 from collections.abc import Callable
 from typing import Literal
@@ -12,6 +13,9 @@ from secondguess.arrays import Array
 from secondguess.errors import UserError
 
 Precision = Literal["bf16", "fp32"]
+
+ESTIMATORS_VARIABLE = "SECONDGUESS_ESTIMATORS_ON"
+"""For analyses that share a GPU: each of the estimators' many small steps would wait for the others' turns."""
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -51,6 +55,6 @@ def numeric_backend(device: torch.device) -> tuple[str, Callable[[Array], Array]
 
     They need float64, which MPS lacks.
     """
-    if device.type == "cuda":
+    if device.type == "cuda" and os.environ.get(ESTIMATORS_VARIABLE) != "cpu":
         return str(device), lambda array: torch.tensor(np.asarray(array), device=device)
     return "cpu", np.asarray

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-CELLS_PER_CHUNK = 1_000_000
+CELLS_PER_CHUNK = {"cpu": 1_000_000, "mps": 16_000_000, "cuda": 64_000_000}
 
 
 class Head:
@@ -50,8 +50,8 @@ class Head:
         """For each temperature, the mean softmax over `sample`s: float64, shaped (temperatures, rows, classes)."""
         widest = max(embeddings.shape[1], self._model.config.num_labels)
         means = []
-        for chunk in embeddings.split(max(CELLS_PER_CHUNK // (passes * widest), 1)):
-            logits = self.sample(chunk.to(self._model.device), passes=passes, seed=seed, rate=rate).cpu().double()
+        for chunk in embeddings.split(max(CELLS_PER_CHUNK[embeddings.device.type] // (passes * widest), 1)):
+            logits = self.sample(chunk, passes=passes, seed=seed, rate=rate).cpu().double()
             means.append(torch.stack([(logits / tau).softmax(dim=-1).mean(dim=0) for tau in temperatures]))
         return torch.cat(means, dim=1).numpy()
 

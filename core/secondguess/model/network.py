@@ -11,6 +11,7 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from secondguess.model.attention import AttentionCall, AttentionRecorder
+from secondguess.model.dropout import FastDropout, FastFunctionalDropout
 from secondguess.model.tokens import Tokens
 
 # oneDNN and torch's wrapper of it each keep kernels for 1,024 shapes. Ours keep changing, so that costs a gigabyte in
@@ -53,7 +54,7 @@ class Network:
         self.device = device
         self.half_precision = torch.bfloat16
         """Training on a GPU that lacks bf16 sets it to fp16."""
-        self._in_bf16 = False
+        self._in_bf16 = self._is_sampling = False
         self._encoded: Any = None
         self._pad_id = getattr(model.config, "pad_token_id", None)
 
@@ -72,7 +73,8 @@ class Network:
         recorder = AttentionRecorder()
         options = {"output_attentions": True} if attention == "output" else {}
         kernels = sdpa_kernel(CUDA_KERNELS) if self.device.type == "cuda" else nullcontext()
-        with kernels, recorder if attention == "kernel" else nullcontext():
+        masks = FastFunctionalDropout() if self._is_sampling and self.device.type == "cpu" else nullcontext()
+        with kernels, masks, recorder if attention == "kernel" else nullcontext():
             output = self.model(**inputs, **options, return_dict=True)
         encoded, self._encoded = self._encoded, None
         layers = recorder.calls or output.get("cross_attentions") or output.get("attentions")
@@ -85,7 +87,10 @@ class Network:
             # GPT-2 has no padding token and reads the last token that is not one: borrow an id that ends no row.
             last_ids = {int(tokens.ids[window][-1]) for window in windows}
             pad_id = self.model.config.pad_token_id = min(set(range(len(windows) + 1)) - last_ids)
-        return {name: torch.from_numpy(array).to(self.device) for name, array in tokens.padded(windows, pad_id).items()}
+        arrays = {name: torch.from_numpy(array) for name, array in tokens.padded(windows, pad_id).items()}
+        if self.device.type == "cuda":  # From pinned memory, a copy does not wait for the batches before it.
+            return {name: array.pin_memory().to(self.device, non_blocking=True) for name, array in arrays.items()}
+        return {name: array.to(self.device) for name, array in arrays.items()}
 
     def after_training(self) -> None:
         """Switch dropout off, and drop the packed copies of weights that have changed."""
@@ -111,8 +116,10 @@ class Network:
                 # Attention dropout follows its own module's flag, so nn.Dropout alone is not enough.
                 for module in self.model.modules():
                     module.training = not isinstance(module, nn.modules.batchnorm._BatchNorm)
+                self._is_sampling = True
                 yield
             finally:
+                self._is_sampling = False
                 self.model.eval()
                 for module, name, own in own_rates:
                     setattr(module, name, own)
@@ -166,25 +173,10 @@ class _PackedLinear(nn.Linear):
         return torch.ops.mkldnn._linear_pointwise(input.to(dtype), weight, bias, "none", [], "")
 
 
-class _FastDropout(nn.Dropout):
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return fast_dropout(input, self.p) if self.training else input
-
-
-def fast_dropout(values: torch.Tensor, rate: float) -> torch.Tensor:
-    """Cuts four masks from each 64-bit draw. On a CPU, bernoulli_ takes a fifth of a pass."""
-    dropped = round(rate * 2**16)
-    if not 0 < dropped < 2**16:
-        return nn.functional.dropout(values, rate)
-    draws = torch.empty(values.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-    kept = draws.view(torch.int16)[: values.numel()].view(values.shape) >= dropped - 2**15
-    return (values * kept.view(torch.uint8)).mul_(2**16 / (2**16 - dropped))
-
-
 def _use_fast_cpu_layers(model: nn.Module, encoder: nn.Module, dtype: torch.dtype) -> None:
     for module in model.modules():
         if type(module) is nn.Dropout:
-            module.__class__ = _FastDropout
+            module.__class__ = FastDropout
     if _can_pack(dtype):
         for module in encoder.modules():
             if type(module) is nn.Linear:

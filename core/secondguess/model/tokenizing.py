@@ -1,6 +1,7 @@
 """Turning texts into `Tokens`, cut to what the model can read."""
 
-from itertools import chain
+from collections.abc import Iterable
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -57,20 +58,23 @@ def tokenize(
     traced = Words([], [], list(positions))
     for chunk in _chunks(list(positions)):
         encoded, cut = _encode(tokenizer, chunk, reading)
-        for index, row in enumerate(chunk):
-            chosen: list[Any] = [slice(None)]
-            if (length := len(encoded["input_ids"][index])) > (reading.max_length or 0):
-                chosen = choose_windows(_parts(encoded, index), reading)
-                cut[index] = len(np.unique(np.concatenate(chosen))) < length
-            first = len(inputs.get("input_ids", ()))
-            windows.append(range(first, first + len(chosen)))
-            for name, sequences in encoded.items():
-                sequence = np.array(sequences[index], dtype=np.int32)
-                inputs.setdefault(name, []).extend(sequence[window] for window in chosen)
-            if words:
-                spans, of_token = _trace_words(row, _parts(encoded, index), encoded.encodings[index].offsets, chosen)
-                traced.spans.append(spans)
-                traced.of_token.extend(of_token)
+        bounds = np.cumsum([0, *map(len, encoded["input_ids"])]).tolist()
+        chosen: list[Any] = []  # Each window's places among all the chunk's tokens.
+        for index, (start, end) in enumerate(pairwise(bounds)):
+            own: list[Any] = [slice(start, end)]
+            if end - start > (reading.max_length or 0):
+                own = [start + window for window in choose_windows(_parts(encoded, [index]), reading)]
+                cut[index] = len(np.unique(np.concatenate(own))) < end - start
+            first = windows[-1].stop if windows else 0
+            windows.append(range(first, first + len(own)))
+            chosen += own
+        for name, sequences in encoded.items():
+            joined = np.fromiter(chain.from_iterable(sequences), np.int32, bounds[-1])
+            inputs.setdefault(name, []).extend(joined[window] for window in chosen)
+        if words:
+            spans, of_token = _trace_words(chunk, encoded, np.diff(bounds), chosen)
+            traced.spans.extend(spans)
+            traced.of_token.extend(of_token)
         truncated += cut
     return Tokens(inputs, windows, np.array(truncated, dtype=bool), distinct_of_row, traced if words else None)
 
@@ -107,20 +111,24 @@ def _encode(tokenizer: Any, rows: list[Row], reading: Reading) -> tuple[Any, lis
     return encoded, cut
 
 
-def _parts(encoded: Any, index: int) -> np.ndarray:
-    return np.array([-1 if part is None else part for part in encoded.sequence_ids(index)], dtype=np.int64)
+def _parts(encoded: Any, rows: Iterable[int]) -> np.ndarray:
+    """For each token of these rows: 0 in the text, 1 in its pair, -1 if special."""
+    return np.array([-1 if part is None else part for row in rows for part in encoded.sequence_ids(row)], np.int64)
 
 
 def _trace_words(
-    row: Row, parts: np.ndarray, offsets: list[tuple[int, int]], windows: list[Any]
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The spans of the words that the windows hold, and each window's tokens' words.
+    rows: list[Row], encoded: Any, sizes: np.ndarray, windows: list[Any]
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """For each row the spans of the words that its windows hold, and for each window its tokens' words.
 
-    Words that share a token become one word. The pair's characters are counted on from the text's.
+    Words that share a token become one word. The rows are traced together, as if they were the lines of one text.
     """
-    shift = len(row[0]) + 1
-    starts, ends = _columns(word_spans("\n".join(row)))
-    token_starts, token_ends = _columns(offsets) + shift * (parts == 1)
+    width, lines = len(rows[0]), list(chain.from_iterable(rows))
+    line_starts = np.cumsum([0, *(len(line) + 1 for line in lines)])
+    starts, ends = _columns(word_spans("\n".join(lines)))
+    parts, row_of_token = _parts(encoded, range(len(rows))), np.repeat(np.arange(len(rows)), sizes)
+    offsets = _columns([span for encoding in encoded.encodings for span in encoding.offsets])
+    token_starts, token_ends = offsets + line_starts[row_of_token * width + (parts == 1)]
     first = ends.searchsorted(token_starts, side="right")
     last = starts.searchsorted(token_ends) - 1
     in_word = (parts >= 0) & (first <= last)
@@ -135,12 +143,13 @@ def _trace_words(
     is_read = np.zeros(len(starts) + 1, dtype=bool)
     for window in windows:
         is_read[word_of_token[window]] = True
-    number = np.cumsum(is_read, dtype=np.int32) - 1
-    is_read[NO_WORD], number[NO_WORD] = False, NO_WORD
+    is_read[NO_WORD] = False
     starts, ends = starts[is_read[:-1]], ends[is_read[:-1]]
-    in_pair = starts >= shift
-    spans = np.array([in_pair, starts - shift * in_pair, ends - shift * in_pair], dtype=np.int32).T
-    return spans, [number[word_of_token[window]] for window in windows]
+    line = np.asarray(line_starts.searchsorted(starts, side="right")) - 1
+    spans = np.column_stack([line % width, starts - line_starts[line], ends - line_starts[line]]).astype(np.int32)
+    firsts = line.searchsorted(np.arange(len(rows) + 1) * width)
+    numbers = np.where(in_word, np.cumsum(is_read)[word_of_token] - 1 - firsts[row_of_token], NO_WORD).astype(np.int32)
+    return [spans[start:end] for start, end in pairwise(firsts.tolist())], [numbers[window] for window in windows]
 
 
 def _columns(spans: list[tuple[int, int]]) -> np.ndarray:

@@ -67,6 +67,18 @@ class Tokens:
         }
         return arrays | {"attention_mask": (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)}
 
+    def repeated(self, times: int) -> "Tokens":
+        """All the rows, and all of them again, with windows of their own each time."""
+        if times == 1:
+            return self
+        shifts = range(0, times * len(self.ids), len(self.ids))
+        return Tokens(
+            {name: sequences * times for name, sequences in self.inputs.items()},
+            [[window + shift for window in own] for shift in shifts for own in self.windows],
+            np.tile(self.truncated, times),
+            (self.distinct_of_row + len(self) * np.arange(times)[:, None]).ravel(),
+        )
+
     def spelled(self, text: int) -> list[str]:
         assert self.words is not None
         return [self.words.texts[text][part][start:end] for part, start, end in self.words.spans[text].tolist()]

@@ -3,32 +3,33 @@
 import platform
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, replace
-from functools import cached_property, partial
+from dataclasses import asdict
+from functools import cached_property
 from importlib.metadata import version
 
-from secondguess.data.dataset import hash_frame
 from secondguess.data.splits import SPLITS
 from secondguess.decision_rule import Rule
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS, Estimator
 from secondguess.phrasing import listing
 from secondguess.pipeline import scoring, shifted_sets
+from secondguess.pipeline.estimator_stages import EstimatorStages
 from secondguess.pipeline.explaining import explain_run
 from secondguess.pipeline.importing import NO_MODEL
+from secondguess.pipeline.passes import Passes, dropout_specs
 from secondguess.pipeline.plan import Plan, with_inferred_mapping
 from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.pipeline.stored_run import OpenRun
-from secondguess.progress import Progress, part_of
+from secondguess.progress import Progress
 from secondguess.runs import findings
 from secondguess.runs.activity import reporting_activity
 from secondguess.runs.manifest import read_manifest, write_manifest
-from secondguess.runs.recommendation import BASELINE
 from secondguess.runs.run import Run
 from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore, prune_stages
 from secondguess.runs.workspace import locked
+from secondguess.version import __version__
 
-LIBRARIES = ("secondguess", "torch", "transformers", "numpy", "pandas", "numba")
+LIBRARIES = ("torch", "transformers", "numpy", "pandas", "numba")
 SKIPPED_ON_REQUEST = "the analysis was run with --mc-passes 0"
 NO_LABELS = "the rows have no labels to learn from"
 NO_DROPOUT = (
@@ -63,7 +64,7 @@ class _Analysis:
         self.progress = progress
         self.seed = plan.settings.seed
         self.head = plan.model.head_spec(plan.outputs)
-        self.dropout = plan.model.dropout_specs(plan.outputs)
+        self.dropout = dropout_specs(plan.settings, plan.outputs)
         self.reference = plan.model.outputs_spec("reference", plan.reference) if plan.reference else None
         self.stages = StageStore(plan.folder)
         self.pending = plan.settings.estimators()
@@ -71,32 +72,30 @@ class _Analysis:
         self.dropped: list[str] = []
 
     @cached_property
-    def truth(self) -> scoring.Truth:
-        return scoring.Truth.of(self.plan.rows)
-
-    @cached_property
-    def truth_hash(self) -> str:
-        return hash_frame(self.plan.rows[["label", "group", "split"]])
+    def estimators(self) -> EstimatorStages:
+        """Not before the first pass, which may settle the labels' classes."""
+        plan, backend = self.plan, lambda: self.plan.model.numeric_backend
+        return EstimatorStages(self.stages, plan.rows, backend, seed=self.seed, passes=len(self.dropout))
 
     def quick_stages(self) -> None:
         """The first pass, and every estimator that needs no further pass."""
         plan = self.plan
-        outputs = self.stages.compute(plan.outputs, partial(plan.model.outputs, plan.dataset, attention=True))
+        outputs = plan.model.first_pass(self.stages, plan.outputs, plan.dataset, attention=True)
         rule, has_labels = Rule.stored(outputs.info), plan.dataset.columns.label is not None
         if plan.is_provisional:
             plan = self.plan = with_inferred_mapping(plan, rule.predict(outputs.array("logits")))
         self.stages.compute(
-            StageSpec("rows", 1, {"data": plan.data_record["hash"], "truth": self.truth_hash}), self._rows
+            StageSpec("rows", 1, {"data": plan.data_record["hash"], "truth": self.estimators.truth_hash}), self._rows
         )
         embeddings = outputs.array("embeddings") if outputs.has_array("embeddings") else None
         head = self.stages.compute(self.head, lambda: plan.model.head(embeddings))
-        inputs = {"truth": self.truth_hash, "mapping": plan.mapping, "seed": self.seed}
+        inputs = {"truth": self.estimators.truth_hash, "mapping": plan.mapping, "seed": self.seed}
         self.stages.compute(
             StageSpec("evaluation", 2, inputs, (outputs, head)),
             lambda: scoring.evaluate(
                 outputs.array("logits"),
                 scoring.head_variants(head),
-                self.truth,
+                self.estimators.truth,
                 plan.classes,
                 plan.mapping if has_labels else {},
                 rule,
@@ -126,19 +125,13 @@ class _Analysis:
     def reference_stages(self) -> bool:
         if self.plan.reference is None or self.reference is None:
             return False
-        self.stages.compute(self.reference, partial(self.plan.model.outputs, self.plan.reference, attention=False))
+        self.plan.model.first_pass(self.stages, self.reference, self.plan.reference, attention=False)
         return self._score_ready()
 
     def dropout_stages(self) -> bool:
         if not any(map(_samples, self.pending)):
             return False
-        missing = [spec for spec in self.dropout if spec.name not in self.stages]
-        _ = self.plan.model.classifier  # Loaded before the bar starts, whose estimate it would spoil.
-        with self.progress.task(f"MC dropout, {len(self.dropout)} passes") as advance:
-            advance(1 - len(missing) / len(self.dropout))
-            for spec in missing:
-                work = partial(self.plan.model.dropout_pass, self.plan.dataset, spec)
-                self.stages.compute(spec, partial(work, part_of(advance, 1 / len(self.dropout))))
+        Passes(self.plan.model, self.plan.rows, self.stages).dropout(self.dropout)
         return self._score_ready()
 
     def shift_stages(self) -> bool:
@@ -175,7 +168,8 @@ class _Analysis:
             "seed": self.seed,
             "device": outputs.record["device"],
             "precision": outputs.info["precision"],
-            "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+            "versions": {"python": platform.python_version(), "secondguess": __version__}
+            | {name: version(name) for name in LIBRARIES},
             "pending": [estimator.key for estimator in self.pending],
             "explaining": plan.explain and asdict(plan.explain),
             "left_out": self.left_out,
@@ -193,11 +187,11 @@ class _Analysis:
         self.pending = [estimator for estimator in self.pending if need not in estimator.needs]
 
     def _keep_additions(self) -> None:
-        """Attacks and explanations are slow, so they are kept for as long as the model's outputs and the splits are."""
+        """Attacks, explanations and sweeps are slow, so they are kept for as long as the outputs and splits are."""
         plan, live = self.plan, {stage.key for stage in self.stages.values()}
         with suppress(UserError, KeyError, TypeError, ValueError):  # There may be no earlier manifest, or no whole one.
             for name, record in read_manifest(plan.folder)["stages"].items():
-                if name.startswith("texts.") or name == "saliency":
+                if name.startswith("texts.") or name in ("saliency", "sweep"):
                     if (stage := Stage(plan.folder, name, record)).is_whole() and set(record["depends_on"]) <= live:
                         self.stages[name] = stage
                     else:
@@ -226,56 +220,12 @@ class _Analysis:
         tables = {"rows": rows} | ({"other": other} if len(other.columns) else {})
         return StageResult({"split_sizes": {split: int((rows["split"] == split).sum()) for split in SPLITS}}, tables)
 
-    def _sources(self, estimator: Estimator) -> tuple[StageSpec, ...]:
-        reference = [self.reference] if self.reference and estimator.prefers_reference else []
-        head = [self.head] if "head_probabilities" in estimator.needs else []
-        return (self.plan.outputs, *reference, *head, *(self.dropout if _samples(estimator) else []))
-
     def _score_ready(self) -> bool:
         """Score each waiting estimator whose inputs are there, and say whether there was any."""
-        ready = [e for e in self.pending if all(spec.name in self.stages for spec in self._sources(e))]
-        if ready:
-            with self.progress.task("Estimating uncertainty") as advance:
-                for estimator in sorted(ready, key=lambda estimator: estimator.key != BASELINE):
-                    self._score(estimator)
-                    self.pending.remove(estimator)
-                    advance(1 / len(ready))
+        if ready := list(filter(self.estimators.is_ready, self.pending)):
+            self.left_out |= self.estimators.compute(ready, self.progress)
+            self.pending = [estimator for estimator in self.pending if estimator not in ready]
         return bool(ready)
-
-    def _score(self, estimator: Estimator) -> None:
-        plan, key = self.plan, estimator.key
-        labels = self.stages.get("reference_labels") if estimator.prefers_reference else None
-        inputs = {"options": estimator.options()}
-        if labels:
-            inputs["fit"] = {"labels": labels.key}
-        elif estimator.learns:
-            inputs["fit"] = {"truth": self.truth_hash, "seed": self.seed}
-
-        def score() -> StageResult:
-            read = partial(scoring.stored_outputs, self.stages, estimator=estimator)
-            reference = (read("reference"), labels.array("labels")) if labels else None
-            outputs = read("outputs")
-            return scoring.score(estimator, outputs, self.truth, reference, plan.model.numeric_backend, self.seed)
-
-        scored = self.stages.compute(
-            StageSpec(f"scores.{key}", estimator.version, inputs, self._sources(estimator)), score
-        )
-        if reason := scored.info.get("left_out"):
-            self.left_out[key] = reason
-            return
-
-        def measure() -> StageResult:
-            baseline = self.stages[f"scores.{BASELINE}"].array("scores")
-            predictions = self.stages["evaluation"].table("predictions")["prediction"].to_numpy()
-            result = scoring.measure(
-                scored.array("scores"), baseline, predictions, self.truth, plan.model.numeric_backend, self.seed
-            )
-            return replace(result, info=result.info | scored.info)
-
-        sources = (self.stages[f"scores.{key}"], self.stages[f"scores.{BASELINE}"])
-        self.stages.compute(
-            StageSpec(f"metrics.{key}", 1, {"truth": self.truth_hash, "seed": self.seed}, sources), measure
-        )
 
 
 def _samples(estimator: Estimator) -> bool:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from secondguess.data.cells import Table, as_text
 from secondguess.data.options import ReadOptions
@@ -16,18 +15,30 @@ from secondguess.data.unlabelled import NewTexts
 from secondguess.errors import UserError
 from secondguess.gating.drift import DriftWatch
 from secondguess.phrasing import count
-from secondguess.pipeline.gate import PIECE_ROWS, Gate
-from secondguess.progress import Advance, Progress, part_of
-from secondguess.runs.export import free_names, require_writable, write_pieces
+from secondguess.pipeline.chunks import Chunk, is_saved, read_shard
+from secondguess.pipeline.cluster import Cluster
+from secondguess.pipeline.gate import PIECE_ROWS, Decision, Gate
+from secondguess.progress import Advance, Progress
+from secondguess.runs.export import free_names, require_shard_folder, require_writable, write_pieces, write_shards
 from secondguess.runs.storage import holding, replacing
 from secondguess.version import __version__
 
 
 def score_file(
-    gate: Gate, data: str | Path | pd.DataFrame, out: Path, options: ReadOptions, progress: Progress
+    gate: Gate,
+    data: str | Path | pd.DataFrame,
+    out: Path,
+    options: ReadOptions,
+    progress: Progress,
+    cluster: Cluster | None,
 ) -> dict[str, Any]:
-    require_writable(out)
-    if not isinstance(data, pd.DataFrame) and out.exists() and Path(data).expanduser().resolve() == out.resolve():
+    is_sharded = not out.suffix
+    (require_shard_folder if is_sharded else require_writable)(out)
+    if (
+        not isinstance(data, pd.DataFrame)
+        and out.exists()
+        and Path(data).expanduser().resolve().is_relative_to(out.resolve())
+    ):
         raise UserError(f"{out} is the file that is to be scored. Give --out another name.")
     texts = NewTexts(data, options, gate.record["columns"], piece_rows=PIECE_ROWS)
     job = [__version__, gate.record, gate.precision, texts.digest, texts.describe()]
@@ -39,9 +50,9 @@ def score_file(
             for stale in set(work.glob("[!.]*")) - {folder}:
                 shutil.rmtree(stale)
             folder.mkdir(exist_ok=True)
-            resumed, notes = _score_pieces(gate, texts, folder, progress)
+            resumed, notes = _score_pieces(gate, texts, folder, progress, cluster)
             tally = _Tally(gate, texts.pieces_count)
-            escaped = write_pieces(map(tally.add, _finished(folder, texts.pieces_count)), out)
+            escaped = (write_shards if is_sharded else write_pieces)(map(tally.add, _finished(folder, texts)), out)
             shutil.rmtree(folder)
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}. Once that is mended, a repeat resumes.") from error
@@ -51,52 +62,69 @@ def score_file(
     return {"out": str(out), **found, "resumed_rows": resumed, "warnings": warnings}
 
 
-def _score_pieces(gate: Gate, texts: NewTexts, folder: Path, progress: Progress) -> tuple[int, list[str]]:
+def _score_pieces(
+    gate: Gate, texts: NewTexts, folder: Path, progress: Progress, cluster: Cluster | None
+) -> tuple[int, list[str]]:
     """It gives how many rows were already done, and warnings."""
-    if all(_piece_path(folder, number).exists() for number in range(texts.pieces_count)):
+    if all(_is_done(folder, number) for number in range(texts.pieces_count)):
         return texts.rows, []
-    for warning in (*texts.warnings, *gate.precision_warnings):  # Said now as well as at the end.
+    notes = [] if cluster else gate.precision_warnings
+    for warning in (*texts.warnings, *notes):  # Said now as well as at the end.
         progress.say(f"Note: {warning}")
     start = resumed = 0
-    with progress.task(f"Scoring {count(texts.rows, 'row')}") as advance:
+
+    def chunks(advance: Advance) -> Iterator[Chunk]:
+        nonlocal start, resumed
         for number, piece in enumerate(texts.pieces()):
-            share, path = len(piece.cells) / max(texts.rows, 1), _piece_path(folder, number)
-            if path.exists():
+            share, (rows_path, shard) = len(piece.cells) / max(texts.rows, 1), _paths(folder, number)
+            if _is_done(folder, number):
                 resumed += len(piece.cells)
                 advance(share)
             else:
-                scored = _scored(gate, texts, piece, start, part_of(advance, share))
-                with replacing(path) as temporary:
-                    scored.to_parquet(temporary, index=False)
+                shard.unlink(missing_ok=True)
+                rows = _rows(texts, piece, start)
+                with replacing(rows_path) as temporary:
+                    rows.to_parquet(temporary, index=False)
+                pairs = rows["text_pair"].tolist() if "text_pair" in texts.columns else None
+                yield Chunk(shard, rows["text"].tolist(), pairs, share, {})
             start += len(piece.cells)
+
+    job, model = gate.on(cluster)
+    with progress.task(f"Scoring {count(texts.rows, 'row')}") as advance:
+        for _ in model.carry_out(job, chunks(advance), advance):
+            pass
     if start != texts.rows:
         shutil.rmtree(folder)
         raise UserError(
             f"{texts.name} changed while it was being scored. Repeat the command on a file that stands still."
         )
-    return resumed, gate.precision_warnings
+    return resumed, notes
 
 
-def _scored(gate: Gate, texts: NewTexts, piece: Table, start: int, advance: Advance) -> pd.DataFrame:
+def _rows(texts: NewTexts, piece: Table, start: int) -> pd.DataFrame:
+    """The output's columns, but for the decisions."""
     cells = piece.cells.reset_index(drop=True)
     read = {name: [as_text(cell) for cell in cells[column].tolist()] for name, column in texts.columns.items()}
-    table = pd.DataFrame(read, dtype="str").join(gate.decide(read["text"], read.get("text_pair"), advance))
+    table = pd.DataFrame(read, dtype="str")
     table.insert(0, "row", range(start, start + len(cells)))
     other = cells.drop(columns=list(texts.columns.values()))
-    return table.join(other.set_axis(free_names(other.columns, table.columns), axis=1))
+    return table.join(other.set_axis(free_names(other.columns, [*table.columns, *Decision._fields]), axis=1))
 
 
-def _piece_path(folder: Path, number: int) -> Path:
-    return folder / f"{number}.parquet"
+def _paths(folder: Path, number: int) -> tuple[Path, Path]:
+    """Of a piece's rows, and of its decisions."""
+    return folder / f"{number}.rows.parquet", folder / f"{number}.parquet"
 
 
-def _finished(folder: Path, pieces: int) -> Iterator[pd.DataFrame]:
-    for number in range(pieces):
-        try:
-            yield pd.read_parquet(_piece_path(folder, number))
-        except pa.ArrowException as error:
-            _piece_path(folder, number).unlink()
-            raise UserError("A piece of the stopped job was damaged, and is removed. Repeat the command.") from error
+def _is_done(folder: Path, number: int) -> bool:
+    return all(map(is_saved, _paths(folder, number)))
+
+
+def _finished(folder: Path, texts: NewTexts) -> Iterator[pd.DataFrame]:
+    own = 1 + len(texts.columns)
+    for number in range(texts.pieces_count):
+        rows, decisions = (read_shard(path).to_pandas() for path in _paths(folder, number))
+        yield pd.concat([rows.iloc[:, :own], decisions, rows.iloc[:, own:]], axis=1)
 
 
 class _Tally:

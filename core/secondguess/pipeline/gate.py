@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import hashlib
 import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from secondguess.arrays import softmax
 from secondguess.errors import UserError
-from secondguess.estimators import ESTIMATORS, Outputs
-from secondguess.estimators.cross_fitting import score_parts
+from secondguess.estimators import ESTIMATORS
 from secondguess.gating.drift import DriftWatch
 from secondguess.gating.folder import read_gate
 from secondguess.phrasing import percent
-from secondguess.pipeline import scoring
+from secondguess.pipeline.chunks import Chunk, answers
+from secondguess.pipeline.cluster import Cluster
+from secondguess.pipeline.deciding import Deciding
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.settings import Settings
 from secondguess.pipeline.stored_run import MissingModelError, recorded_model, trust_in
-from secondguess.progress import Advance, Progress, part_of
+from secondguess.progress import Progress
 from secondguess.tatu.triplet import Texts, as_lists
 
 if TYPE_CHECKING:
@@ -71,7 +67,7 @@ class Gate:
         self.certificate: dict[str, Any] = record["certificate"]
         if self.estimator not in ESTIMATORS:
             raise UserError(f"This installation has no estimator '{self.estimator}', which {owner} needs.")
-        self._estimator = ESTIMATORS[self.estimator](**record["estimator"]["options"]).restore(arrays)
+        self._job = Deciding(record, ESTIMATORS[self.estimator](**record["estimator"]["options"]).restore(arrays))
 
         stored = record["settings"]
         self.precision = stored["precision"] if precision == "auto" else precision
@@ -100,10 +96,11 @@ class Gate:
         if (pairs is not None) != self.has_pairs:
             raise UserError(f"This gate was certified on {'pairs of' if self.has_pairs else 'single'} texts.")
         watch, decisions = DriftWatch(self.record["reference"]), list[Decision]()
-        for start in range(0, len(texts), PIECE_ROWS):
-            piece = slice(start, start + PIECE_ROWS)
-            table = self.decide(texts[piece], pairs and pairs[piece])
-            watch.add(table["uncertainty"].to_numpy(), start)
+        pieces = (slice(start, start + PIECE_ROWS) for start in range(0, len(texts), PIECE_ROWS))
+        chunks = (Chunk(Path(), texts[piece], pairs and pairs[piece], 0.0, {}) for piece in pieces)
+        for _, answer in answers(self._job, self._model, chunks, lambda share: None):
+            table = answer.to_pandas()
+            watch.add(table["uncertainty"].to_numpy(), len(decisions))
             decisions += map(Decision._make, table.astype(object).where(table.notna(), None).itertuples(index=False))
         for warning in watch.warnings(sum(one.accepted for one in decisions), self.certificate["coverage"]):
             warnings.warn(warning, stacklevel=2)
@@ -121,59 +118,11 @@ class Gate:
             return ["The gate was certified in bf16, which is slow on this device. --precision fp32 is quicker."]
         return []
 
-    def decide(self, texts: list[str], pairs: list[str] | None, advance: Advance | None = None) -> pd.DataFrame:
-        """A line for each text, with the fields of a `Decision`."""
-        size = len(texts)
-        filled = [row for row in range(size) if texts[row].strip() and (pairs is None or pairs[row].strip())]
-        names, confidence, scores = np.full(size, None), np.full(size, np.nan), np.full(size, np.nan)
-        truncated = np.zeros(size, dtype=bool)
-        if filled:
-            outputs, probabilities, truncated[filled] = self._outputs(
-                [texts[row] for row in filled], pairs and [pairs[row] for row in filled], advance
-            )
-            predictions, rows = outputs.logits.argmax(axis=1), np.arange(len(filled))
-            names[filled] = np.array(self.classes, dtype=object)[predictions]
-            confidence[filled] = probabilities[rows, predictions]
-            place = self._model.numeric_backend[1]
-            scores[filled] = score_parts([(self._estimator, rows)], outputs, place, with_terms=False).scores
-        decisions = pd.Series(np.where(scores <= self.threshold, "accept", "defer"), dtype="str")
-        columns = pd.Series(names, dtype="str"), confidence, scores, decisions, truncated
-        return pd.DataFrame(dict(zip(Decision._fields, columns, strict=True)))
+    def on(self, cluster: Cluster | None) -> tuple[Deciding, ModelWork]:
+        """Its job, and the model that carries it out."""
+        own = self._model
+        return self._job, ModelWork(own.source, own.settings, own.progress, cluster) if cluster else own
 
     @property
     def _classifier(self) -> Classifier:
         return self._model.classifier
-
-    def _outputs(
-        self, texts: list[str], pairs: list[str] | None, advance: Advance | None
-    ) -> tuple[Outputs, np.ndarray, np.ndarray]:
-        needs, model, head = self._estimator.needs, self._model, {}
-        passes = model.settings.mc_passes * ("dropout_logits" in needs)
-        advance = part_of(advance or (lambda share: None), 1 / (1 + passes))
-        tokens = self._classifier.tokenize(texts, pairs)
-        found = self._classifier.predict(tokens, advance, safe_margin=self.record["safe_margin"])
-        if "head_probabilities" in needs or self.record["probabilities"] == "tatu":
-            head = model.head(found.embeddings).arrays
-        samples = []
-        for row in range(len(texts)) if passes else ():
-            samples.append(self._sample(texts[row], pairs[row] if pairs else None))
-            advance(passes / len(texts))
-        if self.record["probabilities"] == "tatu":
-            probabilities = head["tatu"]
-        else:
-            probabilities = softmax(found.logits.astype(np.float64) / self.record["temperature"])
-        outputs = Outputs(
-            found.logits, found.embeddings, np.stack(samples) if passes else None, scoring.own_variant(head)
-        )
-        return (
-            scoring.as_decided(outputs, self._classifier.rule, model.source.temperature),
-            probabilities,
-            found.truncated,
-        )
-
-    def _sample(self, text: str, pair: str | None) -> np.ndarray:
-        """Alone, and seeded by the text: in a batch, a row's dropout masks would depend on its neighbours."""
-        tokens, settings = self._classifier.tokenize([text], None if pair is None else [pair]), self._model.settings
-        digest = hashlib.sha256(ascii((settings.seed, text, pair)).encode()).digest()
-        seeds = np.random.SeedSequence(int.from_bytes(digest)).generate_state(settings.mc_passes).tolist()
-        return np.concatenate([self._classifier.sample(tokens, seed=seed, rate=settings.mc_dropout) for seed in seeds])

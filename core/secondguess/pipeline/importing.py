@@ -1,6 +1,6 @@
 """An analysis of outputs that were computed elsewhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,13 +11,14 @@ from secondguess.arrays import Array
 from secondguess.data.arrays_file import Imported
 from secondguess.data.columns import NO_LABEL, NO_PAIR
 from secondguess.data.dataset import Dataset, hash_frame, read_dataset
+from secondguess.data.embeddings import pieces_of
 from secondguess.data.options import ReadOptions
 from secondguess.errors import UserError
 from secondguess.model.source import ModelSource
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
-from secondguess.runs.stages import StageResult, StageSpec
+from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore, Streamed
 
 NO_MODEL = "the outputs were imported, so there is no model to sample"
 
@@ -50,11 +51,15 @@ class ImportedWork(ModelWork):
         inputs = {"arrays": self._arrays.digest, "rows": hash_frame(dataset.rows[["row"]])}
         return StageSpec(name, 1, inputs | self.settings.output_options())
 
-    def outputs(self, dataset: Dataset, *, attention: bool) -> StageResult:
-        kept = slice(None) if len(dataset.rows) == len(self._arrays.logits) else dataset.rows["row"].to_numpy()
-        arrays = {"logits": self._arrays.logits[kept], "truncated": np.zeros(len(dataset.rows), dtype=bool)}
-        if self._arrays.embeddings is not None:
-            arrays["embeddings"] = self._arrays.embeddings[kept]
+    def first_pass(self, store: StageStore, spec: StageSpec, dataset: Dataset, *, attention: bool) -> Stage:
+        return store.compute(spec, lambda: self._outputs(dataset))
+
+    def _outputs(self, dataset: Dataset) -> StageResult:
+        kept = np.isin(np.arange(len(self._arrays.logits)), dataset.rows["row"])
+        arrays: dict[str, Any] = {"logits": self._arrays.logits[kept], "truncated": np.zeros(kept.sum(), dtype=bool)}
+        if (embeddings := self._arrays.embeddings) is not None:
+            shape = len(dataset.rows), embeddings.shape[1]
+            arrays["embeddings"] = Streamed.in_order(shape, np.float32, _only(kept, pieces_of(embeddings)))
         info: dict[str, Any] = {
             "classes": self._arrays.classes,
             "precision": "as imported",
@@ -77,3 +82,10 @@ def imported_dataset(arrays: Imported, name: str) -> Dataset:
     options = ReadOptions("text", pair, label, "group" if "group" in columns else None)
     dataset = read_dataset(frame, options, needs_labels=False, name=name)
     return replace(dataset, warnings=arrays.warnings + dataset.warnings)
+
+
+def _only(kept: np.ndarray, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    start = 0
+    for piece in pieces:
+        yield piece[kept[start : start + len(piece)]]
+        start += len(piece)

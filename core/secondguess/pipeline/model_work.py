@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,15 +15,19 @@ import numpy as np
 from secondguess.arrays import Array
 from secondguess.data.dataset import Dataset, hash_frame
 from secondguess.model.source import ModelSource
-from secondguess.phrasing import count
+from secondguess.pipeline.chunks import Chunk, Job, answer_here, save_shard
+from secondguess.pipeline.passes import Passes
 from secondguess.pipeline.settings import Settings
-from secondguess.progress import Progress
-from secondguess.runs.stages import Stage, StageResult, StageSpec
+from secondguess.progress import Advance, Progress, part_of
+from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier
     from secondguess.model.tokens import Tokens
+    from secondguess.pipeline.cluster import Cluster
 
+GPU_PASSES = 5
+"""How many dropout passes share their batches."""
 HEAD_SEED = 0
 """Not the run's seed, so that a text gets the same answer in every run, and from `load`."""
 
@@ -37,23 +42,28 @@ def collect_models() -> None:
 
 
 class ModelWork:
-    def __init__(self, source: ModelSource, settings: Settings, progress: Progress) -> None:
+    """With a `cluster`, the passes over whole files run there, and `settings.device` is that of its workers."""
+
+    def __init__(
+        self, source: ModelSource, settings: Settings, progress: Progress, cluster: Cluster | None = None
+    ) -> None:
         self.source = source
         self.settings = settings
         self.reading = source.reading(settings.reading())
-        self._progress = progress
-        self._tokenized: tuple[Dataset, Tokens] | None = None
+        self.progress = progress
+        self.cluster = cluster
+        self._device = "auto" if cluster and settings.device != "cpu" else settings.device
 
     @cached_property
     def classifier(self) -> Classifier:
         settings = self.settings
-        self._progress.say(f"Loading {self.source.name}")
+        self.progress.say(f"Loading {self.source.name}")
         from secondguess.model.classifier import Classifier
         from secondguess.model.loading import load_model
 
         model, tokenizer = load_model(self.source, trust_remote_code=settings.trust_remote_code)
         classifier = Classifier(
-            model, tokenizer, device=settings.device, precision=settings.precision, **asdict(self.reading)
+            model, tokenizer, device=self._device, precision=settings.precision, **asdict(self.reading)
         )
         classifier.rule = settings.rule(classifier.classes)
         return classifier
@@ -76,7 +86,7 @@ class ModelWork:
     def numeric_backend(self) -> tuple[str, Callable[[Array], Array]]:
         from secondguess.model.hardware import choose_device, numeric_backend
 
-        return numeric_backend(choose_device(self.settings.device))
+        return numeric_backend(choose_device(self._device))
 
     def outputs_spec(self, name: str, dataset: Dataset) -> StageSpec:
         inputs = {
@@ -88,39 +98,15 @@ class ModelWork:
         }
         return StageSpec(name, 2, inputs | self.settings.output_options())
 
-    def outputs(self, dataset: Dataset, *, attention: bool) -> StageResult:
-        classifier = self.classifier
-        attention = attention and classifier.why_no_attention is None
-        with self._progress.task(f"Predicting {count(len(dataset.rows), 'row')}") as advance:
-            tokens = classifier.tokenize(dataset.texts, dataset.pairs, words=attention)
-            prediction = classifier.predict(tokens, advance, attention=attention)
-        arrays = {name: getattr(prediction, name) for name in ("logits", "embeddings", "truncated")}
-        if tokens.words and prediction.attention:
-            self._tokenized = dataset, tokens
-            ends = np.cumsum([len(spans) for spans in tokens.words.spans])
-            arrays |= {
-                "word_ranges": np.column_stack([np.append(0, ends[:-1]), ends])[tokens.distinct_of_row],
-                "word_spans": np.concatenate(tokens.words.spans),
-                "attention": np.concatenate(prediction.attention, dtype=np.float32),
-            }
-        cut = int(prediction.truncated.sum())
-        return StageResult(
-            info={
-                "classes": classifier.classes,
-                "precision": classifier.precision,
-                "rechecked_in_fp32": prediction.rechecked,
-                "safe_margin": prediction.safe_margin,
-                "rule": classifier.rule,
-                "pooling": classifier.anatomy.pooling,
-                **asdict(classifier.reading),
-                "rows_cut": cut,
-                "has_dropout": classifier.has_dropout,
-                "why_no_attention": classifier.why_no_attention,
-            },
-            arrays=arrays,
-            warnings=classifier.reading.cut_warning(cut, dataset.name),
-            device=str(classifier.device),
-        )
+    def first_pass(self, store: StageStore, spec: StageSpec, dataset: Dataset, *, attention: bool) -> Stage:
+        return store.adopt(spec) or Passes(self, dataset.rows, store).first(spec, dataset.name, attention=attention)
+
+    def carry_out(self, job: Job, chunks: Iterable[Chunk], advance: Advance) -> Iterator[Path]:
+        """Here or on the cluster. It gives each shard once that is saved, in any order."""
+        answer = self.cluster.answer if self.cluster else answer_here
+        for shard, content in answer(job, self, chunks, advance):
+            save_shard(shard, content)
+            yield shard
 
     @property
     def head_inputs(self) -> dict[str, Any]:
@@ -147,22 +133,18 @@ class ModelWork:
             {"variants": list(variants), "temperature": temperatures[-1]}, arrays=arrays, device=str(classifier.device)
         )
 
-    def dropout_specs(self, outputs: StageSpec) -> list[StageSpec]:
-        """A stage for each pass, so that a kill loses one pass and a larger T adds only the missing ones."""
-        return [
-            StageSpec(f"dropout.{number}", 1, {"seed": seed, "rate": self.settings.mc_dropout}, (outputs,))
-            for number, seed in enumerate(self.dropout_seeds(), start=1)
-        ]
-
-    def dropout_seeds(self) -> list[int]:
-        return np.random.SeedSequence(self.settings.seed).generate_state(self.settings.mc_passes).tolist()
-
-    def dropout_pass(self, dataset: Dataset, spec: StageSpec, advance: Callable[[float], None]) -> StageResult:
-        if self._tokenized is None or self._tokenized[0] is not dataset:
-            self._tokenized = dataset, self.classifier.tokenize(dataset.texts, dataset.pairs)
-        logits = self.classifier.sample(self._tokenized[1], **spec.inputs, advance=advance)
-        return StageResult(
-            info={"precision": self.classifier.precision},
-            arrays={"logits": logits},
-            device=str(self.classifier.device),
+    @property
+    def passes_together(self) -> int:
+        """Whole groups are always drawn, so that a pass does not depend on how many are asked for."""
+        on_gpus = (
+            self.cluster.uses_gpus(self.settings.device) if self.cluster else self.classifier.device.type == "cuda"
         )
+        return GPU_PASSES if on_gpus else 1
+
+    def dropout_logits(self, tokens: Tokens, advance: Advance) -> np.ndarray:
+        """For a few texts, shaped (rows, passes, classes)."""
+        seeds, together = self.settings.dropout_seeds(), self.passes_together
+        sample = partial(self.classifier.samples, tokens, passes=together, rate=self.settings.mc_dropout)
+        advance = part_of(advance, 1 / len(seeds[::together]))
+        groups = [sample(seed=seed, advance=advance) for seed in seeds[::together]]
+        return np.concatenate(groups, axis=1)[:, : len(seeds)]

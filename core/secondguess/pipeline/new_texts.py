@@ -39,14 +39,12 @@ class Scorer:
     def answer(self, tokens: Tokens, advance: Advance, *, sample: bool = True, attention: bool = False) -> Answers:
         """Without `sample` it takes one pass, and MC dropout is left out."""
         model, classifier = self.model, self.model.classifier
-        seeds = model.dropout_seeds() if sample and self.needs_samples else []
-        advance_pass, rate = part_of(advance, 1 / (1 + len(seeds))), model.settings.mc_dropout
-        found = classifier.predict(tokens, advance_pass, attention=attention)
-        samples = [classifier.sample(tokens, seed=seed, rate=rate, advance=advance_pass) for seed in seeds]
+        passes = model.settings.mc_passes * (sample and self.needs_samples)
+        found = classifier.predict(tokens, part_of(advance, 1 / (1 + passes)), attention=attention)
+        dropout = model.dropout_logits(tokens, part_of(advance, passes / (1 + passes))) if passes else None
         head = {}
         if "head" in self._store:
             head = model.head(found.embeddings).arrays
-        dropout = np.stack(samples, axis=1) if samples else None
         outputs = Outputs(found.logits, found.embeddings, dropout, scoring.own_variant(head))
         return Answers(outputs, head, found.truncated, found.attention)
 

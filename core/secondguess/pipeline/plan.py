@@ -20,6 +20,7 @@ from secondguess.errors import UserError
 from secondguess.model.heads import are_unnamed
 from secondguess.model.source import ModelSource, find_model
 from secondguess.phrasing import count
+from secondguess.pipeline.cluster import Cluster
 from secondguess.pipeline.explaining import ExplainOptions
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.request import Request
@@ -53,7 +54,7 @@ class Plan:
     lacks: tuple[Part, ...] = ()
 
 
-def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Plan:
+def make_plan(request: Request, workspace: Workspace, progress: Progress, cluster: Cluster | None = None) -> Plan:
     """The cheap checks come first, so that a mistake is reported before a model is downloaded."""
     if request.name is not None:
         workspace.folder(request.name)
@@ -69,7 +70,7 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress) -> Pla
         request.settings, positive=positive and parse_label_map(request.label_map).get(positive, positive)
     )
     source = find_model(request.model, tokenizer=request.tokenizer, revision=request.revision, target=settings.target)
-    return plan_for(request, workspace, ModelWork(source, settings, progress), dataset, reference, shift)
+    return plan_for(request, workspace, ModelWork(source, settings, progress, cluster), dataset, reference, shift)
 
 
 def plan_for(

@@ -26,6 +26,7 @@ class Request:
     demo: dict[str, Any] | None = None
     """For a run of the demo, the demo's own options."""
     explain: int = 0
+    ray: str | None = None
 
     def command(self, *, model_name: str, run_name: str) -> list[str] | None:
         """The words that repeat the analysis from any folder, or None where it was given objects in memory."""
@@ -55,6 +56,7 @@ class Request:
             "label_map": label_map,
             "revision": self.revision,
             "explain": self.explain or None,
+            "ray": self.ray,
             "name": run_name,
         }
         return ["secondguess", "analyze", model_name, paths.pop("data"), *flags_of(paths | options)]

@@ -15,11 +15,13 @@ from secondguess.errors import NotEnoughDataError
 from secondguess.estimators import Estimator, Outputs
 from secondguess.estimators.cross_fitting import Part, cross_fit, score_parts
 from secondguess.metrics.calibration import TEMPERATURE_BOUNDS
+from secondguess.metrics.selective import compare_rankings
 from secondguess.runs.stages import Stage, StageResult, StageStore
 
 Backend = tuple[str, Callable[[Array], Array]]
 """A device's name, and a function that moves an array to it."""
 
+ON_CPU: Backend = "cpu", np.asarray
 CURVE_POINTS = 500
 MIN_TEMPERATURE_ROWS = 10
 NEED_LABELS = ("accuracy", "accuracy_interval", "macro_f1", "majority_class", "majority_accuracy", "temperature")
@@ -49,11 +51,11 @@ def own_variant(head: dict[str, np.ndarray]) -> np.ndarray | None:
     return head.get("tatu", head.get("head_dropout"))
 
 
-def stored_outputs(store: StageStore, stage: str, estimator: Estimator) -> Outputs:
-    """Only the arrays that the estimator reads."""
+def stored_outputs(store: StageStore, stage: str, estimator: Estimator, *, passes: int | None = None) -> Outputs:
+    """Only the arrays that the estimator reads, with all the store's dropout passes or the first `passes`."""
     needs = estimator.needs
-    passes = [name for name in store if name.startswith("dropout.") and "dropout_logits" in needs]
-    samples = [store[f"dropout.{number + 1}"].array("logits") for number in range(len(passes))]
+    passes = (passes or sum(name.startswith("dropout.") for name in store)) * ("dropout_logits" in needs)
+    samples = [store[f"dropout.{number + 1}"].array("logits") for number in range(passes)]
     outputs = Outputs(
         store[stage].array("logits"),
         store[stage].array("embeddings") if "embeddings" in needs else None,
@@ -158,8 +160,12 @@ def score(
     reference: tuple[Outputs, np.ndarray] | None,
     backend: Backend,
     seed: int,
+    peers: dict[str, np.ndarray],
 ) -> StageResult:
-    """One uncertainty for every row, or in `info["left_out"]` the reason that there is none."""
+    """One uncertainty for every row, or in `info["left_out"]` the reason that there is none.
+
+    `peers` are the scores of the estimators that it `builds_on`, where those were fitted on the same rows.
+    """
     device, place = backend
     parts: list[Part] = [(estimator, np.arange(len(outputs)))]
     info: dict[str, Any] = {}
@@ -176,23 +182,23 @@ def score(
             info["fitted_on"] = "calibration"
     except NotEnoughDataError as reason:
         return StageResult({"left_out": f"{reason}. Give it more labelled rows"}, device=device)
-    scores, terms = score_parts(parts, outputs, place)
-    tables = {} if terms is None else {"terms": pd.DataFrame(terms._asdict())}
+    scores, terms = score_parts(parts, outputs, place, peers=peers)
+    tables = {} if terms is None else {"terms": pd.DataFrame(terms._asdict(), copy=False)}
     return StageResult(info, tables, {**estimator.state(), "scores": scores}, estimator.warnings(), device)
 
 
 def measure(
-    scores: np.ndarray, baseline: np.ndarray, predictions: np.ndarray, truth: Truth, backend: Backend, seed: int
-) -> StageResult:
-    """How well the scores rank the errors of the test split, alone and against the baseline's."""
+    scores: list[np.ndarray], baseline: np.ndarray, predictions: np.ndarray, truth: Truth, backend: Backend, seed: int
+) -> list[StageResult]:
+    """How well each estimator's scores rank the errors of the test split, alone and against the baseline's."""
     device, place = backend
     test = truth.test
     if (truth.labels == NO_CLASS).all():
-        return StageResult(dict.fromkeys(("e_aurc", "aurc", "augrc", "auroc")))
-    uncertainty, errors = place(scores[test]), predictions[test] != truth.labels[test]
-    info = metrics.selective_metrics(uncertainty, errors, groups=truth.groups[test], baseline=baseline[test], seed=seed)
-    curve = metrics.risk_coverage_curve(uncertainty, errors, max_points=CURVE_POINTS)
-    return StageResult(info, {"curve": curve}, device=device)
+        return [StageResult(dict.fromkeys(("e_aurc", "aurc", "augrc", "auroc"))) for _ in scores]
+    tested, errors = [place(values[test]) for values in scores], predictions[test] != truth.labels[test]
+    found = compare_rankings(tested, errors, groups=truth.groups[test], baseline=baseline[test], seed=seed)
+    curves = [metrics.risk_coverage_curve(values, errors, max_points=CURVE_POINTS) for values in tested]
+    return [StageResult(info, {"curve": curve}, device=device) for info, curve in zip(found, curves, strict=True)]
 
 
 def _temperature(logits: np.ndarray, labels: np.ndarray) -> tuple[float | None, str | None]:

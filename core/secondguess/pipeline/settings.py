@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from secondguess.arrays import use_plain_numbers
 from secondguess.data.labels import match_labels
 from secondguess.decision_rule import Rule, check_threshold
@@ -33,6 +35,7 @@ class Settings:
     target: str | None = None
     positive: str | None = None
     decision_threshold: float | None = None
+    sue_share: float = 0.2
 
     def __post_init__(self) -> None:
         use_plain_numbers(self)
@@ -72,11 +75,16 @@ class Settings:
         names = ("target", "positive", "decision_threshold")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
+    def dropout_seeds(self) -> list[int]:
+        """One for each pass. More passes keep the earlier ones' seeds."""
+        return np.random.SeedSequence(self.seed).generate_state(self.mc_passes).tolist()
+
     def reading(self) -> Reading:
         return Reading(self.max_length, self.long, self.max_windows)
 
     def estimators(self) -> list[Estimator]:
         sue = {"atoms": self.sue_atoms, "penalty": self.sue_penalty, "norm": self.sue_norm, "seed": self.seed}
+        sue["dictionary_share"] = self.sue_share
         options: dict[str, dict[str, Any]] = {"sue": sue, "combined": {"sue": sue, "seed": self.seed}}
         return [estimator(**options.get(key, {})) for key, estimator in ESTIMATORS.items()]
 

@@ -2,8 +2,10 @@
 
 import json
 import re
+import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,9 +15,11 @@ import pyarrow.parquet as pq
 
 from secondguess.errors import UserError
 from secondguess.phrasing import count
-from secondguess.runs.storage import replacing, strict_json
+from secondguess.runs.storage import replacing, strict_json, temporary_beside
 
 SUFFIXES = (".parquet", ".csv", ".jsonl")
+SHARD = re.compile(r"part-\d{6}\.parquet")
+PIECES_PER_SHARD = 64
 FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -41,6 +45,31 @@ def write_pieces(pieces: Iterable[pd.DataFrame], path: Path) -> list[str]:
         "for a formula. A .parquet or .jsonl file keeps every text exactly."
     )
     return [warning] * bool(escaped)
+
+
+def require_shard_folder(path: Path) -> None:
+    """It will be replaced, so it may hold nothing but earlier shards."""
+    is_free = not path.exists() or (path.is_dir() and all(SHARD.fullmatch(one.name) for one in path.iterdir()))
+    if not (is_free and path.parent.is_dir()):
+        raise UserError(
+            f"Cannot write shards to {path}. Give --out a new folder inside one that exists, or a file that ends in "
+            f"one of {', '.join(SUFFIXES)}."
+        )
+
+
+def write_shards(pieces: Iterable[pd.DataFrame], path: Path) -> list[str]:
+    """As `write_pieces`, to a folder of Parquet files whose names keep the order."""
+    temporary, rest = temporary_beside(path), iter(pieces)
+    temporary.mkdir()
+    try:
+        for number, first in enumerate(rest):
+            write_pieces(chain([first], islice(rest, PIECES_PER_SHARD - 1)), temporary / f"part-{number:06}.parquet")
+        require_shard_folder(path)
+        shutil.rmtree(path, ignore_errors=True)
+        temporary.rename(path)
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+    return []
 
 
 def write_as(pieces: Iterable[pd.DataFrame], file: BinaryIO, suffix: str) -> int:

@@ -14,7 +14,7 @@ from secondguess.errors import UserError
 from secondguess.estimators import estimator_name
 from secondguess.model.long_texts import MAX_WINDOWS
 from secondguess.phrasing import listing
-from secondguess.runs import atoms, geometry, recommendation, shifts, slices
+from secondguess.runs import atoms, geometry, recommendation, shifts, slices, sweeps
 from secondguess.runs.activity import read_activity
 from secondguess.runs.export import free_names
 from secondguess.runs.manifest import MANIFEST, NEEDS, Part, read_manifest
@@ -312,6 +312,11 @@ class Run:
         """A line for each set of test rows that was tried, with those that are `weak` beyond chance first."""
         self.require("labels", "Finding weak slices")
         return slices.slice_table(self)
+
+    @cached_property
+    def sweep(self) -> pd.DataFrame:
+        """A line for each setting that `sweep` tried, with its e-AURC on dev and test, or why it was `skipped`."""
+        return sweeps.cell_table(self)
 
     @cached_property
     def lengths(self) -> pd.Series:

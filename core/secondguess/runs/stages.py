@@ -2,14 +2,15 @@
 
 import hashlib
 import json
+import math
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,11 +37,43 @@ class StageSpec:
         return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
 
+class Streamed(NamedTuple):
+    """An array that is written without ever being in memory. `runs` gives some rows, and the position of the first."""
+
+    shape: tuple[int, ...]
+    dtype: type
+    runs: Iterable[tuple[int, np.ndarray]]
+
+    @classmethod
+    def in_order(cls, shape: tuple[int, ...], dtype: type, pieces: Iterable[np.ndarray]) -> "Streamed":
+        def runs() -> Iterator[tuple[int, np.ndarray]]:
+            start = 0
+            for piece in pieces:
+                yield start, piece
+                start += len(piece)
+
+        return cls(shape, dtype, runs())
+
+    def save(self, path: Path) -> None:
+        dtype = np.dtype(self.dtype)
+        with path.open("wb") as file:
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": dtype.str, "fortran_order": False, "shape": self.shape}
+            )
+            first, row_bytes, written = file.tell(), math.prod(self.shape[1:]) * dtype.itemsize, 0
+            for start, values in self.runs:
+                file.seek(first + start * row_bytes)
+                file.write(np.ascontiguousarray(values, dtype).tobytes())
+                written += len(values)
+        assert written == self.shape[0]
+
+
 @dataclass
 class StageResult:
     info: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    arrays: dict[str, Any] = field(default_factory=dict)
+    """NumPy arrays, or `Streamed` ones."""
     warnings: list[str] = field(default_factory=list)
     device: str = "cpu"
 
@@ -102,8 +135,16 @@ class StageStore(dict[str, Stage]):
         if not self.adopt(spec):
             started = time.perf_counter()
             result = work()
-            self[spec.name] = save_stage(self.folder, spec, result, time.perf_counter() - started)
+            self.save(spec, result, time.perf_counter() - started)
         return self[spec.name]
+
+    def save(self, spec: StageSpec, result: StageResult, seconds: float) -> Stage:
+        self[spec.name] = save_stage(self.folder, spec, result, seconds)
+        return self[spec.name]
+
+    def unfinished(self, spec: StageSpec) -> Path:
+        """Where a long stage keeps its finished parts. Pruning removes it."""
+        return self.folder / "stages" / f".unfinished-{spec.name}-{spec.key}"
 
     def records(self) -> dict[str, dict[str, Any]]:
         return {name: stage.record for name, stage in self.items()}
@@ -122,7 +163,10 @@ def save_stage(run_folder: Path, spec: StageSpec, result: StageResult, seconds: 
         for name, table in result.tables.items():
             table.to_parquet(temporary / f"{name}.parquet")
         for name, array in result.arrays.items():
-            np.save(temporary / f"{name}.npy", array, allow_pickle=False)
+            if isinstance(array, Streamed):
+                array.save(temporary / f"{name}.npy")
+            else:
+                np.save(temporary / f"{name}.npy", array, allow_pickle=False)
         files = sorted(temporary.iterdir())
         for path in files:
             flush_to_disk(path)

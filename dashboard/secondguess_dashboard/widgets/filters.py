@@ -19,7 +19,7 @@ OUTCOMES = {"Errors": True, "Correct": False, "All": None}
 def choose_estimator(run: Run, label: str, *, recommending: bool = False, **options: Any) -> str:
     """It starts at SR, or with no choice, which then stands for each run's recommended one."""
     keys, usual = {run.estimator_name(key): key for key in run.estimators}, run.recommendation.estimator
-    st.session_state[view_state.USUAL_ESTIMATOR] = None if recommending else next(iter(keys))
+    view_state.start_estimator_at(None if recommending else next(iter(keys)))
     options |= {"index": None, "placeholder": f"Recommended: {run.estimator_name(usual)}"} if recommending else {}
     name = st.selectbox(label, list(keys), key="estimator", help=HELP["estimators"], bind="query-params", **options)
     return keys.get(name, usual)

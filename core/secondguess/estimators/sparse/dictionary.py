@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from secondguess.arrays import Array, as_float64, namespace, to_numpy, unit_rows
+from secondguess.arrays import Array, as_float64, beside, to_numpy, unit_rows
 from secondguess.errors import UserError
-from secondguess.estimators.sparse.lasso import sparse_codes
+from secondguess.estimators.sparse.lasso import solve, sparse_codes
 
 
 def learn_dictionary(
@@ -16,29 +16,28 @@ def learn_dictionary(
     best place given the others (Mairal et al. 2009), so the objective never rises. It stops when a round
     gains less than `tolerance`, as a share of the objective.
     """
-    rows = as_float64(rows)
-    if not 1 <= atoms <= len(rows):
-        raise UserError(f"atoms must be from 1 to the number of rows, {len(rows):,}, not {atoms:,}.")
-    xp = namespace(rows)
-    dictionary = unit_rows(rows[np.random.default_rng(seed).choice(len(rows), atoms, replace=False)])
-    previous = np.inf
+    # The rounds are many and small, and the atoms move one after another, which is no work for a GPU.
+    from secondguess.estimators.sparse.atoms_compiled import move_atoms
+
+    points = np.ascontiguousarray(to_numpy(as_float64(rows)))
+    if not 1 <= atoms <= len(points):
+        raise UserError(f"atoms must be from 1 to the number of rows, {len(points):,}, not {atoms:,}.")
+    dictionary = unit_rows(points[np.random.default_rng(seed).choice(len(points), atoms, replace=False)])
+    previous, codes, squares = np.inf, None, np.einsum("ij,ij->i", points, points)
     for _ in range(max_rounds):
-        codes = sparse_codes(rows, dictionary, penalty=penalty)
-        misfit = xp.sum((rows - codes @ dictionary) ** 2, axis=1)
-        objective = float(xp.sum(misfit) / 2 + penalty * xp.sum(codes))
+        correlations = points @ dictionary.T
+        if codes is None:
+            codes = sparse_codes(points, dictionary, penalty=penalty)
+        else:
+            codes = solve(dictionary @ dictionary.T, correlations, penalty, codes)
+        # At the optimum, aGa = a.(correlations - penalty).
+        misfit = squares - np.einsum("ij,ij->i", codes, correlations + penalty)
+        objective = float(misfit.sum() / 2 + penalty * codes.sum())
         if previous - objective <= tolerance * objective:
             break
         previous = objective
-        _move_atoms(dictionary, rows, codes, misfit)
-    return dictionary
-
-
-def _move_atoms(dictionary: Array, rows: Array, codes: Array, misfit: Array) -> None:
-    overlaps, pulls = codes.T @ codes, codes.T @ rows
-    used = to_numpy(namespace(codes).any(codes > 0, axis=0))
-    for atom in np.flatnonzero(used).tolist():
-        pull = pulls[atom] - overlaps[atom] @ dictionary + overlaps[atom, atom] * dictionary[atom]
-        dictionary[atom] = unit_rows(pull)
-    # An atom that no row uses starts again at one of the rows that are explained worst.
-    unused = np.flatnonzero(~used)
-    dictionary[unused] = unit_rows(rows[np.argsort(-to_numpy(misfit), kind="stable")[: len(unused)]])
+        move_atoms(dictionary, points, codes)
+        # An atom that no row uses starts again at one of the rows that are explained worst.
+        unused = np.flatnonzero(~codes.any(axis=0))
+        dictionary[unused] = unit_rows(points[np.argsort(-misfit, kind="stable")[: len(unused)]])
+    return beside(rows, dictionary)

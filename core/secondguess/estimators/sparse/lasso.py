@@ -35,21 +35,24 @@ def sparse_codes(rows: Array, dictionary: Array, *, penalty: float) -> Array:
         )
     if not penalty >= 0:
         raise UserError(f"penalty must be 0 or more, not {penalty}.")
-    xp = namespace(rows)
-    gram = dictionary @ dictionary.T
-    correlations = rows @ dictionary.T
+    return solve(dictionary @ dictionary.T, rows @ dictionary.T, penalty)
+
+
+def solve(gram: Array, correlations: Array, penalty: float, guess: np.ndarray | None = None) -> Array:
+    """The codes, from the atoms' products with each other and with the rows. A CPU starts from any `guess`."""
+    xp = namespace(gram)
     if not xp.all(xp.isfinite(correlations)):
         raise UserError("rows and dictionary must hold only finite numbers.")
     tolerances = GRADIENT_TOLERANCE * xp.max(xp.abs(correlations), axis=1)
     max_steps = 20 * len(gram) + 100
     problem = (gram, correlations - penalty, tolerances, DEPENDENCE_TOLERANCE, max_steps)
-    if is_tensor(rows):
+    if is_tensor(gram):
         codes = solve_batched(*problem)
     else:
         # Importing numba takes a moment that browsing a run should not pay.
         from secondguess.estimators.sparse.lasso_compiled import solve_compiled
 
-        codes = solve_compiled(*problem)
+        codes = solve_compiled(*problem, guess)
     if xp.any(xp.isnan(codes)):
         raise np.linalg.LinAlgError(f"The lasso did not converge in {max_steps:,} steps.")
     return codes

@@ -6,16 +6,26 @@ import numba
 import numpy as np
 
 ROWS_PER_TASK = 128
+WELL_APART = 1e-8
+"""An atom that is nearer than this to the span of the others is left out of a start."""
 
 # Reassociation lets the inner loops vectorise; infinity and NaN keep their meaning.
 compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 
 
 def solve_compiled(
-    gram: np.ndarray, targets: np.ndarray, tolerances: np.ndarray, dependence: float, max_steps: int
+    gram: np.ndarray,
+    targets: np.ndarray,
+    tolerances: np.ndarray,
+    dependence: float,
+    max_steps: int,
+    guess: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Minimise 1/2 aGa - a.target over a >= 0 for each row. A row that does not converge is NaN."""
-    codes = np.zeros_like(targets)
+    """Minimise 1/2 aGa - a.target over a >= 0 for each row. A row that does not converge is NaN.
+
+    The search starts from the atoms that the codes in `guess` use, and overwrites those.
+    """
+    codes = np.zeros_like(targets) if guess is None else guess
 
     def solve_task(start: int) -> None:
         rows = slice(start, start + ROWS_PER_TASK)
@@ -43,7 +53,7 @@ def _solve_rows(
     gradient = np.empty(atoms)
     for row in range(len(targets)):
         code = codes[row]
-        size, entering, converged = 0, -1, False
+        size, entering, converged = _start(gram, targets[row], code, factor, active, direction), -1, False
         for _ in range(max_steps):
             if entering < 0:
                 entering = _steepest(gram, targets[row], code, active, size, gradient)
@@ -77,6 +87,36 @@ def _solve_rows(
 
 
 @compiled
+def _start(
+    gram: np.ndarray, target: np.ndarray, code: np.ndarray, factor: np.ndarray, active: np.ndarray, weights: np.ndarray
+) -> int:
+    """Make the code the optimum on as many of its own atoms as keep a positive weight, and return how many."""
+    size = 0
+    for atom in range(len(code)):
+        if code[atom] > 0:
+            code[atom] = 0.0
+            curvature = _extend(gram, factor, active, size, atom)
+            if curvature > WELL_APART * gram[atom, atom]:
+                factor[size, size], active[size] = np.sqrt(curvature), atom
+                size += 1
+    while size > 0:
+        for i in range(size):
+            value = target[active[i]]
+            for j in range(i):
+                value -= factor[i, j] * weights[j]
+            weights[i] = value / factor[i, i]
+        _substitute_back(factor, size, weights)
+        lowest = int(np.argmin(weights[:size]))
+        if weights[lowest] > 0:
+            break
+        _remove(factor, active, size, lowest)
+        size -= 1
+    for i in range(size):
+        code[active[i]] = weights[i]
+    return size
+
+
+@compiled
 def _steepest(
     gram: np.ndarray,
     target: np.ndarray,
@@ -101,22 +141,34 @@ def _steepest(
 def _direction(
     gram: np.ndarray, factor: np.ndarray, active: np.ndarray, size: int, entering: int, direction: np.ndarray
 ) -> float:
-    """Fill in how fast each active weight falls as `entering` rises, and return the curvature that way.
+    """Fill in how fast each active weight falls as `entering` rises, and return the curvature that way."""
+    curvature = _extend(gram, factor, active, size, entering)
+    for i in range(size):
+        direction[i] = factor[size, i]
+    _substitute_back(factor, size, direction)
+    return curvature
 
-    This also writes the row that the factor gains if the atom does enter.
-    """
+
+@compiled
+def _extend(gram: np.ndarray, factor: np.ndarray, active: np.ndarray, size: int, entering: int) -> float:
+    """Write the row that the factor gains if the atom enters, and return the square of its last entry."""
     curvature = gram[entering, entering]
     for i in range(size):
         value = gram[entering, active[i]]
         for j in range(i):
             value -= factor[i, j] * factor[size, j]
-        factor[size, i] = direction[i] = value / factor[i, i]
-        curvature -= direction[i] ** 2
-    for i in range(size - 1, -1, -1):
-        direction[i] /= factor[i, i]
-        for j in range(i):
-            direction[j] -= factor[i, j] * direction[i]
+        factor[size, i] = value / factor[i, i]
+        curvature -= factor[size, i] ** 2
     return curvature
+
+
+@compiled
+def _substitute_back(factor: np.ndarray, size: int, values: np.ndarray) -> None:
+    for i in range(size - 1, -1, -1):
+        values[i] /= factor[i, i]
+        value = values[i]
+        for j in range(i):
+            values[j] -= factor[i, j] * value
 
 
 @compiled

@@ -1,0 +1,2 @@
+def markdown(results):
+    return str(results)

@@ -1,0 +1,93 @@
+"""Model work in chunks. Each answer is kept as a Parquet shard, so that a stopped job resumes from there."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from secondguess.errors import UserError
+from secondguess.progress import Advance, part_of
+from secondguess.runs.storage import replacing
+
+if TYPE_CHECKING:
+    from secondguess.pipeline.model_work import ModelWork
+
+
+class Chunk(NamedTuple):
+    shard: Path
+    """Where its answer goes."""
+    texts: list[str]
+    pairs: list[str] | None
+    share: float
+    """Of the whole job."""
+    options: dict[str, Any]
+
+
+class Job(Protocol):
+    """What is done with each chunk. It holds no model, so that it can be sent to other machines."""
+
+    def prepare(self, model: ModelWork, chunk: Chunk) -> Any:
+        """The CPU's part: tokenising."""
+
+    def answer(
+        self, model: ModelWork, chunk: Chunk, prepared: Any, advance: Advance, meanwhile: Callable[[], None], /
+    ) -> pa.Table: ...
+
+
+def answers(job: Job, model: ModelWork, chunks: Iterable[Chunk], advance: Advance) -> Iterator[tuple[Chunk, pa.Table]]:
+    """In order. The next chunk is prepared while a GPU works on this one."""
+    rest, ahead = iter(chunks), list[tuple[Chunk, Any]]()
+
+    def look_ahead() -> None:
+        ahead.extend((chunk, job.prepare(model, chunk)) for chunk in islice(rest, 0 if ahead else 1))
+
+    look_ahead()
+    while ahead:
+        chunk, prepared = ahead.pop()
+        yield chunk, job.answer(model, chunk, prepared, part_of(advance, chunk.share), look_ahead)
+        look_ahead()
+
+
+def answer_here(job: Job, model: ModelWork, chunks: Iterable[Chunk], advance: Advance) -> Iterator[tuple[Path, bytes]]:
+    """Each shard with its content."""
+    for chunk, table in answers(job, model, chunks, advance):
+        content = pa.BufferOutputStream()
+        pq.write_table(table, content, compression="none", use_dictionary=False, write_statistics=False)
+        yield chunk.shard, content.getvalue().to_pybytes()
+
+
+def save_shard(shard: Path, content: bytes) -> None:
+    shard.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(shard) as temporary:
+        temporary.write_bytes(content)
+
+
+def is_saved(shard: Path) -> bool:
+    try:
+        pq.read_metadata(shard)
+    except (OSError, pa.ArrowException):
+        return False
+    return True
+
+
+def read_shard(shard: Path, columns: list[str] | None = None) -> pa.Table:
+    try:
+        with pq.ParquetFile(shard) as file:
+            return file.read(columns)
+    except (OSError, pa.ArrowException) as error:
+        shard.unlink(missing_ok=True)
+        raise UserError("A piece of the stopped job was damaged, and is removed. Repeat the command.") from error
+
+
+def with_facts(table: pa.Table, **facts: Any) -> pa.Table:
+    return table.replace_schema_metadata({"facts": json.dumps(facts)})
+
+
+def facts_of(table: pa.Table) -> dict[str, Any]:
+    return json.loads(table.schema.metadata[b"facts"])

@@ -1,0 +1,91 @@
+"""The `scores.KEY` and `metrics.KEY` stages of a run, from the stages that they read."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+
+import pandas as pd
+
+from secondguess.data.dataset import hash_frame
+from secondguess.estimators import Estimator
+from secondguess.pipeline import scoring
+from secondguess.progress import Progress
+from secondguess.runs.recommendation import BASELINE
+from secondguess.runs.stages import StageResult, StageSpec, StageStore
+
+
+class EstimatorStages:
+    """The `backend` is asked for only when something has to be computed, since it may import torch."""
+
+    def __init__(
+        self, store: StageStore, rows: pd.DataFrame, backend: Callable[[], scoring.Backend], *, seed: int, passes: int
+    ) -> None:
+        self._store, self._rows, self._backend, self._seed, self._passes = store, rows, backend, seed, passes
+
+    @cached_property
+    def truth(self) -> scoring.Truth:
+        return scoring.Truth.of(self._rows)
+
+    @cached_property
+    def truth_hash(self) -> str:
+        return hash_frame(self._rows[["label", "group", "split"]])
+
+    def is_ready(self, estimator: Estimator) -> bool:
+        return all(name in self._store for name in self._sources(estimator))
+
+    def compute(self, estimators: list[Estimator], progress: Progress) -> dict[str, str]:
+        """It gives the reason for each one that is left out, by key."""
+        left_out = {}
+        with progress.task("Estimating uncertainty") as advance:
+            for estimator in estimators:
+                if reason := self._score(estimator):
+                    left_out[estimator.key] = reason
+                advance(1 / (len(estimators) + 1))
+            self._measure([estimator.key for estimator in estimators if estimator.key not in left_out])
+        return left_out
+
+    def _sources(self, estimator: Estimator) -> list[str]:
+        reference = ["reference"] * (estimator.prefers_reference and "reference_labels" in self._store)
+        passes = range(1, self._passes + 1) if "dropout_logits" in estimator.needs else ()
+        head = ["head"] * ("head_probabilities" in estimator.needs)
+        return ["outputs", *reference, *head, *(f"dropout.{number}" for number in passes)]
+
+    def _score(self, estimator: Estimator) -> str | None:
+        store = self._store
+        labels = store.get("reference_labels") if estimator.prefers_reference else None
+        inputs = {"options": estimator.options()}
+        if labels:
+            inputs["fit"] = {"labels": labels.key}
+        elif estimator.learns:
+            inputs["fit"] = {"truth": self.truth_hash, "seed": self._seed}
+
+        def score() -> StageResult:
+            read = partial(scoring.stored_outputs, store, estimator=estimator)
+            reference = (read("reference"), labels.array("labels")) if labels else None
+            peers = {
+                key: peer.array("scores")
+                for key in estimator.builds_on
+                if (peer := store.get(f"scores.{key}")) and peer.info.get("fitted_on") == "calibration"
+            }
+            return scoring.score(estimator, read("outputs"), self.truth, reference, self._backend(), self._seed, peers)
+
+        sources = tuple(store[name] for name in self._sources(estimator))
+        spec = StageSpec(f"scores.{estimator.key}", estimator.version, inputs, sources)
+        return store.compute(spec, score).info.get("left_out")
+
+    def _measure(self, keys: list[str]) -> None:
+        """Together, since they share their resamples."""
+        store, baseline = self._store, self._store[f"scores.{BASELINE}"]
+        inputs, scored = {"truth": self.truth_hash, "seed": self._seed}, {key: store[f"scores.{key}"] for key in keys}
+        specs = {key: StageSpec(f"metrics.{key}", 1, inputs, (scored[key], baseline)) for key in keys}
+        if not (missing := [key for key in keys if not store.adopt(specs[key])]):
+            return
+        predictions, started = store["evaluation"].table("predictions")["prediction"].to_numpy(), time.perf_counter()
+        scores = [scored[key].array("scores") for key in missing]
+        results = scoring.measure(
+            scores, baseline.array("scores"), predictions, self.truth, self._backend(), self._seed
+        )
+        seconds = (time.perf_counter() - started) / len(missing)
+        for key, result in zip(missing, results, strict=True):
+            store.save(specs[key], replace(result, info=result.info | scored[key].info), seconds)

@@ -1,0 +1,220 @@
+"""Trying SUE's and MC dropout's settings on a stored run, and adopting those that do best on dev."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.errors import NotEnoughDataError, UserError
+from secondguess.estimators import SUE, Estimator, Outputs
+from secondguess.estimators.cross_fitting import score_parts
+from secondguess.metrics import e_aurc
+from secondguess.phrasing import count
+from secondguess.pipeline import scoring
+from secondguess.pipeline.estimator_stages import EstimatorStages
+from secondguess.pipeline.model_work import ModelWork
+from secondguess.pipeline.passes import Passes, dropout_specs
+from secondguess.pipeline.request import flags_of
+from secondguess.pipeline.settings import Settings, settings_of
+from secondguess.pipeline.shift_scoring import ShiftScoring
+from secondguess.pipeline.stored_run import MissingModelError, OpenRun
+from secondguess.progress import Progress
+from secondguess.runs import findings, sweeps
+from secondguess.runs.stages import StageResult, StageSpec, StageStore
+from secondguess.runs.storage import write_json
+
+PAPER_PENALTIES = (0.01, 0.02, 0.04, 0.06, 0.08, 0.1)
+PAPER_ATOMS = (256, 512, 768)
+PAPER_SHARES = (0.2, 0.4, 0.6, 0.8)
+PAPER_PASSES = (10, 25, 50)
+MAX_CELLS = 2000
+
+Cell = dict[str, Any]
+Numbers = str | float | Sequence[float]
+
+
+@dataclass(frozen=True)
+class Grid:
+    penalties: list[float]
+    atoms: list[int]
+    shares: list[float]
+    passes: list[int]
+
+    @classmethod
+    def of(cls, penalties: Numbers, atoms: Numbers, shares: Numbers, passes: Numbers) -> "Grid":
+        grid = cls(
+            _numbers(penalties, "--penalties", float),
+            _numbers(atoms, "--atoms", int),
+            _numbers(shares, "--shares", float),
+            [number for number in _numbers(passes, "--mc-passes", int) if number],
+        )
+        if (cells := len(grid.penalties) * len(grid.atoms) * len(grid.shares)) > MAX_CELLS:
+            raise UserError(f"The grid has {cells:,} cells, and the limit is {MAX_CELLS:,}. Give fewer values.")
+        for settings in (*grid.sue_settings(), *({"mc_passes": number} for number in grid.passes)):
+            Settings(**settings)
+        return grid
+
+    def sue_settings(self) -> list[dict[str, Any]]:
+        names = ("sue_share", "sue_atoms", "sue_penalty")
+        return [dict(zip(names, cell, strict=True)) for cell in product(self.shares, self.atoms, self.penalties)]
+
+
+class Sweep:
+    def __init__(self, target: OpenRun, grid: Grid, progress: Progress) -> None:
+        run = target.run
+        run.require("labels", "A sweep")
+        if run.manifest["pending"]:
+            raise UserError(f"The analysis of '{run.name}' has not finished. Repeat it, and then the sweep.")
+        if not run.split_sizes["dev"]:
+            raise UserError(f"A sweep chooses on dev rows, and '{run.name}' has none. Analyse it again with --dev.")
+        self._target, self._grid, self._progress, self._settings = target, grid, progress, settings_of(run)
+        self._truth, self._wrong = scoring.Truth.of(run.rows), run.rows["wrong"].to_numpy()
+        self._splits = {split: np.flatnonzero(run.rows["split"] == split) for split in ("dev", "test")}
+        self._passes = StageStore(run.folder, target.store)  # With any further passes, which stay out of the manifest.
+        fixed = {"norm": self._settings.sue_norm, "seed": self._settings.seed, "sue": SUE.version}
+        self._basis = StageSpec("sweep", 1, fixed, (run.stage("outputs"), run.stage("rows")))
+
+    def measure(self) -> None:
+        """SUE's cells can be seen while the dropout passes run."""
+        self._publish(cells := self._sue_cells())
+        if self._grid.passes:
+            self._publish(cells + self._dropout_cells())
+
+    def adopt(self) -> None:
+        """As if the analysis had been given the chosen settings."""
+        target, run = self._target, self._target.run
+        if not (chosen := sweeps.chosen_settings(run)):
+            raise UserError(f"There is nothing to adopt. {sweeps.findings(run)[0]}")
+        settings, store = replace(self._settings, **chosen), target.store
+        outdated = {warning for stage in store.values() for warning in stage.record["warnings"]}
+        if "mc_passes" in chosen:
+            for name in [name for name in store if name.startswith("dropout.")]:
+                del store[name]
+            store |= {(name := f"dropout.{n + 1}"): self._passes[name] for n in range(settings.mc_passes)}
+        changed = [
+            estimator
+            for estimator, before in zip(settings.estimators(), self._settings.estimators(), strict=True)
+            if estimator.options() != before.options() or (_samples(estimator) and "mc_passes" in chosen)
+        ]
+        for estimator in changed:
+            store.pop(f"metrics.{estimator.key}", None)
+        stages = EstimatorStages(store, run.rows, lambda: scoring.ON_CPU, seed=settings.seed, passes=settings.mc_passes)
+        reasons, keys = stages.compute(changed, self._progress), [estimator.key for estimator in changed]
+        for key in run.shifts:
+            ShiftScoring(store, self._model(settings), self._progress).measure(key)
+        earlier = {key: reason for key, reason in run.manifest["left_out"].items() if key in keys}
+        outdated |= set(findings.left_out(earlier))
+        target.publish(
+            settings=run.manifest["settings"] | chosen,
+            command=_with_flags(run.manifest.get("command"), chosen),
+            left_out={key: why for key, why in run.manifest["left_out"].items() if key not in keys} | reasons,
+            warnings=[
+                *(warning for warning in run.manifest["warnings"] if warning not in outdated),
+                *(warning for stage in store.values() for warning in stage.record["warnings"]),
+                *findings.left_out(reasons),
+            ],
+        )
+
+    def _sue_cells(self) -> list[Cell]:
+        run, store = self._target.run, self._target.store
+        if not run.has("embeddings"):
+            return [{"estimator": SUE.key, "skipped": "the run has no embeddings"}]
+        journal, earlier = store.unfinished(self._basis) / "cells.json", store.get("sweep")
+        known = earlier.info["cells"] if earlier and earlier.info["basis"] == self._basis.key else []
+        with suppress(OSError, ValueError):
+            known = known + json.loads(journal.read_bytes())
+        journal.parent.mkdir(exist_ok=True)
+        outputs, cells = scoring.stored_outputs(store, "outputs", SUE()), list[Cell]()
+        wanted = self._grid.sue_settings()
+        with self._progress.task(f"Trying {count(len(wanted), 'setting')} of SUE") as advance:
+            for settings in wanted:
+                found = next((cell for cell in known if settings.items() <= cell.items()), None)
+                cells.append(found or {"estimator": SUE.key, **settings, **self._try_sue(settings, outputs)})
+                if not found:
+                    write_json(journal, known := [*known, cells[-1]])
+                advance(1 / len(wanted))
+        return cells
+
+    def _try_sue(self, settings: dict[str, Any], outputs: Outputs) -> Cell:
+        sue = next(one for one in replace(self._settings, **settings).estimators() if isinstance(one, SUE))
+        rows = self._truth.calibration
+        known = outputs.take(rows), self._truth.labels[rows], self._truth.groups[rows]
+        try:
+            if (most := sue.most_atoms(*known)) < sue.atoms:
+                return {"skipped": f"its share of the calibration rows can teach only {count(most, 'atom')}"}
+            return self._areas(sue.fit(*known), outputs)
+        except NotEnoughDataError as reason:
+            return {"skipped": str(reason)}
+
+    def _dropout_cells(self) -> list[Cell]:
+        estimators = list(filter(_samples, self._settings.estimators()))
+        lacking, cells = self._add_passes(), list[Cell]()
+        for passes in self._grid.passes:
+            if all(f"dropout.{number + 1}" in self._passes for number in range(passes)):
+                outputs = scoring.stored_outputs(self._passes, "outputs", estimators[0], passes=passes)
+                found = [self._areas(estimator, outputs) for estimator in estimators]
+            else:
+                found = [{"skipped": lacking}] * len(estimators)
+            cells += [{"estimator": e.key, "mc_passes": passes, **f} for e, f in zip(estimators, found, strict=True)]
+        return cells
+
+    def _add_passes(self) -> str | None:
+        """Only those that are missing. It gives the reason if they cannot be made."""
+        run, settings = self._target.run, replace(self._settings, mc_passes=max(self._grid.passes))
+        if not run.has("model"):
+            return "the outputs were imported, so there is no model to sample"
+        if not (run.stage("outputs").info["has_dropout"] or settings.mc_dropout):
+            return "the model has no dropout to sample"
+        specs = dropout_specs(settings, run.stage("outputs"))
+        if all([spec.name in self._passes or self._passes.adopt(spec) for spec in specs]):  # noqa: C419
+            return None
+        try:
+            Passes(self._target.model, run.rows, self._passes).dropout(specs)
+        except MissingModelError:
+            return "more passes need the model, which is not at hand. Say where it is with --model"
+        return None
+
+    def _areas(self, estimator: Estimator, outputs: Outputs) -> Cell:
+        areas = {}
+        for split, rows in self._splits.items():
+            scores = score_parts([(estimator, rows)], outputs, np.asarray, with_terms=False).scores
+            areas[f"{split}_e_aurc"] = e_aurc(scores[rows], self._wrong[rows])
+        return areas
+
+    def _publish(self, cells: list[Cell]) -> None:
+        spec = replace(self._basis, inputs=self._basis.inputs | {"cells": cells})
+        info = {"basis": self._basis.key, "norm": self._settings.sue_norm, "grid": asdict(self._grid), "cells": cells}
+        self._target.store.compute(spec, lambda: StageResult(info))
+        self._target.publish()
+
+    def _model(self, settings: Settings) -> ModelWork:
+        own = self._target.model
+        own.settings = replace(settings, device=own.settings.device, trust_remote_code=own.settings.trust_remote_code)
+        return own
+
+
+def _samples(estimator: Estimator) -> bool:
+    return "dropout_logits" in estimator.needs
+
+
+def _with_flags(command: list[str] | None, chosen: dict[str, Any]) -> list[str] | None:
+    """The command that repeats the run with these settings. The demo takes none of SUE's."""
+    if not command or command[1] == "demo":
+        return command
+    flags = flags_of(chosen)
+    return [word for word in command if not word.startswith(tuple(f.partition("=")[0] + "=" for f in flags))] + flags
+
+
+def _numbers(given: Numbers, flag: str, kind: type) -> list[Any]:
+    try:
+        values = pd.to_numeric(pd.Series(given.split(",") if isinstance(given, str) else np.ravel(given))).tolist()
+        if values and all(kind(value) == value for value in values):
+            return sorted({kind(value) for value in values})
+    except (ValueError, OverflowError):
+        pass
+    raise UserError(f"{flag} must be {'whole ' * (kind is int)}numbers with commas between them, not '{given}'.")

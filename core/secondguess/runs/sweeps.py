@@ -1,0 +1,90 @@
+"""What a sweep found: its cells, its choice, and those in sentences."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from secondguess.phrasing import count
+from secondguess.runs.recommendation import MIN_DEV_ERRORS
+
+if TYPE_CHECKING:
+    from secondguess.runs.run import Run
+
+SUE_SETTINGS = ("sue_penalty", "sue_atoms", "sue_share")
+COLUMNS = ("estimator", *SUE_SETTINGS, "mc_passes", "dev_e_aurc", "test_e_aurc", "skipped")
+
+
+def cell_table(run: Run) -> pd.DataFrame:
+    store = run.store()
+    table = pd.DataFrame(store["sweep"].info["cells"] if "sweep" in store else [], columns=COLUMNS)
+    kinds = dict.fromkeys(("sue_penalty", "sue_share", "dev_e_aurc", "test_e_aurc"), "float64")
+    table = table.astype(kinds | {"sue_atoms": "Int64", "mc_passes": "Int64"}).fillna({"skipped": ""})
+    tried = table[table["dev_e_aurc"].notna()]
+    best = tried.groupby("estimator")["dev_e_aurc"].idxmin() if run.recommendation.dev_e_aurc else []
+    return table.assign(chosen=table.index.isin(best))
+
+
+def chosen_settings(run: Run) -> dict[str, Any]:
+    """As `analyze` takes them. The MC estimators share their passes, so the best of them on dev settles T."""
+    chosen, settings = run.sweep[run.sweep["chosen"]].sort_values("dev_e_aurc", kind="stable"), dict[str, Any]()
+    for cell in chosen.to_dict("records"):
+        names = SUE_SETTINGS if cell["estimator"] == "sue" else ("mc_passes",)
+        settings = {name: cell[name] for name in names} | settings
+    return settings
+
+
+def is_adopted(run: Run) -> bool:
+    return chosen_settings(run).items() <= run.manifest["settings"].items()
+
+
+def summary(run: Run) -> dict[str, Any]:
+    cells = run.sweep.astype(object).where(run.sweep.notna(), None).to_dict("records")
+    chosen = chosen_settings(run)
+    return {"run": run.name, "chosen": chosen, "adopted": bool(chosen) and is_adopted(run), "cells": cells}
+
+
+def findings(run: Run) -> list[str]:
+    cells, sentences = run.sweep, []
+    if not run.recommendation.dev_e_aurc:
+        errors = count(run.recommendation.dev_errors, "error")
+        sentences.append(
+            f"No setting is chosen: that takes {MIN_DEV_ERRORS} errors and as many correct rows on dev, and there "
+            f"are {errors} in {count(run.split_sizes['dev'], 'row')}."
+        )
+    for cell in cells[cells["chosen"] & (cells["estimator"] == "sue")].itertuples():
+        tried = cells[(cells["estimator"] == "sue") & cells["dev_e_aurc"].notna()]
+        own = run.estimators.get("sue") if not is_adopted(run) else None
+        sentences.append(
+            f"On dev, SUE does best at {describe(cell)}. On the test rows that gives an e-AURC ×100 of "
+            f"{100 * cell.test_e_aurc:.2f}" + (f", against {100 * own['e_aurc']:.2f} as analysed." if own else ".")
+        )
+        if len(tried) > 2 and (tried[["dev_e_aurc", "test_e_aurc"]].nunique() > 1).all():
+            agreement = tried["dev_e_aurc"].rank().corr(tried["test_e_aurc"].rank())
+            sentences.append(
+                f"Its {len(tried):,} settings run from {100 * tried['test_e_aurc'].min():.2f} to "
+                f"{100 * tried['test_e_aurc'].max():.2f} on test, and dev ranks them with a correlation of "
+                f"{agreement:.2f}."
+            )
+    sampled = cells[cells["chosen"] & (cells["estimator"] != "sue")].nsmallest(1, "dev_e_aurc")
+    for cell in sampled.itertuples():
+        sentences.append(
+            f"Of the MC estimators, {run.estimator_name(cell.estimator)} does best on dev, at {describe(cell)}, and "
+            f"scores {100 * cell.test_e_aurc:.2f} on test."
+        )
+    skipped = cells[cells["skipped"] != ""]
+    for _, group in skipped.groupby(skipped["estimator"] == "sue"):
+        one = " For the first," if group["skipped"].nunique() > 1 else ""
+        reason = group["skipped"].iloc[0]
+        sentences.append(
+            f"{count(len(group), 'cell')} of {'SUE' if group['estimator'].iloc[0] == 'sue' else 'MC dropout'} could "
+            f"not be tried{'.' + one if one else ':'} {reason}."
+        )
+    return sentences or ["Only one setting was tried."]
+
+
+def describe(cell: Any) -> str:
+    if cell.estimator != "sue":
+        return f"T = {cell.mc_passes}"
+    return f"λ = {cell.sue_penalty:g}, K = {cell.sue_atoms} and a dictionary share of {cell.sue_share:g}"
