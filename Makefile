@@ -21,6 +21,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 benchmark: .venv/.installed-dev
+	$(PIP) --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:

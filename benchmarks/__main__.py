@@ -2,36 +2,53 @@
 
 import argparse
 import sys
+from itertools import chain
+from pathlib import Path
 
 import torch
 
-from benchmarks import coding, demo, gate, intervals, passes, raters, refusals, saliency, triplet
+from benchmarks import (
+    browsing,
+    cluster,
+    coding,
+    demo,
+    engines,
+    gate,
+    intervals,
+    large,
+    passes,
+    raters,
+    refusals,
+    saliency,
+    triplet,
+    whole,
+)
+from benchmarks.results import print_results
 
-NAMES = ("passes", "triplet", "coding", "saliency", "raters", "intervals", "promises", "score", "refusals", "demo")
+BENCHMARKS = {
+    "passes": lambda: passes.measure(options.rows, options.device),
+    "engines": engines.measure,
+    "whole": lambda: whole.measure(options.rows),
+    "triplet": lambda: triplet.measure(options.rows, options.device),
+    "coding": lambda: coding.measure(options.device),
+    "large": large.measure,
+    "browsing": lambda: browsing.measure(options.workspace),
+    "cluster": cluster.measure,
+    "saliency": lambda: saliency.measure(options.device),
+    "raters": lambda: raters.measure(options.device),
+    "intervals": intervals.measure,
+    "promises": gate.promises,
+    "score": lambda: gate.cost(options.device),
+    "refusals": refusals.measure,
+    "demo": lambda: demo.measure(options.device),
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("--only", choices=NAMES)
-parser.add_argument("--rows", type=int, help="time the passes on only the first rows")
+parser.add_argument("--only", choices=BENCHMARKS, nargs="+", default=list(BENCHMARKS))
+parser.add_argument("--rows", type=int, help="time the passes on only so many rows")
 parser.add_argument("--device", default="auto")
+parser.add_argument("--workspace", type=Path, help="where `browsing` keeps its two runs, so that a repeat is quick")
 options = parser.parse_args()
 
-benchmarks = {
-    "passes": passes.measure(options.rows, options.device),
-    "triplet": triplet.measure(options.rows, options.device),
-    "coding": coding.measure(options.device),
-    "saliency": saliency.measure(options.device),
-    "raters": raters.measure(options.device),
-    "intervals": intervals.measure(),
-    "promises": gate.promises(),
-    "score": gate.cost(options.device),
-    "refusals": refusals.measure(),
-    "demo": demo.measure(options.device),
-}
 print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")
-print("| Figure | Measured | Target |\n| --- | --- | --- |")
-all_met = True
-for name in [options.only] if options.only else benchmarks:
-    for result in benchmarks[name]:
-        print(f"| {result.name} | {result.measured} | {result.target}{'' if result.met else ' (missed)'} |", flush=True)
-        all_met &= result.met
-sys.exit(not all_met)
+sys.exit(not print_results(chain.from_iterable(BENCHMARKS[name]() for name in options.only)))

@@ -41,7 +41,7 @@ def run_tests() -> bool:
     return subprocess.run(command, cwd=ROOT, env=environment, check=False).returncode == 0
 
 
-def stand_in() -> tuple[Any, Any]:
+def stand_in(**sizes: int) -> tuple[Any, Any]:
     """BERT-base with random weights, which take as long as trained ones. Its bias keeps it from close calls."""
     vocabulary = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", *(f"w{number}" for number in range(WORDS))]
     backend = Tokenizer(models.WordPiece({word: i for i, word in enumerate(vocabulary)}, unk_token="[UNK]"))
@@ -49,7 +49,7 @@ def stand_in() -> tuple[Any, Any]:
     backend.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 1))
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="[PAD]", model_max_length=512)
     torch.manual_seed(0)
-    model = transformers.BertForSequenceClassification(transformers.BertConfig()).eval()
+    model = transformers.BertForSequenceClassification(transformers.BertConfig(**sizes)).eval()
     model.classifier.bias.data[0] = 3.0
     return model, tokenizer
 

@@ -27,8 +27,8 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     return sorted(seconds)[repeats // 2], result
 
 
-def speed_up(name: str, baseline: float, ours: float, target: float | None) -> Result:
-    measured = f"{baseline / ours:.1f}x ({baseline:.3g} s against {ours:.3g} s)"
+def speed_up(name: str, baseline: float, ours: float, target: float | None, *, digits: int = 1) -> Result:
+    measured = f"{baseline / ours:.{digits}f}x ({baseline:.3g} s against {ours:.3g} s)"
     return (
         Result(name, measured) if target is None else Result(name, measured, f"{target:g}x", baseline / ours >= target)
     )

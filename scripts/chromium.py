@@ -1,26 +1,15 @@
-"""Finding, getting and launching the Chromium that the browser tests and the screenshots use."""
+"""Getting the Chromium that the browser tests and the screenshots use."""
 
 import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
-from playwright.sync_api import Browser, Playwright, sync_playwright
+from playwright.sync_api import sync_playwright
 
-NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+from secondguess.presenting.printer import find, launch
 
-
-def find(playwright: Playwright) -> str | None:
-    """The one on PATH, or else Playwright's own. Ubuntu's can be a stub that only asks for a snap."""
-    for path in (*map(shutil.which, NAMES), playwright.chromium.executable_path):
-        if path and Path(path).is_file() and subprocess.run([path, "--version"], capture_output=True).returncode == 0:
-            return path
-    return None
-
-
-def launch(playwright: Playwright) -> Browser:
-    return playwright.chromium.launch(executable_path=find(playwright), args=["--disable-background-networking"])
+__all__ = ["ensure", "find", "launch"]
 
 
 def ensure() -> None:

@@ -19,8 +19,10 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """In parallel, a file stays in one process, and the longest start first. Servers would race for a free port."""
-    groups = dict.fromkeys(("test_browser", "test_cli", "test_launching", "test_study_browser"), "servers")
-    groups |= {"test_demo": "demo", "test_faults": "faults"}
+    groups = dict.fromkeys(
+        ("test_browser", "test_cli", "test_launching", "test_study_browser", "test_report_browser"), "servers"
+    )
+    groups |= {"test_demo": "demo", "test_faults": "faults", "test_ray": "ray"}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(groups.get(item.path.stem, item.path.stem)))
     items.sort(key=lambda item: item.path.stem not in groups)
@@ -105,10 +107,22 @@ def explained_run(finished_explained_run, workspace):
 
 
 @pytest.fixture(scope="session")
-def study_workspace(tmp_path_factory, finished_run, tatu_folder, data_file):
+def finished_tatu_run(tmp_path_factory, tatu_folder, data_file):
+    folder = tmp_path_factory.mktemp("trusted")
+    return secondguess.analyze(tatu_folder, data_file, name="trusted", mc_passes=0, workspace=folder, progress=False)
+
+
+@pytest.fixture
+def tatu_run(finished_tatu_run, workspace):
+    """The run `trusted`: a TATU model on the rows of `reviews`."""
+    return secondguess.Run(shutil.copytree(finished_tatu_run.folder, workspace / "cached_runs" / "trusted"))
+
+
+@pytest.fixture(scope="session")
+def study_workspace(tmp_path_factory, finished_run, finished_tatu_run):
     folder = tmp_path_factory.mktemp("studies")
-    shutil.copytree(finished_run.folder, folder / "cached_runs" / "reviews")
-    secondguess.analyze(tatu_folder, data_file, name="trusted", mc_passes=0, workspace=folder, progress=False)
+    for run in (finished_run, finished_tatu_run):
+        shutil.copytree(run.folder, folder / "cached_runs" / run.name)
     for name, design in (("blind", "single"), ("sides", "pair")):
         secondguess.study.create(name, samples.CONDITIONS, texts=12, design=design, workspace=folder, progress=False)
     return folder

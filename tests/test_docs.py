@@ -68,3 +68,9 @@ def test_the_example_estimator_works():
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists()
+
+
+def test_the_presenting_example_runs(run, tatu_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len(run_examples("docs/presenting.md", run=run, other=tatu_run)["chart"].data) == 2
+    assert "The texts are left out" in (tmp_path / "report.html").read_text()

@@ -1,9 +1,10 @@
 """See where a text classifier is confidently wrong, why, and which predictions to hand to a person.
 
 Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `import_`, `train`, `attack`,
-`explain`, `review`, `gate`, `score`, `list`, `show`, `delete`, `export` and `serve`. `load` gives a model that returns
-prediction, uncertainty and saliency together, or a gate that accepts or defers. `secondguess.estimators` and
-`secondguess.metrics` work on plain arrays, and `secondguess.study` has the commands for rating studies.
+`explain`, `sweep`, `review`, `gate`, `score`, `compare`, `figure`, `report`, `list`, `show`, `delete`, `export` and
+`serve`. `load` gives a model that returns prediction, uncertainty and saliency together, or a gate that accepts or
+defers. `secondguess.estimators` and `secondguess.metrics` work on plain arrays, and `secondguess.study` has the
+commands for rating studies.
 """
 
 import importlib
@@ -20,11 +21,15 @@ if TYPE_CHECKING:
     from secondguess.commands.gates import gate, score
     from secondguess.commands.importing import import_
     from secondguess.commands.models import load, train
+    from secondguess.commands.presenting import compare, figure, report
     from secondguess.commands.sweeps import sweep
     from secondguess.gating.certificate import Certificate
     from secondguess.judgements.review import Review
     from secondguess.pipeline.gate import Decision, Gate
+    from secondguess.presenting.exhibit import Exhibit
+    from secondguess.runs.comparison import Comparison
     from secondguess.runs.run import Run
+    from secondguess.runs.tables import Table
     from secondguess.saliency.maps import SaliencyMap
     from secondguess.tatu.output import Training
     from secondguess.tatu.triplet import Triplet, TrustModel
@@ -32,12 +37,15 @@ if TYPE_CHECKING:
 # `list` is left out so that a star import does not hide the built-in.
 __all__ = [
     "Certificate",
+    "Comparison",
     "Decision",
+    "Exhibit",
     "Gate",
     "NotEnoughDataError",
     "Review",
     "Run",
     "SaliencyMap",
+    "Table",
     "Training",
     "Triplet",
     "TrustModel",
@@ -45,16 +53,19 @@ __all__ = [
     "__version__",
     "analyze",
     "attack",
+    "compare",
     "delete",
     "demo",
     "estimators",
     "explain",
     "export",
+    "figure",
     "gate",
     "import_",
     "inspect",
     "load",
     "metrics",
+    "report",
     "review",
     "score",
     "serve",
@@ -68,6 +79,10 @@ _HOMES = {
     "commands.analysis": ("analyze", "attack", "demo", "explain"),
     "commands.browsing": ("delete", "export", "inspect", "list", "review", "serve", "show"),
     "commands.importing": ("import_",),
+    "commands.presenting": ("compare", "figure", "report"),
+    "presenting.exhibit": ("Exhibit",),
+    "runs.comparison": ("Comparison",),
+    "runs.tables": ("Table",),
     "commands.sweeps": ("sweep",),
     "commands.gates": ("gate", "score"),
     "gating.certificate": ("Certificate",),

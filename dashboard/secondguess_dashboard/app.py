@@ -6,6 +6,7 @@ import streamlit as st
 
 from secondguess import access
 from secondguess.errors import UserError, explanation
+from secondguess.presenting.pages import STATIC
 from secondguess.runs.manifest import Part
 from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.widgets import frame, text
@@ -20,7 +21,9 @@ PAGES = {
     "calibration": ("Calibration", "balance", "Does 90% mean 90%?"),
     "risk": ("Risk and coverage", "show_chart", "Which predictions should go to a person?"),
     "try_it": ("Try it", "edit", "What happens if I change the text?"),
+    "compare": ("Compare", "compare_arrows", "How do these runs differ?"),
     "studies": ("Studies", "groups", "What did the experts find helpful?"),
+    "report": ("Report", "keep", "What should others see?"),
     "new_analysis": ("New analysis", "add_circle", "How does a model do on my file?"),
 }
 NEEDS: dict[str, list[Part]] = {
@@ -30,11 +33,12 @@ NEEDS: dict[str, list[Part]] = {
     "risk": ["labels"],
     "try_it": ["model"],
 }
-RUNLESS, STARTING_WORK = ("studies", "new_analysis"), ("try_it", "new_analysis")
+RUNLESS, STARTING_WORK = ("compare", "studies", "report", "new_analysis"), ("try_it", "new_analysis")
 
 st.set_page_config(page_title="secondguess", page_icon=ASSETS / "icon.svg", layout="wide")
 st.logo(ASSETS / "icon.svg")
 st.html(ASSETS / "style.css")
+st.html(STATIC / "text.css")
 
 pages = [
     st.Page(f"views/{name}.py", title=title, icon=f":material/{icon}:")
@@ -43,8 +47,12 @@ pages = [
 ]
 page = st.navigation(pages, position="top")
 name, question = next((name, question) for name, (title, _, question) in PAGES.items() if title == page.title)
+st.session_state[view_state.PAGE] = name
 try:
-    if frame.runless_header(question) if name in RUNLESS else frame.header(question):
+    if name == "report" and "slide" in st.query_params:
+        st.html(ASSETS / "presenting.css")
+        page.run()
+    elif frame.runless_header(question) if name in RUNLESS else frame.header(question):
         view_state.follow()
         for part in NEEDS.get(name, []):
             cache.current_run().require(part, "This page")

@@ -16,6 +16,7 @@ from secondguess.judgements.results import StudyResults
 from secondguess.judgements.review import Review
 from secondguess.judgements.study import Study
 from secondguess.runs import saliency_reports
+from secondguess.runs.comparison import Comparison
 from secondguess.runs.manifest import MANIFEST
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Workspace
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 RUN_KEY = "run"
 MAX_MODELS = 3
 
+_runs: "WeakValueDictionary[object, Run]" = WeakValueDictionary()
 _loaded: "WeakValueDictionary[str, LiveModel]" = WeakValueDictionary()
 
 
@@ -50,6 +52,11 @@ def all_runs() -> list[Run]:
         with suppress(UserError):
             found.append(_glance(str(workspace.folder(name)), stamp(workspace.folder(name))))
     return found
+
+
+def comparison(names: list[str], *, seeds: bool) -> Comparison:
+    folders = [Workspace().existing_folder(name) for name in names]
+    return _comparison([(str(folder), stamp(folder)) for folder in folders], seeds)
 
 
 def shifted_rows(run: Run, key: str) -> pd.DataFrame:
@@ -95,13 +102,23 @@ def stamp(run_folder: Path) -> tuple[int, int] | None:
 
 @st.cache_resource(max_entries=4, show_spinner=False)
 def _open(folder: str, stamp: tuple[int, int] | None) -> Run:
-    return Run(folder)
+    return _shared(folder, stamp)
+
+
+def _shared(folder: str, stamp: tuple[int, int] | None) -> Run:
+    """The one copy, for as long as anything holds it."""
+    return _runs.get((folder, stamp)) or _runs.setdefault((folder, stamp), Run(folder))
 
 
 @st.cache_resource(max_entries=200, show_spinner=False)
 def _glance(folder: str, stamp: tuple[int, int] | None) -> Run:
     """Apart from `_open`, so that it pushes out no run whose rows are loaded."""
     return Run(folder)
+
+
+@st.cache_resource(max_entries=2, show_spinner=False)
+def _comparison(runs: list[tuple[str, tuple[int, int] | None]], seeds: bool) -> Comparison:
+    return Comparison([_shared(*run) for run in runs], seeds=seeds)
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

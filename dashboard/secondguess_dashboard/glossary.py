@@ -9,6 +9,15 @@ HELP = {
     "macro_f1": (
         "The mean of the classes' F1 scores, so that a rare class counts as much as a common one. Higher is better."
     ),
+    "sweep_grid": (
+        "SUE's e-AURC at each penalty λ, number of atoms K and share of the calibration rows for the dictionary. Lower "
+        "and darker is better. The frame marks the best on dev, and a dash a cell that the data is too small for."
+    ),
+    "sweep_scatter": "A point for each setting. Where they rise along a line, choosing on dev is a good guide.",
+    "seeds": (
+        "Runs on the same data count as seeds of one model if `train` made them from one base with the same options, "
+        "or if their models' names are the same but for a part like seed7."
+    ),
     "precision": "Of the rows predicted as this class, the share that are. Higher is better.",
     "recall": "Of the rows of this class, the share that the model finds. Higher is better.",
     "majority_recall": (

@@ -1,13 +1,16 @@
 """The parts of a view that live in the URL, and what becomes of them when something else changes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import streamlit as st
+
+from secondguess.runs.run import Run
+from secondguess_dashboard import cache
 
 SELECTION = ("row", "bin", "page", "texts_page")
 LINKED_CONDITIONS = ("atom", "length", "region")
 """Filters that other pages set, and that have no widget."""
-DESTINATION = "destination"
+DESTINATION, SUBJECT, PAGE, NEWS = "destination", "subject", "open_page", "news_to_tell"
 COLUMN_CONDITIONS: dict[str, Any] = {"is": [], "contains": "", "min": None, "max": None}
 # The widgets whose choices come from the run, with their defaults.
 RUN_CHOICES: dict[str, Any] = {
@@ -15,7 +18,28 @@ RUN_CHOICES: dict[str, Any] = {
 }
 USUAL_ESTIMATOR = "usual_estimator"
 """The default of the page that is open."""
+PINNABLE_PAGES = ("overview", "failures", "atoms", "saliency", "calibration", "risk", "compare", "studies")
+"""Those whose address brings back what was pinned."""
 RUN_WIDGETS = ("variant", "shift", "probabilities", "method", "beside", "words_by")
+
+
+class Subject(NamedTuple):
+    """What a page is about, and how to get back to it."""
+
+    runs: list[Run]
+    study: str | None
+    view: dict[str, Any]
+
+
+def be_about(runs: list[Run], study: str | None = None) -> None:
+    """Only names are kept, so that a viewer who has left holds no run in memory."""
+    st.session_state[SUBJECT] = [run.name for run in runs], study
+
+
+def subject() -> Subject:
+    names, study = st.session_state[SUBJECT]
+    view = {"page": st.session_state[PAGE], "query": {key: st.query_params.get_all(key) for key in st.query_params}}
+    return Subject(list(map(cache.named_run, names)), study, view)
 
 
 def whole_number(key: str) -> int | None:
@@ -36,6 +60,8 @@ def open_run(name: str) -> None:
 
 
 def follow() -> None:
+    if news := st.session_state.pop(NEWS, None):
+        st.toast(news, icon=":material/check:")
     if destination := st.session_state.pop(DESTINATION, None):
         st.switch_page(f"views/{destination[0]}.py", query_params=destination[1])
 

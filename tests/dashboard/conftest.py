@@ -1,4 +1,5 @@
 import os
+import shutil
 from urllib.parse import urlsplit
 
 import pytest
@@ -6,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import secondguess
 from scripts import chromium
+from tests.samples import free_port
 
 expect.set_options(timeout=60_000)
 
@@ -32,7 +34,26 @@ def page(browser):
     assert alerts == []
 
 
+@pytest.fixture(scope="session")
+def shared_dashboard(tmp_path_factory):
+    """Starting one for each test would take longer than the tests."""
+    folder = tmp_path_factory.mktemp("served")
+    with secondguess.serve(browser=False, wait=False, workspace=folder, port=free_port()) as dashboard:
+        yield folder, dashboard.url
+
+
+@pytest.fixture(autouse=True)
+def workspace(workspace, request, monkeypatch):
+    """A test that asks for `url` works in that dashboard's folder, emptied."""
+    if "url" not in request.fixturenames:
+        return workspace
+    folder, _ = request.getfixturevalue("shared_dashboard")
+    shutil.rmtree(folder)
+    folder.mkdir()
+    monkeypatch.setenv("SECONDGUESS_WORKSPACE", str(folder))
+    return folder
+
+
 @pytest.fixture
-def url():
-    with secondguess.serve(browser=False, wait=False) as dashboard:
-        yield dashboard.url
+def url(shared_dashboard):
+    return shared_dashboard[1]

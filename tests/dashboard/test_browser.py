@@ -149,8 +149,7 @@ def test_a_calibration_bin_lists_its_rows_and_leads_to_one(page, run, url):
     expect(page.locator(".sg-passage")).to_have_text(surest_error["text"].item())
 
 
-def test_an_attack_shows_as_diffs_and_another_run_starts_afresh(page, run, url, toy_attack, tatu_folder, data_file):
-    secondguess.analyze(tatu_folder, data_file, name="trusted", mc_passes=0)
+def test_an_attack_shows_as_diffs_and_another_run_starts_afresh(page, run, url, toy_attack, tatu_run):
     secondguess.attack(run, rows=40)
     page.goto(f"{url}/calibration?run=reviews")
     expect(page.locator(".sg-diff ins").first).to_have_text(re.compile("grey|plain|usual|again"))

@@ -13,12 +13,12 @@ from hypothesis import strategies as some
 
 import secondguess
 from secondguess.model import loading
+from secondguess.presenting.shading import passage_cuts
 from secondguess.runs import saliency_reports
 from secondguess.runs.maps import MapStore
 from secondguess.runs.storage import write_json
 from secondguess.words import word_spans
 from secondguess_dashboard import cache
-from secondguess_dashboard.widgets.maps import passage_cuts
 from tests.dashboard.test_pages import errors_of, figure, markup, numbers, visit, words
 from tests.samples import reviews, save, tiny_model
 

@@ -8,6 +8,7 @@ from sklearn.linear_model import Lasso
 from secondguess import UserError
 from secondguess.arrays import to_numpy, unit_rows
 from secondguess.estimators import learn_dictionary, sparse_codes
+from secondguess.estimators.sparse.lasso import solve
 
 
 def near_parallel(rows, width, seed):
@@ -96,3 +97,17 @@ def test_dictionary_is_as_good_as_scikit_learns():
     )
     ours = learn_dictionary(rows, atoms=20, penalty=0.1)
     assert objective(rows, ours, 0.1) <= 1.01 * objective(rows, theirs.components_, 0.1)
+
+
+@pytest.mark.parametrize(("atoms", "width"), [(12, 30), (40, 6)])
+def test_any_guess_leads_to_the_same_optimum(atoms, width):
+    generator = np.random.default_rng(0)
+    rows, dictionary = generator.normal(size=(80, width)), generator.normal(size=(atoms, width))
+    dictionary[1] = dictionary[0]
+    guess = generator.random((80, atoms)) * (generator.random((80, atoms)) < 0.5)
+    warm, cold = (
+        solve(dictionary @ dictionary.T, rows @ dictionary.T, 0.3, guess),
+        sparse_codes(rows, dictionary, penalty=0.3),
+    )
+    np.testing.assert_allclose(warm @ dictionary, cold @ dictionary, atol=1e-8)
+    np.testing.assert_allclose(warm.sum(axis=1), cold.sum(axis=1), atol=1e-8)

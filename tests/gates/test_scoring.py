@@ -31,7 +31,7 @@ KILLED_AT_THE_THIRD_PIECE = """
 import os, signal, sys, secondguess
 from secondguess.pipeline import file_scoring, model_work
 file_scoring.PIECE_ROWS, save = 50, model_work.save_shard
-model_work.save_shard = lambda path, rows: os.kill(os.getpid(), signal.SIGKILL) if path.stem == "2" else save(path, rows)
+model_work.save_shard = lambda at, rows: os.kill(os.getpid(), signal.SIGKILL) if at.stem == "2" else save(at, rows)
 secondguess.score(*sys.argv[1:3], out=sys.argv[3])
 """
 
@@ -237,3 +237,16 @@ def test_a_damaged_or_newer_gate_is_refused(gate, tmp_path):
     (folder / "gate.json").write_text('{"format_version": 99}')
     with pytest.raises(UserError, match="Upgrade secondguess"):
         secondguess.load(folder)
+
+
+def test_a_folder_gets_shards_in_order_and_only_shards_are_replaced(gate, tmp_path, monkeypatch):
+    monkeypatch.setattr(file_scoring, "PIECE_ROWS", 10)
+    monkeypatch.setattr("secondguess.runs.export.PIECES_PER_SHARD", 2)
+    score(gate, reviews(90), tmp_path / "shards")
+    score(gate, reviews(45), tmp_path / "shards")
+    score(gate, reviews(45), tmp_path / "one.parquet")
+    assert len(list((tmp_path / "shards").iterdir())) == 3
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "shards"), pd.read_parquet(tmp_path / "one.parquet"))
+    (tmp_path / "shards" / "notes.txt").write_text("mine")
+    with pytest.raises(UserError, match="Cannot write shards"):
+        score(gate, reviews(5), tmp_path / "shards")

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from secondguess import UserError, metrics
+from secondguess.metrics import selective
 from secondguess.metrics.bootstrap import resample_counts
 
 tied_rows = st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=1, max_size=40)
@@ -100,3 +101,17 @@ def test_an_operating_point_is_what_its_threshold_gives(rows, coverage):
 def test_bad_arrays_are_refused(uncertainty, errors):
     with pytest.raises(UserError):
         metrics.aurc(uncertainty, errors)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.parametrize("error_rate", [0.0, 0.002, 0.3])
+def test_the_compiled_bootstrap_gives_what_the_general_one_does(monkeypatch, grouped, error_rate):
+    generator = np.random.default_rng(0)
+    errors = generator.random(1200) < error_rate
+    scores = [errors + generator.normal(size=1200), generator.integers(7, size=1200) + errors, np.zeros(1200)]
+    options = {"groups": generator.zipf(1.5, 1200) % 500 if grouped else None, "baseline": scores[0], "resamples": 60}
+    compiled = selective.compare_rankings(scores, errors, **options)
+    monkeypatch.setattr(selective, "COMPILED_FROM_ROWS", 10**9)
+    for values, found in zip(scores, compiled, strict=True):
+        for name, expected in selective.selective_metrics(values, errors, **options).items():
+            np.testing.assert_allclose(found[name], expected, atol=1e-12)

@@ -191,3 +191,12 @@ def test_the_dashboard_ends_when_its_command_is_killed():
         for _ in range(200):
             socket.create_connection(("127.0.0.1", port)).close()
             time.sleep(0.1)
+
+
+def test_help_and_list_import_no_torch(run):
+    for argument in ("--help", "list"):
+        result = run_command(argument, PYTHONPROFILEIMPORTTIME="1")
+        assert result.returncode == 0
+        assert not {"torch", "transformers", "ray"} & {
+            line.split("|")[-1].strip() for line in result.stderr.splitlines()
+        }

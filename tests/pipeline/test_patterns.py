@@ -1,3 +1,7 @@
+import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,3 +110,11 @@ def test_a_region_survives_the_url_and_holds_what_it_surrounds():
     assert Region.parse(str(box)).holds(points).tolist() == [True, True, False]
     assert Region.parse(str(triangle)).holds(points).tolist() == [True, False, False]
     assert [Region.parse(text) for text in ("", "pca_1_2", "pca_a", "x_0_0_0_1_1_1", "pca" + "_nan" * 6)] == [None] * 5
+
+
+def test_viewers_who_ask_at_once_share_one_answer(run, monkeypatch):
+    calls, table = [], atoms.atom_table
+    monkeypatch.setattr(atoms, "atom_table", lambda run: calls.append(1) or time.sleep(0.1) or table(run))
+    with ThreadPoolExecutor(10) as pool:
+        assert len({id(found) for found in pool.map(lambda _: run.atoms, range(10))}) == len(calls) == 1
+    assert pickle.loads(pickle.dumps(run)).atoms.equals(run.atoms)

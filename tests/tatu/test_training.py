@@ -15,7 +15,7 @@ from secondguess.model.card import hash_rows
 from secondguess.tatu.batches import TOKEN_BUDGETS, epoch_batches, within_budget
 from secondguess.tatu.options import TrainingOptions
 from secondguess.tatu.trainer import Trainer
-from tests.samples import CLASSES, DEVICES, plain_logits, reviews, run_command, save, tiny_model
+from tests.samples import free_port, CLASSES, DEVICES, plain_logits, reviews, run_command, save, tiny_model
 
 FRESH = reviews(200, seed=99, negated=0)
 
@@ -203,9 +203,9 @@ def test_two_processes_train_the_model_that_one_does(train, tmp_path, training_r
     model, tokenizer = tiny_model(hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
     base = save(tmp_path / "base", model, tokenizer)
     training_rows.to_csv(tmp_path / "rows.csv", index=False)
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", f"--main_process_port={free_port()}"]
     command = [
-        "--nproc-per-node=2",
+        "--num_processes=2",
         "-m",
         "secondguess",
         "train",

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import secondguess
-from secondguess.cli import analysis, decisions, printing, studies, training
+from secondguess.cli import analysis, decisions, presenting, printing, studies, training
 from secondguess.cli import options as o
 
 app = typer.Typer(
@@ -40,6 +40,8 @@ for command in (analysis.demo, analysis.analyze, training.train, analysis.attack
 app.command("import")(analysis.import_arrays)
 for decision in (decisions.review, decisions.gate, decisions.score):
     app.command()(decision)
+for shown in (presenting.sweep, presenting.compare, presenting.figure, presenting.report):
+    app.command()(shown)
 app.add_typer(studies.app, name="study")
 
 

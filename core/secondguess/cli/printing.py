@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -194,13 +194,15 @@ def heading(title: str) -> Text:
     return Text(_printable(f"\n{title}"), style="bold")
 
 
-def table(headers: list[str], lines: Iterable[Iterable[str]]) -> Table:
+def table(headers: list[str], lines: Iterable[Iterable[str]], *, bold: Container[tuple[int, int]] = ()) -> Table:
     """A header that starts with > is for a right-aligned column."""
     found = Table(box=box.SIMPLE_HEAD)
     for header in headers:
-        found.add_column(header.lstrip(">"), justify="right" if header.startswith(">") else "left", overflow="fold")
-    for line in lines:
-        found.add_row(*(Text(_printable(cell)) for cell in line))
+        found.add_column(
+            Text(_printable(header.lstrip(">"))), justify="right" if header.startswith(">") else "left", overflow="fold"
+        )
+    for y, line in enumerate(lines):
+        found.add_row(*(Text(_printable(cell), "bold" * ((y, x) in bold)) for x, cell in enumerate(line)))
     return found
 
 

@@ -10,9 +10,10 @@ from secondguess.data.options import ReadOptions, Source
 from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database, StorageError
+from secondguess.judgements.pins import all_pins
 from secondguess.judgements.review import Review
 from secondguess.judgements.study import studies_holding
-from secondguess.phrasing import listing
+from secondguess.phrasing import count, listing
 from secondguess.progress import console
 from secondguess.runs.export import write_table
 from secondguess.runs.run import Run
@@ -63,9 +64,14 @@ def delete_run(run: str, workspace: Folder) -> list[str]:
     space.delete(run)
     try:
         studies = studies_holding(Database(space.root), run, texts)
+        pinned = sum(run in pin.runs for pin in all_pins(Database(space.root)))
     except StorageError as error:
         console.print(f"Warning: a study may still hold texts of this run. {error}", style="yellow")
         return []
+    if pinned:
+        console.print(
+            f"Warning: {count(pinned, 'pin')} of this run, texts included, stay on the Report page.", style="yellow"
+        )
     if studies:
         console.print(
             f"Warning: texts of this run stay in the {'study' if len(studies) == 1 else 'studies'} "
@@ -85,9 +91,7 @@ def export(run: str | Run, out: str | Path, *, workspace: Folder = None) -> Path
 def review(run: str | Run, *, out: str | Path | None = None, workspace: Folder = None) -> Review:
     """The marks on a run's rows, to read, add to and export. With `out`, the corrected data is written there."""
     opened = Workspace(workspace).open(run)
-    # A run that is given as an object lies in a workspace of its own.
-    in_workspace = workspace is None and opened.folder.parent.name == "cached_runs"
-    found = Review(Database(opened.folder.parent.parent if in_workspace else Workspace(workspace).root), opened)
+    found = Review(Database(Workspace.of(opened, workspace).root), opened)
     if out is not None:
         found.export(out)
     return found

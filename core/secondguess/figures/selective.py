@@ -35,7 +35,8 @@ def risk_coverage_curves(
             zorder=1 if key == chosen else 0,
             hovertemplate="%{y:.1%}",
         )
-    figure.add_vrect(x0=coverage, x1=1, fillcolor=translucent(GREY, 0.14), line_width=0, layer="below")
+    if coverage < 1:
+        figure.add_vrect(x0=coverage, x1=1, fillcolor=translucent(GREY, 0.14), line_width=0, layer="below")
     if coverage <= 0.88:
         figure.add_annotation(
             x=(1 + coverage) / 2, y=1, yref="paper", yanchor="top", text="To a person", showarrow=False

@@ -6,11 +6,20 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from secondguess.figures.style import BLUE, GREY, MARKERS, add_interval, add_margin_note, finish, literal, named_axis
+from secondguess.figures.style import (
+    BLUE,
+    GREY,
+    MARKERS,
+    SERIES_COLOURS,
+    add_interval,
+    add_margin_note,
+    finish,
+    literal,
+    named_axis,
+)
 from secondguess.phrasing import signed
 
 SCALE_COLOURS = ("#C2570F", "#F0B27F", "#C4C9D1", "#8DBBE0", "#1F6AA5")
-CONDITION_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#A8743B", "#8A919C")
 
 
 def rating_distribution(table: pd.DataFrame, labels: Sequence[str]) -> go.Figure:
@@ -76,7 +85,7 @@ def helpfulness_scatter(table: pd.DataFrame, conditions: Sequence[str], *, y_tit
             y=maps["score"].tolist(),
             mode="markers",
             marker={
-                "color": CONDITION_COLOURS[number],
+                "color": SERIES_COLOURS[number],
                 "symbol": MARKERS[number % len(MARKERS)],
                 "size": 9,
                 "opacity": 0.8,

@@ -16,6 +16,8 @@ ORANGE = "#E07B28"
 AMBER = "#E6A700"
 TEAL = "#1B9E8F"
 GREY = "#8A919C"
+SERIES_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#A8743B", GREY)
+LARGE_TYPE = 18
 MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
 """So that series differ by more than their colour."""
 
@@ -93,3 +95,18 @@ def finish(figure: go.Figure, *, height: int, legend: bool = False, **layout: An
     figure.update_xaxes(automargin=True, title_standoff=12, tickfont_size=12.5)
     figure.update_yaxes(automargin=True, title_standoff=12, tickfont_size=12.5)
     return figure
+
+
+def enlarged(figure: go.Figure, *, height: int) -> go.Figure:
+    """For the back of a room."""
+    margins = {side: 1.5 * (figure.layout.margin[side] or 0) for side in "lrtb"}
+    figure.update_layout(
+        height=height, margin=margins, dragmode=False, font_size=LARGE_TYPE, legend_font_size=LARGE_TYPE
+    )
+    for update in (figure.update_xaxes, figure.update_yaxes):
+        update(tickfont_size=LARGE_TYPE, title_font_size=LARGE_TYPE + 2)
+    for kind in ("bar", "scatter"):
+        figure.for_each_trace(
+            lambda trace: trace.update(textfont_size=1.4 * (trace.textfont.size or 13)), {"type": kind}
+        )
+    return figure.update_annotations(font_size=LARGE_TYPE)

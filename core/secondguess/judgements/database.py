@@ -59,7 +59,13 @@ CREATE TABLE marks (
     label TEXT CHECK ((label IS NOT NULL) = (verdict = 'wrong_label')), note TEXT NOT NULL, time TEXT NOT NULL
 )
 """
-MIGRATIONS = (STUDIES, MARKS)
+PINS = """
+CREATE TABLE pins (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, position INTEGER NOT NULL, caption TEXT NOT NULL, exhibit TEXT NOT NULL,
+    runs TEXT NOT NULL, study TEXT, view TEXT NOT NULL, time TEXT NOT NULL
+)
+"""
+MIGRATIONS = (STUDIES, MARKS, PINS)
 """What each format adds to the one before."""
 FORMAT_VERSION = len(MIGRATIONS)
 
@@ -94,8 +100,9 @@ class Database:
             with self._transaction("BEGIN", None) if version == 0 else nullcontext(connection) as readable:
                 if version == 0:
                     _migrate(readable, 0)
-                elif version == 1:  # Reading must not change the file, which may be read-only.
-                    readable.execute(MARKS.replace("TABLE", "TEMP TABLE"))
+                else:  # Reading must not change the file, which may be read-only.
+                    for table in MIGRATIONS[version:]:
+                        readable.execute(table.replace("TABLE", "TEMP TABLE"))
                 yield readable
 
     @contextmanager

@@ -124,6 +124,13 @@ def with_counts(results: StudyResults, means: pd.DataFrame) -> pd.DataFrame:
     return means.drop(columns="counts").join(pd.DataFrame(means["counts"].tolist(), means.index, columns))
 
 
+def scale_names(results: StudyResults) -> list[str]:
+    return [
+        f"{value} {label}".replace("-", "−", value < 0)
+        for value, label in zip(results.scale, results.scale_labels, strict=True)
+    ]
+
+
 def estimates(table: pd.DataFrame) -> list[str]:
     """Each line's mean as text, with its interval if it has one."""
     return [

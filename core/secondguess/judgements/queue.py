@@ -1,13 +1,12 @@
 """The order in which a run's labels are worth checking."""
 
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 
 from secondguess.estimators import Outputs
 from secondguess.estimators.label_doubt import Doubt, doubt_labels
 from secondguess.judgements.keys import row_keys
+from secondguess.runs.memory import shared_property
 from secondguess.runs.run import Run
 
 SAMPLE_ROWS = 50
@@ -21,14 +20,14 @@ class Queue:
     def __init__(self, run: Run) -> None:
         self.run = run
 
-    @cached_property
+    @shared_property
     def keys(self) -> pd.Series:
         """Each row's key, by id."""
         rows = self.run.rows
         texts, pairs, labels = (rows[name].tolist() for name in ("text", "text_pair", "file_label"))
         return pd.Series(row_keys(texts, pairs, labels, self.run.classes), rows.index, dtype="str")
 
-    @cached_property
+    @shared_property
     def doubt(self) -> Doubt:
         run, rows = self.run, self.run.rows
         fitted, outputs = (
@@ -39,14 +38,14 @@ class Queue:
             outputs, rows["label"].to_numpy(), rows["group"].to_numpy(), fitted, seed=run.manifest["seed"]
         )
 
-    @cached_property
+    @shared_property
     def sample(self) -> pd.Index:
         """Test rows on which the model agrees with the label. The keys are hashes, so their order is a random one that
         other runs of these rows share."""
         agreeing = self.keys[self.run.is_test & ~self.run.rows["wrong"]]
         return agreeing.drop_duplicates().sort_values().index[:SAMPLE_ROWS]
 
-    @cached_property
+    @shared_property
     def order(self) -> pd.Index:
         """The ids, with one for each set of identical rows."""
         ranked = self.keys.iloc[np.argsort(-self.doubt.doubt, kind="stable")].drop_duplicates()

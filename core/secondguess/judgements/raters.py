@@ -89,6 +89,7 @@ def purge_rater(database: Database, name: str, pseudonym: str) -> None:
     with database.writing() as connection:
         study = Study(database, name, within=connection)
         connection.execute("DELETE FROM raters WHERE id = ?", (_find_rater(connection, study, pseudonym),))
+        connection.execute("DELETE FROM pins WHERE study = ?", (name,))  # A pinned chart holds their answers.
         began = int(study.raters["consented"].notna()[pseudonym])
         connection.execute("UPDATE studies SET withdrawn = withdrawn + ? WHERE id = ?", (began, study.id))
     database.compact()

@@ -163,6 +163,7 @@ def deal_turns(connection: Connection, rater: int, turns: list[Turn]) -> None:
 def purge_study(database: Database, name: str) -> None:
     with database.writing() as connection:
         connection.execute("DELETE FROM studies WHERE id = ?", (find_study(connection, name)["id"],))
+        connection.execute("DELETE FROM pins WHERE study = ?", (name,))
     database.compact()
 
 

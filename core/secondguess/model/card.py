@@ -31,6 +31,15 @@ class Card:
     row_hashes: np.ndarray
 
     @property
+    def recipe(self) -> dict[str, Any]:
+        """What the seeds of one model have in common, on any task. The rest of the schedule follows the data."""
+        options = self.record.get("options", {})
+        chosen = {
+            name: options.get(name) for name in ("learning_rate", "beta", "lambda1", "lambda2", "gamma", "as_printed")
+        }
+        return {"base": self.record.get("base", {}).get("name", "model"), "method": self.method, **chosen}
+
+    @property
     def is_tatu(self) -> bool:
         return self.method == "tatu"
 

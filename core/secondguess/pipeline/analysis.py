@@ -157,6 +157,7 @@ class _Analysis:
                 "name": source.name,
                 "revision": source.revision,
                 "method": source.card and source.card.method,
+                "recipe": source.card and source.card.recipe,
                 "temperature": source.temperature,
                 "target": source.target,
                 "weights": source.weights and {"hash": source.weights, "transformers": version("transformers")},

@@ -139,7 +139,7 @@ class Cluster:
             local = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if self._address == LOCAL else {}
             try:
                 ray.init(self._address, logging_level=logging.ERROR, log_to_driver=False, **local)
-            except (ConnectionError, RuntimeError, ValueError) as error:
+            except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
                 raise UserError(
                     f"Cannot join Ray at {self._address}: {shorten(str(error), 300)}\nRun this on a node of the "
                     "cluster, or pass --ray local."

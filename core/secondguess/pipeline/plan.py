@@ -26,11 +26,10 @@ from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
+from secondguess.runs.lineup import SPLIT_FILE_NAMES
 from secondguess.runs.manifest import NewerFormatError, Part, read_manifest
 from secondguess.runs.stages import StageSpec, find_stage
 from secondguess.runs.workspace import Workspace
-
-SPLIT_FILE_NAMES = ("all", "data", "dev", "eval", "test", "train", "val", "valid", "validation")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from secondguess.metrics.slices import compare_slices, excess_errors
 from secondguess.phrasing import count, percent
+from secondguess.runs.memory import remembered
 from secondguess.runs.sampling import one_per_group
 from secondguess.words import WORD
 
@@ -61,12 +62,14 @@ def atom_table(run: Run) -> pd.DataFrame:
     return table.rename_axis("atom").sort_values("excess_errors", ascending=False, kind="stable")
 
 
+@remembered(4)
 def rows_using(run: Run, atom: int) -> pd.Series:
     """Each row's weight on the atom, by id, heaviest first."""
     terms = run.sue_terms
     return terms.loc[terms["atom"] == atom, "weight"].sort_values(ascending=False, kind="stable")
 
 
+@remembered(4)
 def class_mix(run: Run, atom: int) -> pd.DataFrame:
     """The `correct` and `wrong` rows that use the atom, by true `class`, commonest first."""
     rows = run.rows.loc[rows_using(run, atom).index]
@@ -80,6 +83,7 @@ def title(run: Run, atom: int, words: int = 3) -> str:
     return f"Atom {atom} ({found})" if found else f"Atom {atom}"
 
 
+@remembered()
 def held_out_error_rate(run: Run) -> float:
     return float(run.rows["wrong"][run.rows["split"] != "calibration"].mean())
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from secondguess.arrays import softmax
 from secondguess.runs.geometry import Region, neighbours
+from secondguess.runs.memory import remembered
 
 if TYPE_CHECKING:
     from secondguess.runs.run import Run
@@ -49,6 +50,7 @@ class RowFilter:
     region: Region | None = None
 
 
+@remembered(16)
 def find_rows(run: Run, conditions: RowFilter, *, estimator: str, surest_first: bool = True) -> pd.Index:
     """The ids of the rows that meet the conditions, in the estimator's order."""
     rows = run.rows
@@ -61,7 +63,8 @@ def find_rows(run: Run, conditions: RowFilter, *, estimator: str, surest_first: 
     if conditions.split is not None:
         keep &= rows["split"] == conditions.split
     if conditions.search:
-        keep &= _contains(rows["text"], conditions.search) | _contains(rows["text_pair"], conditions.search)
+        found = _contains(rows["text"], conditions.search)
+        keep &= found | _contains(rows["text_pair"], conditions.search) if run.has_pairs else found
     if conditions.column is not None:
         keep &= _meets(run.other_columns[conditions.column.column], conditions.column)
     if conditions.length is not None:
@@ -71,7 +74,8 @@ def find_rows(run: Run, conditions: RowFilter, *, estimator: str, surest_first: 
     if conditions.region is not None:
         points = run.embedding_map(conditions.region.layout)
         keep &= rows.index.isin(points.index[conditions.region.holds(points)])
-    return run.scores.loc[keep, estimator].sort_values(ascending=surest_first, kind="stable").index
+    order = _order(run, estimator, surest_first)
+    return rows.index[order[keep.to_numpy()[order]]]
 
 
 def surest_errors(run: Run, most: int) -> pd.Index:
@@ -79,6 +83,7 @@ def surest_errors(run: Run, most: int) -> pd.Index:
     return find_rows(run, RowFilter(), estimator="sr")[:most]
 
 
+@remembered(50)
 def describe_column(run: Run, column: str) -> tuple[ColumnKind, list[str]]:
     """How a column is best filtered, and for a category its values, commonest first."""
     shown = as_shown(run.other_columns[column])
@@ -107,10 +112,11 @@ def row_probabilities(run: Run, row_id: int, *, top: int = 5) -> pd.DataFrame:
 
 def percentiles(run: Run, scores: pd.Series) -> pd.DataFrame:
     """Under each estimator, a text's `score` and the share of test rows that are more certain; ties count half."""
-    test = run.scores.loc[run.is_test, scores.index]
-    percentile = ((test < scores).mean() + (test <= scores).mean()) / 2
+    tested = _sorted_test_scores(run)
+    below = [tested[key].searchsorted(v) + tested[key].searchsorted(v, side="right") for key, v in scores.items()]
+    percentile = np.array(below) / (2 * run.split_sizes["test"])
     names = {"estimator": scores.index, "name": scores.index.map(run.estimator_name)}
-    return pd.DataFrame(names | {"score": scores.to_numpy(), "percentile": percentile.to_numpy()})
+    return pd.DataFrame(names | {"score": scores.to_numpy(), "percentile": percentile})
 
 
 def row_columns(run: Run, row_id: int) -> dict[str, str]:
@@ -124,6 +130,7 @@ def conflicting_rows(run: Run, row_id: int) -> pd.DataFrame:
     return row_listing(run, rows.index[(rows["text_id"] == row["text_id"]) & (rows["label"] != row["label"])])
 
 
+@remembered(64)
 def find_text(run: Run, texts: tuple[str, ...]) -> int | None:
     """The id of the first row with exactly this text and pair."""
     text, pair = (*texts, "")[:2]
@@ -153,7 +160,9 @@ def counterpart(run: Run, others: list[Run]) -> Run | None:
 
 def force_terms(run: Run, ids: pd.Index) -> pd.DataFrame:
     """The `id`, `atom`, `weight` and `contribution` of each active atom of these rows."""
-    return run.sue_terms[run.sue_terms.index.isin(ids)].reset_index(names="id")
+    terms, wanted = run.sue_terms, np.unique(ids)
+    ranges = zip(*(terms.index.searchsorted(wanted, side=side) for side in ("left", "right")), strict=True)
+    return terms.iloc[[place for start, end in ranges for place in range(start, end)]].reset_index(names="id")
 
 
 def as_shown(column: pd.Series) -> pd.Series:
@@ -162,6 +171,16 @@ def as_shown(column: pd.Series) -> pd.Series:
 
 def as_numbers(column: pd.Series) -> pd.Series:
     return pd.to_numeric(column, errors="coerce").astype(float)
+
+
+@remembered(24)
+def _order(run: Run, estimator: str, surest_first: bool) -> np.ndarray:
+    return np.argsort(run.scores[estimator].to_numpy() * (1 if surest_first else -1), kind="stable")
+
+
+@remembered()
+def _sorted_test_scores(run: Run) -> dict[str, np.ndarray]:
+    return {key: np.sort(run.scores[key].to_numpy()[run.is_test]) for key in run.scores}
 
 
 def _contains(column: pd.Series, wanted: str) -> pd.Series:

@@ -6,6 +6,7 @@ from secondguess.estimators import estimator_name
 from secondguess.metrics.selective import OperatingPoint
 from secondguess.phrasing import count, percent, shorten
 from secondguess.runs import reports
+from secondguess.runs.memory import remembered
 from secondguess.runs.recommendation import BASELINE
 from secondguess.runs.run import Run
 
@@ -65,6 +66,7 @@ def majority_baseline(run: Run) -> str:
     )
 
 
+@remembered()
 def confident_errors(run: Run) -> str:
     confidence = run.rows.loc[run.rows["wrong"], "confidence"]
     everywhere = f"all {count(len(run.rows), 'row')}"

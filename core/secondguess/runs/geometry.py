@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from secondguess.arrays import unit_rows
+from secondguess.arrays import in_pieces, take_rows, unit_rows
+from secondguess.runs.memory import remembered
 
 if TYPE_CHECKING:
     from secondguess.runs.run import Run
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
 Layout = Literal["pca", "tsne"]
 
 ROWS_PER_CHUNK = 8192
-MAP_ROWS = {"pca": 10_000, "tsne": 3_000}
+MAP_ROWS = {"pca": 6_000, "tsne": 3_000}
 """The most that are drawn. PCA places the others too, so a selection holds them."""
+FLOAT32_ERROR = 1e-5
 TSNE_WIDTH = 30
 MAX_CORNERS = 40
 
@@ -61,10 +63,11 @@ class Region(NamedTuple):
         return inside
 
 
+@remembered(2)
 def project(run: Run, layout: Layout) -> pd.DataFrame:
     """`x`, `y` and whether it is `drawn`, by id, for each row that the layout places."""
     sample = np.sort(np.random.default_rng(run.manifest["seed"]).permutation(len(run.rows))[: MAP_ROWS[layout]])
-    points = unit_rows(run.embeddings[sample].astype(np.float64))
+    points = unit_rows(take_rows(run.embeddings, sample).astype(np.float64))
     centre = points.mean(axis=0)
     axes = np.linalg.eigh((points - centre).T @ (points - centre))[1][:, ::-1]
     # An axis has no sign of its own, and a link must mean the same on every machine.
@@ -75,19 +78,34 @@ def project(run: Run, layout: Layout) -> pd.DataFrame:
         tsne = TSNE(perplexity=min(30, (len(sample) - 1) / 3), max_iter=500, random_state=0)
         flat, placed = tsne.fit_transform((points - centre) @ axes[:, :TSNE_WIDTH]).astype(np.float64), sample
     else:
-        flat = np.concatenate([(chunk - centre) @ axes[:, :2] for chunk in unit_embeddings(run)])
+        flat = np.concatenate([(chunk - centre) @ axes[:, :2] for chunk in _unit_embeddings(run)])
         placed = np.arange(len(flat))
     flat /= np.maximum(np.abs(flat).max(axis=0), 1e-12)
     return pd.DataFrame({"x": flat[:, 0], "y": flat[:, 1], "drawn": np.isin(placed, sample)}, run.rows.index[placed])
 
 
+@remembered(32)
 def neighbours(run: Run, row_id: int, most: int) -> pd.Series:
-    """The cosine similarity of the nearest rows with other texts, by id, nearest first."""
-    own = unit_rows(run.embeddings[run.rows.index.get_loc(row_id)].astype(np.float64))
-    similarity = pd.Series(np.concatenate([chunk @ own for chunk in unit_embeddings(run)]), run.rows.index)
-    return similarity[run.rows["text_id"] != run.rows.at[row_id, "text_id"]].nlargest(most)
+    """The cosine similarity of the nearest rows with other texts, by id, nearest first.
+
+    One product in float32 finds the candidates, which float64 then tells apart.
+    """
+    position, texts = run.rows.index.get_loc(row_id), run.rows["text_id"].to_numpy()
+    own = unit_rows(run.embeddings[position].astype(np.float64))
+    rough = np.asarray(run.embeddings) @ own.astype(np.float32) / _lengths(run)
+    rough[texts == texts[position]] = -np.inf
+    bar = np.partition(rough, -(rank := min(most, len(rough))))[-rank] - FLOAT32_ERROR
+    near = np.flatnonzero((rough >= bar) & np.isfinite(rough))
+    pieces = np.array_split(near, len(near) // ROWS_PER_CHUNK + 1)
+    exact = np.concatenate([unit_rows(run.embeddings[piece].astype(np.float64)) @ own for piece in pieces])
+    return pd.Series(exact, run.rows.index[near]).nlargest(most)
 
 
-def unit_embeddings(run: Run) -> Iterator[np.ndarray]:
-    for start in range(0, len(run.rows), ROWS_PER_CHUNK):
-        yield unit_rows(run.embeddings[start : start + ROWS_PER_CHUNK].astype(np.float64))
+@remembered()
+def _lengths(run: Run) -> np.ndarray:
+    squares = np.concatenate([np.einsum("ij,ij->i", piece, piece) for piece in in_pieces(run.embeddings)])
+    return np.sqrt(np.where(squares > 0, squares, 1))
+
+
+def _unit_embeddings(run: Run) -> Iterator[np.ndarray]:
+    return (unit_rows(piece.astype(np.float64)) for piece in in_pieces(run.embeddings))

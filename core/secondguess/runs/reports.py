@@ -9,6 +9,7 @@ import pandas as pd
 from secondguess import metrics
 from secondguess.metrics.calibration import Binning, assign_bins
 from secondguess.metrics.selective import OperatingPoint
+from secondguess.runs.memory import remembered
 from secondguess.runs.recommendation import NEGLIGIBLE
 from secondguess.runs.run import Run
 
@@ -49,6 +50,7 @@ def estimator_numbers(run: Run) -> pd.DataFrame:
     return pd.DataFrame(lines)
 
 
+@remembered()
 def estimator_table(run: Run) -> pd.DataFrame:
     """`estimator_numbers` as text, each figure with its 95% interval."""
     numbers = estimator_numbers(run)
@@ -62,6 +64,7 @@ def estimator_table(run: Run) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+@remembered()
 def curves(run: Run) -> pd.DataFrame:
     """The risk under each estimator, the `oracle` and a `random` order, indexed by coverage."""
     table = pd.DataFrame(
@@ -70,11 +73,13 @@ def curves(run: Run) -> pd.DataFrame:
     return table.assign(random=1 - run.evaluation["accuracy"])
 
 
+@remembered(240)
 def operating_point(run: Run, key: str, coverage: float) -> OperatingPoint:
     test = run.is_test
     return metrics.operating_point(run.scores.loc[test, key], run.rows.loc[test, "wrong"], coverage=coverage)
 
 
+@remembered()
 def class_table(run: Run) -> pd.DataFrame:
     """Precision and recall on the test split, beside those of always answering the commonest class."""
     test = run.rows[run.is_test]
@@ -86,11 +91,13 @@ def class_table(run: Run) -> pd.DataFrame:
     return table.assign(majority_recall=baseline["recall"], note=notes)
 
 
+@remembered()
 def confusion(run: Run) -> pd.DataFrame:
     test = run.rows[run.is_test]
     return metrics.confusion_counts(test["label"], test["prediction"])
 
 
+@remembered(4)
 def calibration_rows(run: Run, *, variant: str, of_class: int | None, bins: int, binning: Binning) -> pd.DataFrame:
     """Each test row's `confidence`, whether that claim came true (`correct`), and its `bin`, by id.
 
@@ -105,6 +112,7 @@ def calibration_rows(run: Run, *, variant: str, of_class: int | None, bins: int,
     return claims.assign(bin=assign_bins(claims["confidence"], bins=bins, binning=binning)[0])
 
 
+@remembered()
 def prediction_table(run: Run) -> pd.DataFrame:
     """How often each class is predicted, and how surely, commonest first."""
     table = run.rows.groupby("prediction")["confidence"].agg(rows="size", confidence="mean")
@@ -154,6 +162,17 @@ def resume_command(run: Run) -> str | None:
     options = options | {"methods": options["methods"] and ",".join(options["methods"])}
     flags = [f"--{name}={value}" for name, value in options.items() if name != "also" and value is not None]
     return command_on(run, "explain", *flags, *(f"--also={row}" for row in options["also"]))
+
+
+def sweep_command(run: Run, *flags: str) -> str | None:
+    """The command that repeats the run's sweep, if it has one."""
+    if run.sweep.empty:
+        return None
+    grid = run.stage("sweep").info["grid"]
+    values = {name: ",".join(f"{value:g}" for value in grid[name] or [0]) for name in grid}
+    return command_on(
+        run, "sweep", *(f"--{name.replace('passes', 'mc-passes')}={values[name]}" for name in grid), *flags
+    )
 
 
 def command_on(run: Run, command: str, *flags: str) -> str:

@@ -1,6 +1,5 @@
 """A stored analysis, read without a model."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from secondguess.runs.activity import read_activity
 from secondguess.runs.export import free_names
 from secondguess.runs.manifest import MANIFEST, NEEDS, Part, read_manifest
 from secondguess.runs.maps import MapStore
+from secondguess.runs.memory import shared_property
 from secondguess.runs.stages import Stage, StageStore
 from secondguess.saliency import find_method, method_name
 from secondguess.saliency.explanation import Texts
@@ -36,7 +36,6 @@ class Run:
         self.folder = Path(folder)
         self.name = self.folder.name
         self.manifest = read_manifest(self.folder)
-        self._embedding_maps: dict[str, pd.DataFrame] = {}
         try:
             self._stages = {name: Stage(self.folder, name, r) for name, r in self.manifest["stages"].items()}
             self.classes: list[str] = self.manifest.get("classes") or self._stages["outputs"].info["classes"]
@@ -59,7 +58,7 @@ class Run:
             return "complete"
         return "running" if read_activity(self.folder) else "stopped"
 
-    @cached_property
+    @shared_property
     def estimators(self) -> dict[str, dict[str, Any]]:
         """Each computed estimator's metrics on the test split, by key."""
         return {
@@ -68,12 +67,12 @@ class Run:
             if name.startswith("metrics.")
         }
 
-    @cached_property
+    @shared_property
     def recommendation(self) -> recommendation.Recommendation:
         """The `estimator` to use, chosen on the dev split, with the `dev_e_aurc` of each."""
         return recommendation.for_run(self)
 
-    @cached_property
+    @shared_property
     def shifts(self) -> dict[str, dict[str, Any]]:
         """The results on each set of shifted texts, by key."""
         keys = [name.removeprefix("shift.") for name in self._stages if name.startswith("shift.")]
@@ -170,12 +169,12 @@ class Run:
         other = self.other_columns.set_axis(free_names(self.other_columns, frame), axis=1)
         return pd.concat([frame, other], axis=1).reset_index(drop=True)
 
-    @cached_property
+    @shared_property
     def logits(self) -> np.ndarray:
         """Shaped (rows, classes), in the order of `to_frame()`."""
         return np.array(self._stages["outputs"].array("logits"))
 
-    @property
+    @shared_property
     def embeddings(self) -> np.ndarray:
         """Shaped (rows, width), in the order of `to_frame()`, and read from disk as needed."""
         self.require("embeddings", "This")
@@ -223,7 +222,7 @@ class Run:
             return found.saliency
         return self.attention(position) if method == "attention" and not self.why_no_attention else None
 
-    @cached_property
+    @shared_property
     def maps(self) -> MapStore:
         read = self._stages["outputs"].info
         model = {
@@ -261,7 +260,7 @@ class Run:
         self.require_estimator(estimator)
         return self._stages[f"metrics.{estimator}"].table("curve")
 
-    @cached_property
+    @shared_property
     def rows(self) -> pd.DataFrame:
         """Each row's text, split, `label`, `prediction` and `confidence`, by id. Classes are positions."""
         rows = self._stages["rows"].table("rows")
@@ -275,31 +274,38 @@ class Run:
         rows, names = self.rows.loc[ids], np.array([*self.classes, ""], dtype=object)  # No label is -1.
         return rows.assign(label=names[rows["label"]], prediction=names[rows["prediction"]])
 
-    @cached_property
+    @shared_property
     def is_test(self) -> np.ndarray:
         """Which of the `rows` the metrics are measured on."""
         return (self.rows["split"] == "test").to_numpy()
 
-    @cached_property
+    @shared_property
+    def identities(self) -> np.ndarray:
+        """A number for each of the `rows` that is the same in any run. Repeats are told apart by their turn."""
+        hashes = pd.util.hash_pandas_object(self.rows[["text", "text_pair", "file_label"]], index=False)
+        turns = hashes.to_frame("row").assign(turn=hashes.groupby(hashes).cumcount())
+        return pd.util.hash_pandas_object(turns, index=False).to_numpy()
+
+    @shared_property
     def other_columns(self) -> pd.DataFrame:
         """The file's remaining columns, by id."""
         stage = self._stages["rows"]
         return stage.table("other") if stage.has_table("other") else pd.DataFrame(index=self.rows.index)
 
-    @cached_property
+    @shared_property
     def scores(self) -> pd.DataFrame:
         """Each estimator's uncertainty, by id."""
         scores = {key: np.array(self._stages[f"scores.{key}"].array("scores")) for key in self.estimators}
         return pd.DataFrame(scores, index=self.rows.index)
 
-    @cached_property
+    @shared_property
     def sue_terms(self) -> pd.DataFrame:
         """Each active `atom` of each row, by id, with its `weight` and its `contribution` to the SUE score."""
         self.require_estimator("sue")
         terms = self._stages["scores.sue"].table("terms")
         return terms.set_axis(self.rows.index[terms.pop("row")]).sort_index(kind="stable")
 
-    @cached_property
+    @shared_property
     def atoms(self) -> pd.DataFrame:
         """A line for each of SUE's atoms, ranked by its `excess_errors` on the calibration rows.
 
@@ -307,28 +313,26 @@ class Run:
         """
         return atoms.atom_table(self)
 
-    @cached_property
+    @shared_property
     def slices(self) -> pd.DataFrame:
         """A line for each set of test rows that was tried, with those that are `weak` beyond chance first."""
         self.require("labels", "Finding weak slices")
         return slices.slice_table(self)
 
-    @cached_property
+    @shared_property
     def sweep(self) -> pd.DataFrame:
         """A line for each setting that `sweep` tried, with its e-AURC on dev and test, or why it was `skipped`."""
         return sweeps.cell_table(self)
 
-    @cached_property
+    @shared_property
     def lengths(self) -> pd.Series:
         """The words in each row's text and pair, by id."""
         return self.rows["text"].map(count_words) + self.rows["text_pair"].map(count_words)
 
     def embedding_map(self, layout: geometry.Layout = "pca") -> pd.DataFrame:
-        if layout not in self._embedding_maps:
-            self._embedding_maps[layout] = geometry.project(self, layout)
-        return self._embedding_maps[layout]
+        return geometry.project(self, layout)
 
-    @cached_property
+    @shared_property
     def _attention(self) -> list[np.ndarray]:
         return [np.asarray(self._stages["outputs"].array(name)) for name in ("word_ranges", "word_spans", "attention")]
 

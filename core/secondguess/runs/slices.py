@@ -44,21 +44,30 @@ def slice_table(run: Run) -> pd.DataFrame:
     return table.sort_values(["weak", "excess_errors"], ascending=False, kind="stable", ignore_index=True)
 
 
-def weakest(run: Run, most: int) -> pd.DataFrame:
+def weakest(run: Run, most: int, *, texts: bool = True) -> pd.DataFrame:
+    """Without `texts`, no name has an atom's words or a cell of the file in it."""
     weak = run.slices[run.slices["weak"]]
+    if not texts:
+        weak = weak.assign(name=list(map(_discreet_name, weak["name"], weak["conditions"])))
     is_atom = weak["kind"] == "atom"
     return weak[~is_atom | (is_atom.cumsum() <= MOST_ATOMS)].head(most)
 
 
-def finding(run: Run) -> str:
+def finding(run: Run, *, texts: bool = True) -> str:
     weak, tried = run.slices[run.slices["weak"]], count(len(run.slices), "slice")
     if weak.empty:
         return f"None of the {tried} tried has more errors than chance would give."
-    first = weak.iloc[0]
+    first = weakest(run, 1, texts=texts).iloc[0]
     return (
         f"{len(weak):,} of the {tried} tried {'is' if len(weak) == 1 else 'are'} weak beyond chance. Look first at "
         f"“{first['name']}”: {percent(first['error_rate'], 0)} of its {count(first['rows'], 'test row')} are wrong."
     )
+
+
+def _discreet_name(name: str, conditions: RowFilter) -> str:
+    if conditions.column is not None:
+        return f"Some values of {shorten(conditions.column.column, 40)}"
+    return name if conditions.atom is None else f"Atom {conditions.atom}"
 
 
 def _by_class(run: Run) -> Iterator[_Slice]:

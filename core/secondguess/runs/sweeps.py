@@ -8,6 +8,7 @@ import pandas as pd
 
 from secondguess.phrasing import count
 from secondguess.runs.recommendation import MIN_DEV_ERRORS
+from secondguess.runs.tables import Table, over_seeds
 
 if TYPE_CHECKING:
     from secondguess.runs.run import Run
@@ -82,6 +83,20 @@ def findings(run: Run) -> list[str]:
             f"not be tried{'.' + one if one else ':'} {reason}."
         )
     return sentences or ["Only one setting was tried."]
+
+
+def passes_table(run: Run) -> Table | None:
+    """The MC estimators at each T."""
+    if (cells := run.sweep[run.sweep["mc_passes"].notna() & run.sweep["dev_e_aurc"].notna()]).empty:
+        return None
+    values = [
+        {"estimator": run.estimator_name(cell.estimator), "column": f"{split.capitalize()}, T = {cell.mc_passes}"}
+        | {"value": 100 * getattr(cell, f"{split}_e_aurc")}
+        for split in ("dev", "test")
+        for cell in cells.itertuples()
+    ]
+    title, caption = "MC dropout at each number of passes", "e-AURC ×100; lower is better."
+    return over_seeds(title, caption, pd.DataFrame(values), ["estimator"], within=[], digits=2, best="min")
 
 
 def describe(cell: Any) -> str:

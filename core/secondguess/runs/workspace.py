@@ -29,6 +29,11 @@ class Workspace:
         if self.root.is_file():
             raise UserError(f"The workspace {self.root} is a file. Give --workspace a folder.")
 
+    @classmethod
+    def of(cls, run: Run, root: Folder) -> "Workspace":
+        """A run that is given as an object lies in a workspace of its own, unless another is named."""
+        return cls(run.folder.parent.parent if root is None and run.folder.parent.name == "cached_runs" else root)
+
     def folder(self, name: str) -> Path:
         plain = name.isprintable() and name == name.strip() and not set(name) & set("/\\")
         if not plain or name[:1] in ("", ".") or len(name.encode()) > MAX_NAME_BYTES or Path(name).name != name:

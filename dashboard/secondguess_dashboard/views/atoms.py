@@ -84,7 +84,7 @@ def detail(run: Run, atom: int) -> None:
             for label, view in ((f"Its {mix['wrong'].sum():,} errors", {}), ("All its rows", {"show": "All"})):
                 where = {"run": run.name, "atom": str(atom), **view}
                 st.page_link("views/failures.py", label=label, icon=":material/arrow_forward:", query_params=where)
-        chart(class_mix(mix), name="class_mix", alt="The true classes of the rows that use the atom")
+        chart(class_mix(mix), name="class_mix", has_texts=False, alt="The true classes of the rows that use the atom")
 
 
 def examples(run: Run, atom: int) -> None:

@@ -8,14 +8,13 @@ from secondguess.figures import atoms as figures
 from secondguess.figures.classes import MAX_CLASSES, confidence_histogram, confusion_matrix, predicted_classes
 from secondguess.figures.selective import estimator_ranking
 from secondguess.phrasing import percent
+from secondguess.presenting.catalogue import LISTED_SLICES
 from secondguess.runs import findings, reports, slices
 from secondguess.runs.run import Run
 from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import filters, frame, text
 from secondguess_dashboard.widgets.panels import chart, panel
-
-LISTED_SLICES = 8
 
 
 def headline(run: Run) -> None:
@@ -43,10 +42,12 @@ def predictions(run: Run) -> None:
     st.page_link("views/failures.py", label="See the least certain rows", icon=":material/arrow_forward:")
     table, (left, right) = reports.prediction_table(run), st.columns(2)
     with left, panel("Predictions", name="predictions", numbers=lambda: table):
-        chart(predicted_classes(table), name="predictions", alt="How often each class is predicted")
+        chart(predicted_classes(table), name="predictions", has_texts=False, alt="How often each class is predicted")
     counts = reports.confidence_counts(run)
     with right, panel("Confidence", name="confidences", numbers=lambda: counts, help=HELP["confidence"]):
-        chart(confidence_histogram(counts), name="confidences", alt="How many rows have each confidence")
+        chart(
+            confidence_histogram(counts), name="confidences", has_texts=False, alt="How many rows have each confidence"
+        )
 
 
 def confusion(run: Run) -> None:
@@ -67,7 +68,13 @@ def confusion(run: Run) -> None:
         caption=f"{scope}Click a cell to see its test rows.",
         numbers=lambda: counts.assign(label=counts["label"].map(names), prediction=counts["prediction"].map(names)),
     ):
-        chart(confusion_matrix(counts, run.classes), name="confusion", alt="Confusion matrix", on_click=open_cell)
+        chart(
+            confusion_matrix(counts, run.classes),
+            name="confusion",
+            has_texts=False,
+            alt="Confusion matrix",
+            on_click=open_cell,
+        )
 
 
 def classes(run: Run) -> None:
@@ -131,7 +138,7 @@ def estimators(run: Run) -> None:
         numbers=lambda: numbers,
         help=f"{HELP['e_aurc']}\n\n{HELP['estimators']}",
     ):
-        chart(estimator_ranking(numbers), name="estimators", alt="The estimators, ranked by e-AURC")
+        chart(estimator_ranking(numbers), name="estimators", has_texts=False, alt="The estimators, ranked by e-AURC")
         frame.missing_estimators(run)
 
 

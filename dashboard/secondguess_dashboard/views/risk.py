@@ -11,6 +11,7 @@ from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import filters, frame, text
 from secondguess_dashboard.widgets.gate import gate_section
 from secondguess_dashboard.widgets.panels import chart, panel
+from secondguess_dashboard.widgets.sweep import sweep_section
 
 
 def comparison(run: Run, coverage: float) -> None:
@@ -79,9 +80,10 @@ def main() -> None:
     ):
         names = {key: run.estimator_name(key) for key in run.estimators}
         figure = risk_coverage_curves(curves, names, chosen=key, coverage=point.coverage, risk=point.risk)
-        chart(figure, name="risk_coverage", alt="The error rate at each coverage, for each estimator")
+        chart(figure, name="risk_coverage", has_texts=False, alt="The error rate at each coverage, for each estimator")
     gate_section(run)
     comparison(run, coverage)
+    sweep_section(run)
 
 
 main()

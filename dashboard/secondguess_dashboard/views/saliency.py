@@ -8,6 +8,10 @@ import streamlit as st
 from secondguess.figures.saliency import head_attention
 from secondguess.metrics import map_entropy
 from secondguess.phrasing import percent, shorten
+from secondguess.presenting import shading
+from secondguess.presenting.exhibit import Exhibit
+from secondguess.presenting.facts import outcome_facts
+from secondguess.presenting.shading import Line
 from secondguess.runs import browsing, saliency_reports
 from secondguess.runs.run import Run
 from secondguess.saliency import METHODS
@@ -15,9 +19,8 @@ from secondguess.saliency.maps import SaliencyMap
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
-from secondguess_dashboard.widgets import maps, sample, text
+from secondguess_dashboard.widgets import keeping, text
 from secondguess_dashboard.widgets.faithfulness import methods_compared
-from secondguess_dashboard.widgets.maps import Line
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import pick_row, row_links
 
@@ -62,7 +65,7 @@ def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
     run, row = own.run, own.run.rows.loc[own.row_id]
     name = run.classes[own.target]
     lines = [own.line(jobs, method) for method in METHODS]
-    facts = sample.outcome_facts(run, own.row_id)
+    facts = outcome_facts(run, own.row_id)
     if other:
         theirs, their_class = other.run.rows.loc[other.row_id], other.run.classes[other.target]
         turned = f", for {shorten(their_class, 30)}" * (their_class.casefold() != name.casefold())
@@ -70,22 +73,23 @@ def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
         says = f"{other.run.classes[theirs['prediction']]}, {percent(theirs['confidence'])}"
         facts.append((other.run.name, says, "wrong" if theirs["wrong"] else "right" if other.run.has("labels") else ""))
 
-    with panel(
-        f"Row {row['row']} under each method", name="maps", numbers=lambda: word_table(lines), help=HELP["methods"]
-    ):
+    title = f"Row {row['row']} under each method"
+    with (card := panel(title, name="maps", numbers=lambda: word_table(lines), help=HELP["methods"])):
+        with card.header_extras:
+            keeping.button("maps", lambda: Exhibit.of_text(title, facts, lines, name, truncated=bool(row["truncated"])))
         with st.container(horizontal=True, vertical_alignment="center"):
             text.facts(facts)
-            maps.legend(name, truncated=bool(row["truncated"]))
+            text.legend(name, truncated=bool(row["truncated"]))
             row_links(run, own.row_id, "try_it")
-        maps.aligned(run.texts_of(own.row_id), lines)
+        st.html(shading.aligned(run.texts_of(own.row_id), lines))
         real = [line for line in lines if line.method != "random" and not line.detail]
-        if strongest := [(f"strongest by {line.label}", words) for line in real if (words := maps.far_words(line))]:
+        if strongest := [(f"strongest by {line.label}", words) for line in real if (words := shading.far_words(line))]:
             text.facts(strongest)
         jobs.reserve()
-        if remarks := [remark for line in lines if not line.detail for remark in maps.remarks(line)]:
+        if remarks := [remark for line in lines if not line.detail for remark in shading.remarks(line)]:
             text.notice(remarks, warning=True)
         sums = [
-            maps.adding_up(line)
+            shading.adding_up(line)
             for line in lines[: len(METHODS)]
             if isinstance(line.found, SaliencyMap) and line.found.gap is not None and not line.found.is_incomplete
         ]

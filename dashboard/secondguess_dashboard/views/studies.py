@@ -7,7 +7,7 @@ import streamlit as st
 from secondguess import access
 from secondguess.judgements import findings
 from secondguess.judgements.study import study_names
-from secondguess_dashboard import cache
+from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.study import creating, preview, raters, results
 
@@ -48,6 +48,7 @@ def main() -> None:
     state = st.session_state
     state["study_list"] = name = st.query_params["study"] if st.query_params.get("study") in names else names[0]
     found = cache.study_results(name)
+    view_state.be_about([], name)
     usual = "Results" if len(found.scores) else "Raters" if found.study.is_locked else "Preview"
     state["study_view"] = view = st.query_params["view"] if st.query_params.get("view") in VIEWS else usual
     view = "Results" if access.is_read_only() else view

@@ -9,6 +9,9 @@ from secondguess.errors import UserError
 from secondguess.figures.classes import probability_change
 from secondguess.figures.selective import uncertainty_percentiles
 from secondguess.phrasing import percent
+from secondguess.presenting import shading
+from secondguess.presenting.exhibit import Exhibit
+from secondguess.presenting.shading import Line
 from secondguess.runs import assessment
 from secondguess.runs.assessment import Assessment
 from secondguess.runs.run import Run
@@ -18,8 +21,7 @@ from secondguess.saliency.maps import SaliencyMap
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
-from secondguess_dashboard.widgets import maps, sample, text
-from secondguess_dashboard.widgets.maps import Line
+from secondguess_dashboard.widgets import keeping, sample, text
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import open_row, pick_row
 
@@ -57,7 +59,7 @@ def lines_of(jobs: Jobs, run: Run, sides: dict[str, Assessment], methods: list[s
         for side, known in reversed(sides.items()):
             at_hand = known.attention if key == "attention" else None
             found[side, key] = at_hand or jobs.saliency(run, known.texts, key, known.prediction)
-    scales = {key: maps.strongest(*(found[side, key] for side in sides)) for key in methods}
+    scales = {key: shading.strongest(*(found[side, key] for side in sides)) for key in methods}
     return {
         side: [Line(key, run.method_name(key), found[side, key], "", scales[key]) for key in methods] for side in sides
     }
@@ -70,14 +72,19 @@ def side_card(run: Run, title: str, known: Assessment, lines: list[Line], *, lab
     if assessment.calibrated_variant(run) != "raw":
         facts.append(("calibrated", percent(known.calibrated[known.prediction])))
     facts.append(("raw", percent(known.raw[known.prediction])))
-    with st.card(title, key=title.split()[0].lower(), help=HELP["sides"]):
-        text.facts(facts + ([] if label is None else [("true", run.classes[label], "right")]))
-        maps.aligned(known.texts, lines, narrow=narrow)
-        maps.legend(
+    facts += [] if label is None else [("true", run.classes[label], "right")]
+    with (card := st.card(title, key=title.split()[0].lower(), help=HELP["sides"])):
+        with card.header_extras:
+            keeping.button(
+                title, lambda: Exhibit.of_text(f"{title} text", facts, lines, name, truncated=known.truncated)
+            )
+        text.facts(facts)
+        st.html(shading.aligned(known.texts, lines, narrow=narrow))
+        text.legend(
             name if any(METHODS[line.method].depends_on_class for line in lines) else None, truncated=known.truncated
         )
         cut = ["This text is longer than the model can read, so it saw only a part."] * known.truncated
-        if remarks := cut + [remark for line in lines for remark in maps.remarks(line)]:
+        if remarks := cut + [remark for line in lines for remark in shading.remarks(line)]:
             text.note(" ".join(remarks))
 
 
@@ -90,13 +97,23 @@ def charts(run: Run, sides: dict[str, Assessment]) -> None:
         left,
         panel("Uncertainty under each estimator", name="percentiles", numbers=scores.copy, help=HELP["estimators"]),
     ):
-        chart(uncertainty_percentiles(scores), name="percentiles", alt="The text's percentile under each estimator")
+        chart(
+            uncertainty_percentiles(scores),
+            name="percentiles",
+            has_texts=False,
+            alt="The text's percentile under each estimator",
+        )
         if before and scores["estimator"].str.startswith("mc_").any():
             text.note("The MC scores rest on a few random passes, so they can move far by chance.")
     classes = assessment.probability_change(run, now, before)
     title = "Raw probabilities" if assessment.calibrated_variant(run) == "raw" else "Calibrated probabilities"
     with right, panel(title, name="probabilities", numbers=classes.copy, help=HELP["variants"]):
-        chart(probability_change(classes), name="probabilities", alt="The probabilities of the likeliest classes")
+        chart(
+            probability_change(classes),
+            name="probabilities",
+            has_texts=False,
+            alt="The probabilities of the likeliest classes",
+        )
     if not run.has("labels"):
         return
     terms = [known.terms.assign(id=side) for side, known in sides.items() if known.terms is not None]

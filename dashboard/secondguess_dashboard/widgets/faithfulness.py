@@ -27,7 +27,12 @@ def methods_compared(run: Run) -> None:
         for column, (kind, (title, x_title, reading)) in zip(st.columns(2), CURVES.items(), strict=True):
             curves = saliency_reports.curves(run, kind)
             with column, panel(title, name=kind, numbers=curves.drop(columns="colour").copy, caption=reading):
-                chart(deletion_curves(curves, x_title=x_title), name=kind, alt=f"{title}, for each method")
+                chart(
+                    deletion_curves(curves, x_title=x_title),
+                    name=kind,
+                    has_texts=False,
+                    alt=f"{title}, for each method",
+                )
     elif run.unsupported_methods:
         text.notice(run.saliency_warnings)
     else:
@@ -37,7 +42,12 @@ def methods_compared(run: Run) -> None:
     if left:
         agreement = saliency_reports.agreement(run)
         with left, panel("Do they agree?", name="agreement", numbers=agreement.copy, help=HELP["agreement"]):
-            chart(agreement_matrix(agreement), name="agreement", alt="The rank correlation of each two methods")
+            chart(
+                agreement_matrix(agreement),
+                name="agreement",
+                has_texts=False,
+                alt="The rank correlation of each two methods",
+            )
     with right:
         _error_words(run)
 

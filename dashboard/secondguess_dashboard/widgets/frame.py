@@ -34,7 +34,7 @@ def header(question: str) -> bool:
         _watch(folder, cache.stamp(folder), set(names), was_active=read_activity(folder) is not None)
         if cache.stamp(folder) is None and read_activity(folder):
             return False
-        run = cache.current_run()
+        view_state.be_about([run := cache.current_run()])
         if run.status == "stopped":
             text.notice([findings.unfinished(run) or ""], warning=True)
             if line := reports.resume_command(run):

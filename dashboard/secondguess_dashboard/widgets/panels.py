@@ -1,15 +1,22 @@
 """Charts and tables in titled panels, each with its downloads."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from secondguess.presenting.exhibit import Exhibit
 from secondguess.runs.export import spreadsheet_csv
+from secondguess.runs.tables import Table
+from secondguess_dashboard.widgets import keeping, text
 
 IMAGE_FORMAT_KEY = "image"
+
+_latest: ContextVar[tuple[str, Any]] = ContextVar("panel")
+"""The title and the header of the panel that a chart is drawn in."""
 
 
 def panel(
@@ -32,6 +39,18 @@ def panel(
         on_click="ignore",
         key=f"{name}_csv",
     )
+    _latest.set((title, card.header_extras))
+    return card
+
+
+def table_panel(table: Table, *, name: str, help: str | None = None) -> Any:
+    card = panel(table.title, name=name, numbers=lambda: table.numbers, help=help)
+    options: dict[str, Any] = {"icon": ":material/download:", "type": "tertiary", "on_click": "ignore"}
+    for label, suffix, content in (("Markdown", "md", table.to_markdown), ("LaTeX", "tex", table.to_latex)):
+        card.header_extras.download_button(label, content, f"{name}.{suffix}", key=f"{name}_{suffix}", **options)
+    with card:
+        st.html(table.to_html())
+        text.note(table.caption)
     return card
 
 
@@ -40,11 +59,15 @@ def chart(
     *,
     name: str,
     alt: str,
+    has_texts: bool = True,
     on_click: Callable[[list[Any]], None] | None = None,
     on_outline: Callable[[list[float], list[float]], None] | None = None,
 ) -> None:
     """Draw a figure. `on_click` is given the custom data of a point that is clicked, and `on_outline` the x and y
-    of a lasso or a box."""
+    of a lasso or a box. A pin that `has_texts` is left out of a report without texts."""
+    title, header = _latest.get()
+    with header:
+        keeping.button(name, lambda: Exhibit.of_chart(title, figure, has_texts=has_texts))
     image = {"format": st.session_state.get(IMAGE_FORMAT_KEY, "PNG").lower(), "filename": name, "scale": 2}
     tools = ["lasso2d", "select2d", "zoom2d", "resetScale2d"] if on_outline else []
     config = {"modeBarButtons": [[*tools, "toImage"]], "displaylogo": False, "toImageButtonOptions": image}

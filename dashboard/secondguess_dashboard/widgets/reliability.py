@@ -25,7 +25,9 @@ def reliability_panel(
     """`style` goes to `reliability_diagram`."""
     with panel(title, name=f"reliability_{name}", numbers=lambda: table):
         figure = reliability_diagram(table, **style)
-        chart(figure, name=f"reliability_{name}", alt=f"Reliability diagram, {name}", on_click=on_click)
+        chart(
+            figure, name=f"reliability_{name}", has_texts=False, alt=f"Reliability diagram, {name}", on_click=on_click
+        )
         if figures:
             for column, (key, label) in zip(st.columns(len(FIGURES)), FIGURES.items(), strict=True):
                 column.metric(label, f"{figures[key]:.3f}", help=HELP[key])

@@ -8,14 +8,16 @@ import streamlit as st
 from secondguess.figures.classes import class_probabilities
 from secondguess.figures.force import force_plot
 from secondguess.figures.selective import uncertainty_percentiles
-from secondguess.phrasing import listing, percent
+from secondguess.phrasing import listing
+from secondguess.presenting import catalogue, shading
+from secondguess.presenting.facts import outcome_facts
 from secondguess.runs import browsing, findings
 from secondguess.runs.run import Run
 from secondguess.saliency import METHODS
 from secondguess_dashboard import view_state
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
-from secondguess_dashboard.widgets import maps, text
+from secondguess_dashboard.widgets import keeping, text
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import row_links
 
@@ -28,6 +30,7 @@ def sample_text(run: Run, row_id: int, jobs: Jobs) -> None:
     with card:
         with card.header_extras:
             row_links(run, row_id, "saliency", "try_it")
+            keeping.button("sample", lambda: catalogue.sample([run], row_id))
         if run.has("model"):
             _shaded_text(run, row_id, jobs)
         elif run.has("texts"):
@@ -37,7 +40,7 @@ def sample_text(run: Run, row_id: int, jobs: Jobs) -> None:
 
 
 def row_facts(run: Run, row_id: int, *, judging: bool = False) -> None:
-    """While the label is being judged it is not called true, and the file's other columns could sway the verdict."""
+    """While the label is being judged, the file's other columns could sway the verdict."""
     row = run.rows.loc[row_id]
     columns = list(browsing.row_columns(run, row_id).items())[: 0 if judging else COLUMNS_SHOWN]
     text.facts([*outcome_facts(run, row_id, judging=judging), *[("split", row["split"])] * run.has("labels"), *columns])
@@ -50,15 +53,6 @@ def row_facts(run: Run, row_id: int, *, judging: bool = False) -> None:
         )
 
 
-def outcome_facts(run: Run, row_id: int, *, judging: bool = False) -> list[text.Fact]:
-    row = run.rows.loc[row_id]
-    name, sure = run.classes[row["prediction"]], ("confidence", percent(row["confidence"], 2))
-    if not run.has("labels"):
-        return [("predicted", name), sure]
-    label: text.Fact = ("label", run.classes[row["label"]]) if judging else ("true", run.classes[row["label"]], "right")
-    return [label, ("predicted", name, "wrong" if row["wrong"] else "right"), sure]
-
-
 def _shaded_text(run: Run, row_id: int, jobs: Jobs) -> None:
     keys = {run.method_name(key): key for key in METHODS if key != "random"}
     options: dict[str, Any] = {"key": "method", "bind": "query-params", "label_visibility": "collapsed"}
@@ -68,20 +62,21 @@ def _shaded_text(run: Run, row_id: int, jobs: Jobs) -> None:
     key, texts, predicted = keys[name], run.texts_of(row_id), int(run.rows.at[row_id, "prediction"])
     stored = run.saliency_map(run.rows.index.get_loc(row_id), key)
     if key == "attention" and stored is None:
-        line = maps.Line(key, name, f"This run has no attention maps: {run.why_no_attention}.")
+        line = shading.Line(key, name, f"This run has no attention maps: {run.why_no_attention}.")
     else:
-        line = maps.Line(key, name, stored or jobs.saliency(run, texts, key, predicted))
+        line = shading.Line(key, name, stored or jobs.saliency(run, texts, key, predicted))
     if isinstance(line.found, str):
         for passage in texts:
             text.passage(passage)
         text.note(line.found)
     else:
-        maps.highlighted(line)
-        strongest = maps.far_words(line)
-        if notes := [f"Strongest: {strongest}."] * bool(strongest) + maps.remarks(line):
+        for passage in shading.highlighted(line):
+            st.html(passage)
+        strongest = shading.far_words(line)
+        if notes := [f"Strongest: {strongest}."] * bool(strongest) + shading.remarks(line):
             text.note(" ".join(notes))
         of_class = run.classes[predicted] if METHODS[key].depends_on_class else None
-        maps.legend(of_class, truncated=bool(run.rows.at[row_id, "truncated"]))
+        text.legend(of_class, truncated=bool(run.rows.at[row_id, "truncated"]))
     jobs.reserve()
 
 
@@ -107,6 +102,7 @@ def percentile_panel(run: Run, row_id: int) -> None:
         chart(
             uncertainty_percentiles(table),
             name="percentiles",
+            has_texts=False,
             alt="The row's percentile under each estimator",
         )
 
@@ -114,4 +110,9 @@ def percentile_panel(run: Run, row_id: int) -> None:
 def probability_panel(run: Run, row_id: int) -> None:
     table = browsing.row_probabilities(run, row_id)
     with panel("Probabilities", name="probabilities", numbers=lambda: table):
-        chart(class_probabilities(table), name="probabilities", alt="The probabilities of the likeliest classes")
+        chart(
+            class_probabilities(table),
+            name="probabilities",
+            has_texts=False,
+            alt="The probabilities of the likeliest classes",
+        )

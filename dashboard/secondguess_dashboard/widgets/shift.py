@@ -54,7 +54,12 @@ def under_shift(run: Run, *, bins: int, binning: Binning) -> None:
         table = shifts.movement_table(run, key)
         with panel("How the uncertainty moves", name="movement", numbers=lambda: table, help=HELP["movement"]):
             text.note(shift_findings.movement(run, key))
-            chart(score_movement(table), name="movement", alt="Each estimator's shifted scores among its clean ones")
+            chart(
+                score_movement(table),
+                name="movement",
+                has_texts=False,
+                alt="Each estimator's shifted scores among its clean ones",
+            )
     with right:
         _texts(run, key)
 

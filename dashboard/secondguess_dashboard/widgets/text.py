@@ -7,9 +7,9 @@ from typing import Literal
 import streamlit as st
 
 from secondguess.phrasing import shorten
-
-Fact = tuple[str, str] | tuple[str, str, str]
-"""A name and a value, and optionally `right` or `wrong` to colour them."""
+from secondguess.presenting import shading
+from secondguess.presenting.facts import Fact as Fact
+from secondguess.presenting.facts import chips
 
 DIFF_TAGS = {"same": "span", "removed": "del", "added": "ins"}
 DIFF_CONTEXT = 90
@@ -52,26 +52,22 @@ def diff(pieces: Sequence[tuple[str, str]], *, pair: str = "") -> None:
 
 
 def facts(items: Iterable[Fact], *, width: Literal["stretch", "content"] = "stretch") -> None:
-    st.html(f'<div class="sg-facts">{_chips(items)}</div>', width=width)
+    st.html(f'<div class="sg-facts">{chips(items)}</div>', width=width)
 
 
 def entries(items: Iterable[tuple[str, Iterable[Fact], str, str]]) -> None:
     """Each is a passage, its facts, and the label and the address of a link."""
     st.html(
         "".join(
-            f'<div class="sg-entry"><p>{escape(passage)}</p><div class="sg-facts">{_chips(facts)}'
+            f'<div class="sg-entry"><p>{escape(passage)}</p><div class="sg-facts">{chips(facts)}'
             f'<a href="{escape(address)}">{escape(label)}</a></div></div>'
             for passage, facts, label, address in items
         )
     )
 
 
-def _chips(items: Iterable[Fact]) -> str:
-    return "".join(
-        f'<div class="sg-fact {" ".join(tone)}" title="{escape(shorten(value, 1000))}">'
-        f"<span>{escape(shorten(name, 40))}</span><b>{escape(shorten(value, 70))}</b></div>"
-        for name, value, *tone in items
-    )
+def legend(of_class: str | None, *, truncated: bool) -> None:
+    st.html(shading.legend(of_class, truncated=truncated), width="content")
 
 
 def command(line: str) -> None:

@@ -32,11 +32,13 @@ def results(found: StudyResults) -> None:
     overall = found.means.query("split == 'all'")
     with panel("The answers", name="answers", numbers=lambda: findings.with_counts(found, overall)):
         text.note(found.study.design.question)
-        labels = [
-            f"{value} {label}".replace("-", "−", value < 0)
-            for value, label in zip(found.scale, found.scale_labels, strict=True)
-        ]
-        chart(rating_distribution(overall, labels), name="answers", alt="The share of each answer, by condition")
+        labels = findings.scale_names(found)
+        chart(
+            rating_distribution(overall, labels),
+            name="answers",
+            has_texts=False,
+            alt="The share of each answer, by condition",
+        )
     left, right = st.columns(2)
     with left:
         _differences(found)
@@ -46,7 +48,7 @@ def results(found: StudyResults) -> None:
         figure = helpfulness_scatter(
             found.map_scores.dropna(), overall["condition"].tolist(), y_title=y_title, scale=found.scale
         )
-        chart(figure, name="faithful", alt="Each map's mean score against its comprehensiveness")
+        chart(figure, name="faithful", has_texts=False, alt="Each map's mean score against its comprehensiveness")
     _splits(found)
     rater_panel(found)
     _comments(found)
@@ -62,7 +64,10 @@ def _differences(found: StudyResults) -> None:
         shown = table[table["comparison"] == chosen]
         x_title = f"{'Preference' if found.is_pair else 'Difference in rating'}, with its 95% interval"
         chart(
-            difference_intervals(shown, x_title=x_title), name="differences", alt="The difference, overall and by rater"
+            difference_intervals(shown, x_title=x_title),
+            name="differences",
+            has_texts=False,
+            alt="The difference, overall and by rater",
         )
         if note := findings.missing_intervals(shown):
             text.note(note)

@@ -1,12 +1,11 @@
-"""Texts with their words shaded by saliency."""
+"""Texts with their words shaded by saliency, as HTML."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import streamlit as st
 
 from secondguess.figures.style import AMBER, BLUE, translucent
 from secondguess.phrasing import listing, shorten, signed
@@ -29,18 +28,16 @@ class Line(NamedTuple):
     scale: float | None = None
 
 
-def highlighted(line: Line) -> None:
+def highlighted(line: Line) -> Iterator[str]:
     """One map by itself, as running text."""
     assert isinstance(line.found, SaliencyMap)
     for part, whole in enumerate(line.found.texts):
         (pieces,) = _shaded(line, part, [0, len(whole)])
         # A screen reader would otherwise stop at every word.
-        st.html(
-            f'<div class="sg-passage sg-map" tabindex="0" role="figure" aria-label="{escape(whole)}">{pieces}</div>'
-        )
+        yield f'<div class="sg-passage sg-map" tabindex="0" role="figure" aria-label="{escape(whole)}">{pieces}</div>'
 
 
-def aligned(texts: Sequence[str], lines: Sequence[Line], *, narrow: bool = False) -> None:
+def aligned(texts: Sequence[str], lines: Sequence[Line], *, narrow: bool = False) -> str:
     """Maps of one text, a passage at a time, so that a word stands above itself however long the text is."""
     maps = [line.found for line in lines if isinstance(line.found, SaliencyMap)]
     blocks: list[str] = []
@@ -61,10 +58,10 @@ def aligned(texts: Sequence[str], lines: Sequence[Line], *, narrow: bool = False
                 elif first and isinstance(line.found, str):
                     rows.append(_row(line.label, line.detail, f"<i>{escape(line.found)}</i>"))
             blocks.append(f'<div class="sg-block">{"".join(rows)}</div>')
-    st.html(f'<div class="sg-aligned sg-map{" narrow" * narrow}" tabindex="0">{"".join(blocks)}</div>')
+    return f'<div class="sg-aligned sg-map{" narrow" * narrow}" tabindex="0">{"".join(blocks)}</div>'
 
 
-def legend(of_class: str | None, *, truncated: bool) -> None:
+def legend(of_class: str | None, *, truncated: bool) -> str:
     """`of_class` is what signed maps speak for or against, if any is shown."""
     ramps = [(BLUE, "left", "against"), (AMBER, "right", f"for {shorten(of_class, 40)}")] if of_class else []
     items = [
@@ -72,7 +69,7 @@ def legend(of_class: str | None, *, truncated: bool) -> None:
         for colour, side, name in ramps or [(AMBER, "right", "more weight")]
     ]
     items += ['<span class="sg-unread">grey text</span> was not read'] * truncated
-    st.html(f'<div class="sg-legend">{"".join(f"<div>{item}</div>" for item in items)}</div>', width="content")
+    return f'<div class="sg-legend">{"".join(f"<div>{item}</div>" for item in items)}</div>'
 
 
 def far_words(line: Line) -> str:

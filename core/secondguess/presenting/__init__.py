@@ -1,0 +1,1 @@
+"""Findings for an audience: exhibits, their images, and the report."""

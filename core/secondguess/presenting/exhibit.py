@@ -1,0 +1,97 @@
+"""One thing to show: a chart, a text with its saliency maps, or a text with a chart below it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from secondguess.presenting import shading
+from secondguess.presenting.facts import Fact, chips
+from secondguess.presenting.shading import Line
+from secondguess.saliency import METHODS
+from secondguess.saliency.maps import SaliencyMap
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """`secondguess.figure` makes one. `chart` is its Plotly figure, and `save` writes it for a paper.
+
+    A pin stores the fields as JSON, so a later release must still read them.
+    """
+
+    title: str
+    plot: dict[str, Any] | None = None
+    plot_has_texts: bool = True
+    """Whether any of the rows' words may be in the chart."""
+    facts: list[Any] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    maps: list[dict[str, Any]] = field(default_factory=list)
+    of_class: str | None = None
+    truncated: bool = False
+
+    @classmethod
+    def of_chart(cls, title: str, figure: go.Figure, *, has_texts: bool = False) -> "Exhibit":
+        plot = json.loads(figure.to_json())
+        plot["layout"].pop("template", None)  # Each place that shows it has its own.
+        return cls(title, plot, has_texts)
+
+    @classmethod
+    def of_text(
+        cls,
+        title: str,
+        facts: Sequence[Fact],
+        lines: Sequence[Line],
+        of_class: str,
+        *,
+        truncated: bool,
+        texts: Sequence[str] = (),
+    ) -> "Exhibit":
+        """Only the lines that have a map are kept. `texts` are needed where there may be none."""
+        maps = []
+        for line in lines:
+            if isinstance(found := line.found, SaliencyMap):
+                texts, words = found.texts, {"spans": found.spans.tolist(), "scores": found.scores.tolist()}
+                maps.append({"method": line.method, "label": line.label, "detail": line.detail, **words})
+        return cls(title, None, False, [list(fact) for fact in facts], list(texts), maps, of_class, truncated)
+
+    def __repr__(self) -> str:
+        return f"Exhibit({self.title!r})"
+
+    @property
+    def chart(self) -> go.Figure | None:
+        return None if self.plot is None else go.Figure(self.plot, skip_invalid=True)
+
+    def save(self, out: str | Path, *, width: str | float = "column") -> Path:
+        """As .pdf, or as .png at 300 dpi. `width` is `column` (3.25 inches), `page` (6.75) or a number of inches."""
+        from secondguess.presenting.printer import save
+
+        return save(self, Path(out).expanduser(), width)
+
+    def stored(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def without_texts(self) -> "Exhibit":
+        return replace(self, plot=None if self.plot_has_texts else self.plot, texts=[], maps=[])
+
+    def text_html(self, *, narrow: bool = False) -> str:
+        """All but the chart."""
+        parts = [f'<div class="sg-facts">{chips(self.facts)}</div>'] * bool(self.facts)
+        lines = [
+            Line(one["method"], one["label"], self._saliency(one), one["detail"])
+            for one in self.maps
+            if one["method"] in METHODS
+        ]
+        if lines:
+            is_signed = any(METHODS[line.method].depends_on_class for line in lines)
+            parts.append(shading.legend(self.of_class if is_signed else None, truncated=self.truncated))
+        if self.texts:
+            parts.append(shading.aligned(self.texts, lines, narrow=narrow))
+        return f'<div class="sg-exhibit">{"".join(parts)}</div>' if parts else ""
+
+    def _saliency(self, stored: dict[str, Any]) -> SaliencyMap:
+        spans = np.array(stored["spans"], dtype=int).reshape(-1, 3)
+        return SaliencyMap(tuple(self.texts), spans, np.array(stored["scores"], dtype=float))

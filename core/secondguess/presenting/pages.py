@@ -1,0 +1,23 @@
+"""Whole HTML pages that need nothing from anywhere else."""
+
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+STATIC = Path(__file__).with_name("static")
+
+_templates = Environment(
+    loader=PackageLoader("secondguess.presenting"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render(template: str, **values: Any) -> str:
+    sheets = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("text.css", "report.css"))
+    scripts = get_plotlyjs(), (STATIC / "charts.js").read_text(encoding="utf-8")
+    return _templates.get_template(f"{template}.html").render(sheets=sheets, scripts=scripts, **values)

@@ -1,0 +1,22 @@
+const axis = { gridcolor: "#E6EAF0", zerolinecolor: "#C4C9D1", linecolor: "#C4C9D1" };
+const template = {
+  layout: {
+    font: { family: getComputedStyle(document.body).fontFamily, size: 13, color: "#1F2430" },
+    paper_bgcolor: "white",
+    plot_bgcolor: "white",
+    xaxis: { ...axis, showgrid: false },
+    yaxis: axis,
+  },
+};
+const staticPlot = document.body.classList.contains("paper");
+const options = { staticPlot, responsive: true, displaylogo: false, modeBarButtons: [["toImage"]] };
+
+window.drawn = Promise.all(
+  [...document.querySelectorAll(".chart")].map((chart) => {
+    const { data, layout } = JSON.parse(chart.firstElementChild.textContent);
+    // WebGL prints as a blur, and a page may have only a few such charts.
+    for (const trace of data) if (trace.type === "scattergl") trace.type = "scatter";
+    chart.style.height = `${layout.height}px`;
+    return Plotly.newPlot(chart, data, { ...layout, template, dragmode: false }, options);
+  }),
+);

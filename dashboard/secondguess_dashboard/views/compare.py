@@ -1,0 +1,140 @@
+"""Compare: how do these runs differ?"""
+
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+import pandas as pd
+import streamlit as st
+
+from secondguess.figures.comparison import reliability_curves, risk_curves
+from secondguess.phrasing import percent
+from secondguess.runs import changes
+from secondguess.runs.comparison import Comparison
+from secondguess.runs.run import Run
+from secondguess_dashboard import cache, view_state
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.panels import chart, panel, table_panel
+from secondguess_dashboard.widgets.row_table import one_line, pager
+from secondguess_dashboard.widgets.run_choice import choose_runs
+
+PAGE_ROWS = 5
+LINKED: dict[str, Any] = {"bind": "query-params"}
+
+
+def tables(compared: Comparison) -> None:
+    is_narrow = compared.lineup["task"].nunique() <= 2
+    left, right = st.columns([2, 3]) if is_narrow else (st.container(), st.container())
+    with left:
+        table_panel(compared.estimators(), name="estimators", help=HELP["e_aurc"])
+    with right:
+        table_panel(compared.scores(), name="scores", help=f"{HELP['accuracy']}\n\n{HELP['macro_f1']}")
+        keys = {title: key for key, title in compared.shifts.items()}
+        place = st.container()
+        shift = (
+            keys[st.selectbox("Shifted texts", list(keys), key="set", width=320, **LINKED)] if len(keys) > 1 else None
+        )
+        with place:
+            table_panel(compared.calibration(shift), name="calibration", help=f"{HELP['ece']}\n\n{HELP['brier']}")
+        if not keys:
+            text.note("No run has shifted texts. To make a set that they share: secondguess attack RUN --with OTHER")
+
+
+def curves(compared: Comparison) -> None:
+    left, right = st.columns(2)
+    keys = {run.estimator_name(key): key for run in compared.runs for key in run.estimators}
+    with left, panel("Risk and coverage", name="risks", numbers=lambda: risks, help="A lower curve is better."):
+        options: dict[str, Any] = {
+            "placeholder": "Each run's recommended estimator",
+            "label_visibility": "collapsed",
+        } | LINKED
+        risks = compared.risk_curves(keys.get(st.selectbox("Estimator", list(keys), None, key="by", **options) or ""))
+        chart(risk_curves(risks), name="risks", has_texts=False, alt="Each run's error rate at each coverage")
+    bins = compared.reliability_curves()
+    with right, panel("Reliability", name="reliabilities", numbers=bins.copy, help="Nearer the diagonal is better."):
+        figure = reliability_curves(bins)
+        chart(figure, name="reliabilities", has_texts=False, alt="Each run's accuracy at each confidence")
+
+
+def changed(compared: Comparison) -> None:
+    st.header("Which rows does one fix, and the other break?", anchor="changes")
+    names = compared.lineup.index.tolist()
+    with st.container(horizontal=True):
+        before = st.selectbox("From", names, key="from", width=320, **LINKED)
+        tasks = compared.lineup["task"]
+        others = sorted((name for name in names if name != before), key=lambda name: tasks[name] != tasks[before])
+        after = st.selectbox("To", others, key="to", width=320, **LINKED)
+    first, second = compared.pair(before, after)
+    text.lead(changes.finding(first, second, shared := changes.shared_rows(first, second)))
+    if shared.empty:
+        return
+    rows = changes.changed_rows(first, second, shared)
+    for column, change in zip(st.columns(2), ("fixed", "broken"), strict=True):
+        listed = rows[rows["change"] == change]
+        with column, panel(change.capitalize(), name=change, numbers=listed.copy, caption="The surest errors first."):
+            entries(first, second, listed, change)
+
+
+def entries(first: Run, second: Run, rows: pd.DataFrame, key: str) -> None:
+    if rows.empty:
+        text.note("There are none.")
+        return
+    page = max(min((view_state.whole_number(key) or 1) - 1, (len(rows) - 1) // PAGE_ROWS), 0)
+    shown, tones = (
+        rows.iloc[page * PAGE_ROWS : (page + 1) * PAGE_ROWS],
+        ("wrong", "right")[:: 1 if key == "fixed" else -1],
+    )
+    found = []
+    for row, passage in zip(shown.itertuples(), one_line(shown, 240), strict=True):
+        facts: list[text.Fact] = [
+            (first.name, f"{row.first_prediction}, {percent(row.first_confidence)}", tones[0]),
+            (second.name, f"{row.second_prediction}, {percent(row.second_confidence)}", tones[1]),
+        ]
+        view = {"run": first.name, "row": row.Index}
+        has_maps = first.has("model") and second.has("model")
+        link = (
+            f"saliency?{urlencode(view | {'beside': second.name})}"
+            if has_maps
+            else f"failures?{urlencode(view | {'show': 'All'})}"
+        )
+        found.append((passage, facts, f"Row {row.row}", link))
+    text.entries(found)
+    pager(len(rows), page, key=f"{key}_page", on_turn=partial(turn, key), rows=PAGE_ROWS)
+
+
+def turn(key: str, page: int) -> None:
+    st.query_params[key] = str(page + 1)
+
+
+def main() -> None:
+    if not (offered := [run for run in cache.all_runs() if run.has("labels")]):
+        text.lead("There is no run with labels to compare. Each analysis adds one:")
+        text.command("secondguess analyze MODEL DATA")
+        return
+    summary = st.container()
+    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
+        names = choose_runs("Runs", offered, alike=True)
+        seeds = st.toggle("Average over seeds", True, key="seeds", help=HELP["seeds"], **LINKED)
+    if not names:
+        text.lead("Choose the runs to compare.")
+        return
+    compared = cache.comparison(names, seeds=seeds)
+    view_state.be_about(compared.runs)
+    with summary:
+        text.lead(" ".join(compared.findings()))
+    if compared.warnings:
+        text.notice(compared.warnings, warning=True)
+    if len(names) == 1:
+        text.note("That is one run. Analyse the same file with another model or seed, and choose that run too.")
+    tables(compared)
+    curves(compared)
+    if len(names) > 1:
+        changed(compared)
+    with st.expander("Which runs are behind each figure"):
+        st.dataframe(
+            compared.lineup.reset_index(names="run").rename(columns=str.capitalize), hide_index=True, alt="The runs"
+        )
+
+
+main()

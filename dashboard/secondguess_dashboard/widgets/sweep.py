@@ -1,0 +1,45 @@
+"""What a sweep found."""
+
+from typing import Any
+
+import streamlit as st
+
+from secondguess.figures.sweeps import dev_against_test, penalty_by_atoms
+from secondguess.runs import reports, sweeps
+from secondguess.runs.run import Run
+from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.panels import chart, panel, table_panel
+
+
+def sweep_section(run: Run) -> None:
+    st.header("Would other settings do better?", anchor="sweep")
+    if run.sweep.empty:
+        text.note(
+            "No other setting has been tried. This tries the SUE paper's grid, and up to 50 passes of MC dropout:"
+        )
+        text.command(reports.command_on(run, "sweep"))
+        return
+    text.findings(sweeps.findings(run))
+    if (cells := run.sweep[run.sweep["estimator"] == "sue"])["dev_e_aurc"].notna().any():
+        left, right = st.columns(2)
+        with left, panel("SUE at each setting", name="sweep_grid", numbers=cells.copy, help=HELP["sweep_grid"]):
+            options: dict[str, Any] = {
+                "key": "sweep_on",
+                "bind": "query-params",
+                "label_visibility": "collapsed",
+                "size": "small",
+            }
+            split = st.segmented_control("Split", ["Dev", "Test"], default="Dev", required=True, **options)
+            figure = penalty_by_atoms(cells, split.lower())
+            chart(figure, name="sweep_grid", has_texts=False, alt="SUE's e-AURC at each lambda and K")
+        with right, panel("Dev against test", name="sweep_scatter", numbers=cells.copy, help=HELP["sweep_scatter"]):
+            figure = dev_against_test(cells)
+            chart(figure, name="sweep_scatter", has_texts=False, alt="Each setting's e-AURC on dev and on test")
+    if (passes := sweeps.passes_table(run)) is not None:
+        table_panel(passes, name="sweep_passes")
+    if sweeps.chosen_settings(run) and sweeps.is_adopted(run):
+        text.note("The chosen settings are the run's own.")
+    elif sweeps.chosen_settings(run):
+        text.note("This makes the chosen settings the run's own, from what is already computed:")
+        text.command(reports.sweep_command(run, "--adopt") or "")
