@@ -18,23 +18,32 @@ from benchmarks.large import SIZES, write_outputs
 from benchmarks.results import Result
 from scripts import chromium
 from secondguess.addresses import LOOPBACK, listen
+from secondguess.server import USUAL_PORTS
 from secondguess_dashboard.widgets.row_table import ROW_HEIGHT
 
 ROUNDS, VIEWERS, MOST_RATIO, MOST_EXTRA = 7, 10, 1.5, 0.5
+START_SECONDS = 6
 PAGES = ("Overview", "Atoms", "Review", "Calibration", "Risk and coverage", "Failures")
-EMPTY_PAGE = 'import streamlit as st\nst.button("Again")\n'
+EMPTY_PAGE = 'import time, streamlit as st\nst.button("Again")\nst.text(time.time())\n'
 WATCH = """() => {
-    const app = document.querySelector("[data-testid=stApp]");
-    let started;
+    const app = document.querySelector("[data-testid=stApp]"), changes = new Map();
+    let started, last;
     for (const kind of ["pointerdown", "keydown"])
         addEventListener(kind, () => started = performance.now(), {capture: true, once: true});
-    window.answered = new Promise(resolve => new MutationObserver((_, observer) => {
-        if (app.dataset.testScriptState !== "notRunning") return;
+    const observer = new MutationObserver(records => {
+        last = started && performance.now();
+        for (const {target} of records) changes.set(target.closest ? target : target.parentElement, last);
+    });
+    observer.observe(app.querySelector("[data-testid=stMain]"), {characterData: true, childList: true, subtree: true});
+    window.seconds = () => {
+        if (!last || performance.now() - last < 700 || app.dataset.testScriptState !== "notRunning") return null;
         observer.disconnect();
-        requestAnimationFrame(() => setTimeout(() => resolve((performance.now() - started) / 1000)));
-    }).observe(app, {attributeFilter: ["data-test-script-state"]}));
+        const top = node => (node.closest("[data-testid=stElementContainer]") ?? node).getBoundingClientRect().top;
+        const seen = [...changes].filter(([node, time]) => time && node?.isConnected && top(node) < innerHeight);
+        return [Math.max(...seen.map(([_, time]) => time)), last].map(time => (time - started) / 1000);
+    };
 }"""
-"""From the press until the frame after the page's last element."""
+"""From the press until the last change in view, and the last on the whole page. The drawing of charts counts."""
 
 
 def measure(workspace: Path | None) -> Iterator[Result]:
@@ -52,12 +61,11 @@ def measure(workspace: Path | None) -> Iterator[Result]:
         with secondguess.serve(browser=False, wait=False, workspace=folder) as dashboard:
             demo, large = (_timings(browser, f"{dashboard.url}/failures?run={run}") for run in ("demo", "large"))
         for action in demo:
-            ours, theirs = np.median(demo[action][1:]), np.median(large[action][1:])
-            measured = f"{ours - empty:.2f} s ({ours:.2f} s against {empty:.2f} s; at first {demo[action][0]:.1f} s)"
-            yield Result(
-                f"{action}: the demo over an empty page", measured, f"{MOST_EXTRA} s", ours - empty <= MOST_EXTRA
-            )
-            measured = f"{theirs / ours:.2f}x ({theirs:.2f} s; at first {large[action][0]:.1f} s)"
+            (seen, ours), (_, theirs) = (np.median(run[action][1:], axis=0) for run in (demo, large))
+            measured = f"{ours - empty:.2f} s ({ours:.2f} s against {empty:.2f} s; in view {seen - empty:.2f} s)"
+            target, met = f"{MOST_EXTRA} s", ours - empty <= MOST_EXTRA
+            yield Result(f"{action}: the demo over an empty page", measured, target, met)
+            measured = f"{theirs / ours:.2f}x ({theirs:.2f} s; the first time {large[action][0][1]:.1f} s)"
             yield Result(
                 f"{action}: 100,000 rows over the demo", measured, f"{MOST_RATIO}x", theirs <= MOST_RATIO * ours
             )
@@ -66,8 +74,8 @@ def measure(workspace: Path | None) -> Iterator[Result]:
         yield Result(f"The server's memory, {VIEWERS} viewers at once over one", measured, "1.5x", many <= 1.5 * one)
 
 
-def _timings(browser: Browser, url: str) -> dict[str, list[float]]:
-    page, seconds = _open(browser, url), dict[str, list[float]]()
+def _timings(browser: Browser, url: str) -> dict[str, list[list[float]]]:
+    page, seconds = _open(browser, url), dict[str, list[list[float]]]()
 
     def time_of(action: str, act: Callable[[], object]) -> None:
         seconds.setdefault(action, []).append(_seconds(page, act))
@@ -85,16 +93,15 @@ def _timings(browser: Browser, url: str) -> dict[str, list[float]]:
     return seconds
 
 
-def _seconds(page: Page, act: Callable[[], object]) -> float:
-    page.wait_for_timeout(600)
+def _seconds(page: Page, act: Callable[[], object]) -> list[float]:
     page.evaluate(WATCH)
     act()
-    return page.evaluate("window.answered")
+    return page.wait_for_function("window.seconds()", polling=200).json_value()
 
 
 def _open(browser: Browser, url: str) -> Page:
     page = browser.new_page(viewport={"width": 1600, "height": 900})
-    page.set_default_timeout(300_000)
+    page.set_default_timeout(30_000)
     page.goto(url)
     page.wait_for_selector("[data-test-script-state=notRunning] [data-testid=stElementContainer]", state="attached")
     page.wait_for_timeout(2000)
@@ -109,7 +116,7 @@ def _server_memory(browser: Browser, folder: Path, viewers: int) -> int:
         for page in pages:
             page.goto(f"{dashboard.url}/failures?run=large", wait_until="commit")
         for page in pages:
-            page.wait_for_selector(".st-key-stacked_forces_chart", state="attached", timeout=600_000)
+            page.wait_for_selector(".st-key-stacked_forces_chart", state="attached", timeout=180_000)
         memory = psutil.Process(dashboard._process.pid).memory_info().rss
         context.close()
     return memory
@@ -118,14 +125,13 @@ def _server_memory(browser: Browser, folder: Path, viewers: int) -> int:
 @contextmanager
 def _empty_app(folder: Path) -> Iterator[str]:
     (folder / "empty.py").write_text(EMPTY_PAGE)
-    with listen(LOOPBACK, [0]) as listener:
+    with listen(LOOPBACK, USUAL_PORTS) as listener:
         port = listener.getsockname()[1]
-    flags = [f"--server.port={port}", f"--server.address={LOOPBACK}", "--server.headless=true"]
+    flags = [f"--server.port={port}", f"--server.address={LOOPBACK}", "--server.headless=true", "--logger.level=error"]
     command = [sys.executable, "-m", "streamlit", "run", "empty.py", *flags, "--browser.gatherUsageStats=false"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         try:
-            next(line for line in process.stdout if b"URL" in line)
-            time.sleep(1)
+            time.sleep(START_SECONDS)
             yield f"http://{LOOPBACK}:{port}"
         finally:
             process.kill()

@@ -124,7 +124,7 @@ def _account(kind: str, classifier: Classifier, texts: list[str], seconds: float
 
 @torch.inference_mode()
 def _matrix_rate(classifier: Classifier) -> float:
-    """The better of a large square product, and the model's widest layer on oneDNN."""
+    """The best of ten tries of a large square product, and of the model's widest layer as we run it."""
     dtype = torch.bfloat16 if classifier.precision == "bf16" else torch.float32
     square, layer = torch.randn(2048, 2048).to(dtype), classifier.network.encoder.transformer.layer[0].ffn.lin1
     rows = torch.randn(2048, layer.in_features).to(dtype)

@@ -74,3 +74,25 @@ def test_the_presenting_example_runs(run, tatu_run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert len(run_examples("docs/presenting.md", run=run, other=tatu_run)["chart"].data) == 2
     assert "The texts are left out" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.filterwarnings("ignore:The scores have drifted")
+def test_the_readmes_commands_run(model_folder, base_folder, toy_attack, cli, tmp_path, monkeypatch):
+    """In their order, on tiny models. The options that are added only keep them quick."""
+    monkeypatch.chdir(tmp_path)
+    samples.reviews(600, negated=0.01).to_csv("rows.csv", index=False)
+    names = {"MODEL": model_folder, "BASE": base_folder, "DATA": "rows.csv", "NEW": "rows.csv", "--serve": "--name=RUN"}
+    quick = {
+        "analyze": "--mc-passes 0",
+        "train": "--epochs 1",
+        "explain": "--rows 1 --methods occlusion",
+        "attack": "--rows 5",
+        "sweep": "--atoms 8 --shares 0.2 --mc-passes 0",
+        "study": "--texts 2",
+    }
+    lines = re.findall(r"^secondguess ([^#\n]+)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert len(lines) > 8
+    for line in lines:
+        words = line.replace("RUN:METHOD...", "RUN:attention RUN:random").replace("RUN...", "RUN").split()
+        status, _, log = cli(*(names.get(word, word) for word in words), *quick.get(words[0], "").split())
+        assert status == 0, (line, log)

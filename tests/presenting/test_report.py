@@ -34,7 +34,12 @@ def test_the_report_has_the_findings_the_pins_the_study_and_the_settings(study, 
     surest = run.to_frame().query("label != prediction").nsmallest(3, "u_sr")["row"].tolist()
     assert (status, json.loads(out)["runs"]) == (0, ["reviews"])
     assert [f"<h4>Row {row}</h4>" in page for row in surest] == [True, True, False]
-    for part in (f"right on {run.evaluation['accuracy']:.1%}", "Look at neutral", "The study blind", "is rated above"):
+    for part in (
+        f"right on {run.evaluation['accuracy']:.1%}",
+        "Look at neutral",
+        "The study blind",
+        "2 of 2 raters have finished",
+    ):
         assert part in page
     assert run.manifest["model"]["revision"] in page and "secondguess analyze " in page
     assert not any(part in page for part in ("Of the other", "Rater A", "private remark"))
@@ -82,7 +87,7 @@ def test_purging_a_rater_takes_the_studys_pins_along(study, workspace):
     simulate_rater(study, "A", lambda turn: 3)
     for name in ("blind", "sides"):
         pin(workspace, secondguess.Exhibit("The answers"), "", study=name)
-    secondguess.study.purge("blind", rater="A")
+    secondguess.study.purge("blind", rater="A", yes=True)
     assert [one.study for one in pins.all_pins(Database(workspace))] == ["sides"]
 
 

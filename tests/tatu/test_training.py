@@ -15,7 +15,7 @@ from secondguess.model.card import hash_rows
 from secondguess.tatu.batches import TOKEN_BUDGETS, epoch_batches, within_budget
 from secondguess.tatu.options import TrainingOptions
 from secondguess.tatu.trainer import Trainer
-from tests.samples import free_port, CLASSES, DEVICES, plain_logits, reviews, run_command, save, tiny_model
+from tests.samples import CLASSES, DEVICES, free_port, plain_logits, reviews, run_command, save, tiny_model
 
 FRESH = reviews(200, seed=99, negated=0)
 

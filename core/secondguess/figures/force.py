@@ -78,7 +78,8 @@ def force_plot(terms: pd.DataFrame, rows: pd.Series, words: pd.Series) -> go.Fig
         },
         hovertemplate="SUE score %{x:+.4f}<extra></extra>",
     )
-    figure.add_vline(x=0, line={"color": GREY, "dash": "dot", "width": 1}, layer="below")
+    zero = {"type": "line", "x0": 0, "x1": 0, "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
+    figure.layout.shapes = [zero | {"line": {"color": GREY, "dash": "dot", "width": 1}}]
     if single:
         figure.add_annotation(
             x=scores.iloc[0], y=-0.28, yanchor="bottom", showarrow=False, text=f"<b>{scores.iloc[0]:+.3f}</b>"

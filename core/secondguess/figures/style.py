@@ -82,18 +82,22 @@ def add_margin_note(figure: go.Figure, line: float, note: str, **options: Any) -
 
 
 def finish(figure: go.Figure, *, height: int, legend: bool = False, **layout: Any) -> go.Figure:
-    figure.update_layout(
-        height=height,
-        margin={"l": 8, "r": 16, "t": 24, "b": 8},
-        showlegend=legend,
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        hovermode="closest",
-        hoverlabel={"align": "left"},
-        dragmode=False,
-    )
-    figure.update_layout(**layout)
-    figure.update_xaxes(automargin=True, title_standoff=12, tickfont_size=12.5)
-    figure.update_yaxes(automargin=True, title_standoff=12, tickfont_size=12.5)
+    """`layout` may have `margin_NAME` and `legend_NAME`. Whole parts are set, which is far quicker than updating."""
+    parts: dict[str, Any] = {
+        "margin": {"l": 8, "r": 16, "t": 24, "b": 8},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "hoverlabel": {"align": "left"},
+        "hovermode": "closest",
+        "dragmode": False,
+    }
+    for name, value in layout.items():
+        part, _, inner = name.partition("_")
+        if part.startswith(("xaxis", "yaxis")):
+            title = {"text": value.get("title"), "standoff": 12}
+            value = value | {"automargin": True, "title": title, "tickfont": {"size": 12.5}}
+        parts[part] = parts[part] | {inner: value} if inner else value
+    for name, value in (parts | {"height": height, "showlegend": legend}).items():
+        figure.layout[name] = value
     return figure
 
 

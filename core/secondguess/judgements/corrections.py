@@ -10,6 +10,8 @@ import pandas as pd
 from secondguess import metrics
 from secondguess.metrics.binomial import rate_interval
 from secondguess.phrasing import count, percent
+from secondguess.runs.memory import remembered
+from secondguess.runs.run import Run
 
 if TYPE_CHECKING:
     from secondguess.judgements.review import Review
@@ -111,8 +113,16 @@ def metric_table(review: Review) -> pd.DataFrame:
 
 
 def _metrics(review: Review, labels: np.ndarray) -> dict[str, float]:
-    run = review.run
-    rows, labels = run.rows[run.is_test], labels[run.is_test]
+    tested = labels[review.run.is_test]
+    changed = np.flatnonzero(tested != review.run.rows["label"].to_numpy()[review.run.is_test])
+    return dict(_metrics_after(review.run, tuple(changed.tolist()), tuple(tested[changed].tolist())))
+
+
+@remembered(3)
+def _metrics_after(run: Run, positions: tuple[int, ...], corrected: tuple[int, ...]) -> dict[str, float]:
+    rows = run.rows.loc[run.is_test, ["label", "prediction", "confidence"]]
+    labels = rows["label"].to_numpy(copy=True)
+    labels[list(positions)] = corrected
     correct = rows["prediction"].to_numpy() == labels
     return {
         "accuracy": float(correct.mean()),

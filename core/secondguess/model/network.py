@@ -24,6 +24,9 @@ AttentionSource = Literal["kernel", "output"]
 
 # Not cuDNN, which builds a plan for each new shape, and batches sorted by length seldom repeat one.
 CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# With AVX-512, oneDNN is far ahead on some processors. Without it, MKL is a little ahead on full batches.
+MKL_IS_QUICKER = torch.backends.mkl.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX2"
+MKL_FROM_ROWS = 256
 DROPOUT_RATE_NAMES = ("dropout", "attention_dropout", "activation_dropout")
 """Attributes in which models keep the rates that they pass to functional dropout."""
 
@@ -166,6 +169,8 @@ class _PackedLinear(nn.Linear):
         if torch.is_grad_enabled():
             return super().forward(input)
         dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
+        if dtype == torch.float32 and MKL_IS_QUICKER and input.numel() >= MKL_FROM_ROWS * self.in_features:
+            return super().forward(input)
         if dtype == self.packed_dtype and self.packed is None:
             self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(dtype), 1024)
         weight = self.packed if dtype == self.packed_dtype else self.weight.to(dtype)

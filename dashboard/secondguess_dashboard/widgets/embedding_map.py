@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from secondguess import access
 from secondguess.figures import atoms as figures
 from secondguess.runs import browsing
 from secondguess.runs.geometry import Layout, Region
+from secondguess.runs.memory import remembered
 from secondguess.runs.run import Run
 from secondguess_dashboard import view_state
 from secondguess_dashboard.glossary import HELP
@@ -29,27 +32,28 @@ def embedding_map(run: Run) -> None:
             options: dict[str, Any] = {"required": True, "bind": "query-params"}
             colour = st.segmented_control("Colour by", colours, default=colours[0], key="colour", **options)
             name = st.segmented_control("Layout", layouts, default="PCA", key="layout", help=HELP["layout"], **options)
-        layout, key = LAYOUTS[name], run.recommendation.estimator
+        layout = LAYOUTS[name]
         with st.spinner("Laying out the rows"):
-            placed = run.embedding_map(layout)
-        ids = placed.index[placed["drawn"]]
-        rows = browsing.row_listing(run, ids)
-        points = placed.loc[ids, ["x", "y"]].assign(
-            row=rows["row"],
-            text=one_line(rows, 90),
-            wrong=run.rows["wrong"],
-            shade=100 * run.scores[key].rank(pct=True),
-        )
+            points, figure = _drawn(run, layout, shaded=colour == "Uncertainty")
 
         def selected(xs: list[float], ys: list[float]) -> None:
             view_state.go("failures", region=str(Region.of_outline(layout, xs, ys)))
 
-        title = f"Uncertainty by {run.estimator_name(key)}, percentile" if colour == "Uncertainty" else None
-        figure = figures.embedding_map(points, axes=AXES[layout], shade_title=title)
-        figure.update_layout(showlegend=run.has("labels"))
         chart(figure, name="map", alt="Each row's place in the model's embedding", on_outline=selected)
-        if len(ids) < len(run.rows):
-            reach = (
-                "A selection takes in the others too." if len(placed) > len(ids) else "A selection lists only these."
-            )
-            st.caption(f"A random {len(ids):,} of the {len(run.rows):,} rows are drawn. {reach}")
+        if len(points) < len(run.rows):
+            places_all = len(run.embedding_map(layout)) > len(points)
+            reach = "A selection takes in the others too." if places_all else "A selection lists only these."
+            st.caption(f"A random {len(points):,} of the {len(run.rows):,} rows are drawn. {reach}")
+
+
+@remembered(4)
+def _drawn(run: Run, layout: Layout, *, shaded: bool) -> tuple[pd.DataFrame, go.Figure]:
+    placed, key = run.embedding_map(layout), run.recommendation.estimator
+    ids = placed.index[placed["drawn"]]
+    rows, shades = browsing.row_listing(run, ids), 100 * run.scores[key].rank(pct=True)
+    points = placed.loc[ids, ["x", "y"]].assign(
+        row=rows["row"], text=one_line(rows, 90), wrong=run.rows["wrong"], shade=shades
+    )
+    title = f"Uncertainty by {run.estimator_name(key)}, percentile" if shaded else None
+    figure = figures.embedding_map(points, axes=AXES[layout], shade_title=title)
+    return points, figure.update_layout(showlegend=run.has("labels"))

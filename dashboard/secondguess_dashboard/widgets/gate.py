@@ -12,6 +12,7 @@ from secondguess.gating.certificate import Certificate
 from secondguess.gating.promise import Promise
 from secondguess.pipeline.gate_making import make_gate
 from secondguess.runs import reports
+from secondguess.runs.memory import remembered
 from secondguess.runs.run import Run
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import text
@@ -24,7 +25,7 @@ LISTED_CLASSES = 6
 def gate_section(run: Run) -> None:
     left, right = st.columns([1, 3])
     with left, st.card("Promise"):
-        certificate = Certificate(run, _promise(run))
+        certificate = _certificate(run, _promise(run))
     table = certificate.classes.sort_values("rows", kind="stable")
     with right, panel("Certified gate", name="gate", numbers=lambda: table, help=HELP["gate"]):
         text.lead(findings.verdict(certificate))
@@ -42,6 +43,11 @@ def gate_section(run: Run) -> None:
                 label, icon = "Download the gate", ":material/download:"
                 st.download_button(label, lambda: zipped(certificate), "gate.zip", icon=icon, on_click="ignore")
                 text.command(reports.command_on(run, "gate", *certificate.promise.flags(), "--out=gate"))
+
+
+@remembered(8)
+def _certificate(run: Run, promise: Promise) -> Certificate:
+    return Certificate(run, promise)
 
 
 def _promise(run: Run) -> Promise:

@@ -20,7 +20,7 @@ def choose_runs(label: str, offered: list[Run], *, alike: bool = False, also: Se
         others = [run for run in offered if run is not own and alike]
         same = [run for run in others if _data(run) == _data(own)] or others
         first = [run.name for run in (own, *same)][:MOST_AT_FIRST]
-        st.query_params[KEY] = list(dict.fromkeys([*first, *(name for name in also if name in names)]))
+        st.session_state[KEY] = list(dict.fromkeys([*first, *(name for name in also if name in names)]))
     return st.multiselect(label, names, key=KEY, bind="query-params", placeholder="Choose runs")
 
 

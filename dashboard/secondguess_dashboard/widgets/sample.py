@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from secondguess.figures.classes import class_probabilities
@@ -12,6 +13,7 @@ from secondguess.phrasing import listing
 from secondguess.presenting import catalogue, shading
 from secondguess.presenting.facts import outcome_facts
 from secondguess.runs import browsing, findings
+from secondguess.runs.memory import remembered
 from secondguess.runs.run import Run
 from secondguess.saliency import METHODS
 from secondguess_dashboard import view_state
@@ -86,14 +88,25 @@ def force_panel(run: Run, rows: pd.Series, *, title: str, name: str, terms: pd.D
         with st.card(title, height="content"):
             text.notice([findings.why_missing(run, "sue")])
         return
-    terms = browsing.force_terms(run, rows.index) if terms is None else terms
+    if terms is None:
+        terms, figure = _own_forces(run, tuple(rows.items()))
+    else:
+        figure = force_plot(terms, rows, run.atoms["words"])
     with panel(title, name=name, numbers=lambda: terms, help=HELP["force"]):
         chart(
-            force_plot(terms, rows, run.atoms["words"]),
+            figure,
             name=name,
             alt="The atoms that add up to the SUE score",
             on_click=lambda bar: view_state.go("atoms", atom=str(int(bar[0]))),
         )
+
+
+@remembered(16)
+def _own_forces(run: Run, captions: tuple[tuple[int, str], ...]) -> tuple[pd.DataFrame, go.Figure]:
+    """Picking another row of a page leaves its stacked plots as they are."""
+    rows = pd.Series(dict(captions))
+    terms = browsing.force_terms(run, rows.index)
+    return terms, force_plot(terms, rows, run.atoms["words"])
 
 
 def percentile_panel(run: Run, row_id: int) -> None:
