@@ -1,5 +1,6 @@
 """One pass against the transformers pipeline, plain batches and ONNX Runtime, and where its time goes."""
 
+import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,8 +20,8 @@ from secondguess.model.classifier import Classifier
 from secondguess.model.loading import load_model
 from secondguess.model.source import find_model
 
-SHORT_TEXTS, LONG_TEXTS, ROUNDS = 400, 24, 3
-PARTS = {"linear layers": "linear", "attention": "attention", "GELU": "gelu", "LayerNorm": "layer_norm"}
+SHORT_TEXTS, LONG_TEXTS, ROUNDS = 300, 16, 5
+PARTS = {"linear layers": "linear|addmm", "attention": "attention", "GELU": "gelu", "LayerNorm": "layer_norm"}
 
 Engine = Callable[[list[str]], np.ndarray]
 
@@ -113,7 +114,7 @@ def _account(kind: str, classifier: Classifier, texts: list[str], seconds: float
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         whole, _ = timed(lambda: _predict(classifier, texts))
     own = {event.key: event.self_cpu_time_total / 1e6 for event in profile.key_averages()}
-    parts = {name: sum(time for key, time in own.items() if word in key) for name, word in PARTS.items()}
+    parts = {name: sum(time for key, time in own.items() if re.search(word, key)) for name, word in PARTS.items()}
     parts |= {
         "other operators": sum(own.values()) - sum(parts.values()),
         "Python and tokenising": whole - sum(own.values()),

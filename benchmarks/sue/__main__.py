@@ -1,6 +1,7 @@
 """Train, analyse and tabulate the SUE paper's protocol. A repeat resumes."""
 
 import argparse
+import json
 import multiprocessing
 import os
 import sys
@@ -46,7 +47,7 @@ def main() -> None:
         for job in as_completed(jobs):
             print(f"{jobs[job].name}: {job.exception() or 'done'}", file=sys.stderr, flush=True)
     if files := sorted((options.work / "results").glob("*.json")):
-        results = pd.concat(pd.read_json(file, precise_float=True) for file in files)
+        results = pd.DataFrame(line for file in files for line in json.loads(file.read_bytes())["lines"])
         results.to_csv(options.work / "results.csv", index=False)
         print(tables.markdown(results))
     sys.exit(any(job.exception() for job in jobs))

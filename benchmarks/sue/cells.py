@@ -10,6 +10,7 @@ import secondguess
 from benchmarks.sue.tasks import TASKS, load_task
 from secondguess.estimators import SUE, Outputs
 from secondguess.metrics import e_aurc
+from secondguess.pipeline.sweeping import PAPER_ATOMS
 from secondguess.runs.storage import write_json
 
 
@@ -25,8 +26,9 @@ class Cell(NamedTuple):
 
 def measure(cell: Cell, data: Path, work: Path, grid: dict[str, Any]) -> list[dict[str, Any]]:
     """A line for each estimator, with its test e-AURC."""
-    if (path := work / "results" / f"{cell.name}.json").exists():
-        return json.loads(path.read_bytes())
+    path, asked = work / "results" / f"{cell.name}.json", {"base": cell.base, "grid": grid}
+    if path.exists() and (earlier := json.loads(path.read_bytes()))["asked"] == asked:
+        return earlier["lines"]
     training, rows = load_task(data, cell.task)
     model: Any = cell.base
     if training is not None and not ((model := work / "models" / cell.name) / "config.json").exists():
@@ -36,7 +38,11 @@ def measure(cell: Cell, data: Path, work: Path, grid: dict[str, Any]) -> list[di
     run = secondguess.analyze(
         model, rows, name=cell.name, group="group", reference=training, mc_passes=min(passes), seed=cell.seed, **shared
     )
-    run = secondguess.sweep(run, **grid | {"mc_passes": passes}, **shared)
+    # The smallest tasks cannot teach even the paper's fewest atoms, so they also try as many as they can.
+    own = len(run.stage("scores.sue").array("pmi")) if "sue" in run.estimators else PAPER_ATOMS[0]
+    run = secondguess.sweep(
+        run, **grid | {"mc_passes": passes, "atoms": [own, *grid.get("atoms", PAPER_ATOMS)]}, **shared
+    )
 
     areas = {key: (figures["e_aurc"], "") for key, figures in run.estimators.items()}
     for one in run.sweep[run.sweep["chosen"]].itertuples():
@@ -56,7 +62,7 @@ def measure(cell: Cell, data: Path, work: Path, grid: dict[str, Any]) -> list[di
         for key, (area, setting) in areas.items()
     ]
     path.parent.mkdir(exist_ok=True)
-    write_json(path, lines)
+    write_json(path, {"asked": asked, "lines": lines})
     return lines
 
 

@@ -1,6 +1,6 @@
-"""Our figures beside the paper's. python -m benchmarks.sue.tables writes those of results.csv into the docs."""
+"""Our figures beside the paper's, in Markdown: python -m benchmarks.sue.tables results.csv"""
 
-import re
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -10,8 +10,6 @@ from secondguess.estimators import ESTIMATORS
 from secondguess.runs.tables import Table, over_seeds
 
 HERE = Path(__file__).parent
-PAGE = HERE.parents[1] / "docs" / "results.md"
-MARKED = re.compile(r"(?<=<!-- benchmarks.sue.tables -->\n).*?(?=<!-- end -->)", re.DOTALL)
 TITLES = {name: task.title for name, task in TASKS.items()} | {HARD_TASK: HARD_TITLE}
 PAPERS = {key: ESTIMATORS[key].name for key in ("sr", "entropy", "md", "md_pp", "mc_smp", "mc_pv", "mc_bald", "sue")}
 OURS = {
@@ -72,9 +70,14 @@ def markdown(results: pd.DataFrame) -> str:
         for title, tasks in groups.items()
         if ours["task"].isin(tasks).any()
     ]
-    return "\n".join(f"### {table.title}\n\n{table.to_markdown()}" for table in (*tables, sizes(results)))
+    text = "\n".join(f"### {table.title}\n\n{table.to_markdown()}" for table in (*tables, sizes(results)))
+    untuned = ours[ours["sue"].notna() & ours["sue_tuned"].isna()]["task"].map(TITLES).value_counts(sort=False)
+    runs = ", ".join(f"{runs} of {task}" for task, runs in untuned.items())
+    return (
+        text
+        + f"\nDev had too few errors to tune SUE in these runs, which count with its defaults: {runs}.\n" * bool(runs)
+    )
 
 
 if __name__ == "__main__":
-    text = markdown(pd.read_csv(HERE / "results.csv"))
-    PAGE.write_text(MARKED.sub(lambda _: text, PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    print(markdown(pd.read_csv(sys.argv[1])))

@@ -13,18 +13,18 @@ from secondguess_dashboard.widgets import frame, text
 
 ASSETS = Path(__file__).with_name("assets")
 PAGES = {
-    "overview": ("Overview", "dashboard", "How far can this model be trusted?"),
-    "failures": ("Failures", "report", "Where is it confidently wrong?"),
-    "atoms": ("Atoms", "bubble_chart", "What do the failures have in common?"),
-    "review": ("Review", "rule", "Which labels are wrong?"),
-    "saliency": ("Saliency", "ink_highlighter", "Which words decided?"),
-    "calibration": ("Calibration", "balance", "Does 90% mean 90%?"),
-    "risk": ("Risk and coverage", "show_chart", "Which predictions should go to a person?"),
-    "try_it": ("Try it", "edit", "What happens if I change the text?"),
-    "compare": ("Compare", "compare_arrows", "How do these runs differ?"),
-    "studies": ("Studies", "groups", "What did the experts find helpful?"),
-    "report": ("Report", "keep", "What should others see?"),
-    "new_analysis": ("New analysis", "add_circle", "How does a model do on my file?"),
+    "overview": ("Overview", "How far can this model be trusted?"),
+    "failures": ("Failures", "Where is it confidently wrong?"),
+    "atoms": ("Atoms", "What do the failures have in common?"),
+    "review": ("Review", "Which labels are wrong?"),
+    "saliency": ("Saliency", "Which words decided?"),
+    "calibration": ("Calibration", "Does 90% mean 90%?"),
+    "risk": ("Risk and coverage", "Which predictions should go to a person?"),
+    "try_it": ("Try it", "What happens if I change the text?"),
+    "compare": ("Compare", "How do these runs differ?"),
+    "studies": ("Studies", "What did the experts find helpful?"),
+    "report": ("Report", "What should others see?"),
+    "new_analysis": ("New analysis", "How does a model do on my file?"),
 }
 NEEDS: dict[str, list[Part]] = {
     "review": ["labels", "texts"],
@@ -41,12 +41,12 @@ st.html(ASSETS / "style.css")
 st.html(STATIC / "text.css")
 
 pages = [
-    st.Page(f"views/{name}.py", title=title, icon=f":material/{icon}:")
-    for name, (title, icon, _) in PAGES.items()
+    st.Page(f"views/{name}.py", title=title)
+    for name, (title, _) in PAGES.items()
     if not (access.is_read_only() and name in STARTING_WORK)
 ]
 page = st.navigation(pages, position="top")
-name, question = next((name, question) for name, (title, _, question) in PAGES.items() if title == page.title)
+name, question = next((name, question) for name, (title, question) in PAGES.items() if title == page.title)
 st.session_state[view_state.PAGE] = name
 try:
     if name == "report" and "slide" in st.query_params:

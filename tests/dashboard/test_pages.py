@@ -148,6 +148,7 @@ def test_nonsense_in_the_url_is_ignored(run, page):
 def test_the_coverage_slider_counts_what_is_left(run):
     app = visit("risk", estimator="SUE")
     app.slider(key="coverage").set_value(60).run()
+    assert [name for name in app.dataframe[-1].value if "left" in name] == ["Errors left at 60%"]
     accepted = run.to_frame().query("split == 'test'").nsmallest(180, "u_sue")
     shown = {metric.label: metric.value for metric in app.metric}
     assert (shown["To a person"], shown["Errors left"]) == (

@@ -130,3 +130,19 @@ def test_a_trained_model_of_format_1_keeps_its_record(tmp_path):
         text=lambda rows: ["VERY AGAIN IS RATHER TODAY PHONE THE KETTLE NOT LOVELY", *("other " + rows["text"][1:])]
     )
     assert "trained on 1 of these 20 rows" in secondguess.analyze(folder, seen, mc_passes=0).summary()["warnings"][0]
+
+
+def test_judgements_of_format_3_keep_their_pins(workspace):
+    shutil.copy(FIXTURES / "judgements_format_3.sqlite", workspace / "judgements.sqlite")
+    shutil.copytree(FIXTURES / "format_3", workspace / "cached_runs" / "old")
+    page = secondguess.report("old", out=workspace / "r.html", failures=0).read_text()
+    assert all(part in page for part in ("A made-up caption", ">grey</span>", "Towards uncertainty"))
+    assert "computed again" not in words(app := visit("report"))
+    assert len(app.get("plotly_chart")) == 2
+
+
+def test_a_sweep_of_format_4_opens(workspace):
+    shutil.copytree(FIXTURES / "format_4_sweep", workspace / "cached_runs" / "old")
+    cells = secondguess.show("old").sweep
+    assert (cells["chosen"].sum(), (cells["skipped"] != "").sum(), len(cells)) == (1, 5, 7)
+    assert "On dev, SUE does best" in words(visit("risk"))

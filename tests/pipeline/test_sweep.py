@@ -118,3 +118,18 @@ def test_mistakes_are_named(options, cause):
     small = secondguess.import_(logits=np.linspace(-3, 3, 40), labels=[0, 1] * 20, progress=False)
     with pytest.raises(UserError, match=cause):
         secondguess.sweep(small, **GRID | options)
+
+
+def test_a_worse_grid_is_not_adopted_and_a_sweep_goes_with_its_settings(run, model_folder, tmp_path):
+    options = {
+        "name": "swept",
+        "mc_passes": 0,
+        "sue_share": 0.4,
+        "sue_penalty": 0.05,
+        "device": "cpu",
+        "progress": False,
+    }
+    secondguess.analyze(model_folder, tmp_path / "rows.csv", **options)
+    swept = secondguess.sweep("swept", **GRID | {"atoms": 1, "penalties": 0.999, "mc_passes": 0}, adopt=True)
+    assert (swept.manifest["settings"]["sue_atoms"], len(swept.sweep)) == (256, 1)
+    assert secondguess.analyze(model_folder, tmp_path / "rows.csv", sue_norm="l1", **options).sweep.empty

@@ -114,3 +114,11 @@ def test_a_run_with_no_labels_cannot_be_compared():
     with pytest.raises(UserError, match="needs labels"):
         secondguess.compare(imported("a"), secondguess.import_(logits=[2.0, -3.0], progress=False))
     assert "That is one run" in words(visit("compare"))
+
+
+def test_only_seeds_count_as_seeds(workspace):
+    runs = [imported("bert-seed1"), imported("bert-seed2", noise=1), imported("bert-seed3", noise=2, sue_norm="l1")]
+    runs += [imported("bert-seed4", sue_atoms=8), imported("bertweet", noise=3)]
+    assert secondguess.compare(runs).lineup["model"].tolist() == ["bert", "bert", "bert (2)", "bert (3)", "bertweet"]
+    with pytest.raises(UserError, match="Two of these runs"):
+        secondguess.compare(runs[0], imported("bert-seed1", workspace=workspace / "elsewhere"))

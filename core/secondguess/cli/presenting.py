@@ -69,12 +69,16 @@ def compare(
     }
     if table is not None and table not in makers:
         raise UserError(f"--table must be one of {', '.join(makers)}, not '{table}'.")
+    if table == "changes" and len(compared.runs) != 2:
+        raise UserError("--table changes takes two runs.")
     tables = [makers[name]() for name in ([table or "estimators"] if table or out else list(makers)[:3])]
     if out is not None:
         for run in compared.runs:
             run.output_path(out)
         tables[0].save(out)
     summary = compared.summary(shift) | {"out": out and str(out)}
+    if table == "changes":
+        summary["changes"] = tables[0].numbers.to_dict("records")
     printing.show(summary, lambda _: _compared(compared, [] if out else tables, out), as_json)
 
 

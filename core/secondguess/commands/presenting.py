@@ -1,5 +1,6 @@
 """The commands that turn stored runs into tables, figures and a report. None needs a model."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -64,4 +65,7 @@ def _opened(runs: Sequence[Runs], workspace: Folder) -> list[Run]:
     named = [one for group in runs for one in ([group] if isinstance(group, str | Run) else group)]
     if not named:
         raise UserError("Name at least one run.")
-    return list({run.name: run for run in map(Workspace(workspace).open, named)}.values())
+    opened = list({run.folder.resolve(): run for run in map(Workspace(workspace).open, named)}.values())
+    if clashing := [name for name, runs in Counter(run.name for run in opened).items() if runs > 1]:
+        raise UserError(f"Two of these runs are called '{clashing[0]}'. Rename the folder of one.")
+    return opened

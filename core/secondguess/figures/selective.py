@@ -77,18 +77,19 @@ def risk_coverage_curves(
 
 def estimator_ranking(numbers: pd.DataFrame) -> go.Figure:
     """From each `estimator` with its `e_aurc`, `e_aurc_low`, `e_aurc_high` and verdict `against_sr`, in order."""
-    figure = go.Figure()
+    figure, end = go.Figure(), max(135 * numbers["e_aurc_high"].max(), 0.1)
     for position, line in enumerate(numbers.itertuples()):
         value, low, high = 100 * line.e_aurc, 100 * line.e_aurc_low, 100 * line.e_aurc_high
         hover = f"{literal(line.name)}: {value:.2f} ({low:.2f} to {high:.2f})"
         add_interval(figure, position, (low, value, high), estimator_colour(line.estimator), hover)
         remark = {"better": "better than SR", "worse": "worse than SR", "within noise": "within noise of SR"}
         words = remark.get(line.against_sr, "ranks as SR does" if line.estimator != "sr" else "baseline")
+        is_far = low > end / 2  # Its words would run off a narrow chart.
         figure.add_annotation(
-            x=max(high, value),
+            x=min(low, value) if is_far else max(high, value),
             y=position,
-            xanchor="left",
-            xshift=10,
+            xanchor="right" if is_far else "left",
+            xshift=-10 if is_far else 10,
             showarrow=False,
             text=f"<b>{value:.2f}</b>  {words}",
         )
@@ -97,7 +98,7 @@ def estimator_ranking(numbers: pd.DataFrame) -> go.Figure:
         height=80 + 30 * len(numbers),
         xaxis={
             "title": "e-AURC ×100 with its 95% interval (lower is better)",
-            "range": [0, max(135 * numbers["e_aurc_high"].max(), 0.1)],
+            "range": [0, end],
             "showgrid": True,
         },
         yaxis=named_axis(numbers["name"].tolist(), downwards=True),

@@ -26,7 +26,7 @@ def penalty_by_atoms(cells: pd.DataFrame, split: str) -> go.Figure:
             figure.add_shape(type="rect", line={"color": ORANGE, "width": 3}, **box)
     figure.add_heatmap(
         z=values,
-        colorscale=[[0, translucent(BLUE, 0.65)], [1, translucent(BLUE, 0.05)]],
+        colorscale=[[0, translucent(BLUE, 0.42)], [1, translucent(BLUE, 0.05)]],
         showscale=False,
         text=hovers,
         hoverinfo="text",
@@ -35,12 +35,12 @@ def penalty_by_atoms(cells: pd.DataFrame, split: str) -> go.Figure:
         ygap=2,
     )
     across, down, labels = zip(*places, strict=True)
-    figure.add_scatter(x=across, y=down, text=labels, mode="text", hoverinfo="skip")
+    figure.add_scatter(x=across, y=down, text=labels, mode="text", textfont_size=13, hoverinfo="skip")
     for y in (y for y in range(1, len(lines)) if lines[y][0] != lines[y - 1][0]):
         figure.add_shape(type="line", x0=0, x1=1, xref="paper", y0=y - 0.5, y1=y - 0.5, line={"color": GREY})
     return finish(
         figure,
-        height=100 + 26 * len(lines),
+        height=max(100 + 26 * len(lines), 340),
         xaxis=named_axis([f"{penalty:g}" for penalty in penalties])
         | {"title": f"λ. Cells: {split} e-AURC ×100, lower is better"},
         yaxis=named_axis([f"{share:.0%}, K = {atoms}" for share, atoms in lines], downwards=True)
@@ -64,7 +64,7 @@ def dev_against_test(cells: pd.DataFrame) -> go.Figure:
         )
     if len(chosen := tried[tried["chosen"]]):
         figure.add_scatter(
-            name="Chosen",
+            name="Best on dev",
             x=(100 * chosen["dev_e_aurc"]).tolist(),
             y=(100 * chosen["test_e_aurc"]).tolist(),
             mode="markers",

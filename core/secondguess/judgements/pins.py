@@ -44,7 +44,8 @@ class Pin(NamedTuple):
 
 
 def stage_keys(run: Run) -> dict[str, str]:
-    return {name: record["key"] for name, record in run.manifest["stages"].items()}
+    """Another sweep changes nothing of the analysis."""
+    return {name: record["key"] for name, record in run.manifest["stages"].items() if name != "sweep"}
 
 
 def all_pins(database: Database) -> list[Pin]:

@@ -32,12 +32,13 @@ class Card:
 
     @property
     def recipe(self) -> dict[str, Any]:
-        """What the seeds of one model have in common, on any task. The rest of the schedule follows the data."""
-        options = self.record.get("options", {})
-        chosen = {
-            name: options.get(name) for name in ("learning_rate", "beta", "lambda1", "lambda2", "gamma", "as_printed")
-        }
-        return {"base": self.record.get("base", {}).get("name", "model"), "method": self.method, **chosen}
+        """What the seeds of one model have in common. Only the `schedule` differs from task to task."""
+        record, options = self.record, self.record.get("options", {})
+        rows = sum(record.get("rows", {}).values())
+        schedule = [record.get("data", {}).get("name"), rows, options.get("epochs"), options.get("batch_size")]
+        names = ("learning_rate", "beta", "lambda1", "lambda2", "gamma", "as_printed")
+        base = {"base": record.get("base", {}).get("name", "model"), "method": self.method, "schedule": schedule}
+        return base | {name: options.get(name) for name in names}
 
     @property
     def is_tatu(self) -> bool:

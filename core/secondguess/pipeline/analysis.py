@@ -20,6 +20,7 @@ from secondguess.pipeline.passes import Passes, dropout_specs
 from secondguess.pipeline.plan import Plan, with_inferred_mapping
 from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.pipeline.stored_run import OpenRun
+from secondguess.pipeline.sweeping import fixed_settings
 from secondguess.progress import Progress
 from secondguess.runs import findings
 from secondguess.runs.activity import reporting_activity
@@ -193,7 +194,9 @@ class _Analysis:
         with suppress(UserError, KeyError, TypeError, ValueError):  # There may be no earlier manifest, or no whole one.
             for name, record in read_manifest(plan.folder)["stages"].items():
                 if name.startswith("texts.") or name in ("saliency", "sweep"):
-                    if (stage := Stage(plan.folder, name, record)).is_whole() and set(record["depends_on"]) <= live:
+                    still_holds = name != "sweep" or record["info"]["fixed"] == fixed_settings(plan.settings)
+                    stage = Stage(plan.folder, name, record)
+                    if still_holds and stage.is_whole() and set(record["depends_on"]) <= live:
                         self.stages[name] = stage
                     else:
                         self.dropped.append(name)

@@ -89,7 +89,7 @@ class Cluster:
         answers = ray.data.from_arrow_refs(blocks).map_batches(
             _Worker,
             fn_constructor_args=(ray.put((job, *_parcel(model))), __version__, resources),
-            batch_size=None,
+            batch_size=1,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=2),
             max_task_retries=RETRIES,

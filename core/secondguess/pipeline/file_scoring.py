@@ -33,6 +33,7 @@ def score_file(
     cluster: Cluster | None,
 ) -> dict[str, Any]:
     is_sharded = not out.suffix
+    out = out.resolve() if is_sharded else out
     (require_shard_folder if is_sharded else require_writable)(out)
     if (
         not isinstance(data, pd.DataFrame)

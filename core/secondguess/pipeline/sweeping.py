@@ -64,6 +64,11 @@ class Grid:
         return [dict(zip(names, cell, strict=True)) for cell in product(self.shares, self.atoms, self.penalties)]
 
 
+def fixed_settings(settings: Settings) -> list[Any]:
+    """Those that a sweep does not vary, and that its figures depend on."""
+    return [settings.sue_norm, settings.mc_dropout, settings.seed]
+
+
 class Sweep:
     def __init__(self, target: OpenRun, grid: Grid, progress: Progress) -> None:
         run = target.run
@@ -88,8 +93,10 @@ class Sweep:
     def adopt(self) -> None:
         """As if the analysis had been given the chosen settings."""
         target, run = self._target, self._target.run
-        if not (chosen := sweeps.chosen_settings(run)):
+        if not run.sweep["chosen"].any():
             raise UserError(f"There is nothing to adopt. {sweeps.findings(run)[0]}")
+        if not (chosen := sweeps.chosen_settings(run)):
+            return
         settings, store = replace(self._settings, **chosen), target.store
         outdated = {warning for stage in store.values() for warning in stage.record["warnings"]}
         if "mc_passes" in chosen:
@@ -188,7 +195,12 @@ class Sweep:
 
     def _publish(self, cells: list[Cell]) -> None:
         spec = replace(self._basis, inputs=self._basis.inputs | {"cells": cells})
-        info = {"basis": self._basis.key, "norm": self._settings.sue_norm, "grid": asdict(self._grid), "cells": cells}
+        info = {
+            "basis": self._basis.key,
+            "fixed": fixed_settings(self._settings),
+            "grid": asdict(self._grid),
+            "cells": cells,
+        }
         self._target.store.compute(spec, lambda: StageResult(info))
         self._target.publish()
 

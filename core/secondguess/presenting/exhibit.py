@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ class Exhibit:
     def __repr__(self) -> str:
         return f"Exhibit({self.title!r})"
 
-    @property
+    @cached_property
     def chart(self) -> go.Figure | None:
         return None if self.plot is None else go.Figure(self.plot, skip_invalid=True)
 
@@ -69,7 +70,8 @@ class Exhibit:
         """As .pdf, or as .png at 300 dpi. `width` is `column` (3.25 inches), `page` (6.75) or a number of inches."""
         from secondguess.presenting.printer import save
 
-        return save(self, Path(out).expanduser(), width)
+        restyled = replace(self, plot=self.of_chart("", self.chart).plot) if self.chart else self
+        return save(restyled, Path(out).expanduser(), width)
 
     def stored(self) -> dict[str, Any]:
         return asdict(self)

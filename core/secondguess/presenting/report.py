@@ -79,7 +79,8 @@ def report_html(runs: list[Run], workspace: Workspace, *, title: str | None, tex
 
 def _pins(database: Database, workspace: Workspace, runs: list[str], studies: list[str], texts: bool) -> Iterator[Part]:
     for pin in all_pins(database):
-        if pin.study in studies if pin.study else set(pin.runs) <= set(runs):
+        still_here = set(pin.runs) & set(workspace.names())
+        if pin.study in studies if pin.study else still_here and still_here <= set(runs):
             whole = Exhibit(**pin.exhibit)
             exhibit = whole if texts else whole.without_texts()
             note = pin.source(workspace) + f" {WITHHELD}" * (exhibit != whole)
@@ -157,7 +158,7 @@ def _settings(run: Run) -> Part:
     facts["labels"] = listing(f"{label} → {name}" for label, name in manifest["data"]["label_mapping"].items())
     chosen = {name: value for name, value in manifest["settings"].items() if value is not None and name not in facts}
     facts |= {name.replace("_", " "): str(value) for name, value in (chosen | manifest["versions"]).items()}
-    commands = [reports.repeat_command(run), reports.sweep_command(run)]
+    commands = [reports.repeat_command(run), reports.sweep_command(run, *["--adopt"] * sweeps.is_adopted(run))]
     note = "" if commands[0] else "It was analysed from Python, with objects in memory, so no command repeats it."
     return Part(run.name, note, facts=facts, commands=list(filter(None, commands)))
 

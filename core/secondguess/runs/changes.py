@@ -47,7 +47,7 @@ def finding(first: Run, second: Run, shared: pd.DataFrame) -> str:
         f"Of the {count(len(shared), 'row')} that they share, {second.name} fixes {fixed:,} of the errors of "
         f"{first.name}, and breaks {broken:,} that it had right."
     )
-    if not fixed + broken:
+    if not (fixed + broken and shared["tested"].any()):
         return sentence
     chance = mcnemar(first, shared)
     verdict = "more than noise" if chance < 0.05 else "within noise"

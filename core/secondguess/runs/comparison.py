@@ -19,7 +19,6 @@ from secondguess.runs.storage import strict_json
 from secondguess.runs.tables import Table, over_seeds
 
 SCORES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
-SPREAD = "Where there are several seeds: the mean ± the standard deviation."
 RELIABILITY_BINS = 10
 TASKS_IN_WORDS = 2
 LISTED_CHANGES = 10
@@ -29,9 +28,7 @@ class Comparison:
     """`secondguess.compare` makes one. `lineup` has each run's task and model, whose `seeds` are averaged."""
 
     def __init__(self, runs: list[Run], *, seeds: bool = True) -> None:
-        self.runs = list({run.name: run for run in runs}.values())
-        if not self.runs:
-            raise UserError("Name at least one run.")
+        self.runs = runs
         for run in self.runs:
             run.require("labels", "A comparison")
         self.lineup = line_up(self.runs, seeds=seeds)
@@ -48,7 +45,7 @@ class Comparison:
             for run, task, model in self._each()
             if (found := run.estimators.get(key))
         ]
-        caption = f"e-AURC ×100 on the test rows; lower is better. Each model's best is in bold. {SPREAD}"
+        caption = "e-AURC ×100 on the test rows; lower is better. Each model's best is in bold."
         names, values = ["model", "estimator"], pd.DataFrame(lines)
         return over_seeds("Estimators by task", caption, values, names, within=["model"], digits=2, best="min")
 
@@ -62,7 +59,7 @@ class Comparison:
             for key, title in SCORES.items()
             for run, task, model in self._each()
         ]
-        caption = f"Percent, on the test rows; higher is better. {SPREAD}"
+        caption = "Percent, on the test rows; higher is better."
         names, values = ["measure", "model"], pd.DataFrame(lines)
         return over_seeds("Task score", caption, values, names, within=["measure"], digits=1, best="max")
 
@@ -88,7 +85,7 @@ class Comparison:
                 for key, title in (("ece", "ECE"), ("brier", "Brier"))
             ]
         floors = [run.evaluation["calibration"]["raw"]["ece_floor"] for run in self.runs]
-        caption = f"Lower is better, and an ECE of up to {max(floors):.3f} is noise. {SPREAD}"
+        caption = f"Lower is better, and an ECE of up to {max(floors):.3f} is noise."
         if shift:
             sets = pd.Series({run.name: run.shifts[shift]["texts"] for run in self.runs if shift in run.shifts})
             alike = (sets.groupby(self.lineup["task"]).nunique() <= 1).all()

@@ -50,7 +50,7 @@ def write_pieces(pieces: Iterable[pd.DataFrame], path: Path) -> list[str]:
 def require_shard_folder(path: Path) -> None:
     """It will be replaced, so it may hold nothing but earlier shards."""
     is_free = not path.exists() or (path.is_dir() and all(SHARD.fullmatch(one.name) for one in path.iterdir()))
-    if not (is_free and path.parent.is_dir()):
+    if not (is_free and path.parent.is_dir()) or path.is_mount():
         raise UserError(
             f"Cannot write shards to {path}. Give --out a new folder inside one that exists, or a file that ends in "
             f"one of {', '.join(SUFFIXES)}."

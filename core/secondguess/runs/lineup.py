@@ -1,6 +1,5 @@
 """Which of some runs are on one task, and which are seeds of one model."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Hashable
@@ -13,15 +12,33 @@ from secondguess.runs.memory import remembered
 from secondguess.runs.run import Run
 
 SEED = re.compile(r"[-_. ]?seed[-_=]?\d+", re.IGNORECASE)
+TELLING_SETTINGS = (
+    "target",
+    "positive",
+    "decision_threshold",
+    "long",
+    "max_length",
+    "max_windows",
+    "sue_norm",
+    "mc_dropout",
+)
 SPLIT_FILE_NAMES = ("all", "data", "dev", "eval", "test", "train", "val", "valid", "validation")
 
 
 def line_up(runs: list[Run], *, seeds: bool) -> pd.DataFrame:
     """Each run's `task` and `model`, by its name. Without `seeds`, each run is a model of its own."""
     tasks = _distinct_names([(_rows_key(run), _task_name(run, runs)) for run in runs])
-    named = zip(runs, tasks, strict=True)
-    models = _distinct_names([_model(run, task) if seeds else (run.name, run.name) for run, task in named])
-    return pd.DataFrame({"task": tasks, "model": models}, index=[run.name for run in runs])
+    variants: dict[Hashable, list[list[Run]]] = {}
+    models: list[tuple[Hashable, str]] = []
+    for run, task in zip(runs, tasks, strict=True):
+        key, name = _model(run, task) if seeds else (run.name, run.name)
+        groups = variants.setdefault((key, task), [])
+        number = next((n for n, group in enumerate(groups) if all(_are_seeds(run, one) for one in group)), len(groups))
+        if number == len(groups):
+            groups.append([])
+        groups[number].append(run)
+        models.append(((key, number), name))
+    return pd.DataFrame({"task": tasks, "model": _distinct_names(models)}, index=[run.name for run in runs])
 
 
 @remembered()
@@ -32,15 +49,27 @@ def _rows_key(run: Run) -> int:
 
 def _model(run: Run, task: str) -> tuple[Hashable, str]:
     """A model that `train` made goes by its recipe, and any other by its name, less any `seed7` in that."""
-    model, settings = run.manifest["model"], run.manifest["settings"]
-    rule = tuple(settings.get(name) for name in ("target", "positive", "decision_threshold"))
+    model, settings = run.manifest["model"], tuple(map(run.manifest["settings"].get, TELLING_SETTINGS))
     if recipe := model.get("recipe"):
         name = f"{Path(recipe['base']).name}, {'TATU' if run.is_tatu else 'plain'}"
-        return (ascii(sorted(recipe.items())), rule), name
+        return (ascii(recipe | {"schedule": None}), settings), name
     if not run.has("model") or (run.manifest.get("command") is None and model["name"].isidentifier()):
-        name = SEED.sub("", run.name).removeprefix(task).strip("-_ ") or run.name
-        return (name, rule), name
-    return (name := SEED.sub("", model["name"]).rstrip("/\\"), rule), Path(name).name
+        name = re.sub(rf"^{re.escape(task)}[-_ ]+(?=.)", "", SEED.sub("", run.name)) or "Model"
+        return (name, settings), name
+    return (name := SEED.sub("", model["name"]), settings), Path(name).name
+
+
+def _are_seeds(one: Run, other: Run) -> bool:
+    """Of runs of one model on one task: they were trained alike, and some seed differs."""
+    first, second = (
+        (
+            (run.manifest["model"].get("recipe") or {}).get("schedule"),
+            run.manifest["model"]["revision"],
+            run.manifest["seed"],
+        )
+        for run in (one, other)
+    )
+    return first[0] == second[0] and first != second
 
 
 def _task_name(run: Run, runs: list[Run]) -> str:
@@ -48,10 +77,12 @@ def _task_name(run: Run, runs: list[Run]) -> str:
     if data["source"] != data["hash"] and run.has("model"):
         path = Path(data["source"])
         return path.parent.name or path.stem if path.stem.lower() in SPLIT_FILE_NAMES else path.stem
+    if run.has("model") and run.manifest.get("command"):  # The demo names its data.
+        return data["name"]
     # A DataFrame has no name, and a file of outputs is named for its model, so the runs' names stand in.
-    fellows = [other.name for other in runs if _rows_key(other) == _rows_key(run)]
-    shared = re.split(r"[-_ ]", os.path.commonprefix(fellows))[0]  # noqa: RUF071
-    return shared if len(shared) > 2 else data["name"]
+    names = [re.split(r"[-_ ]", SEED.sub("", other.name)) for other in runs if _rows_key(other) == _rows_key(run)]
+    firsts = {words[0] if len(words) > 1 or run.has("model") else "" for words in names}
+    return (firsts.pop() if len(firsts) == 1 else "") or (data["name"] if run.has("model") else "Imported rows")
 
 
 def _distinct_names(found: list[tuple[Hashable, str]]) -> list[str]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from secondguess.runs.run import Run
 
 SUE_SETTINGS = ("sue_penalty", "sue_atoms", "sue_share")
+ROUNDING = 1e-9
 COLUMNS = ("estimator", *SUE_SETTINGS, "mc_passes", "dev_e_aurc", "test_e_aurc", "skipped")
 
 
@@ -28,22 +29,26 @@ def cell_table(run: Run) -> pd.DataFrame:
 
 
 def chosen_settings(run: Run) -> dict[str, Any]:
-    """As `analyze` takes them. The MC estimators share their passes, so the best of them on dev settles T."""
+    """As `analyze` takes them, where they do no worse on dev than the run's own.
+
+    The MC estimators share their passes, so the best of them on dev settles T.
+    """
     chosen, settings = run.sweep[run.sweep["chosen"]].sort_values("dev_e_aurc", kind="stable"), dict[str, Any]()
-    for cell in chosen.to_dict("records"):
-        names = SUE_SETTINGS if cell["estimator"] == "sue" else ("mc_passes",)
-        settings = {name: cell[name] for name in names} | settings
+    for is_sue, cells in chosen.groupby(chosen["estimator"] == "sue"):
+        best, own = cells.to_dict("records")[0], run.recommendation.dev_e_aurc
+        if best["dev_e_aurc"] <= min(own.get(key, 1.0) for key in cells["estimator"]) + ROUNDING:
+            settings |= {name: best[name] for name in (SUE_SETTINGS if is_sue else ("mc_passes",))}
     return settings
 
 
 def is_adopted(run: Run) -> bool:
-    return chosen_settings(run).items() <= run.manifest["settings"].items()
+    return bool(chosen := chosen_settings(run)) and chosen.items() <= run.manifest["settings"].items()
 
 
 def summary(run: Run) -> dict[str, Any]:
     cells = run.sweep.astype(object).where(run.sweep.notna(), None).to_dict("records")
     chosen = chosen_settings(run)
-    return {"run": run.name, "chosen": chosen, "adopted": bool(chosen) and is_adopted(run), "cells": cells}
+    return {"run": run.name, "chosen": chosen, "adopted": is_adopted(run), "cells": cells}
 
 
 def findings(run: Run) -> list[str]:
@@ -56,10 +61,15 @@ def findings(run: Run) -> list[str]:
         )
     for cell in cells[cells["chosen"] & (cells["estimator"] == "sue")].itertuples():
         tried = cells[(cells["estimator"] == "sue") & cells["dev_e_aurc"].notna()]
-        own = run.estimators.get("sue") if not is_adopted(run) else None
+        own, is_kept = run.recommendation.dev_e_aurc.get("sue"), "sue_atoms" not in chosen_settings(run)
+        beside = "" if own is None or (is_adopted(run) and not is_kept) else f", against {100 * own:.2f} as analysed"
         sentences.append(
-            f"On dev, SUE does best at {describe(cell)}. On the test rows that gives an e-AURC ×100 of "
-            f"{100 * cell.test_e_aurc:.2f}" + (f", against {100 * own['e_aurc']:.2f} as analysed." if own else ".")
+            f"On dev, SUE does best at {describe(cell)}, with an e-AURC ×100 of {100 * cell.dev_e_aurc:.2f}{beside}. "
+            + (
+                "So the run's own settings stay."
+                if is_kept
+                else f"On the test rows it scores {100 * cell.test_e_aurc:.2f}."
+            )
         )
         if len(tried) > 2 and (tried[["dev_e_aurc", "test_e_aurc"]].nunique() > 1).all():
             agreement = tried["dev_e_aurc"].rank().corr(tried["test_e_aurc"].rank())

@@ -127,4 +127,5 @@ def over_seeds(
         cells[place[0]][place[1]] = f"{one['mean']:.{digits}f}{spread}"
         bold |= {place} if marked else set()
     frame = pd.DataFrame(cells, columns=[*(names[n].capitalize() for n in shown), *columns])
+    caption += " Over seeds: the mean ± the standard deviation." * bool((numbers["runs"] > 1).any())
     return Table(title, frame, numbers, len(shown), frozenset(bold), caption)

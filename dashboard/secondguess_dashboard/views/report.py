@@ -11,6 +11,7 @@ from secondguess.errors import UserError
 from secondguess.figures.style import enlarged
 from secondguess.judgements import pins
 from secondguess.judgements.pins import Pin
+from secondguess.judgements.study import study_names
 from secondguess.phrasing import count
 from secondguess.presenting.exhibit import Exhibit
 from secondguess.presenting.report import report_html
@@ -44,7 +45,9 @@ def present(found: list[Pin]) -> None:
     pin, title = found[number - 1], found[number - 1].exhibit["title"]
     st.html(f'<p class="sg-slide">{escape(pin.caption or title)}</p>')
     draw(pin, large=True)
-    text.note(" · ".join([*[title] * bool(pin.caption), pin.source(Workspace()), f"{number} of {len(found)}"]))
+    text.note(
+        " · ".join([*[title] * bool(pin.caption), pin.source(Workspace()).rstrip("."), f"{number} of {len(found)}"])
+    )
     with st.container(horizontal=True, key="steps", gap="xsmall"):
         steps = {
             "Back": (max(number - 1, 1), "Left"),
@@ -101,7 +104,9 @@ def pin_card(pin: Pin, number: int, total: int) -> None:
 def controls(found: list[Pin]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         if offered := cache.all_runs():
-            pinned = list(dict.fromkeys(name for pin in found for name in pin.runs))
+            studies = {pin.study for pin in found if pin.study} & set(study_names(cache.database()))
+            pinned = [name for pin in found for name in pin.runs]
+            pinned += [name for study in sorted(studies) for name in cache.study_results(study).study.conditions["run"]]
             runs = list(map(cache.named_run, choose_runs("Runs in the report", offered, also=pinned)))
             hint = "Off, the file has none of the rows' texts, and no word drawn from them. Captions stay."
             texts, workspace = (
@@ -133,7 +138,7 @@ def main() -> None:
     pinned = (
         f"There {'is' if len(found) == 1 else 'are'} {count(len(found), 'pin')}." if found else "Nothing is pinned."
     )
-    text.lead(f"The report is one file with each run's findings, pins, surest errors and settings. {pinned}")
+    text.lead(f"The report is one file with the chosen runs' findings, pins, surest errors and settings. {pinned}")
     controls(found)
     if problem := st.session_state.pop(PROBLEM, None):
         text.notice([problem], warning=True)

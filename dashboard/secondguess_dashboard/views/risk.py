@@ -19,7 +19,7 @@ def comparison(run: Run, coverage: float) -> None:
     tooltips |= {"Against SR": HELP["against_sr"], "Estimator": HELP["estimators"]}
     errors_left = f"Errors left at {coverage:.0%}"
     tooltips[errors_left] = HELP["errors_left"]
-    table = reports.estimator_table(run)
+    table = reports.estimator_table(run).copy()
     points = (reports.operating_point(run, key, coverage) for key in reports.ranked_estimators(run))
     table[errors_left] = [f"{point.errors_accepted:,} in {point.accepted:,}" for point in points]
     caption = "On the test rows, best first, with 95% bootstrap intervals."

@@ -47,7 +47,7 @@ def table_panel(table: Table, *, name: str, help: str | None = None) -> Any:
     card = panel(table.title, name=name, numbers=lambda: table.numbers, help=help)
     options: dict[str, Any] = {"icon": ":material/download:", "type": "tertiary", "on_click": "ignore"}
     for label, suffix, content in (("Markdown", "md", table.to_markdown), ("LaTeX", "tex", table.to_latex)):
-        card.header_extras.download_button(label, content, f"{name}.{suffix}", key=f"{name}_{suffix}", **options)
+        card.header_extras.download_button(label, content, f"{name}.{suffix}", key=f"{name}_as_{suffix}", **options)
     with card:
         st.html(table.to_html())
         text.note(table.caption)

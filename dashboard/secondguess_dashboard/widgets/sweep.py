@@ -38,8 +38,8 @@ def sweep_section(run: Run) -> None:
             chart(figure, name="sweep_scatter", has_texts=False, alt="Each setting's e-AURC on dev and on test")
     if (passes := sweeps.passes_table(run)) is not None:
         table_panel(passes, name="sweep_passes")
-    if sweeps.chosen_settings(run) and sweeps.is_adopted(run):
+    if sweeps.is_adopted(run):
         text.note("The chosen settings are the run's own.")
     elif sweeps.chosen_settings(run):
-        text.note("This makes the chosen settings the run's own, from what is already computed:")
+        text.note("This makes the chosen settings the run's own:")
         text.command(reports.sweep_command(run, "--adopt") or "")

@@ -1,4 +1,4 @@
-const axis = { gridcolor: "#E6EAF0", zerolinecolor: "#C4C9D1", linecolor: "#C4C9D1" };
+const axis = { gridcolor: "#E6EAF0", zerolinecolor: "#C4C9D1", linecolor: "#C4C9D1", ticklabelstandoff: 3, title: { font: { size: 13 } } };
 const template = {
   layout: {
     font: { family: getComputedStyle(document.body).fontFamily, size: 13, color: "#1F2430" },
@@ -16,6 +16,8 @@ window.drawn = Promise.all(
     const { data, layout } = JSON.parse(chart.firstElementChild.textContent);
     // WebGL prints as a blur, and a page may have only a few such charts.
     for (const trace of data) if (trace.type === "scattergl") trace.type = "scatter";
+    const title = layout.xaxis?.title;
+    if (chart.clientWidth < 520 && title?.text?.length > 40) title.text = title.text.replace(/^(.{20,36}) /, "$1<br>");
     chart.style.height = `${layout.height}px`;
     return Plotly.newPlot(chart, data, { ...layout, template, dragmode: false }, options);
   }),
