@@ -90,7 +90,8 @@ def test_the_readmes_commands_run(model_folder, base_folder, toy_attack, cli, tm
         "sweep": "--atoms 8 --shares 0.2 --mc-passes 0",
         "study": "--texts 2",
     }
-    lines = re.findall(r"^secondguess ([^#\n]+)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
+    lines = re.findall(r"^secondguess ([^#\n]+)", "".join(blocks), re.MULTILINE)
     assert len(lines) > 8
     for line in lines:
         words = line.replace("RUN:METHOD...", "RUN:attention RUN:random").replace("RUN...", "RUN").split()

@@ -136,9 +136,9 @@ def test_judgements_of_format_3_keep_their_pins(workspace):
     shutil.copy(FIXTURES / "judgements_format_3.sqlite", workspace / "judgements.sqlite")
     shutil.copytree(FIXTURES / "format_3", workspace / "cached_runs" / "old")
     page = secondguess.report("old", out=workspace / "r.html", failures=0).read_text()
-    assert all(part in page for part in ("A made-up caption", ">grey</span>", "Towards uncertainty"))
+    assert all(part in page for part in ("A made-up caption", ">grey</span>", "<h4>Row 10</h4>"))
     assert "computed again" not in words(app := visit("report"))
-    assert len(app.get("plotly_chart")) == 2
+    assert len(app.get("plotly_chart")) == 1
 
 
 def test_a_sweep_of_format_4_opens(workspace):

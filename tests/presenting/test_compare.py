@@ -101,7 +101,7 @@ def test_the_command_and_the_page(run, tatu_run, cli, tmp_path, toy_attack):
         == secondguess.show("reviews").shifts["typos"]["shifted"]["calibration"]["raw"]["ece"]
     )
     assert (status, (tmp_path / "t.tex").read_text().startswith(r"\begin{tabular}")) == (0, True)
-    assert "Estimators by task" in cli("compare", "reviews", "trusted")[1]
+    assert "Task score" in cli("compare", "reviews", "trusted")[1]
     assert cli("compare", "reviews", "--table", "changes")[0] == cli("compare", "reviews", "--out", "t.xls")[0] == 2
 
     app = visit("compare", runs=["reviews", "trusted"])

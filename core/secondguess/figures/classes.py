@@ -130,12 +130,19 @@ def predicted_classes(table: pd.DataFrame) -> go.Figure:
         width=0.6,
         marker_color=BLUE,
         text=shown["share"].map(percent).tolist(),
+        textposition="outside",
+        constraintext="none",
+        cliponaxis=False,
         customdata=shown["confidence"].tolist(),
         hovertemplate="%{x:,} rows, with a mean confidence of %{customdata:.1%}<extra></extra>",
     )
     scope = f", in the {MAX_CLASSES} commonest of {len(table):,} classes" * (len(table) > MAX_CLASSES)
     return finish(
-        figure, height=330, xaxis={"title": f"Rows{scope}"}, yaxis=named_axis(shown["class"].tolist(), downwards=True)
+        figure,
+        height=330,
+        margin_r=48,
+        xaxis={"title": f"Rows{scope}"},
+        yaxis=named_axis(shown["class"].tolist(), downwards=True),
     )
 
 

@@ -1,6 +1,7 @@
 """Several runs side by side."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -21,6 +22,7 @@ from secondguess.runs.tables import Table, over_seeds
 SCORES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
 RELIABILITY_BINS = 10
 TASKS_IN_WORDS = 2
+MODELS_ACROSS = 6
 LISTED_CHANGES = 10
 
 
@@ -37,7 +39,7 @@ class Comparison:
         return f"Comparison({listing(self.lineup.index)})"
 
     def estimators(self) -> Table:
-        """As the SUE paper's Table 2."""
+        """As the SUE paper's Table 2. With one task, a few models stand side by side."""
         keys = dict.fromkeys(key for run in self.runs for key in run.estimators)
         lines = [
             {"model": model, "estimator": run.estimator_name(key), "column": task, "value": 100 * found["e_aurc"]}
@@ -47,7 +49,12 @@ class Comparison:
         ]
         caption = "e-AURC ×100 on the test rows; lower is better. Each model's best is in bold."
         names, values = ["model", "estimator"], pd.DataFrame(lines)
-        return over_seeds("Estimators by task", caption, values, names, within=["model"], digits=2, best="min")
+        table = over_seeds("Estimators", caption, values, names, within=["model"], digits=2, best="min")
+        if self.lineup["task"].nunique() > 1 or not 1 < self.lineup["model"].nunique() <= MODELS_ACROSS:
+            return table
+        across = values.assign(column=values["model"])
+        turned = over_seeds(table.title, caption, across, ["estimator"], within=[], digits=2, best="min")
+        return replace(turned, numbers=table.numbers)
 
     def scores(self) -> Table:
         """As the TATU paper's Table II."""
@@ -140,7 +147,7 @@ class Comparison:
         winners = areas.loc[areas.groupby(["model", "column"])["mean"].idxmin(), "estimator"].value_counts()
         pairs, tasks = int(winners.sum()), self.lineup["task"].nunique()
         things = "models" if tasks == 1 else "tasks" if tasks == pairs else "pairs of model and task"
-        scope = f" for {winners.iloc[0]} of the {pairs} {things}" * (pairs > 1)
+        scope = f" for {'each' if winners.iloc[0] == pairs else winners.iloc[0]} of the {pairs} {things}" * (pairs > 1)
         sentences = [f"{winners.index[0]} has the lowest e-AURC{scope}."]
         accuracy = pd.Series({run.name: run.evaluation["accuracy"] for run in self.runs})
         means = accuracy.groupby([self.lineup["task"], self.lineup["model"]], sort=False).mean()

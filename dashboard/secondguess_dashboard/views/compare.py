@@ -24,8 +24,8 @@ LINKED: dict[str, Any] = {"bind": "query-params"}
 
 
 def tables(compared: Comparison) -> None:
-    is_narrow = compared.lineup["task"].nunique() <= 2
-    left, right = st.columns([2, 3]) if is_narrow else (st.container(), st.container())
+    is_narrow = compared.lineup["task"].nunique() <= 2 and compared.lineup["model"].nunique() <= 3
+    left, right = st.columns([4, 5]) if is_narrow else (st.container(), st.container())
     with left:
         table_panel(compared.estimators(), name="estimators", help=HELP["e_aurc"])
     with right:
@@ -62,8 +62,11 @@ def changed(compared: Comparison) -> None:
     names = compared.lineup.index.tolist()
     with st.container(horizontal=True):
         before = st.selectbox("From", names, key="from", width=320, **LINKED)
-        tasks = compared.lineup["task"]
-        others = sorted((name for name in names if name != before), key=lambda name: tasks[name] != tasks[before])
+        tasks, models = compared.lineup["task"], compared.lineup["model"]
+        others = sorted(
+            (name for name in names if name != before),
+            key=lambda name: (tasks[name] != tasks[before], models[name] == models[before]),
+        )
         after = st.selectbox("To", others, key="to", width=320, **LINKED)
     first, second = compared.pair(before, after)
     text.lead(changes.finding(first, second, shared := changes.shared_rows(first, second)))
