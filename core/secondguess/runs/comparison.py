@@ -147,8 +147,9 @@ class Comparison:
         winners = areas.loc[areas.groupby(["model", "column"])["mean"].idxmin(), "estimator"].value_counts()
         pairs, tasks = int(winners.sum()), self.lineup["task"].nunique()
         things = "models" if tasks == 1 else "tasks" if tasks == pairs else "pairs of model and task"
+        leaders = winners.index[winners == winners.iloc[0]].tolist()
         scope = f" for {'each' if winners.iloc[0] == pairs else winners.iloc[0]} of the {pairs} {things}" * (pairs > 1)
-        sentences = [f"{winners.index[0]} has the lowest e-AURC{scope}."]
+        sentences = [f"{' and '.join(leaders)} {'each have' if len(leaders) > 1 else 'has'} the lowest e-AURC{scope}."]
         accuracy = pd.Series({run.name: run.evaluation["accuracy"] for run in self.runs})
         means = accuracy.groupby([self.lineup["task"], self.lineup["model"]], sort=False).mean()
         for task, models in list(means.groupby(level=0, sort=False))[:TASKS_IN_WORDS][::-1]:

@@ -51,7 +51,7 @@ def _model(run: Run, task: str) -> tuple[Hashable, str]:
     """A model that `train` made goes by its recipe, and any other by its name, less any `seed7` in that."""
     model, settings = run.manifest["model"], tuple(map(run.manifest["settings"].get, TELLING_SETTINGS))
     if recipe := model.get("recipe"):
-        name = f"{Path(recipe['base']).name}, {'TATU' if run.is_tatu else 'plain'}"
+        name = f"{Path(recipe['base']).name} ({'TATU' if run.is_tatu else 'plain'})"
         return (ascii(recipe | {"schedule": None}), settings), name
     if not run.has("model") or (run.manifest.get("command") is None and model["name"].isidentifier()):
         name = re.sub(rf"^{re.escape(task)}[-_ ]+(?=.)", "", SEED.sub("", run.name)) or "Model"
