@@ -38,7 +38,7 @@ BENCHMARKS = {
     "raters": lambda: raters.measure(options.device),
     "intervals": intervals.measure,
     "promises": gate.promises,
-    "score": lambda: gate.cost(options.device),
+    "score": lambda: gate.cost(options.rows, options.device),
     "refusals": refusals.measure,
     "demo": lambda: demo.measure(options.device),
 }

@@ -44,6 +44,7 @@ def measure() -> Iterator[Result]:
         "ONNX Runtime": _onnx_engine(default),
     }
     engines = others | {name: partial(_predict, classifier) for name, classifier in ours.items()}
+    most = _matrix_rate(default)
     for kind, texts in (("Short", sentences[:SHORT_TEXTS]), ("Long", long)):
         for engine in engines.values():
             engine(texts[:3])
@@ -56,7 +57,7 @@ def measure() -> Iterator[Result]:
                 yield speed_up(f"{kind} texts: {own} against {name}", seconds[name], seconds[own], target, digits=2)
         differing = sum(int((found != rounds[0]["ours"][1]).sum()) for _, found in rounds[0].values())
         yield Result(f"{kind} texts: predictions that differ", str(differing), "0", differing == 0)
-        yield from _account(kind, default, texts, seconds["ours"])
+        yield from _account(kind, default, texts, seconds["ours"], most)
         yield from _shortcuts(kind, default, texts, seconds["ours"])
 
 
@@ -93,7 +94,7 @@ def _onnx_engine(classifier: Classifier) -> Engine:
     return engine
 
 
-def _account(kind: str, classifier: Classifier, texts: list[str], seconds: float) -> Iterator[Result]:
+def _account(kind: str, classifier: Classifier, texts: list[str], seconds: float, most: float) -> Iterator[Result]:
     """Only the arithmetic that is done counts, and none of it on padding."""
     config, tokens = classifier.network.model.config, classifier.tokenize(texts)
     lengths, padded = tokens.lengths.astype(float), []
@@ -101,7 +102,7 @@ def _account(kind: str, classifier: Classifier, texts: list[str], seconds: float
     pooled = sum(layer.weight.numel() for layer in classifier.shortcuts.pooled_layers)
     linear = 2 * ((weights - pooled) * lengths.sum() + pooled * len(lengths))
     attention = 4 * config.num_hidden_layers * config.hidden_size * (lengths**2).sum()
-    rate, most = (linear + attention) / seconds, _matrix_rate(classifier)
+    rate = (linear + attention) / seconds
     measured = f"{rate / most:.0%} ({rate / 1e9:.0f} of {most / 1e9:.0f} GFLOP/s)"
     yield Result(f"{kind} texts: share of the matrix-multiply rate", measured)
 

@@ -55,26 +55,26 @@ def promises() -> Iterator[Result]:
         yield Result(f"Gate: {name}", measured, "5%" + ", 80%" * targeted, met)
 
 
-def cost(device: str) -> Iterator[Result]:
+def cost(size: int | None, device: str) -> Iterator[Result]:
     """A gate on Combined, the dearest estimator but for MC dropout, from file to file."""
-    rows = demo_data()
+    rows = demo_data().sample(frac=1, random_state=0)[:size]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         run = secondguess.analyze(DEMO_MODEL, rows, mc_passes=0, device=device, workspace=folder, progress=False)
-        secondguess.gate(run, estimator="combined", prespecified=True, out=folder / "gate")
+        secondguess.gate(run, risk=0.1, estimator="combined", prespecified=True, out=folder / "gate")
         gate, texts = secondguess.load(folder / "gate", device=device), rows["text"].tolist()
         rows.drop(columns="label").to_csv(folder / "new.csv", index=False)
         classifier = gate._classifier
         gate.predict(texts[::100])
         bare, _ = timed(lambda: classifier.predict(classifier.tokenize(texts)))
         ours, _ = timed(lambda: secondguess.score(gate, folder / "new.csv", out=folder / "out.csv", progress=False))
-        measured = f"{ours / bare:.2f}x ({ours:.3g} s against {bare:.3g} s)"
+        measured = f"{ours / bare:.2f}x ({ours:.3g} s against {bare:.3g} s, {len(texts):,} rows)"
         yield Result("`score` over the tuned pass", measured, "1.15x", ours / bare <= 1.15)
 
         peaks = []
-        for size in (20_000, 1_000_000):
+        for length in (20_000, 1_000_000):
             # Few distinct texts, so that the model's time does not hide the rest.
-            pd.DataFrame({"id": range(size), "text": np.resize(texts[:4], size)}).to_csv(
+            pd.DataFrame({"id": range(length), "text": np.resize(texts[:4], length)}).to_csv(
                 folder / "long.csv", index=False
             )
             arguments = [folder / "gate", folder / "long.csv", folder / "long.parquet"]

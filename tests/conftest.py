@@ -1,7 +1,10 @@
 import re
 import shutil
 import sys
+import threading
+from contextlib import suppress
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -9,7 +12,8 @@ from hypothesis import settings
 
 import secondguess
 from secondguess.cli import main
-from secondguess.shift import contradiction, similarity, substitutes
+from secondguess.data.demo import DEMO_MODEL
+from secondguess.shift import candidates, contradiction, guard, similarity, substitutes
 from tests import samples
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -22,10 +26,24 @@ def pytest_collection_modifyitems(items):
     groups = dict.fromkeys(
         ("test_browser", "test_cli", "test_launching", "test_study_browser", "test_report_browser"), "servers"
     )
-    groups |= {"test_demo": "demo", "test_faults": "faults", "test_ray": "ray"}
+    groups |= {"test_faults": "faults", "test_ray": "ray"}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(groups.get(item.path.stem, item.path.stem)))
     items.sort(key=lambda item: item.path.stem not in groups)
+
+
+def pytest_sessionstart(session):
+    """Under `make test`, the real models download while the first tests run. Their own tests report a failure."""
+
+    def fetch():
+        shift = candidates.MASKED_MODEL, guard.GUARD_MODEL, similarity.SIMILARITY_MODEL, contradiction.NLI_MODEL
+        for name in (DEMO_MODEL, *shift):
+            with suppress(Exception):
+                huggingface_hub.hf_hub_download(name, "model.safetensors")
+
+    if getattr(session.config.option, "maxprocesses", None) and not hasattr(session.config, "workerinput"):
+        huggingface_hub.utils.disable_progress_bars()
+        threading.Thread(target=fetch, daemon=True).start()
 
 
 def pytest_runtest_setup(item):

@@ -19,7 +19,7 @@ from secondguess.pipeline.live import LiveModel
 from secondguess.runs import assessment, reports, saliency_reports
 from secondguess.runs.storage import write_json
 from secondguess.saliency import METHODS
-from tests.samples import MOODS, plain_logits, reviews, run_command, save, tiny_model
+from tests.samples import MOODS, plain_logits, reviews, save, tiny_model
 
 DECIDING = {word for words in MOODS.values() for word in words}
 
@@ -66,7 +66,7 @@ def test_failures_and_extra_rows_get_maps_and_leave_the_figures_alone(explained_
     assert all(run.saliency_map(position, key) for position in (*surest, other) for key in METHODS)
 
 
-def test_a_stopped_command_shows_its_first_rows_and_resumes(run, finished_explained_run, monkeypatch):
+def test_a_stopped_command_shows_its_first_rows_and_resumes(run, finished_explained_run, monkeypatch, cli):
     explain_text, calls = explaining.explain_text, iter(range(60))
     with monkeypatch.context() as patch, pytest.raises(StopIteration):
         patch.setattr(explaining, "explain_text", lambda *arguments: (next(calls), explain_text(*arguments))[1])
@@ -74,7 +74,7 @@ def test_a_stopped_command_shows_its_first_rows_and_resumes(run, finished_explai
     stopped = secondguess.show("reviews")
     assert (stopped.status, stopped.saliency["shap"]["rows"]) == ("stopped", 5)
     kept = map_files(stopped)
-    resumed = json.loads(run_command(*shlex.split(reports.resume_command(stopped))[1:], "--json").stdout)
+    resumed = json.loads(cli(*shlex.split(reports.resume_command(stopped))[1:], "--json")[1])
     assert (resumed["status"], list(resumed["saliency"])) == ("complete", list(METHODS))
     for key, expected in finished_explained_run.saliency.items():
         assert resumed["saliency"][key]["sufficiency"] == pytest.approx(expected["sufficiency"], abs=1e-5)

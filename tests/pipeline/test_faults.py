@@ -23,7 +23,7 @@ COMMANDS = {
     "export": "export reviews --out {}/rows.csv",
     "review": "review reviews --out {}/corrected.csv",
     "study": "study create blind reviews:attention reviews:random --texts 4",
-    "sweep": "sweep reviews --penalties 0.1 --atoms 8 --shares 0.4 --mc-passes 0 --adopt",
+    "sweep": "sweep reviews --penalties 0.1 --atoms 8 --shares 0.4 --mc-passes 0",
     "delete": "delete reviews",
 }
 

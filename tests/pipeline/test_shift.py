@@ -15,7 +15,7 @@ from secondguess import UserError
 from secondguess.pipeline import adversary
 from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.runs.workspace import locked
-from tests.samples import CLASSES, plain_logits, reviews, run_command, tiny_tokenizer, trained_model
+from tests.samples import CLASSES, plain_logits, reviews, tiny_tokenizer, trained_model
 
 pytestmark = pytest.mark.usefixtures("toy_attack")
 
@@ -190,10 +190,10 @@ def test_a_busy_run_is_left_alone(run):
         attack()
 
 
-def test_the_command(run, tmp_path):
+def test_the_command(run, tmp_path, cli):
     reviews(50, seed=8).to_csv(tmp_path / "later.csv", index=False)
-    result = run_command("attack", "reviews", "--kinds", "typos", "--shift", tmp_path / "later.csv", "--rows", 30)
-    assert result.returncode == 0, result.stderr
-    assert all(word in result.stdout for word in ("later.csv", "Typos", "Head dropout"))
-    found = json.loads(run_command("show", "reviews", "--json").stdout)["shifts"]
+    status, out, log = cli("attack", "reviews", "--kinds", "typos", "--shift", tmp_path / "later.csv", "--rows", 30)
+    assert status == 0, log
+    assert all(word in out for word in ("later.csv", "Typos", "Head dropout"))
+    found = json.loads(cli("show", "reviews", "--json")[1])["shifts"]
     assert {key: results["rows"] for key, results in found.items()} == {"file_later_csv": 50, "typos": 30}

@@ -15,7 +15,7 @@ from secondguess.model.card import hash_rows
 from secondguess.tatu.batches import TOKEN_BUDGETS, epoch_batches, within_budget
 from secondguess.tatu.options import TrainingOptions
 from secondguess.tatu.trainer import Trainer
-from tests.samples import CLASSES, DEVICES, free_port, plain_logits, reviews, run_command, save, tiny_model
+from tests.samples import CLASSES, DEVICES, free_port, plain_logits, reviews, save, tiny_model
 
 FRESH = reviews(200, seed=99, negated=0)
 
@@ -222,11 +222,13 @@ def test_two_processes_train_the_model_that_one_does(train, tmp_path, training_r
     torch.testing.assert_close(weights(together)["classifier.weight"], weights(alone)["classifier.weight"])
 
 
-def test_the_command_prints_what_to_do_next(tmp_path, base_folder, data_file):
-    result = run_command("train", base_folder, data_file, "--method", "tatu", "--out", tmp_path / "a b", "--epochs", 2)
-    assert result.returncode == 0, result.stderr
-    assert "Epoch 2 of 2: held-out accuracy" in result.stderr
-    assert f"secondguess analyze '{tmp_path / 'a b'}' DATA" in result.stdout
+def test_the_command_prints_what_to_do_next(tmp_path, base_folder, data_file, cli):
+    status, out, log = cli(
+        "train", base_folder, data_file, "--method", "tatu", "--out", tmp_path / "a b", "--epochs", 2
+    )
+    assert status == 0, log
+    assert "Epoch 2 of 2: held-out accuracy" in log
+    assert f"secondguess analyze '{tmp_path / 'a b'}' DATA" in out
 
 
 @pytest.mark.parametrize(("rows", "epochs", "batch_size"), [(50, 20, 16), (850, 8, 16), (17_000, 3, 32)])

@@ -12,6 +12,7 @@ import logging
 import os
 import socket
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -86,15 +87,18 @@ class Cluster:
             return
         workers = min(workers, len(blocks))
         model.progress.say(f"Starting {count(workers, 'Ray worker')} for {count(len(blocks), 'chunk')}")
-        answers = ray.data.from_arrow_refs(blocks).map_batches(
-            _Worker,
-            fn_constructor_args=(ray.put((job, *_parcel(model))), __version__, resources),
-            batch_size=1,
-            batch_format="pyarrow",
-            compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=2),
-            max_task_retries=RETRIES,
-            **resources,
-        )
+        parcel = ray.put((job, *_parcel(model)))  # Held to the end, for a worker that restarts.
+        # Ray 2.64 is to drop the bound on retries, and has nothing in its place yet.
+        with warnings.catch_warnings(action="ignore"):
+            answers = ray.data.from_arrow_refs(blocks).map_batches(
+                _Worker,
+                fn_constructor_args=(parcel, __version__, resources),
+                batch_size=1,
+                batch_format="pyarrow",
+                compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=2),
+                max_task_retries=RETRIES,
+                **resources,
+            )
         try:
             for batch in answers.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                 for answer in batch.to_pylist():
