@@ -26,10 +26,8 @@ from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
 from secondguess.runs.run import Run
-from secondguess.runs.workspace import Folder, Workspace
+from secondguess.runs.workspace import Folder, Runs, Workspace
 from secondguess.server import LOOPBACK, Dashboard
-
-Runs = str | Run | Sequence[str | Run]
 
 
 def analyze(

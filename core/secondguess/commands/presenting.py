@@ -10,10 +10,8 @@ from secondguess.presenting.exhibit import Exhibit
 from secondguess.presenting.report import report_html
 from secondguess.runs.comparison import Comparison
 from secondguess.runs.run import Run
-from secondguess.runs.storage import replacing
-from secondguess.runs.workspace import Folder, Workspace
-
-Runs = str | Run | Sequence[str | Run]
+from secondguess.runs.storage import replacing, require_file_name
+from secondguess.runs.workspace import Folder, Runs, Workspace
 
 
 def compare(*runs: Runs, seeds: bool = True, workspace: Folder = None) -> Comparison:
@@ -52,8 +50,7 @@ def report(
     With `texts=False` it leaves out the texts, and every word that is drawn from them.
     """
     opened, path = _opened(runs, workspace), Path(out).expanduser()
-    if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir() or path.is_dir():
-        raise UserError(f"Cannot write {path}. Give --out an .html file in a folder that exists.")
+    require_file_name(path, (".html", ".htm"), "an .html")
     space = Workspace.of(opened[0], workspace)
     content = report_html(opened, space, title=title, texts=texts, failures=failures)
     with replacing(path) as temporary:

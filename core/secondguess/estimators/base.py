@@ -83,6 +83,10 @@ class Estimator:
     version: ClassVar[int] = 1
     """Raise it when the scores change, so that cached ones are computed again."""
 
+    @property
+    def needs_samples(self) -> bool:
+        return "dropout_logits" in self.needs
+
     def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
         """Learn from labelled rows. Raises `NotEnoughDataError` where there are too few."""
         return self

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from secondguess.data.splits import SPLITS
 from secondguess.decision_rule import Rule
 from secondguess.errors import UserError
-from secondguess.estimators import ESTIMATORS, Estimator
+from secondguess.estimators import ESTIMATORS
 from secondguess.phrasing import listing
 from secondguess.pipeline import scoring, shifted_sets
 from secondguess.pipeline.estimator_stages import EstimatorStages
@@ -130,7 +130,7 @@ class _Analysis:
         return self._score_ready()
 
     def dropout_stages(self) -> bool:
-        if not any(map(_samples, self.pending)):
+        if not any(estimator.needs_samples for estimator in self.pending):
             return False
         Passes(self.plan.model, self.plan.rows, self.stages).dropout(self.dropout)
         return self._score_ready()
@@ -230,7 +230,3 @@ class _Analysis:
             self.left_out |= self.estimators.compute(ready, self.progress)
             self.pending = [estimator for estimator in self.pending if estimator not in ready]
         return bool(ready)
-
-
-def _samples(estimator: Estimator) -> bool:
-    return "dropout_logits" in estimator.needs

@@ -68,7 +68,7 @@ class Deciding:
         self, model: ModelWork, filled: _Filled, advance: Advance, meanwhile: Callable[[], None]
     ) -> tuple[Outputs, np.ndarray, np.ndarray]:
         record, needs, head = self._record, self._estimator.needs, {}
-        passes = model.settings.mc_passes * ("dropout_logits" in needs)
+        passes = model.settings.mc_passes * self._estimator.needs_samples
         advance = part_of(advance, 1 / (1 + passes))
         found = model.classifier.predict(filled.tokens, advance, safe_margin=record["safe_margin"], meanwhile=meanwhile)
         if "head_probabilities" in needs or record["probabilities"] == "tatu":

@@ -47,7 +47,7 @@ class EstimatorStages:
 
     def _sources(self, estimator: Estimator) -> list[str]:
         reference = ["reference"] * (estimator.prefers_reference and "reference_labels" in self._store)
-        passes = range(1, self._passes + 1) if "dropout_logits" in estimator.needs else ()
+        passes = range(1, self._passes + 1) if estimator.needs_samples else ()
         head = ["head"] * ("head_probabilities" in estimator.needs)
         return ["outputs", *reference, *head, *(f"dropout.{number}" for number in passes)]
 

@@ -1,13 +1,12 @@
 """An analysis of outputs that were computed elsewhere."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from secondguess.arrays import Array
 from secondguess.data.arrays_file import Imported
 from secondguess.data.columns import NO_LABEL, NO_PAIR
 from secondguess.data.dataset import Dataset, hash_frame, read_dataset
@@ -16,6 +15,7 @@ from secondguess.data.options import ReadOptions
 from secondguess.errors import UserError
 from secondguess.model.source import ModelSource
 from secondguess.pipeline.model_work import ModelWork
+from secondguess.pipeline.scoring import ON_CPU, Backend
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
 from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore, Streamed
@@ -35,8 +35,8 @@ class ImportedWork(ModelWork):
         raise UserError("The outputs were imported, so there is no model.")
 
     @cached_property
-    def numeric_backend(self) -> tuple[str, Callable[[Array], Array]]:
-        return "cpu", np.asarray
+    def numeric_backend(self) -> Backend:
+        return ON_CPU
 
     @property
     def classes(self) -> list[str]:

@@ -34,7 +34,7 @@ class Scorer:
 
     @property
     def needs_samples(self) -> bool:
-        return any("dropout_logits" in estimator.needs for estimator in self.estimators)
+        return any(estimator.needs_samples for estimator in self.estimators)
 
     def answer(self, tokens: Tokens, advance: Advance, *, sample: bool = True, attention: bool = False) -> Answers:
         """Without `sample` it takes one pass, and MC dropout is left out."""

@@ -54,7 +54,7 @@ def own_variant(head: dict[str, np.ndarray]) -> np.ndarray | None:
 def stored_outputs(store: StageStore, stage: str, estimator: Estimator, *, passes: int | None = None) -> Outputs:
     """Only the arrays that the estimator reads, with all the store's dropout passes or the first `passes`."""
     needs = estimator.needs
-    passes = (passes or sum(name.startswith("dropout.") for name in store)) * ("dropout_logits" in needs)
+    passes = (passes or sum(name.startswith("dropout.") for name in store)) * estimator.needs_samples
     samples = [store[f"dropout.{number + 1}"].array("logits") for number in range(passes)]
     outputs = Outputs(
         store[stage].array("logits"),

@@ -17,6 +17,7 @@ from secondguess.metrics import e_aurc
 from secondguess.phrasing import count
 from secondguess.pipeline import scoring
 from secondguess.pipeline.estimator_stages import EstimatorStages
+from secondguess.pipeline.importing import NO_MODEL
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.passes import Passes, dropout_specs
 from secondguess.pipeline.request import flags_of
@@ -106,7 +107,7 @@ class Sweep:
         changed = [
             estimator
             for estimator, before in zip(settings.estimators(), self._settings.estimators(), strict=True)
-            if estimator.options() != before.options() or (_samples(estimator) and "mc_passes" in chosen)
+            if estimator.options() != before.options() or (estimator.needs_samples and "mc_passes" in chosen)
         ]
         for estimator in changed:
             store.pop(f"metrics.{estimator.key}", None)
@@ -159,7 +160,7 @@ class Sweep:
             return {"skipped": str(reason)}
 
     def _dropout_cells(self) -> list[Cell]:
-        estimators = list(filter(_samples, self._settings.estimators()))
+        estimators = [one for one in self._settings.estimators() if one.needs_samples]
         lacking, cells = self._add_passes(), list[Cell]()
         for passes in self._grid.passes:
             if all(f"dropout.{number + 1}" in self._passes for number in range(passes)):
@@ -174,7 +175,7 @@ class Sweep:
         """Only those that are missing. It gives the reason if they cannot be made."""
         run, settings = self._target.run, replace(self._settings, mc_passes=max(self._grid.passes))
         if not run.has("model"):
-            return "the outputs were imported, so there is no model to sample"
+            return NO_MODEL
         if not (run.stage("outputs").info["has_dropout"] or settings.mc_dropout):
             return "the model has no dropout to sample"
         specs = dropout_specs(settings, run.stage("outputs"))
@@ -208,10 +209,6 @@ class Sweep:
         own = self._target.model
         own.settings = replace(settings, device=own.settings.device, trust_remote_code=own.settings.trust_remote_code)
         return own
-
-
-def _samples(estimator: Estimator) -> bool:
-    return "dropout_logits" in estimator.needs
 
 
 def _with_flags(command: list[str] | None, chosen: dict[str, Any]) -> list[str] | None:

@@ -14,7 +14,7 @@ from playwright.sync_api import Browser, Error, Playwright, sync_playwright
 from secondguess.errors import UserError
 from secondguess.presenting.exhibit import Exhibit
 from secondguess.presenting.pages import render
-from secondguess.runs.storage import replacing
+from secondguess.runs.storage import replacing, require_file_name
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 WIDTHS = {"column": 3.25, "page": 6.75}
@@ -26,8 +26,7 @@ SUFFIXES = (".pdf", ".png")
 
 
 def save(exhibit: Exhibit, path: Path, width: str | float) -> Path:
-    if path.suffix.lower() not in SUFFIXES or not path.parent.is_dir() or path.is_dir():
-        raise UserError(f"Cannot write {path}. Give --out a .pdf or .png file in a folder that exists.")
+    require_file_name(path, SUFFIXES, "a .pdf or .png")
     content = image(exhibit, path.suffix.lower(), width)
     with replacing(path) as temporary:
         temporary.write_bytes(content)

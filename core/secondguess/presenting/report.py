@@ -78,8 +78,9 @@ def report_html(runs: list[Run], workspace: Workspace, *, title: str | None, tex
 
 
 def _pins(database: Database, workspace: Workspace, runs: list[str], studies: list[str], texts: bool) -> Iterator[Part]:
+    present = set(workspace.names())
     for pin in all_pins(database):
-        still_here = set(pin.runs) & set(workspace.names())
+        still_here = set(pin.runs) & present
         if pin.study in studies if pin.study else still_here and still_here <= set(runs):
             whole = Exhibit(**pin.exhibit)
             exhibit = whole if texts else whole.without_texts()

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from secondguess.errors import UserError
+
+
+def require_file_name(path: Path, suffixes: Container[str], kind: str) -> None:
+    if path.suffix.lower() not in suffixes or not path.parent.is_dir() or path.is_dir():
+        raise UserError(f"Cannot write {path}. Give --out {kind} file in a folder that exists.")
 
 
 def temporary_beside(path: Path) -> Path:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from secondguess.errors import UserError
 from secondguess.runs.export import spreadsheet_csv
-from secondguess.runs.storage import replacing
+from secondguess.runs.storage import replacing, require_file_name
 
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -84,8 +83,7 @@ class Table:
     def save(self, out: str | Path) -> Path:
         """As .csv, .md or .tex."""
         path = Path(out).expanduser()
-        if path.suffix.lower() not in FORMS or not path.parent.is_dir() or path.is_dir():
-            raise UserError(f"Cannot write {path}. Give --out a {', '.join(FORMS)} file in a folder that exists.")
+        require_file_name(path, FORMS, f"a {', '.join(FORMS)}")
         with replacing(path) as temporary:
             temporary.write_bytes(getattr(self, FORMS[path.suffix.lower()])().encode())
         return path

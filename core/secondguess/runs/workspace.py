@@ -4,6 +4,7 @@ import itertools
 import os
 import shutil
 import uuid
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from secondguess.runs.run import Run
 from secondguess.runs.storage import holding
 
 Folder = str | Path | None
+Runs = str | Run | Sequence[str | Run]
 
 ENVIRONMENT_VARIABLE = "SECONDGUESS_WORKSPACE"
 LOCK = ".lock"
