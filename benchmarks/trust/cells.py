@@ -21,10 +21,10 @@ from secondguess.model.source import find_model
 from secondguess.pipeline.adversary import AttackOptions, search_rows
 from secondguess.pipeline.model_work import HEAD_SEED
 from secondguess.pipeline.settings import Settings
-from secondguess.runs.storage import replacing
 from secondguess.saliency import METHODS
 from secondguess.saliency.faithfulness import comprehensiveness
 from secondguess.shift.similarity import Similarity
+from secondguess.storage import replacing
 
 MODELS = {
     "plain": {"method": "plain"},

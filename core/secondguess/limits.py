@@ -17,6 +17,7 @@ MAX_JSON_BYTES = 250_000_000
 MAX_ARRAY_BYTES = 16_000_000_000
 """Of the arrays that are imported, once decompressed."""
 MAX_UPLOAD_MEGABYTES = 500
+LARGEST_SEED = 2**32 - 1
 SAMPLE_IT = "Analyse a random sample. `secondguess score` takes any number of rows."
 
 
@@ -27,3 +28,8 @@ class LimitError(UserError):
 def require_at_most(found: int, limit: int, name: str, things: str, fix: str = SAMPLE_IT) -> None:
     if found > limit:
         raise LimitError(f"{name} has more than {limit:,} {things}, which is the limit. {fix}")
+
+
+def require_seed(seed: int) -> None:
+    if not (isinstance(seed, int) and 0 <= seed <= LARGEST_SEED):
+        raise UserError(f"--seed must be from 0 to {LARGEST_SEED}, not {seed}.")

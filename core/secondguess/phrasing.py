@@ -39,3 +39,8 @@ def signed(value: float) -> str:
 
 def with_interval(value: float, low: float, high: float) -> str:
     return "undefined" if math.isnan(value) else f"{signed(value)} ({signed(low)} to {signed(high)})"
+
+
+def flag(argument: str) -> str:
+    """The option of the command line that stands for an argument in Python."""
+    return f"--{argument.replace('_', '-')}"

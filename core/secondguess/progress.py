@@ -35,7 +35,7 @@ class Progress:
             console.print(message)
 
     @contextmanager
-    def task(self, description: str) -> Iterator[Callable[[float], None]]:
+    def task(self, description: str) -> Iterator[Advance]:
         """Gives a function to call with each further share of the task that is done."""
         self._description, self._share_done = description, 0.0
         animated = self.show and (console.is_terminal or console.is_jupyter)

@@ -77,18 +77,18 @@ def create(
     space = Workspace(workspace)
     labels = scale.split("|") if isinstance(scale, str) and scale else scale
     chosen = Design(
-        design,
-        texts,
-        practice,
-        question,
-        labels,
-        instructions,
-        consent,
-        show_label,
-        top_words,
-        agreeing,
-        seed,
-        stored_only,
+        layout=design,
+        texts=texts,
+        practice=practice,
+        question=question,
+        scale=labels,
+        instructions=instructions,
+        consent=consent,
+        show_label=show_label,
+        top_words=top_words,
+        agreeing=agreeing,
+        seed=seed,
+        stored_only=stored_only,
     )
     opened: dict[str | Run, Run] = {}
     parsed = []

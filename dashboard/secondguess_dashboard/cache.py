@@ -11,6 +11,7 @@ import streamlit as st
 from secondguess import access
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database
+from secondguess.judgements.pins import Pin, all_pins
 from secondguess.judgements.queue import Queue
 from secondguess.judgements.results import StudyResults
 from secondguess.judgements.review import Review
@@ -77,6 +78,10 @@ def review(run: Run) -> Review:
     return Review(database(), run, _queue(run, str(run.folder), run.stage("evaluation").key, run.stage("rows").key))
 
 
+def pins() -> list[Pin]:
+    return _pins(str(Workspace().root), database().stamp())
+
+
 def study_results(name: str) -> StudyResults:
     return _study_results(str(Workspace().root), name, database().stamp())
 
@@ -139,6 +144,11 @@ def _queue(_run: Run, folder: str, *stage_keys: str) -> Queue:
 @st.cache_resource(max_entries=2, ttl=600, show_spinner=False)
 def _study_results(workspace: str, name: str, stamp: object) -> StudyResults:
     return StudyResults(Study(Database(Path(workspace)), name))
+
+
+@st.cache_resource(max_entries=1, ttl=600, show_spinner=False)
+def _pins(workspace: str, stamp: object) -> list[Pin]:
+    return all_pins(Database(Path(workspace)))
 
 
 @st.cache_resource(max_entries=MAX_MODELS, show_spinner=False)

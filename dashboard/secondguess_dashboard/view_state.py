@@ -48,6 +48,15 @@ def whole_number(key: str) -> int | None:
     return int(value) if value.isdecimal() and len(value) < 18 else None
 
 
+def page_of(key: str, total: int, per_page: int) -> int:
+    """The page of a list that the URL asks for, from 0, or the last one that there is."""
+    return min((whole_number(key) or 1) - 1, max(total - 1, 0) // per_page)
+
+
+def turn_page(key: str, page: int) -> None:
+    st.query_params[key] = str(page + 1)
+
+
 def go(page: str, **view: str) -> None:
     """For a callback, which cannot change the page itself."""
     st.session_state[DESTINATION] = page, view

@@ -16,7 +16,7 @@ from secondguess.model import loading
 from secondguess.presenting.shading import passage_cuts
 from secondguess.runs import saliency_reports
 from secondguess.runs.maps import MapStore
-from secondguess.runs.storage import write_json
+from secondguess.storage import write_json
 from secondguess.words import word_spans
 from secondguess_dashboard import cache
 from tests.dashboard.test_pages import errors_of, figure, markup, numbers, visit, words

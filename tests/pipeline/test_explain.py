@@ -17,8 +17,8 @@ from secondguess.data.rationales import parse_rationale
 from secondguess.pipeline import explaining
 from secondguess.pipeline.live import LiveModel
 from secondguess.runs import assessment, reports, saliency_reports
-from secondguess.runs.storage import write_json
 from secondguess.saliency import METHODS
+from secondguess.storage import write_json
 from tests.samples import MOODS, plain_logits, reviews, save, tiny_model
 
 DECIDING = {word for words in MOODS.values() for word in words}

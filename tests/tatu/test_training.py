@@ -247,3 +247,7 @@ def test_batches_hold_every_row_once_and_pad_little():
     assert sorted(np.concatenate(parts)) == list(range(3001))
     assert sum(len(batch) * sizes[batch].max() for batch in batches) < 1.1 * sizes.sum()
     assert max(len(part) * sizes[part].max() for part in parts) <= 1000
+
+
+def test_whoever_may_read_the_folder_may_read_the_weights(tatu_folder):
+    assert len({path.stat().st_mode for path in tatu_folder.iterdir()}) == 1

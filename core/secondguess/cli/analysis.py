@@ -126,8 +126,7 @@ def import_arrays(
     as_json: o.Json = False,
 ) -> None:
     """Analyse a model's outputs from any framework, without the model."""
-    arguments: dict[str, Any] = dict(locals())
-    del arguments["as_json"]
+    arguments = o.passed_on(locals())
     with printing.resumable(STAGES_KEPT):
         printing.show_run(secondguess.import_(**arguments), as_json)
 
@@ -179,8 +178,7 @@ def attack(
     as_json: o.Json = False,
 ) -> None:
     """Measure a run's accuracy and calibration on adversarial, mistyped or otherwise shifted texts."""
-    arguments: dict[str, Any] = dict(locals()) | {"shared_with": shared_with or (), "replay": replay or ()}
-    del arguments["as_json"]
+    arguments: dict[str, Any] = o.passed_on(locals()) | {"shared_with": shared_with or (), "replay": replay or ()}
     with printing.resumable(STAGES_KEPT):
         printing.show_shifts(secondguess.attack(**arguments), as_json)
 
@@ -204,8 +202,7 @@ def explain(
     as_json: o.Json = False,
 ) -> None:
     """Find the words that decided a run's predictions by each method, and measure which method is faithful."""
-    arguments: dict[str, Any] = dict(locals()) | {"also": also or ()}
-    del arguments["as_json"]
+    arguments: dict[str, Any] = o.passed_on(locals()) | {"also": also or ()}
     with printing.resumable("The finished maps are kept"):
         printing.show_saliency(secondguess.explain(**arguments), as_json)
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -61,8 +61,7 @@ def inspect(
     as_json: o.Json = False,
 ) -> None:
     """Show how a file is read, without a model."""
-    arguments: dict[str, Any] = dict(locals())
-    del arguments["as_json"], arguments["workspace"]
+    arguments = o.passed_on(locals(), without="workspace")
     printing.show(secondguess.inspect(**arguments), printing.file_description, as_json)
 
 

@@ -59,8 +59,7 @@ def gate(
     as_json: o.Json = False,
 ) -> None:
     """Certify a threshold for an error rate, and say how much it automates."""
-    arguments: dict[str, Any] = dict(locals())
-    del arguments["as_json"]
+    arguments = o.passed_on(locals())
     certificate = secondguess.gate(**arguments)
     printing.show(certificate.summary(), lambda summary: _certificate(certificate, summary), as_json)
 
@@ -90,8 +89,7 @@ def score(
     as_json: o.Json = False,
 ) -> None:
     """Give each new text its prediction, confidence and uncertainty, and accept or defer it."""
-    arguments: dict[str, Any] = dict(locals())
-    del arguments["as_json"], arguments["workspace"]
+    arguments = o.passed_on(locals(), without="workspace")
     with printing.resumable("The finished rows are kept"):
         printing.show(secondguess.score(**arguments), _scored, as_json)
 

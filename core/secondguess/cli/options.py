@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -120,3 +120,8 @@ SueNorm = Annotated[str, Option(help="How SUE scales rows.", metavar="l2|l1", ri
 Host = Annotated[str, Option(help="The address to listen on.", rich_help_panel=DASHBOARD)]
 Port = Annotated[int | None, Option(help="Default: the first free one from 8501.", rich_help_panel=DASHBOARD)]
 Browser = Annotated[bool, Option(help="Open a browser, if there is a display.", rich_help_panel=DASHBOARD)]
+
+
+def passed_on(parsed: dict[str, Any], *, without: str = "") -> dict[str, Any]:
+    """Of a command's `locals()`, those that its Python function takes."""
+    return {name: value for name, value in parsed.items() if name not in ("as_json", without)}

@@ -39,8 +39,7 @@ def sweep(
     as_json: o.Json = False,
 ) -> None:
     """Try SUE's and MC dropout's settings on a run's stored outputs, and choose on dev."""
-    arguments: dict[str, Any] = dict(locals())
-    del arguments["as_json"]
+    arguments = o.passed_on(locals())
     from secondguess.runs import sweeps
 
     with printing.resumable("The finished settings and passes are kept"):

@@ -55,8 +55,7 @@ def create(
 ) -> None:
     """Choose texts, and freeze them with a map for each condition."""
     instructions, consent = _read_wording(instructions), _read_wording(consent)
-    arguments = dict(locals())
-    del arguments["as_json"]
+    arguments = o.passed_on(locals())
     with printing.resumable("The finished maps are kept"):
         study_printing.show_study(secondguess.study.create(**arguments), as_json)
 

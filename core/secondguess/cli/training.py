@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -76,8 +76,7 @@ def train(
     as_json: o.Json = False,
 ) -> None:
     """Fine-tune a plain or a TATU classifier on a labelled file."""
-    arguments: dict[str, Any] = dict(locals())
-    del arguments["as_json"], arguments["workspace"]
+    arguments = o.passed_on(locals(), without="workspace")
     with printing.resumable("The checkpoint is kept"):
         training = secondguess.train(**arguments)
     if os.environ.get("RANK", "0") == "0":  # Under a launcher, one process speaks for all.

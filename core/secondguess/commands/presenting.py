@@ -10,8 +10,8 @@ from secondguess.presenting.exhibit import Exhibit
 from secondguess.presenting.report import report_html
 from secondguess.runs.comparison import Comparison
 from secondguess.runs.run import Run
-from secondguess.runs.storage import replacing, require_file_name
 from secondguess.runs.workspace import Folder, Runs, Workspace
+from secondguess.storage import replacing, require_file_name
 
 
 def compare(*runs: Runs, seeds: bool = True, workspace: Folder = None) -> Comparison:

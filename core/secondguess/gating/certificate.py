@@ -16,7 +16,7 @@ from secondguess.metrics import certification
 from secondguess.metrics.certification import Bound, counts_up_to
 from secondguess.runs.run import Run
 from secondguess.runs.sampling import one_per_group
-from secondguess.runs.storage import strict_json
+from secondguess.storage import strict_json
 
 MIN_DEV_ROWS = 200
 """With fewer, the calibration rows propose thresholds too, by their out-of-fold scores."""

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from secondguess.errors import UserError
-from secondguess.runs.storage import replacing, strict_json
+from secondguess.storage import replacing, strict_json
 from secondguess.version import __version__
 
 RECORD = "gate.json"

@@ -1,1 +1,1 @@
-"""What people enter, which cannot be computed again: rating studies, in the workspace's SQLite file."""
+"""What people enter, which cannot be computed again: studies, reviewed labels and pins, in one SQLite file."""

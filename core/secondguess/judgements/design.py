@@ -9,6 +9,8 @@ from unicodedata import category
 
 from secondguess.arrays import use_plain_numbers
 from secondguess.errors import UserError
+from secondguess.limits import LARGEST_SEED
+from secondguess.phrasing import flag
 
 Layout = Literal["single", "pair"]
 
@@ -68,10 +70,10 @@ class Design:
         use_plain_numbers(self)
         if self.layout not in QUESTIONS:
             raise UserError(f"--design must be single or pair, not '{self.layout}'.")
-        ranges = {"texts": (2, MAX_TEXTS), "practice": (0, MAX_PRACTICE), "seed": (0, 2**32 - 1)}
+        ranges = {"texts": (2, MAX_TEXTS), "practice": (0, MAX_PRACTICE), "seed": (0, LARGEST_SEED)}
         for name, (low, high) in (ranges | ({} if self.top_words is None else {"top_words": (1, 100)})).items():
             if not (isinstance(value := getattr(self, name), int) and low <= value <= high):
-                raise UserError(f"--{name.replace('_', '-')} must be from {low} to {high:,}, not {value}.")
+                raise UserError(f"{flag(name)} must be from {low} to {high:,}, not {value}.")
         scale = [checked_line(label, "A label of the scale") for label in self.scale or SCALES[self.layout]]
         if len(scale) != 5:
             raise UserError(f"The scale takes five labels, from 1 to 5, not {len(scale)}. Separate them with |.")

@@ -11,8 +11,8 @@ from secondguess import metrics
 from secondguess.judgements.study import Study
 from secondguess.metrics.agreement import why_alpha_is_undefined
 from secondguess.metrics.crossed import MIN_TEXTS, Estimate, crossed_mean, raters_mean
-from secondguess.runs.storage import strict_json
 from secondguess.saliency.control import RandomControl
+from secondguess.storage import strict_json
 
 PREFERENCES = ("Clearly worse", "Slightly worse", "No preference", "Slightly better", "Clearly better")
 ESTIMATE = list(Estimate._fields)

@@ -16,7 +16,7 @@ from secondguess.phrasing import listing
 from secondguess.runs import browsing
 from secondguess.runs.export import write_table
 from secondguess.runs.run import Run
-from secondguess.runs.storage import strict_json
+from secondguess.storage import strict_json
 
 Verdict = Literal["model_error", "correct", "wrong_label", "ambiguous"]
 

@@ -18,8 +18,8 @@ from secondguess.errors import UserError
 from secondguess.runs.activity import FILE as ACTIVITY
 from secondguess.runs.activity import read_activity
 from secondguess.runs.manifest import MANIFEST
-from secondguess.runs.storage import holding, write_json
 from secondguess.runs.workspace import LOCK, Workspace
+from secondguess.storage import holding, write_json
 
 Status = Literal["running", "done", "failed", "stopped"]
 

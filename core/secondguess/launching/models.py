@@ -7,7 +7,7 @@ from typing import Any
 
 from secondguess.data.demo import DEMO_MODEL
 from secondguess.errors import UserError
-from secondguess.model.hub import CONFIG, hub_config, read_config
+from secondguess.model.hub import CONFIG, hub_config, is_commit, read_config
 from secondguess.runs.manifest import read_manifest
 from secondguess.runs.workspace import Workspace
 
@@ -22,7 +22,7 @@ def offered_models(workspace: Workspace) -> list[str]:
         with suppress(UserError):
             manifest = read_manifest(workspace.folder(name))
             model = str(manifest["model"]["name"])
-            on_hub = re.fullmatch(r"[0-9a-f]{40}", str(manifest["model"]["revision"]))
+            on_hub = is_commit(str(manifest["model"]["revision"]))
             if on_hub or (Path(model).is_absolute() and Path(model).is_dir()):
                 found.append(model)
     return list(dict.fromkeys([*found, DEMO_MODEL]))

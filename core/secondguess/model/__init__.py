@@ -1,1 +1,1 @@
-"""From texts to logits, embeddings and dropout samples. Only `source` can be imported without torch."""
+"""From texts to logits, embeddings, attention and dropout samples. Finding a model imports no torch."""

@@ -1,6 +1,7 @@
 """A model's configuration, from a folder or from Hugging Face, with a quick and plain answer where there is none."""
 
 import json
+import re
 import threading
 from concurrent.futures import Future
 from pathlib import Path
@@ -58,6 +59,11 @@ def hub_config(name: str, revision: str | None) -> Path:
         raise UserError(problem) from cause
     _unanswered.add(name)
     return Path(cached)
+
+
+def is_commit(revision: str) -> bool:
+    """Any other revision is the hash of a folder or of a loaded model."""
+    return re.fullmatch(r"[0-9a-f]{40}", revision) is not None
 
 
 def is_unanswered(name: str) -> bool:

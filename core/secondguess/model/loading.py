@@ -101,6 +101,10 @@ def _content(model: Any, tokenizer: Any) -> Iterator[Any]:
 def load_tokenizer(name: str, **options: Any) -> Any:
     with explained(f"the tokenizer of {name}"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    return checked_tokenizer(tokenizer, name)
+
+
+def checked_tokenizer(tokenizer: Any, name: str) -> Any:
     # With no files to read, transformers quietly builds a tokenizer that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
         raise UserError(f"{name} has no tokenizer. Save it beside the model with tokenizer.save_pretrained().")

@@ -13,10 +13,10 @@ import pandas as pd
 from secondguess.arrays import use_plain_numbers
 from secondguess.data.dataset import hash_frame, pairs_of
 from secondguess.errors import UserError
-from secondguess.phrasing import count
+from secondguess.phrasing import count, flag
 from secondguess.pipeline.model_work import ModelWork, collect_models
 from secondguess.pipeline.shifted_sets import add_set
-from secondguess.progress import Progress, part_of
+from secondguess.progress import Advance, Progress, part_of
 from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class AttackOptions:
         use_plain_numbers(self)
         for name, least in (("rows", 1), ("budget", 10), ("check_rows", 0), ("seed", 0)):
             if getattr(self, name) < least:
-                raise UserError(f"--{name.replace('_', '-')} must be {least} or more, not {getattr(self, name)}.")
+                raise UserError(f"{flag(name)} must be {least} or more, not {getattr(self, name)}.")
         if not 0 <= self.min_similarity < 1:
             raise UserError(f"--min-similarity must be from 0 to below 1, not {self.min_similarity}.")
 
@@ -79,13 +79,11 @@ class Adversary:
         figures = attack_figures(rows) | search | {"check": check and check.info}
         return add_set(store, "attack", rows, "Adversarial texts", attack=figures)
 
-    def _search(
-        self, model: ModelWork, rows: pd.DataFrame, options: dict[str, Any], advance: Callable[[float], None]
-    ) -> StageResult:
+    def _search(self, model: ModelWork, rows: pd.DataFrame, options: dict[str, Any], advance: Advance) -> StageResult:
         found = search_rows(model.classifier, rows, self._propose, self._similarity, advance, **options)
         return StageResult(tables={"rows": found}, device=str(model.classifier.device))
 
-    def _propose(self, texts: list[str], advance: Callable[[float], None]) -> list[Proposals]:
+    def _propose(self, texts: list[str], advance: Advance) -> list[Proposals]:
         if new := [text for text in dict.fromkeys(texts) if text not in self._proposed]:
             self._proposed |= zip(new, self._substitutes.propose(new, advance), strict=True)
         else:
@@ -123,9 +121,9 @@ class Adversary:
 def search_rows(
     classifier: Classifier,
     rows: pd.DataFrame,
-    propose: Callable[[list[str], Callable[[float], None]], list[Proposals]],
+    propose: Callable[[list[str], Advance], list[Proposals]],
     similarity: Callable[[list[str], list[str]], np.ndarray],
-    advance: Callable[[float], None],
+    advance: Advance,
     **options: Any,
 ) -> pd.DataFrame:
     """`rows` with each `text` attacked, and the outcome. Only words that the model reads are changed."""

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from secondguess.errors import UserError
 from secondguess.progress import Advance, part_of
-from secondguess.runs.storage import replacing
+from secondguess.storage import replacing
 
 if TYPE_CHECKING:
     from secondguess.pipeline.model_work import ModelWork

@@ -12,7 +12,7 @@ from secondguess.estimators import Estimator
 from secondguess.pipeline import scoring
 from secondguess.progress import Progress
 from secondguess.runs.recommendation import BASELINE
-from secondguess.runs.stages import StageResult, StageSpec, StageStore
+from secondguess.runs.stages import StageResult, StageSpec, StageStore, dropout_names
 
 
 class EstimatorStages:
@@ -47,9 +47,8 @@ class EstimatorStages:
 
     def _sources(self, estimator: Estimator) -> list[str]:
         reference = ["reference"] * (estimator.prefers_reference and "reference_labels" in self._store)
-        passes = range(1, self._passes + 1) if estimator.needs_samples else ()
         head = ["head"] * ("head_probabilities" in estimator.needs)
-        return ["outputs", *reference, *head, *(f"dropout.{number}" for number in passes)]
+        return ["outputs", *reference, *head, *dropout_names(self._passes * estimator.needs_samples)]
 
     def _score(self, estimator: Estimator) -> str | None:
         store = self._store

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from secondguess import limits
 from secondguess.arrays import use_plain_numbers
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
@@ -45,8 +46,8 @@ class ExplainOptions:
         for what, number in (("rows", self.rows), ("failures", self.failures or 0)):
             if not isinstance(number, int) or not 0 <= number <= MAX_ROWS:
                 raise UserError(f"The number of {what} to explain must be from 0 to {MAX_ROWS:,}, not {number}.")
-        if self.seed is not None and not (isinstance(self.seed, int) and 0 <= self.seed < 2**32):
-            raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        if self.seed is not None:
+            limits.require_seed(self.seed)
         for key in self.methods or ():
             find_method(key)
 

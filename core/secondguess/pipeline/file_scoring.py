@@ -19,8 +19,8 @@ from secondguess.pipeline.chunks import Chunk, is_saved, read_shard
 from secondguess.pipeline.cluster import Cluster
 from secondguess.pipeline.gate import PIECE_ROWS, Decision, Gate
 from secondguess.progress import Advance, Progress
-from secondguess.runs.export import free_names, require_shard_folder, require_writable, write_pieces, write_shards
-from secondguess.runs.storage import holding, replacing
+from secondguess.runs.export import free_names, require_shard_folder, require_table_file, write_pieces, write_shards
+from secondguess.storage import holding, replacing
 from secondguess.version import __version__
 
 
@@ -34,7 +34,7 @@ def score_file(
 ) -> dict[str, Any]:
     is_sharded = not out.suffix
     out = out.resolve() if is_sharded else out
-    (require_shard_folder if is_sharded else require_writable)(out)
+    (require_shard_folder if is_sharded else require_table_file)(out)
     if (
         not isinstance(data, pd.DataFrame)
         and out.exists()

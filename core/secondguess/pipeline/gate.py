@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from secondguess.data.given_texts import Texts, as_lists
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS
 from secondguess.gating.drift import DriftWatch
@@ -19,7 +20,6 @@ from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.settings import Settings
 from secondguess.pipeline.stored_run import MissingModelError, recorded_model, trust_in
 from secondguess.progress import Progress
-from secondguess.tatu.triplet import Texts, as_lists
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier

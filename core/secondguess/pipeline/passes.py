@@ -19,7 +19,7 @@ from secondguess.phrasing import count
 from secondguess.pipeline.chunks import Chunk, facts_of, is_saved, read_shard, with_facts
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Advance
-from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore, Streamed
+from secondguess.runs.stages import Stage, StageResult, StageSpec, StageStore, Streamed, dropout_names
 
 if TYPE_CHECKING:
     from secondguess.model.tokens import Tokens
@@ -33,8 +33,8 @@ CHARACTERS_PER_WINDOW = 2_000
 def dropout_specs(settings: Settings, outputs: StageSpec | Stage) -> list[StageSpec]:
     """A stage for each pass, so that a larger T adds only the missing ones."""
     return [
-        StageSpec(f"dropout.{number}", 2, {"seed": seed, "rate": settings.mc_dropout}, (outputs,))
-        for number, seed in enumerate(settings.dropout_seeds(), start=1)
+        StageSpec(name, 2, {"seed": seed, "rate": settings.mc_dropout}, (outputs,))
+        for name, seed in zip(dropout_names(settings.mc_passes), settings.dropout_seeds(), strict=True)
     ]
 
 

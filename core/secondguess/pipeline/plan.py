@@ -27,12 +27,12 @@ from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
 from secondguess.runs.lineup import SPLIT_FILE_NAMES
-from secondguess.runs.manifest import NewerFormatError, Part, read_manifest
+from secondguess.runs.manifest import NOT_NEW, NewerFormatError, Part, read_manifest
 from secondguess.runs.stages import StageSpec, find_stage
 from secondguess.runs.workspace import Workspace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     folder: Path
     settings: Settings
@@ -133,21 +133,21 @@ def plan_for(
     ]
     command = request.command(model_name=source.name, run_name=name)
     return Plan(
-        folder,
-        settings,
-        model,
-        outputs,
-        classes,
-        dataset,
-        rows,
-        mapping,
-        reference,
-        shift,
-        data_record,
-        command,
-        warnings,
-        explain,
-        is_provisional,
+        folder=folder,
+        settings=settings,
+        model=model,
+        outputs=outputs,
+        classes=classes,
+        dataset=dataset,
+        rows=rows,
+        mapping=mapping,
+        reference=reference,
+        shift=shift,
+        data_record=data_record,
+        command=command,
+        warnings=warnings,
+        explain=explain,
+        is_provisional=is_provisional,
     )
 
 
@@ -230,7 +230,7 @@ def _training_warnings(source: ModelSource, rows: pd.DataFrame) -> list[str]:
     tested = int((rows["split"][seen] == "test").sum())
     return [
         f"The model was trained on {int(seen.sum()):,} of these {count(len(rows), 'row')}, {tested:,} of them in the "
-        "test split. That flatters every figure: analyse rows that it has not seen."
+        f"test split. That flatters {NOT_NEW}: analyse rows that it has not seen."
     ]
 
 
@@ -242,7 +242,7 @@ def _reference_warnings(dataset: Dataset, reference: Dataset | None) -> list[str
         return reference.warnings
     overlap = (
         f"{count(shared, 'analysed row is', 'analysed rows are')} also in the reference file, {reference.name}. "
-        "Rows that the model was trained on flatter every figure."
+        f"Rows that the model was trained on flatter {NOT_NEW}."
     )
     return [*reference.warnings, overlap]
 

@@ -16,7 +16,7 @@ from secondguess.estimators import Estimator, Outputs
 from secondguess.estimators.cross_fitting import Part, cross_fit, score_parts
 from secondguess.metrics.calibration import TEMPERATURE_BOUNDS
 from secondguess.metrics.selective import compare_rankings
-from secondguess.runs.stages import Stage, StageResult, StageStore
+from secondguess.runs.stages import Stage, StageResult, StageStore, dropout_names
 
 Backend = tuple[str, Callable[[Array], Array]]
 """A device's name, and a function that moves an array to it."""
@@ -54,8 +54,8 @@ def own_variant(head: dict[str, np.ndarray]) -> np.ndarray | None:
 def stored_outputs(store: StageStore, stage: str, estimator: Estimator, *, passes: int | None = None) -> Outputs:
     """Only the arrays that the estimator reads, with all the store's dropout passes or the first `passes`."""
     needs = estimator.needs
-    passes = (passes or sum(name.startswith("dropout.") for name in store)) * estimator.needs_samples
-    samples = [store[f"dropout.{number + 1}"].array("logits") for number in range(passes)]
+    passes = (passes or store.dropout_passes) * estimator.needs_samples
+    samples = [store[name].array("logits") for name in dropout_names(passes)]
     outputs = Outputs(
         store[stage].array("logits"),
         store[stage].array("embeddings") if "embeddings" in needs else None,

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from secondguess import limits
 from secondguess.arrays import use_plain_numbers
 from secondguess.data.labels import match_labels
 from secondguess.decision_rule import Rule, check_threshold
@@ -17,7 +18,7 @@ from secondguess.runs.run import Run
 MAX_MC_PASSES = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     mc_passes: int = 10
     mc_dropout: float | None = None
@@ -47,8 +48,7 @@ class Settings:
             raise UserError(f"--head-passes must be from 1 to {MAX_MC_PASSES:,}, not {self.head_passes}.")
         if self.mc_dropout is not None and not 0 < self.mc_dropout < 1:
             raise UserError(f"--mc-dropout must lie between 0 and 1, not {self.mc_dropout}. 0.1 is usual.")
-        if not 0 <= self.seed < 2**32:
-            raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        limits.require_seed(self.seed)
         if self.precision not in ("auto", "bf16", "fp32"):
             raise UserError(f"--precision must be auto, bf16 or fp32, not '{self.precision}'.")
         check_threshold(self.positive, self.decision_threshold, self.target)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from secondguess.errors import UserError
+from secondguess.model.hub import is_commit
 from secondguess.model.source import ModelSource, find_model
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.settings import settings_of
@@ -98,7 +99,7 @@ def recorded_model(
     cause = f"The model of {owner}, {name}, is not at hand."
     for place in places if model is None else [model]:
         try:
-            on_hub = re.fullmatch(r"[0-9a-f]{40}", revision) is not None and place == name
+            on_hub = is_commit(revision) and place == name
             source = find_model(
                 place, tokenizer=tokenizer, revision=revision if on_hub else None, target=record.get("target")
             )

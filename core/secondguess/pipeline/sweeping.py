@@ -26,8 +26,8 @@ from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.pipeline.stored_run import MissingModelError, OpenRun
 from secondguess.progress import Progress
 from secondguess.runs import findings, sweeps
-from secondguess.runs.stages import StageResult, StageSpec, StageStore
-from secondguess.runs.storage import write_json
+from secondguess.runs.stages import StageResult, StageSpec, StageStore, dropout_names
+from secondguess.storage import write_json
 
 PAPER_PENALTIES = (0.01, 0.02, 0.04, 0.06, 0.08, 0.1)
 PAPER_ATOMS = (256, 512, 768)
@@ -101,9 +101,9 @@ class Sweep:
         settings, store = replace(self._settings, **chosen), target.store
         outdated = {warning for stage in store.values() for warning in stage.record["warnings"]}
         if "mc_passes" in chosen:
-            for name in [name for name in store if name.startswith("dropout.")]:
+            for name in dropout_names(store.dropout_passes):
                 del store[name]
-            store |= {(name := f"dropout.{n + 1}"): self._passes[name] for n in range(settings.mc_passes)}
+            store |= {name: self._passes[name] for name in dropout_names(settings.mc_passes)}
         changed = [
             estimator
             for estimator, before in zip(settings.estimators(), self._settings.estimators(), strict=True)
@@ -163,7 +163,7 @@ class Sweep:
         estimators = [one for one in self._settings.estimators() if one.needs_samples]
         lacking, cells = self._add_passes(), list[Cell]()
         for passes in self._grid.passes:
-            if all(f"dropout.{number + 1}" in self._passes for number in range(passes)):
+            if all(name in self._passes for name in dropout_names(passes)):
                 outputs = scoring.stored_outputs(self._passes, "outputs", estimators[0], passes=passes)
                 found = [self._areas(estimator, outputs) for estimator in estimators]
             else:

@@ -3,18 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
+
+from secondguess.templating import templates_of
 
 STATIC = Path(__file__).with_name("static")
 
-_templates = Environment(
-    loader=PackageLoader("secondguess.presenting"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates_of("secondguess.presenting")
 
 
 def render(template: str, **values: Any) -> str:

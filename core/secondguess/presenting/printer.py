@@ -14,7 +14,7 @@ from playwright.sync_api import Browser, Error, Playwright, sync_playwright
 from secondguess.errors import UserError
 from secondguess.presenting.exhibit import Exhibit
 from secondguess.presenting.pages import render
-from secondguess.runs.storage import replacing, require_file_name
+from secondguess.storage import replacing, require_file_name
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 WIDTHS = {"column": 3.25, "page": 6.75}

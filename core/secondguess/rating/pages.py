@@ -2,21 +2,14 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from secondguess.judgements.schedule import Turn
 from secondguess.judgements.sitting import MAX_COMMENT, Sitting, item_of
 from secondguess.judgements.study import Study
+from secondguess.templating import templates_of
 
 STATIC = Path(__file__).with_name("static")
 
-_templates = Environment(
-    loader=PackageLoader("secondguess.rating"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = templates_of("secondguess.rating")
 _templates.globals |= {"own_style": None, "problem": None, "preview": None, "max_comment": MAX_COMMENT}
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from secondguess.runs.storage import write_json
+from secondguess.storage import write_json
 
 FILE = "activity.json"
 BEAT_SECONDS = 1.0

@@ -16,8 +16,8 @@ from secondguess.phrasing import count, listing, percent, shorten
 from secondguess.runs import changes, shifts
 from secondguess.runs.lineup import line_up
 from secondguess.runs.run import Run
-from secondguess.runs.storage import strict_json
 from secondguess.runs.tables import Table, over_seeds
+from secondguess.storage import strict_json
 
 SCORES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
 RELIABILITY_BINS = 10

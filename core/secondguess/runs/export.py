@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from secondguess.errors import UserError
 from secondguess.phrasing import count
-from secondguess.runs.storage import replacing, strict_json, temporary_beside
+from secondguess.storage import replacing, strict_json, temporary_beside
 
 SUFFIXES = (".parquet", ".csv", ".jsonl")
 SHARD = re.compile(r"part-\d{6}\.parquet")
@@ -24,7 +24,7 @@ FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def require_writable(path: Path) -> None:
+def require_table_file(path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(f"Cannot tell the format of {path}. End --out in one of {', '.join(SUFFIXES)}.")
     if not path.parent.is_dir() or path.is_dir():
@@ -37,7 +37,7 @@ def write_table(table: pd.DataFrame, path: Path) -> list[str]:
 
 def write_pieces(pieces: Iterable[pd.DataFrame], path: Path) -> list[str]:
     """Tables of the same columns, one after another. It gives a warning if any text had to be changed."""
-    require_writable(path)
+    require_table_file(path)
     with replacing(path) as temporary, temporary.open("wb") as file:
         escaped = write_as(pieces, file, path.suffix.lower())
     warning = (

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from secondguess.errors import UserError
-from secondguess.runs.storage import write_json
+from secondguess.storage import write_json
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 4
 REQUIRED_KEYS = ("updated", "model", "data", "settings", "stages", "pending", "left_out", "warnings")
 REQUIRED_INSIDE = {"model": ("name", "revision"), "data": ("name", "source", "hash", "columns", "label_mapping")}
+NOT_NEW = "every figure"
+"""Only the warnings that the model has seen some of the rows have these words, and a gate repeats those."""
 
 Part = Literal["labels", "model", "texts", "embeddings"]
 NEEDS: dict[Part, tuple[str, str]] = {

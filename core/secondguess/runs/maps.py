@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from secondguess.runs.storage import replacing
 from secondguess.saliency import METHODS, find_method
 from secondguess.saliency.explanation import Explanation, Texts, explain_text, measure_text
 from secondguess.saliency.faithfulness import Curves
 from secondguess.saliency.maps import SaliencyMap
+from secondguess.storage import replacing
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier

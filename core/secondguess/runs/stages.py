@@ -17,9 +17,10 @@ import pandas as pd
 import pyarrow as pa
 
 from secondguess.errors import UserError
-from secondguess.runs.storage import flush_to_disk, strict_json, temporary_beside, write_json
+from secondguess.storage import flush_to_disk, strict_json, temporary_beside, write_json
 
 RECORD = "stage.json"
+DROPOUT = "dropout."
 
 
 @dataclass(frozen=True)
@@ -146,8 +147,16 @@ class StageStore(dict[str, Stage]):
         """Where a long stage keeps its finished parts. Pruning removes it."""
         return self.folder / "stages" / f".unfinished-{spec.name}-{spec.key}"
 
+    @property
+    def dropout_passes(self) -> int:
+        return sum(name.startswith(DROPOUT) for name in self)
+
     def records(self) -> dict[str, dict[str, Any]]:
         return {name: stage.record for name, stage in self.items()}
+
+
+def dropout_names(passes: int) -> list[str]:
+    return [f"{DROPOUT}{number + 1}" for number in range(passes)]
 
 
 def find_stage(run_folder: Path, spec: StageSpec) -> Stage | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from secondguess.runs.export import spreadsheet_csv
-from secondguess.runs.storage import replacing, require_file_name
+from secondguess.storage import replacing, require_file_name
 
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

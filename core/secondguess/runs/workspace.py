@@ -13,7 +13,7 @@ from secondguess.errors import UserError
 from secondguess.phrasing import listing
 from secondguess.runs.manifest import MANIFEST, read_manifest
 from secondguess.runs.run import Run
-from secondguess.runs.storage import holding
+from secondguess.storage import holding
 
 Folder = str | Path | None
 Runs = str | Run | Sequence[str | Run]

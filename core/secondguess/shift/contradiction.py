@@ -1,9 +1,8 @@
 """An outside check on whether changed texts still say what their originals said."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from secondguess.progress import Advance
 from secondguess.shift.nli import CONTRADICTION, Inference
 from secondguess.shift.passages import changed_passages
 
@@ -18,7 +17,7 @@ def contradicted(
     *,
     model: str = NLI_MODEL,
     device: str = "auto",
-    advance: Callable[[float], None] | None = None,
+    advance: Advance | None = None,
 ) -> np.ndarray:
     """Whether each changed text, or any changed passage of a long one, contradicts its original.
 

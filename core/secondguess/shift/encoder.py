@@ -11,10 +11,11 @@ from safetensors import SafetensorError
 from secondguess.errors import UserError
 from secondguess.model.batching import TOKEN_BUDGETS, Batcher
 from secondguess.model.hardware import choose_device, has_fast_bf16
-from secondguess.model.loading import quietly
+from secondguess.model.loading import checked_tokenizer, quietly
 from secondguess.model.network import Network
 from secondguess.model.tokenizing import usable_length
 from secondguess.phrasing import listing, shorten
+from secondguess.progress import Advance
 
 
 def load(kind: Any, name: str, purpose: str) -> tuple[Any, Any]:
@@ -30,9 +31,7 @@ def load(kind: Any, name: str, purpose: str) -> tuple[Any, Any]:
         ) from error
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise UserError(f"{name} cannot be the model that {purpose}: it lacks {listing(missing, 4)}. Use another.")
-    if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
-        raise UserError(f"{name} has no tokenizer. Save it beside the model with tokenizer.save_pretrained().")
-    return model.eval(), tokenizer
+    return model.eval(), checked_tokenizer(tokenizer, name)
 
 
 class Encoder:
@@ -57,7 +56,7 @@ class Encoder:
         self,
         tokens: Mapping[str, Sequence[Sequence[int]]],
         read: Callable[[np.ndarray, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor],
-        advance: Callable[[float], None] | None = None,
+        advance: Advance | None = None,
     ) -> torch.Tensor:
         """What `read(rows, logits, hidden, mask)` makes of each batch, in the order of the rows."""
         lengths = np.array([len(ids) for ids in tokens["input_ids"]])

@@ -1,12 +1,11 @@
 """Natural language inference: whether one text entails or contradicts another."""
 
-from collections.abc import Callable
-
 import numpy as np
 import transformers
 
 from secondguess.errors import UserError
 from secondguess.phrasing import listing
+from secondguess.progress import Advance
 from secondguess.shift.encoder import Encoder, load
 
 ENTAILMENT, NEUTRAL, CONTRADICTION = range(3)
@@ -24,9 +23,7 @@ class Inference:
         self._columns = [labels["entailment"], labels["neutral"], labels["contradiction"]]
         self._encoder = Encoder(model, self.tokenizer, device, exact=exact)
 
-    def __call__(
-        self, premises: list[str], hypotheses: list[str], advance: Callable[[float], None] | None = None
-    ) -> np.ndarray:
+    def __call__(self, premises: list[str], hypotheses: list[str], advance: Advance | None = None) -> np.ndarray:
         """For each pair the probabilities of entailment, of neither and of contradiction."""
         if not premises:
             return np.empty((0, 3), dtype=np.float32)

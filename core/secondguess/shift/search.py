@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.errors import UserError
+from secondguess.progress import Advance
 from secondguess.words import word_spans
 
 Span = tuple[int, int]
@@ -45,7 +46,7 @@ def attack_texts(
     budget: int = 200,
     min_similarity: float = 0.8,
     max_changed: float = 0.3,
-    advance: Callable[[float], None] | None = None,
+    advance: Advance | None = None,
 ) -> pd.DataFrame:
     """For each row its `text`, `outcome`, `queries`, `words_changed` and `similarity`.
 

@@ -1,8 +1,8 @@
 """The words that may stand in for each word of a text. They do not depend on the model under attack."""
 
-from collections.abc import Callable
 from functools import cached_property
 
+from secondguess.progress import Advance
 from secondguess.shift.candidates import Candidates, Slot
 from secondguess.shift.eligible import replaceable_spans
 from secondguess.shift.guard import Guard
@@ -20,9 +20,7 @@ class Substitutes:
     def __init__(self, device: str = "auto") -> None:
         self.device = device
 
-    def propose(
-        self, texts: list[str], advance: Callable[[float], None] | None = None
-    ) -> list[dict[tuple[int, int], list[str]]]:
+    def propose(self, texts: list[str], advance: Advance | None = None) -> list[dict[tuple[int, int], list[str]]]:
         """For each text, the span of each word that has replacements, and those replacements, best first."""
         found: dict[str, dict[tuple[int, int], list[str]]] = {text: {} for text in texts}
         places = [(text, span) for text in found for span in self._spans(text)]

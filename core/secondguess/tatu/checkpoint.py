@@ -8,7 +8,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from secondguess.errors import UserError
-from secondguess.runs.storage import replacing
+from secondguess.storage import replacing
 
 FORMAT_VERSION = 1
 

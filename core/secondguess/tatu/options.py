@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from secondguess import limits
 from secondguess.arrays import use_plain_numbers
 from secondguess.errors import UserError
+from secondguess.phrasing import flag
 
 Method = Literal["plain", "tatu"]
 
@@ -38,18 +40,17 @@ class TrainingOptions:
             raise UserError(f"--method must be plain or tatu, not '{self.method}'.")
         for name in ("epochs", "batch_size", "patience", "learning_rate"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise UserError(f"{_flag(name)} must be above 0, not {value}.")
-        if not 0 <= self.seed < 2**32:
-            raise UserError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+                raise UserError(f"{flag(name)} must be above 0, not {value}.")
+        limits.require_seed(self.seed)
         if self.method == "plain" and self.as_printed:
             raise UserError("--as-printed is TATU's loss. Leave it out, or pass --method tatu.")
         for name, default in TATU_WEIGHTS.items():
             if (value := getattr(self, name)) is None:
                 object.__setattr__(self, name, default if self.method == "tatu" else 0.0)
             elif self.method == "plain" and value != 0:
-                raise UserError(f"{_flag(name)} weighs a part of TATU's loss. Leave it out, or pass --method tatu.")
+                raise UserError(f"{flag(name)} weighs a part of TATU's loss. Leave it out, or pass --method tatu.")
             elif not 0 <= value < math.inf:
-                raise UserError(f"{_flag(name)} must be 0 or more, not {value}.")
+                raise UserError(f"{flag(name)} must be 0 or more, not {value}.")
 
     def schedule(self, rows: int, width: int) -> "Schedule":
         """Few rows need more epochs to get enough steps, and a wider model needs a lower rate."""
@@ -82,7 +83,3 @@ class Schedule:
     def shapes_attention(self, step: int) -> bool:
         """Not at first: attention that is made sparse before the task is learned settles on arbitrary words."""
         return step >= int(self.TASK_ONLY * self.steps)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

@@ -14,7 +14,7 @@ import pandas as pd
 from secondguess.errors import UserError
 from secondguess.model.card import CARD, CHECKPOINT, CONFIG_MARK, CURVES, FORMAT_VERSION, ROW_HASHES, read_card
 from secondguess.phrasing import listing
-from secondguess.runs.storage import flush_to_disk, holding, temporary_beside, write_json
+from secondguess.storage import flush_to_disk, holding, temporary_beside, write_json
 from secondguess.tatu.checkpoint import State, read_state
 
 LOCK = ".secondguess.lock"
@@ -100,6 +100,7 @@ def write_model(
     write_json(scratch / CARD, {"format_version": FORMAT_VERSION, **record})
     paths = sorted(scratch.iterdir(), key=lambda path: path.name == CARD)
     for path in filter(Path.is_file, paths):
+        shutil.copymode(scratch / CARD, path)  # safetensors would leave the weights readable by their owner alone.
         flush_to_disk(path)
     if taken := [path.name for path in paths if (folder / path.name).exists()]:
         raise UserError(

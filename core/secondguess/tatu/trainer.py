@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from secondguess.errors import UserError
 from secondguess.metrics import map_entropy
 from secondguess.model.classifier import Classifier
+from secondguess.progress import Advance
 from secondguess.tatu.batches import TOKEN_BUDGETS, epoch_batches, within_budget
 from secondguess.tatu.checkpoint import State, save_checkpoint
 from secondguess.tatu.held_out import held_out_figures
@@ -62,9 +63,7 @@ class Trainer:
         if state.step:
             self._restore()
 
-    def run(
-        self, training: Examples, held_out: Examples, advance: Callable[[float], None], report: Callable[[str], None]
-    ) -> None:
+    def run(self, training: Examples, held_out: Examples, advance: Advance, report: Callable[[str], None]) -> None:
         state, schedule, device = self.state, self._schedule, self._classifier.device
         advance(state.step / schedule.steps)
         try:
@@ -86,7 +85,7 @@ class Trainer:
         epochs, best = len(self.state.curves), self.state.best_epoch
         return epochs == self._schedule.epochs or (best is not None and epochs - best >= self._schedule.patience)
 
-    def _train_epoch(self, examples: Examples, advance: Callable[[float], None]) -> None:
+    def _train_epoch(self, examples: Examples, advance: Advance) -> None:
         state, schedule, epoch = self.state, self._schedule, len(self.state.curves)
         sizes = examples.tokens.sizes[examples.tokens.distinct_of_row]
         batches = epoch_batches(sizes, schedule.batch_size, np.random.default_rng([self._seed, epoch]))

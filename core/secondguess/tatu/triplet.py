@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 import warnings
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from secondguess.arrays import softmax
+from secondguess.data.given_texts import Texts, as_lists
 from secondguess.data.labels import class_position
-from secondguess.errors import UserError
 from secondguess.estimators.head_dropout import entropy_of_probabilities
 from secondguess.model.tokens import Tokens
 from secondguess.phrasing import listing
@@ -23,8 +20,6 @@ from secondguess.saliency.maps import Attribution, SaliencyMap
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier
-
-Texts = str | Iterable[str]
 
 
 class Triplet(NamedTuple):
@@ -128,27 +123,3 @@ class TrustModel:
         """Of the distinct texts."""
         first_rows = np.unique(tokens.distinct_of_row, return_index=True)[1]
         return self._classifier.rule.predict(self._classifier.predict(tokens).logits[first_rows])
-
-
-def as_lists(texts: Texts, pairs: Texts | None, *, allow_empty: bool = False) -> tuple[list[str], list[str] | None]:
-    texts = _as_list(texts, "texts", allow_empty)
-    pairs = None if pairs is None else _as_list(pairs, "pairs", allow_empty)
-    if pairs is not None and len(pairs) != len(texts):
-        raise UserError(f"There are {len(texts):,} texts and {len(pairs):,} pairs. Give one pair for each text.")
-    return texts, pairs
-
-
-def _as_list(texts: Texts, name: str, allow_empty: bool) -> list[str]:
-    # Going through a table or a mapping would give its column names.
-    if hasattr(texts, "columns") or isinstance(texts, dict) or not isinstance(texts, Iterable):
-        raise UserError(f"{name} must be a string or a list of strings, not a {type(texts).__name__}.")
-    listed = [texts] if isinstance(texts, str) else list(texts)
-    for position, text in enumerate(listed):
-        if allow_empty and pd.isna(text) is True:
-            listed[position] = ""
-        elif not isinstance(text, str) or not (allow_empty or text.strip()):
-            blank = "" if allow_empty else " that is not blank"
-            raise UserError(f"{name}[{position}] is {text!r:.60}. Each must be a string{blank}.")
-        elif re.search("[\ud800-\udfff]", text):
-            raise UserError(f"{name}[{position}] has half of a Unicode surrogate pair. Remove it.")
-    return listed

@@ -54,7 +54,7 @@ def bin_rows(run: Run, claims: pd.DataFrame, of_class: str | None) -> None:
     # The claims that failed come first, surest at the top.
     claims = claims.sort_values(["correct", "confidence"], ascending=[True, False], kind="stable")
     listing = browsing.row_listing(run, claims.index).assign(confidence=claims["confidence"])
-    page = min((view_state.whole_number("page") or 1) - 1, (len(listing) - 1) // PAGE_ROWS)
+    page = view_state.page_of("page", len(listing), PAGE_ROWS)
     with panel("Click a row to open it", name="bin_rows", numbers=lambda: listing):
         row_table(
             listing.iloc[page * PAGE_ROWS : (page + 1) * PAGE_ROWS],
@@ -64,12 +64,7 @@ def bin_rows(run: Run, claims: pd.DataFrame, of_class: str | None) -> None:
             width=1000,
             confidence_title="Confidence" if of_class is None else "Probability",
         )
-        pager(
-            len(listing),
-            page,
-            key="bin_page",
-            on_turn=lambda page: st.query_params.update(page=str(page + 1)),
-        )
+        pager(len(listing), page, key="bin_page", on_turn=partial(view_state.turn_page, "page"))
 
 
 def main() -> None:

@@ -83,7 +83,7 @@ def entries(first: Run, second: Run, rows: pd.DataFrame, key: str) -> None:
     if rows.empty:
         text.note("There are none.")
         return
-    page = max(min((view_state.whole_number(key) or 1) - 1, (len(rows) - 1) // PAGE_ROWS), 0)
+    page = view_state.page_of(key, len(rows), PAGE_ROWS)
     shown, tones = (
         rows.iloc[page * PAGE_ROWS : (page + 1) * PAGE_ROWS],
         ("wrong", "right")[:: 1 if key == "fixed" else -1],
@@ -103,11 +103,7 @@ def entries(first: Run, second: Run, rows: pd.DataFrame, key: str) -> None:
         )
         found.append((passage, facts, f"Row {row.row}", link))
     text.entries(found)
-    pager(len(rows), page, key=f"{key}_page", on_turn=partial(turn, key), rows=PAGE_ROWS)
-
-
-def turn(key: str, page: int) -> None:
-    st.query_params[key] = str(page + 1)
+    pager(len(rows), page, key=f"{key}_page", on_turn=partial(view_state.turn_page, key), rows=PAGE_ROWS)
 
 
 def main() -> None:

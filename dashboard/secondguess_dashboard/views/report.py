@@ -1,6 +1,7 @@
 """Report: what should others see?"""
 
 from collections.abc import Callable
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -41,7 +42,7 @@ def go_to(slide: int | None) -> None:
 
 
 def present(found: list[Pin]) -> None:
-    number = min(max(view_state.whole_number("slide") or 1, 1), len(found))
+    number = view_state.page_of("slide", len(found), 1) + 1
     pin, title = found[number - 1], found[number - 1].exhibit["title"]
     st.html(f'<p class="sg-slide">{escape(pin.caption or title)}</p>')
     draw(pin, large=True)
@@ -128,7 +129,7 @@ def controls(found: list[Pin]) -> None:
 
 
 def main() -> None:
-    found = pins.all_pins(cache.database())
+    found = cache.pins()
     if "slide" in st.query_params:
         if found:
             present(found)
@@ -144,17 +145,11 @@ def main() -> None:
         text.notice([problem], warning=True)
     if not found and not access.is_read_only():
         text.notice(["Press Pin on any chart or row to add it here, with a caption. Pins also make the slides."])
-    page = max(min((view_state.whole_number("page") or 1) - 1, (len(found) - 1) // PAGE_PINS), 0)
+    page = view_state.page_of("page", len(found), PAGE_PINS)
     for number, pin in list(enumerate(found, start=1))[page * PAGE_PINS : (page + 1) * PAGE_PINS]:
         pin_card(pin, number, len(found))
     if len(found) > PAGE_PINS:
-        pager(
-            len(found),
-            page,
-            key="pins_page",
-            on_turn=lambda to: st.query_params.update(page=str(to + 1)),
-            rows=PAGE_PINS,
-        )
+        pager(len(found), page, key="pins_page", on_turn=partial(view_state.turn_page, "page"), rows=PAGE_PINS)
 
 
 main()

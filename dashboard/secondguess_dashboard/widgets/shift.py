@@ -1,5 +1,6 @@
 """The Calibration page's second half: the same questions on shifted texts."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -125,7 +126,7 @@ def _comparison(run: Run, results: dict[str, Any]) -> None:
 def _texts(run: Run, key: str) -> None:
     rows = cache.shifted_rows(run, key)
     listed = shifts.most_telling(rows)
-    page = min((view_state.whole_number(TEXTS_PAGE) or 1) - 1, max(len(listed) - 1, 0) // TEXTS_PER_PAGE)
+    page = view_state.page_of(TEXTS_PAGE, len(listed), TEXTS_PER_PAGE)
     title = "What changed, new errors first" if "original" in rows else "The shifted texts, errors first"
     with panel(title, name="shifted_texts", numbers=lambda: rows):
         if listed.empty:
@@ -139,7 +140,7 @@ def _texts(run: Run, key: str) -> None:
             len(listed),
             page,
             key="texts_pager",
-            on_turn=lambda page: st.query_params.update({TEXTS_PAGE: str(page + 1)}),
+            on_turn=partial(view_state.turn_page, TEXTS_PAGE),
             rows=TEXTS_PER_PAGE,
         )
 

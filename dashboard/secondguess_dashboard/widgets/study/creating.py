@@ -7,6 +7,7 @@ from secondguess.judgements import design as usual
 from secondguess.judgements.design import Design, Layout
 from secondguess.judgements.making import Condition, draft_study, freeze
 from secondguess.judgements.study import Study
+from secondguess.limits import LARGEST_SEED
 from secondguess.runs import browsing
 from secondguess.saliency import METHODS
 from secondguess_dashboard import cache
@@ -41,7 +42,7 @@ def new_study() -> Study | None:
         top_words = columns[2].number_input(
             "Words to highlight", 1, 100, None, placeholder="All", help=HELP["top_words"]
         )
-        seed = columns[3].number_input("Seed", 0, 2**32 - 1, 0)
+        seed = columns[3].number_input("Seed", 0, LARGEST_SEED, 0)
         show_label = st.checkbox("Show the true class", True)
         agreeing = st.checkbox("Only texts on which the models agree", True, help="Then only the map differs.")
         stored_only = st.checkbox(
