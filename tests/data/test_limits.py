@@ -94,3 +94,10 @@ def test_the_docs_state_each_limit():
         if name.startswith("MAX_"):
             forms = f"{value:,}", f"{value // 10**6} million", f"{value // 10**6} MB", f"{value // 10**9} GB"
             assert any(f" {form}" in page for form in forms), name
+
+
+def test_a_line_that_no_format_allows_is_refused_before_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_JSON_BYTES", 500_000)
+    monkeypatch.setattr(limits, "MAX_LINE_CHARACTERS", 100_000)
+    with pytest.raises(UserError, match="characters in a line"):
+        inspect(tmp_path, b"x" * 3_000_000 + b"\x81\0")

@@ -19,6 +19,7 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 SAMPLE_CHARACTERS = 500_000
+MOST_BYTES_A_CHARACTER = 4
 
 
 class TextFile:
@@ -47,8 +48,7 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         """With their ends as they are. Not splitlines(), which also breaks at separators inside a text."""
-        fix = "If it is one table in JSON, write one object on each line."
-        limits.require_at_most(self._longest_line, limits.MAX_LINE_CHARACTERS, self.name, "characters in a line", fix)
+        self._require_short_line(self._longest_line)
         with self._opened() as file:
             for line in chain([file.readline().lstrip("\ufeff")], file):
                 if line := line.removesuffix("\x1a"):  # Only the last line can end in DOS's end mark.
@@ -86,9 +86,16 @@ class TextFile:
                 if whole:
                     limits.require_at_most(self.line_count, limits.MAX_LINES, self.name, "lines")
 
+    def _require_short_line(self, characters: int) -> None:
+        fix = "If it is one table in JSON, write one object on each line."
+        limits.require_at_most(characters, limits.MAX_LINE_CHARACTERS, self.name, "characters in a line", fix)
+
     def _first_invalid(self) -> str | None:
-        decoder, line = codecs.getincrementaldecoder(self._encoding)(), 1
+        decoder, line, unbroken = codecs.getincrementaldecoder(self._encoding)(), 1, 0
         for block in chain(self._content.blocks(), [b""]):
+            unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
+            if unbroken > limits.MAX_JSON_BYTES:  # Not even JSON may have such a line, so the rest need not be read.
+                self._require_short_line(unbroken // MOST_BYTES_A_CHARACTER)
             try:
                 decoder.decode(block, final=not block)
             except UnicodeError as error:
