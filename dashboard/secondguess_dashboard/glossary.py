@@ -52,7 +52,10 @@ HELP = {
     ),
     "coverage": "The share of rows that the model handles alone, most certain first. The rest go to a person.",
     "deferred": "Test rows whose uncertainty is above the threshold. Fewer means less work.",
-    "errors_left": "Wrong predictions that no person sees. Lower is better.",
+    "errors_left": (
+        "Wrong predictions that no person sees. Lower is better. Rows with the same score go together, so an "
+        "estimator with many ties may accept fewer rows, or none."
+    ),
     "risk": "The error rate among the rows that the model handles alone. Lower is better.",
     "threshold": (
         "Accept a prediction where its uncertainty is at most this. It describes these test rows, and is no "

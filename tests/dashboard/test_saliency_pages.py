@@ -196,6 +196,7 @@ def test_a_long_pair_shows_whole_with_its_unread_part_grey(tmp_path):
     assert "".join(line[1] for line in lines(app) if line[0] in ("SHAP", "Not read")) == f"{text}a lamp"
     assert sum(len(line[2]) for line in lines(app) if line[0] == "SHAP") == 77
     assert "Not read" in [line[0] for line in lines(app)]
+    assert visit("try_it").pills[0].value == [run.method_name("attention")]
     assert "The second text is empty" in words(edit(visit("try_it"), "", part=1))
 
 

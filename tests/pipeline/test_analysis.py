@@ -174,6 +174,13 @@ def test_cut_texts_are_counted(model_folder):
     assert warnings[0].startswith(f"{cut} rows of the DataFrame ran past 8 tokens")
 
 
+def test_with_a_file_for_each_split_rows_are_told_apart(model_folder):
+    run = analyze(model_folder, reviews(40), calibration=reviews(60, seed=1), max_length=8, mc_passes=0)
+    assert [run.row_title(row_id) for row_id in (3, 43)] == ["Row 3 of test", "Row 3 of calibration"]
+    assert any("and the other splits' files ran past" in warning for warning in run.manifest["warnings"])
+    assert "no dev rows" in findings.best_estimator(run)
+
+
 def test_a_new_estimator_takes_one_line(model_folder, data_file, monkeypatch):
     class Length(Estimator):
         key, name, description, colour, needs = "length", "Length", "", "#000000", ("embeddings",)

@@ -38,6 +38,11 @@ class Dataset:
     warnings: list[str]
 
     @property
+    def files(self) -> str:
+        """What a count of all its rows is a count of."""
+        return self.name if self.rows["row"].is_unique else f"{self.name} and the other splits' files"
+
+    @property
     def texts(self) -> list[str]:
         return self.rows["text"].tolist()
 

@@ -99,7 +99,7 @@ class ModelWork:
         return StageSpec(name, 2, inputs | self.settings.output_options())
 
     def first_pass(self, store: StageStore, spec: StageSpec, dataset: Dataset, *, attention: bool) -> Stage:
-        return store.adopt(spec) or Passes(self, dataset.rows, store).first(spec, dataset.name, attention=attention)
+        return store.adopt(spec) or Passes(self, dataset.rows, store).first(spec, dataset.files, attention=attention)
 
     def carry_out(self, job: Job, chunks: Iterable[Chunk], advance: Advance) -> Iterator[Path]:
         """Here or on the cluster. It gives each shard once that is saved, in any order."""

@@ -112,7 +112,9 @@ def saliency(runs: list[Run], row_id: int) -> Exhibit:
             if found := run.saliency_map(run.rows.index.get_loc(own), key):
                 lines.append(Line(key, run.method_name(key), found, (run.name + turned) * (len(runs) > 1)))
     shown = texts if first.has("texts") else ()
-    return Exhibit.of_text(f"Row {row['row']}", facts, lines, of_class, truncated=bool(row["truncated"]), texts=shown)
+    return Exhibit.of_text(
+        first.row_title(row_id), facts, lines, of_class, truncated=bool(row["truncated"]), texts=shown
+    )
 
 
 def sample(runs: list[Run], row_id: int, *, texts: bool = True) -> Exhibit:

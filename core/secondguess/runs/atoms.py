@@ -93,9 +93,10 @@ def finding(run: Run) -> str:
     if confirmed.empty:
         return f"None of the {used} goes with errors on rows that it was not fitted on, beyond what chance would give."
     first = confirmed.iloc[0]
+    verb, subject, opening = ("goes", "it was", "It is") if len(confirmed) == 1 else ("go", "they were", "First is")
     return (
-        f"{len(confirmed):,} of {used} {'goes' if len(confirmed) == 1 else 'go'} with errors on rows that they were "
-        f"not fitted on. First is {title(run, confirmed.index[0])}, whose rows are wrong "
+        f"{len(confirmed):,} of {used} {verb} with errors on rows that {subject} not fitted on. "
+        f"{opening} {title(run, confirmed.index[0])}, whose rows are wrong "
         f"{percent(first['error_rate'], 0)} of the time, against {percent(held_out_error_rate(run), 0)} overall."
     )
 

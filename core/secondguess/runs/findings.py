@@ -150,6 +150,8 @@ def best_estimator(run: Run) -> str:
         outcome = "no errors" if run.evaluation["accuracy"] == 1 else "nothing but errors"
         return f"The test rows hold {outcome}, so the estimators cannot be ranked."
     chosen, opening = run.recommendation, "To tell errors apart, use the model's own confidence (SR)"
+    if not run.split_sizes["dev"]:
+        return f"{opening}: there are no dev rows to choose another on."
     if not chosen.dev_e_aurc:
         rows = count(run.split_sizes["dev"], "dev row")
         return f"{opening}: with {count(chosen.dev_errors, 'error')} in {rows}, no other can be chosen."

@@ -269,6 +269,11 @@ class Run:
         wrong = (rows["label"] != predictions["prediction"]) & self.has("labels")
         return rows.join(predictions).assign(wrong=wrong, truncated=truncated)
 
+    def row_title(self, row_id: int) -> str:
+        """With a file for each split, a number comes once in each."""
+        title = f"Row {self.rows.at[row_id, 'row']}"
+        return title if self._has_one_file else f"{title} of {self.rows.at[row_id, 'split']}"
+
     def named_rows(self, ids: pd.Index) -> pd.DataFrame:
         """These `rows`, with the classes by name."""
         rows, names = self.rows.loc[ids], np.array([*self.classes, ""], dtype=object)  # No label is -1.
@@ -331,6 +336,10 @@ class Run:
 
     def embedding_map(self, layout: geometry.Layout = "pca") -> pd.DataFrame:
         return geometry.project(self, layout)
+
+    @shared_property
+    def _has_one_file(self) -> bool:
+        return self.rows["row"].is_unique
 
     @shared_property
     def _attention(self) -> list[np.ndarray]:

@@ -22,7 +22,7 @@ def cell_table(run: Run) -> pd.DataFrame:
     store = run.store()
     table = pd.DataFrame(store["sweep"].info["cells"] if "sweep" in store else [], columns=COLUMNS)
     kinds = dict.fromkeys(("sue_penalty", "sue_share", "dev_e_aurc", "test_e_aurc"), "float64")
-    table = table.astype(kinds | {"sue_atoms": "Int64", "mc_passes": "Int64"}).fillna({"skipped": ""})
+    table = table.astype(kinds | {"sue_atoms": "Int64", "mc_passes": "Int64", "skipped": "str"}).fillna({"skipped": ""})
     tried = table[table["dev_e_aurc"].notna()]
     best = tried.groupby("estimator")["dev_e_aurc"].idxmin() if run.recommendation.dev_e_aurc else []
     return table.assign(chosen=table.index.isin(best))

@@ -101,7 +101,7 @@ def entries(first: Run, second: Run, rows: pd.DataFrame, key: str) -> None:
             if has_maps
             else f"failures?{urlencode(view | {'show': 'All'})}"
         )
-        found.append((passage, facts, f"Row {row.row}", link))
+        found.append((passage, facts, first.row_title(row.Index), link))
     text.entries(found)
     pager(len(rows), page, key=f"{key}_page", on_turn=partial(view_state.turn_page, key), rows=PAGE_ROWS)
 

@@ -41,7 +41,7 @@ def current_row(review: Review, ids: pd.Index) -> int:
 def judge(review: Review, ids: pd.Index, row_id: int) -> None:
     run, place = review.run, ids.get_loc(row_id)
     waiting = ids[place + 1 :][~ids[place + 1 :].isin(review.marks.index)]
-    card = st.card(f"Row {run.rows.at[row_id, 'row']}", key="reviewed", height="content", help=HELP["verdicts"])
+    card = st.card(run.row_title(row_id), key="reviewed", height="content", help=HELP["verdicts"])
     with card:
         with card.header_extras:
             row_links(run, row_id, "saliency")

@@ -21,7 +21,9 @@ def comparison(run: Run, coverage: float) -> None:
     tooltips[errors_left] = HELP["errors_left"]
     table = reports.estimator_table(run).copy()
     points = (reports.operating_point(run, key, coverage) for key in reports.ranked_estimators(run))
-    table[errors_left] = [f"{point.errors_accepted:,} in {point.accepted:,}" for point in points]
+    table[errors_left] = [
+        f"{point.errors_accepted:,} in {point.accepted:,}" if point.accepted else "none accepted" for point in points
+    ]
     caption = "On the test rows, best first, with 95% bootstrap intervals."
     with panel(
         "The estimators compared",

@@ -73,7 +73,7 @@ def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
         says = f"{other.run.classes[theirs['prediction']]}, {percent(theirs['confidence'])}"
         facts.append((other.run.name, says, "wrong" if theirs["wrong"] else "right" if other.run.has("labels") else ""))
 
-    title = f"Row {row['row']} under each method"
+    title = f"{run.row_title(own.row_id)} under each method"
     with (card := panel(title, name="maps", numbers=lambda: word_table(lines), help=HELP["methods"])):
         with card.header_extras:
             keeping.button("maps", lambda: Exhibit.of_text(title, facts, lines, name, truncated=bool(row["truncated"])))

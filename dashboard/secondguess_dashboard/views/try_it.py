@@ -27,6 +27,8 @@ from secondguess_dashboard.widgets.row_picker import open_row, pick_row
 
 QUICKEST_FIRST = ["attention", "occlusion", "integrated_gradients", "shap"]
 SHOWN = [key for key in METHODS if key != "random"]
+LONG_TEXT = 1500
+"""In characters. The other maps of a longer text take minutes on a CPU, so they wait to be asked for."""
 RESETS, FIRST_TYPED = "editor_resets", "first_typed"
 
 
@@ -154,9 +156,9 @@ def main() -> None:
         st.button("Predict", type="primary", icon=":material/play_arrow:")
         st.button("Undo edits", on_click=reset, kwargs={"afresh": False}, disabled=original in (None, typed))
         names = {run.method_name(key): key for key in SHOWN}
-        chosen = st.pills(
-            "Methods", list(names), selection_mode="multi", default=list(names), label_visibility="collapsed"
-        )
+        is_long = sum(map(len, original or typed)) > LONG_TEXT
+        default = [name for name, key in names.items() if key == "attention" or not is_long]
+        chosen = st.pills("Methods", list(names), selection_mode="multi", default=default, label_visibility="collapsed")
         with st.container():
             jobs.reserve()
 

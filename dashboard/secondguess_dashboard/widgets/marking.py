@@ -41,7 +41,7 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
             st.session_state[PROBLEM] = f"The mark was not stored. {error}"
         else:
             if then is None:  # The buttons may be out of sight.
-                st.toast(f"Row {row['row']}: {VERDICTS[verdict].lower()}", icon=":material/check:")
+                st.toast(f"{run.row_title(row_id)}: {VERDICTS[verdict].lower()}", icon=":material/check:")
             elif advance:
                 then()
 

@@ -28,11 +28,8 @@ def pick_row(run: Run, *, optional: bool = False, shared_with: Run | None = None
     if chosen is not None and chosen not in listed:
         listed.insert(0, chosen)
     rows = run.rows.loc[listed]
-    # With a file for each split, a number comes once in each.
-    numbers = rows["row"].astype(str) + ("" if run.rows["row"].is_unique else " of " + rows["split"])
     labels = (
-        "Row "
-        + numbers
+        rows.index.to_series().map(run.row_title)
         + rows["wrong"].map({True: " ✗ ", False: " ✓ " if run.has("labels") else ": "})
         + one_line(rows, 90)
     )

@@ -94,7 +94,7 @@ def row_cards(run: Run, listing: pd.DataFrame) -> None:
         facts += [("predicted", line.prediction, "wrong" if line.label else "")] * (line.prediction != line.label)
         facts += [("similarity", f"{line.similarity:.3f}")] if "similarity" in listing else []
         link = "failures?" + urlencode({"run": run.name, "show": "All", "row": line.Index})
-        entries.append((passage, facts, f"Row {line.row}", link))
+        entries.append((passage, facts, run.row_title(line.Index), link))
     text.entries(entries)
 
 

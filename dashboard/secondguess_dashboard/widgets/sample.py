@@ -28,7 +28,7 @@ COLUMNS_SHOWN = 8
 
 def sample_text(run: Run, row_id: int, jobs: Jobs) -> None:
     row = run.rows.loc[row_id]
-    card = st.card(f"Row {row['row']}", key="sample", height="content", help=HELP["methods"])
+    card = st.card(run.row_title(row_id), key="sample", height="content", help=HELP["methods"])
     with card:
         with card.header_extras:
             row_links(run, row_id, "saliency", "try_it")

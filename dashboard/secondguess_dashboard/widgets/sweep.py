@@ -14,6 +14,9 @@ from secondguess_dashboard.widgets.panels import chart, panel, table_panel
 
 def sweep_section(run: Run) -> None:
     st.header("Would other settings do better?", anchor="sweep")
+    if not run.split_sizes["dev"]:
+        text.note("Settings are chosen on dev rows, and this run has none. Analyse it again with --dev.")
+        return
     if run.sweep.empty:
         text.note(
             "No other setting has been tried. This tries the SUE paper's grid, and up to 50 passes of MC dropout:"
