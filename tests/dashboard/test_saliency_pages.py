@@ -188,7 +188,7 @@ def test_an_unsupported_method_says_so_in_its_line(run, monkeypatch):
 
 
 def test_a_long_pair_shows_whole_with_its_unread_part_grey(tmp_path):
-    data = reviews(20).assign(text=lambda rows: (rows["text"] + ". ") * 40, text_pair="a lamp")
+    data = reviews(20).assign(text=lambda rows: (rows["text"] + ". ") * 90, text_pair="a lamp")
     run = secondguess.analyze(save(tmp_path / "model", *tiny_model()), data, mc_passes=0, max_length=80, explain=1)
     shutil.rmtree(tmp_path / "model")
     app = visit("saliency")

@@ -27,7 +27,6 @@ COLUMNS_SHOWN = 8
 
 
 def sample_text(run: Run, row_id: int, jobs: Jobs) -> None:
-    row = run.rows.loc[row_id]
     card = st.card(run.row_title(row_id), key="sample", height="content", help=HELP["methods"])
     with card:
         with card.header_extras:
