@@ -4,15 +4,21 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --constraint constraints.txt
 
-.PHONY: install demo test lint benchmark
+.PHONY: install demo test chromium lint benchmark
 install: .venv/.installed
 
 demo: install
 	$(BIN)/secondguess demo
 
-test: lint
-	$(BIN)/python scripts/chromium.py
+# Of the many thousand modules that are installed, only those that the tests import get compiled, and only once.
+test: PIP += --no-compile
+test: export PYTHONDONTWRITEBYTECODE :=
+test: .venv/.installed-dev
+	$(MAKE) --jobs 2 --no-print-directory lint chromium
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+
+chromium: .venv/.installed-dev
+	$(BIN)/python scripts/chromium.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
