@@ -220,7 +220,7 @@ def test_two_tabs_try_edits_at_once(page, browser, run, url):
         tab.get_by_label("Text", exact=True).fill(f"the lamp was {word}")
         tab.get_by_role("button", name="Predict").click()
     for (word, tab), name in zip(tabs.items(), ("negative", "positive"), strict=True):
-        expect(tab.locator(".sg-lead")).to_contain_text(f"The model says '{name}'")
+        expect(tab.locator(".sg-lead")).to_contain_text(f"The model says “{name}”")
         expect(tab.locator(".sg-line")).to_have_text([f"the lamp was {word}"] * 4)
         expect(tab.locator(".st-key-percentiles_chart")).to_contain_text("MC-BALD")
     tabs["lovely"].close()

@@ -128,7 +128,7 @@ def test_try_it_sets_an_edit_beside_the_original_and_loads_the_model_once(run, m
     )
     edited = row["text"].replace("awful", "lovely")
     app = edit(visit("try_it", row=str(row["row"])), edited)
-    assert "The edit flips the prediction from 'negative' to 'positive'" in words(app)
+    assert "The edit flips the prediction from “negative” to “positive”" in words(app)
     assert [line[:2] for line in lines(app)] == [(name, text) for text in (row["text"], edited) for name in NAMES[:4]]
     assert figure(app, "force")["data"][2]["x"][0] == pytest.approx(row["u_sue"], abs=0.02)
     assert [len(numbers(trace["x"])) for trace in figure(app, "percentiles")["data"]] == [12, 12]
@@ -158,7 +158,7 @@ def test_an_empty_text_gives_a_message_and_a_typed_one_becomes_the_original(run)
     app = edit(visit("try_it"), "  ")
     assert ("The text is empty" in words(app), len(lines(app))) == (True, 4)
     assert lines(app := press(app, "Your own text")) == []
-    assert "The model says 'negative'" in words(edit(app, "the lamp was awful"))
+    assert "The model says “negative”" in words(edit(app, "the lamp was awful"))
     assert "to 'neutral'" in words(edit(app, "the lamp was grey"))
 
 
@@ -206,3 +206,9 @@ def test_passages_cover_the_text_and_cut_no_word(piece, times, read):
     cuts = passage_cuts(text, spans)
     assert "".join(text[start:end] for start, end in pairwise(cuts)) == text
     assert not any(((spans[:, 0] < cut) & (cut < spans[:, 1])).any() for cut in cuts)
+
+
+def test_a_map_with_none_to_align_with_is_cut_only_where_the_reading_stops():
+    spans = np.array(word_spans(text := "The lamp was fine. " * 60))[:200]
+    assert len(passage_cuts(text, spans)) > 5
+    assert passage_cuts(text, spans, by_sentence=False) == [0, spans[-1, 1], len(text)]

@@ -159,6 +159,14 @@ def test_a_model_that_never_predicts_the_rare_class():
     assert "never predicts “fraud”" in sentences
 
 
+def test_every_class_that_is_never_predicted_is_counted():
+    model, tokenizer = tiny_model(classes=["fine", "fraud", "spam"])
+    model.classifier.bias.data[0] = 20
+    data = reviews(200).assign(label=["fraud"] * 30 + ["spam"] * 20 + ["fine"] * 150)
+    run = analyze(model, data, tokenizer=tokenizer, mc_passes=0)
+    assert findings.weakest_class(run) == "It never predicts “fraud” or 1 other class of the test rows."
+
+
 def test_a_model_without_dropout_says_so_and_takes_a_rate():
     model, tokenizer = tiny_model("modernbert")
     run = analyze(model, reviews(60), tokenizer=tokenizer, mc_passes=2)

@@ -37,7 +37,7 @@ def test_the_report_has_the_findings_the_pins_the_study_and_the_settings(study, 
     for part in (
         f"right on {run.evaluation['accuracy']:.1%}",
         "Look at neutral",
-        "The study blind",
+        "Study: blind",
         "2 of 2 raters have finished",
     ):
         assert part in page

@@ -62,7 +62,7 @@ def choose_columns(
             del chosen["label"]
         if "label" not in chosen:
             warnings.append(
-                f"{table.name} has no labels, so it gets only predictions and the uncertainties that need none. "
+                f"Since {table.name} has no labels, it gets only predictions and the uncertainties that need none. "
                 "If it has some, name their column with --label."
             )
     group_name = None if group is None else _find(table, "group", group)

@@ -45,7 +45,7 @@ def confusion_matrix(counts: pd.DataFrame, classes: list[str]) -> go.Figure:
         zmin=-1,
         zmax=1,
         colorscale=[
-            [0, translucent(ORANGE, 0.9)],
+            [0, translucent(ORANGE, 0.65)],
             [0.499, translucent(ORANGE, 0.06)],
             [0.5, translucent(GREY, 0.07)],
             [0.501, translucent(BLUE, 0.06)],

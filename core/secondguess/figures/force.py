@@ -81,9 +81,8 @@ def force_plot(terms: pd.DataFrame, rows: pd.Series, words: pd.Series) -> go.Fig
     zero = {"type": "line", "x0": 0, "x1": 0, "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
     figure.layout.shapes = [zero | {"line": {"color": GREY, "dash": "dot", "width": 1}}]
     if single:
-        figure.add_annotation(
-            x=scores.iloc[0], y=-0.28, yanchor="bottom", showarrow=False, text=f"<b>{scores.iloc[0]:+.3f}</b>"
-        )
+        label = f"<b>{scores.iloc[0]:+.3f}</b>".replace("-", "−")
+        figure.add_annotation(x=scores.iloc[0], y=-0.28, yanchor="bottom", showarrow=False, text=label)
     return finish(
         figure,
         height=185 if single else 100 + 30 * len(rows),

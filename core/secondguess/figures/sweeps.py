@@ -43,8 +43,7 @@ def penalty_by_atoms(cells: pd.DataFrame, split: str) -> go.Figure:
         height=max(100 + 26 * len(lines), 340),
         xaxis=named_axis([f"{penalty:g}" for penalty in penalties])
         | {"title": f"λ. Cells: {split} e-AURC ×100, lower is better"},
-        yaxis=named_axis([f"{share:.0%}, K = {atoms}" for share, atoms in lines], downwards=True)
-        | {"title": "Dictionary's share, and atoms"},
+        yaxis=named_axis([f"Share {share:.0%}, K = {atoms}" for share, atoms in lines], downwards=True),
     )
 
 

@@ -68,7 +68,7 @@ def report_html(runs: list[Run], workspace: Workspace, *, title: str | None, tex
         Chapter("Pinned", list(_pins(database, workspace, names, [study.name for study in studies], texts))),
         Chapter("The runs compared", list(_compared(Comparison(labelled))) if len(labelled) > 1 else []),
         *(Chapter(run.name, list(_run(run, texts, failures))) for run in runs),
-        *(Chapter(f"The study {study.name}", [_study(StudyResults(study))]) for study in studies),
+        *(Chapter(f"Study: {study.name}", [_study(StudyResults(study))]) for study in studies),
         Chapter("How to repeat this", [_settings(run) for run in runs]),
     ]
     subtitle = f"Written on {datetime.now(UTC):%Y-%m-%d} by secondguess {__version__}."
@@ -117,7 +117,7 @@ def _run(run: Run, texts: bool, failures: int) -> Iterator[Part]:
         weak = _drawn(partial(catalogue.weak_slices, run, texts=texts))
         yield Part("What the failures share", sentences=[slices.finding(run, texts=texts)], exhibits=weak)
         table = _table("The estimators", reports.estimator_table(run), "On the test rows, with 95% intervals.")
-        yield Part("Risk and coverage", exhibits=of_run("risk_coverage"), tables=[table])
+        yield Part("What to hand to a person", exhibits=of_run("risk_coverage"), tables=[table])
         variant = calibrated_variant(run)
         shifted = [f"{found['title']}. {shift_findings.effect(found, variant)}" for found in run.shifts.values()]
         charts = of_run("reliability", *["reliability_calibrated"] * (variant != "raw"))

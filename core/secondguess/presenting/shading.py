@@ -45,7 +45,7 @@ def aligned(texts: Sequence[str], lines: Sequence[Line], *, narrow: bool = False
         if part:
             blocks.append('<div class="sg-part">Second text</div>')
         words = np.concatenate([np.empty((0, 2), int), *(m.spans[m.spans[:, 0] == part, 1:] for m in maps)])
-        cuts = passage_cuts(whole, words)
+        cuts = passage_cuts(whole, words, by_sentence=len(lines) > 1)
         shaded = [_shaded(line, part, cuts) if isinstance(line.found, SaliencyMap) else None for line in lines]
         for number, (start, end) in enumerate(pairwise(cuts)):
             first = part == number == 0
@@ -103,10 +103,11 @@ def strongest(*found: SaliencyMap | str) -> float:
     return max((float(np.abs(one.scores).max(initial=0)) for one in found if isinstance(one, SaliencyMap)), default=0)
 
 
-def passage_cuts(text: str, words: np.ndarray) -> list[int]:
+def passage_cuts(text: str, words: np.ndarray, *, by_sentence: bool = True) -> list[int]:
     """Where passages start and end, given the starts and ends of the words that were read.
 
-    They end with a sentence where they can. What lies unread between two words, or after them, is one passage.
+    What lies unread between two words, or after them, is one passage. `by_sentence` cuts the rest too, at the end of
+    a sentence where it can.
     """
     cuts, reach = [0], 0
     for start, end in words[np.argsort(words[:, 0], kind="stable")].tolist():
@@ -114,7 +115,7 @@ def passage_cuts(text: str, words: np.ndarray) -> list[int]:
         limit = PASSAGE_CHARACTERS // 2 if before.endswith((".", "?", "!", "。")) else PASSAGE_CHARACTERS
         if start - reach > PASSAGE_CHARACTERS:
             cuts += [reach, start]
-        elif start >= reach and len(text) - start > 40 and end - cuts[-1] > limit and text[start].isalnum():
+        elif by_sentence and reach <= start < len(text) - 40 and end - cuts[-1] > limit and text[start].isalnum():
             cuts.append(start)
         reach = max(reach, end)
     if len(text) - reach > PASSAGE_CHARACTERS // 2:

@@ -79,13 +79,13 @@ def probability_change(run: Run, now: Assessment, before: Assessment | None, *, 
 
 def outcome(run: Run, now: Assessment, before: Assessment | None = None) -> str:
     """What the model says, and what an edit has changed."""
-    name, sure = f"'{shorten(run.classes[now.prediction], 60)}'", percent(now.calibrated[now.prediction])
+    name, sure = f"“{shorten(run.classes[now.prediction], 60)}”", percent(now.calibrated[now.prediction])
     kind = "raw" if calibrated_variant(run) == "raw" else "calibrated"
     if before is None:
         return f"The model says {name}, with {sure} {kind} confidence."
     if before.prediction != now.prediction:
         earlier = shorten(run.classes[before.prediction], 60)
-        return f"The edit flips the prediction from '{earlier}' to {name}, with {sure} {kind} confidence."
+        return f"The edit flips the prediction from “{earlier}” to {name}, with {sure} {kind} confidence."
     if (earlier := percent(before.calibrated[now.prediction])) == sure:
         return f"The edit leaves the prediction at {name}, and its {kind} confidence at {sure}."
     return f"The prediction stays {name}, and its {kind} confidence moves from {earlier} to {sure}."

@@ -93,6 +93,8 @@ def weakest_class(run: Run) -> str | None:
         return None
     name, rows = shorten(weakest["class"], 60), count(weakest["rows"], "test row")
     if weakest["predicted"] == 0:
+        if others := int((table["predicted"] == 0).sum()) - 1:
+            return f"It never predicts “{name}” or {count(others, 'other class', 'other classes')} of the test rows."
         return f"It never predicts “{name}”, so its recall on that class's {rows} is 0%."
     return f"It is weakest on “{name}”, with a recall of {percent(weakest['recall'])} on {rows}."
 

@@ -28,7 +28,7 @@ def open_bin(variant: str, point: list[Any]) -> None:
     st.query_params.pop("page", None)
 
 
-def diagram(run: Run, variant: str, table: pd.DataFrame, selected: int | None, one_class: bool) -> None:
+def diagram(run: Run, variant: str, table: pd.DataFrame, selected: int | None, one_class: bool, start: float) -> None:
     title = shifts.VARIANTS[variant]
     if variant == "scaled":
         title = f"Scaled by a temperature of {run.evaluation['temperature']:.2f}"
@@ -43,6 +43,7 @@ def diagram(run: Run, variant: str, table: pd.DataFrame, selected: int | None, o
         colour=ORANGE if variant == "raw" else BLUE,
         selected=selected,
         one_class=one_class,
+        start=start,
     )
 
 
@@ -91,16 +92,22 @@ def main() -> None:
         st.caption("Click a bin to list its test rows.", text_alignment="right")
     of_class = None if name is None else run.classes.index(name)
 
-    for column, variant in zip(st.columns(2), ("raw", others[beside]), strict=True):
-        if run.evaluation["calibration"][variant] is None:
+    variants, found = ("raw", others[beside]), {}
+    for variant in filter(run.evaluation["calibration"].get, variants):
+        claims = reports.calibration_rows(run, variant=variant, of_class=of_class, bins=bins, binning=binning)
+        table = metrics.reliability_table(claims["confidence"], claims["correct"], bins=bins, binning=binning)
+        found[variant] = claims, table
+    start = min(table["lower"].min() for _, table in found.values())
+
+    for column, variant in zip(st.columns(2), variants, strict=True):
+        if variant not in found:
             with column:
                 text.notice(["There are too few calibration rows to fit a temperature. Analyse a larger file."])
             continue
-        claims = reports.calibration_rows(run, variant=variant, of_class=of_class, bins=bins, binning=binning)
-        table = metrics.reliability_table(claims["confidence"], claims["correct"], bins=bins, binning=binning)
+        claims, table = found[variant]
         selected = {f"{variant}-{number + 1}": number for number in table["bin"]}.get(st.query_params.get("bin", ""))
         with column:
-            diagram(run, variant, table, selected, one_class=name is not None)
+            diagram(run, variant, table, selected, one_class=name is not None, start=start)
         if variant == "raw":
             with summary:
                 text.lead(findings.calibration(run) if name is None else findings.class_calibration(claims, name))

@@ -33,7 +33,7 @@ def _dialog(exhibit: Exhibit, subject: view_state.Subject) -> None:
             pins.add_pin(cache.database(), exhibit.stored(), caption, **subject._asdict())
             st.session_state[view_state.NEWS] = "Pinned. It is on the Report page."
             st.rerun()
-        st.divider()
+        st.space("xsmall")
         _image(exhibit)
     except UserError as error:
         text.notice([str(error)], warning=True)
