@@ -1,83 +1,101 @@
-"""Our figures beside the paper's, in Markdown: python -m benchmarks.sue.tables results.csv"""
+"""Our figures beside the paper's, in Markdown. `python -m benchmarks.sue.tables` writes them into the docs."""
 
-import sys
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from benchmarks.sue import ledger
 from benchmarks.sue.tasks import HARD_TASK, HARD_TITLE, TASKS
 from secondguess.estimators import ESTIMATORS
 from secondguess.runs.tables import Table, over_seeds
 
 HERE = Path(__file__).parent
+RESULTS, PAGE = HERE / "results.csv", HERE.parents[1] / "docs" / "results.md"
+PLACE = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 TITLES = {name: task.title for name, task in TASKS.items()} | {HARD_TASK: HARD_TITLE}
 PAPERS = {key: ESTIMATORS[key].name for key in ("sr", "entropy", "md", "md_pp", "mc_smp", "mc_pv", "mc_bald", "sue")}
-OURS = {
-    "sue_default": "SUE, untuned",
-    "sue_l1": "SUE, L1 rows",
-    "class_rate": "Class rate",
-    "knn": "kNN",
-    "combined": "Combined",
-}
+OURS = {"sue_default": "SUE, untuned", "sue_l1": "SUE, L1 rows"}
+OURS |= {key: ESTIMATORS[key].name for key in ("class_rate", "knn", "combined")}
 GLUE = ("cola", "mrpc", "qnli", "sst2", "qqp")
+RIVALS = ("sr", "md", "mc_smp", "class_rate", "combined")
+NAMES = PAPERS | OURS | {"accuracy": "Accuracy, %"}
 
 
-def by_estimator(results: pd.DataFrame) -> pd.DataFrame:
-    """A line for each run, of e-AURC x100. `sue` is tuned on dev, as the paper's is, wherever dev could choose."""
-    runs = results.pivot(index=["base", "task", "seed", "accuracy"], columns="estimator", values="e_aurc") * 100
-    runs = runs.reindex(columns=[*PAPERS, *OURS, "sue_tuned"])
-    return runs.assign(sue_default=runs["sue"], sue=runs["sue_tuned"].fillna(runs["sue"])).reset_index()
+def all_tables(results: pd.DataFrame) -> dict[str, Table]:
+    """Those that the results have anything for."""
+    results = results.sort_values("task", key=lambda tasks: tasks.map(list(TITLES).index), kind="stable")
+    runs = results.pivot_table("e_aurc", ["task", "base", "seed", "accuracy"], "estimator", sort=False) * 100
+    runs = runs.reindex(columns=[*PAPERS, *OURS]).reset_index()
+    papers = pd.read_csv(HERE / "paper.csv").query("task in @runs.task")
+    papers = papers.assign(model="Paper: " + papers["base"], is_ours=False)
+    runs = pd.concat([runs.assign(model=runs["base"], is_ours=True), papers], ignore_index=True)
+    found = {}
+    for name, title, part in (
+        ("toxicity", "The paper's Table 2", runs[~runs["task"].isin(GLUE)]),
+        ("glue", "The paper's Table 3", runs[runs["task"].isin(GLUE)]),
+    ):
+        if len(part):
+            found[name] = areas(title, part)
+    return found | {"verdicts": verdicts(results), "settings": settings(results), "sizes": sizes(results)}
 
 
-def areas(title: str, ours: pd.DataFrame, papers: pd.DataFrame, tasks: list[str]) -> Table:
-    """Bold marks the best of the paper's eight. The other lines are no part of that contest."""
-    runs = pd.concat([ours, papers.assign(base="Paper: " + papers["base"])])
-    runs = pd.concat(runs[runs["task"] == task] for task in tasks)
-    parts = [
-        runs.melt(["base", "task"], list(names), "key").assign(kind=kind) for kind, names in (("", PAPERS), ("+", OURS))
-    ]
-    values = pd.concat([runs.assign(key="accuracy", value=100 * runs["accuracy"], kind="%"), *parts])
-    names = values["key"].map(PAPERS | OURS | {"accuracy": "Accuracy, %"})
-    values = values.assign(model=values["base"], estimator=names, column=values["task"].map(TITLES))
-    table = over_seeds(title, "", values, ["model", "estimator"], within=["model"], digits=2, best="min")
-    contest = over_seeds(
-        title, "", values[values["kind"] == ""], ["model", "estimator"], within=["model"], digits=2, best="min"
+def areas(title: str, runs: pd.DataFrame) -> Table:
+    """e-AURC x100. Bold marks the best of the paper's eight: the other lines are no part of that contest."""
+    values = runs.assign(accuracy=100 * runs["accuracy"]).melt(["model", "task"], ["accuracy", *PAPERS, *OURS], "key")
+    values = values.assign(estimator=values["key"].map(NAMES), column=values["task"].map(TITLES))
+    contest = values["key"].isin(PAPERS)
+    table, winners = (
+        over_seeds(title, "", part, ["model", "estimator"], within=["model"], digits=2, best="min")
+        for part in (values, values[contest])
     )
-    winners = {
-        (*contest.cells.iloc[line, : contest.names], contest.cells.columns[column]) for line, column in contest.best
-    }
+    marked = {(*winners.cells.iloc[line, : winners.names], winners.cells.columns[at]) for line, at in winners.best}
     best = frozenset(
         (line, column)
         for line, cells in enumerate(table.cells.to_numpy())
         for column, name in enumerate(table.cells)
-        if (*cells[: table.names], name) in winners
+        if (*cells[: table.names], name) in marked
     )
     return Table(title, table.cells, table.numbers, table.names, best)
 
 
+def verdicts(results: pd.DataFrame) -> Table:
+    """In each seed, whether the paired 95% interval puts SUE ahead of a rival, level with it, or behind."""
+    rivals = results[results["estimator"].isin(RIVALS) & results["low"].notna()]
+    words = np.select([rivals["low"] > 0, rivals["high"] < 0], ["better", "worse"], "level")
+    cells = rivals.assign(word=words).pivot_table("word", ["task", "base"], "estimator", ", ".join, sort=False)
+    cells = cells.reindex(columns=RIVALS).astype(object).fillna("–").rename(columns=lambda key: f"Against {NAMES[key]}")
+    return _by_model("SUE against each rival", cells)
+
+
+def settings(results: pd.DataFrame) -> Table:
+    """What dev chose in each seed. SUE keeps its defaults where dev has too few errors."""
+    lines = results[results["estimator"].isin(["sue", "sue_l1"])].replace({"setting": {"": "the defaults"}})
+    cells = lines.pivot_table("setting", ["task", "base"], "estimator", "; ".join, sort=False)
+    return _by_model("The chosen settings", cells.rename(columns=NAMES))
+
+
+def _by_model(title: str, cells: pd.DataFrame) -> Table:
+    cells = cells.rename(index=TITLES, level="task").reset_index(names=["Task", "Model"])
+    return Table(title, cells, cells, cells.shape[1])
+
+
 def sizes(results: pd.DataFrame) -> Table:
-    rows = results.drop_duplicates("task").set_index("task").reindex(TITLES).dropna(subset="test")
-    cells = rows[["training", "calibration", "dev", "test"]].map("{:,.0f}".format).rename(columns=str.capitalize)
-    cells = cells.rename(index=TITLES).reset_index(names="Task")
-    return Table("Rows", cells, cells)
+    models = results.groupby(["task", "base"], sort=False)
+    cells = models[["training", "calibration", "dev", "test"]].first().map("{:,}".format).rename(columns=str.capitalize)
+    return _by_model("What was run", cells.assign(Seeds=models["seed"].nunique().astype(str)))
 
 
 def markdown(results: pd.DataFrame) -> str:
-    ours, papers = by_estimator(results), pd.read_csv(HERE / "paper.csv")
-    groups = {"The paper's Table 2": [task for task in TITLES if task not in GLUE], "The paper's Table 3": list(GLUE)}
-    tables = [
-        areas(title, ours, papers, [task for task in tasks if task in set(ours["task"])])
-        for title, tasks in groups.items()
-        if ours["task"].isin(tasks).any()
-    ]
-    text = "\n".join(f"### {table.title}\n\n{table.to_markdown()}" for table in (*tables, sizes(results)))
-    untuned = ours[ours["sue"].notna() & ours["sue_tuned"].isna()]["task"].map(TITLES).value_counts(sort=False)
-    runs = ", ".join(f"{runs} of {task}" for task, runs in untuned.items())
-    return (
-        text
-        + f"\nDev had too few errors to tune SUE in these runs, which count with its defaults: {runs}.\n" * bool(runs)
-    )
+    return "\n".join(f"### {table.title}\n\n{table.to_markdown()}" for table in all_tables(results).values())
+
+
+def filled(page: str, results: pd.DataFrame) -> str:
+    """The page, with each table between its two comments."""
+    tables = all_tables(results)
+    return PLACE.sub(lambda place: f"{place[1]}\n{tables[place[2]].to_markdown()}\n{place[3]}", page)
 
 
 if __name__ == "__main__":
-    print(markdown(pd.read_csv(sys.argv[1])))
+    PAGE.write_text(filled(PAGE.read_text(encoding="utf-8"), ledger.read(RESULTS)), encoding="utf-8")

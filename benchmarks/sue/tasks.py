@@ -47,16 +47,28 @@ HARD_TASK, HARD_TITLE, HARD_MODEL = "anli_r1", "ANLI R1", "facebook/bart-large-m
 """Too few of its training rows are at hand to train on, so a model is analysed as it comes."""
 
 
-def load_task(data: Path, name: str) -> tuple[pd.DataFrame | None, pd.DataFrame]:
+def load_task(data: Path, name: str, test_rows: int | None = None) -> tuple[pd.DataFrame | None, pd.DataFrame]:
     """The rows to train on, and the rows to analyse with their `split`. Every seed gets the same ones."""
+    training, rows = _divided(data, name)
+    test = rows[rows["split"] == "test"]
+    if test_rows and len(test) > test_rows:
+        rows = rows.drop(test.index[_deal(test, [test_rows]) > 0]).reset_index(drop=True)
+    return training, rows
+
+
+def _divided(data: Path, name: str) -> tuple[pd.DataFrame | None, pd.DataFrame]:
     if name == HARD_TASK:
         files = zip(SPLITS, ("train", "dev", "test"), strict=True)
         rows = pd.concat([read_file(data / name, file).assign(split=split) for split, file in files], ignore_index=True)
         return None, rows.assign(group=pd.factorize(rows["text"])[0])
     task = TASKS[name]
     rows = read_file(data / task.folder, task.dealt, task.group).replace({"label": dict(task.renamed)})
-    labels, sizes = pd.factorize(rows["label"], sort=True)[0], list(task.sizes.values())
-    parts = deal_groups(labels, rows["group"].to_numpy(), [size / len(rows) for size in sizes], sizes, seed=0)
-    split = np.array([*task.sizes, "test"])[parts]
+    split = np.array([*task.sizes, "test"])[_deal(rows, list(task.sizes.values()))]
     training = read_file(data / task.folder, task.training) if task.training else rows[split == "training"]
     return training.reset_index(drop=True), rows.assign(split=split)[split != "training"].reset_index(drop=True)
+
+
+def _deal(rows: pd.DataFrame, sizes: list[int]) -> np.ndarray:
+    """Each row's part: one for each size, and a last one for the rest."""
+    labels, groups = pd.factorize(rows["label"], sort=True)[0], np.unique(rows["group"], return_inverse=True)[1]
+    return deal_groups(labels, groups, [size / len(rows) for size in sizes], sizes, seed=0)
