@@ -42,12 +42,13 @@ def reset(*, afresh: bool) -> None:
 
 def editor(run: Run, row_id: int | None, original: Texts | None) -> Texts:
     labels = ["Text", "Second text"][: 1 + run.has_pairs]
-    typed = []
+    # A pair's boxes are half as wide.
+    length = len(labels) * max(map(len, original or [""]))
+    typed, height = [], 200 if length > 600 else 135 if length > 280 else 90
     for part, (column, label) in enumerate(zip(st.columns(len(labels)), labels, strict=True)):
         key = f"editor {run.name} {row_id} {st.session_state.get(RESETS, 0)} {part}"
         if key not in st.session_state:
             st.session_state[key] = original[part] if original else ""
-        height = 200 if original and len(original[0]) > 600 else 90
         shown: Literal["visible", "collapsed"] = "visible" if run.has_pairs else "collapsed"
         hint = "Type a text, and press Ctrl+Enter"
         typed.append(column.text_area(label, key=key, height=height, placeholder=hint, label_visibility=shown))
