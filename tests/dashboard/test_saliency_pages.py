@@ -159,7 +159,7 @@ def test_an_empty_text_gives_a_message_and_a_typed_one_becomes_the_original(run)
     assert ("The text is empty" in words(app), len(lines(app))) == (True, 4)
     assert lines(app := press(app, "Your own text")) == []
     assert "The model says “negative”" in words(edit(app, "the lamp was awful"))
-    assert "to 'neutral'" in words(edit(app, "the lamp was grey"))
+    assert "to “neutral”" in words(edit(app, "the lamp was grey"))
 
 
 def test_without_the_model_cached_maps_show_and_the_page_says_what_is_missing(explained_run):
