@@ -1,3 +1,4 @@
+import gc
 import re
 import shutil
 import sys
@@ -46,6 +47,11 @@ def pytest_sessionstart(session):
         threading.Thread(target=fetch, daemon=True).start()
 
 
+def pytest_collection_finish(session):
+    """What has been imported stays, so the collector need not walk it after every analysis."""
+    gc.freeze()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
@@ -90,7 +96,7 @@ def training_rows():
 @pytest.fixture(scope="session")
 def tatu_folder(tmp_path_factory, base_folder, training_rows):
     out = tmp_path_factory.mktemp("tatu")
-    return secondguess.train(base_folder, training_rows, out=out, epochs=8, device="cpu", progress=False).folder
+    return secondguess.train(base_folder, training_rows, out=out, epochs=8, **samples.QUICK_TRAINING).folder
 
 
 @pytest.fixture(scope="session")

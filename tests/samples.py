@@ -46,6 +46,8 @@ FILLERS = [
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 WORDS = [*SPECIAL, "not", *FILLERS, *(word for words in MOODS.values() for word in words)]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
+QUICK_TRAINING = {"device": "cpu", "precision": "fp32", "progress": False}
+"""A tiny model takes twice as long in bf16."""
 CONDITIONS = ["trusted:attention", "reviews:shap", "reviews:random"]
 AWKWARD = ["a<b <!-- x", "<script>alert(1)", "$5 *or* $6", "![x](y)", "=1+1"]
 

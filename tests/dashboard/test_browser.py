@@ -72,6 +72,7 @@ def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_fo
             rows = secondguess.show("whole").to_frame()
             rows = rows.query("label == 'neutral' and prediction != label and text.str.contains('kettle')")
             row = rows.sort_values("u_sr").iloc[2]
+            score = f"{row['u_sue']:+.3f}".replace("-", "−")
             expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
             click_line(page, 2)
 
@@ -79,7 +80,7 @@ def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_fo
                 expect(page.locator(".sg-passage")).to_have_text(row["text"])
                 expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
                 expect(page.get_by_label("Text contains")).to_have_value("kettle")
-                expect(page.locator(".st-key-force_chart .annotation-text")).to_have_text([f"{row['u_sue']:+.3f}"])
+                expect(page.locator(".st-key-force_chart .annotation-text")).to_have_text([score])
                 expect(page.locator(".st-key-force_chart .barlayer .point").first).to_be_attached()
                 assert parse_qs(urlsplit(page.url).query) == {
                     "run": ["whole"],

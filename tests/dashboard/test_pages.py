@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from importlib.resources import files
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -25,7 +26,9 @@ def visit(page="overview", **query):
     app = AppTest.from_file(APP, default_timeout=60)
     if "run" in query:
         app.query_params["run"] = query["run"]
-    app.run().switch_page(f"views/{page}.py")
+    # A first run would read every installed package's metadata in search of components, and ours has none.
+    with mock.patch("streamlit.components.v2.manifest_scanner.scan_component_manifests", list):
+        app.run().switch_page(f"views/{page}.py")
     app.query_params.update(query)
     app.run()
     assert not app.exception

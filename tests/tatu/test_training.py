@@ -15,7 +15,7 @@ from secondguess.model.card import hash_rows
 from secondguess.tatu.batches import TOKEN_BUDGETS, epoch_batches, within_budget
 from secondguess.tatu.options import TrainingOptions
 from secondguess.tatu.trainer import Trainer
-from tests.samples import CLASSES, DEVICES, free_port, plain_logits, reviews, save, tiny_model
+from tests.samples import CLASSES, DEVICES, QUICK_TRAINING, free_port, plain_logits, reviews, save, tiny_model
 
 FRESH = reviews(200, seed=99, negated=0)
 
@@ -23,7 +23,7 @@ FRESH = reviews(200, seed=99, negated=0)
 @pytest.fixture
 def train(tmp_path, base_folder, training_rows):
     def call(base=base_folder, rows=training_rows, out="out", **options):
-        return secondguess.train(base, rows, out=tmp_path / out, progress=False, **{"device": "cpu"} | options)
+        return secondguess.train(base, rows, out=tmp_path / out, **QUICK_TRAINING | options)
 
     return call
 
@@ -48,7 +48,8 @@ def same_weights(first, second):
 )
 def test_a_trained_model_has_learned_and_loads_in_plain_transformers(train, tmp_path, kind, method, device):
     model, tokenizer = tiny_model(kind, initializer_range=0.05)
-    folder = train(save(tmp_path / "base", model.base_model, tokenizer), method=method, epochs=6, device=device).folder
+    base = save(tmp_path / "base", model.base_model, tokenizer)
+    folder = train(base, method=method, epochs=6, device=device, precision="auto").folder
     plain = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
     logits = plain_logits(plain, transformers.AutoTokenizer.from_pretrained(folder), FRESH["text"])
     names = [plain.config.id2label[top] for top in logits.argmax(axis=1)]
