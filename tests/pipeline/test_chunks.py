@@ -94,3 +94,11 @@ def test_imported_embeddings_are_streamed_however_they_were_saved(tmp_path, monk
     save(tmp_path / "a.npz", logits=np.eye(9, 2) * 3, embeddings=form(embeddings))
     with pytest.raises(secondguess.UserError, match="first in row 7"):
         secondguess.import_(tmp_path / "a.npz", progress=False)
+
+
+def test_a_slow_recheck_of_close_calls_is_announced(model_folder, monkeypatch, capsys):
+    secondguess.analyze(model_folder, reviews(100), name="quick", precision="bf16", mc_passes=0)
+    assert "close call" not in capsys.readouterr().err
+    monkeypatch.setattr(passes, "NOTICEABLE_SECONDS", 0)
+    secondguess.analyze(model_folder, reviews(100, seed=1), name="slow", precision="bf16", mc_passes=0)
+    assert "close calls in fp32" in capsys.readouterr().err

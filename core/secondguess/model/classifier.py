@@ -138,6 +138,7 @@ class Classifier:
         heads: bool = False,
         safe_margin: float | None = None,
         meanwhile: Meanwhile = None,
+        on_recheck: Callable[[int], None] = lambda texts: None,
     ) -> Prediction:
         """One pass with dropout off. In bf16, each row's predicted class is still the fp32 model's.
 
@@ -154,7 +155,7 @@ class Classifier:
             tokens, texts, bf16=bf16, advance=advance, weights=weights, heads=heads, meanwhile=meanwhile
         )
         if bf16 and safe_margin is None:
-            rechecked, safe_margin = self._recheck_close_calls(tokens, logits, embeddings)
+            rechecked, safe_margin = self._recheck_close_calls(tokens, logits, embeddings, on_recheck)
         elif bf16 and (rechecked := len(close := np.flatnonzero(_margins(self.rule.shifted(logits)) < safe_margin))):
             logits[close], embeddings[close] = self._pass(tokens, close, bf16=False)
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
@@ -204,7 +205,9 @@ class Classifier:
                 means.append(head.mean_probabilities(rows, temperatures, passes=passes, seed=seed, rate=rate))
         return np.concatenate(means, axis=1)
 
-    def _recheck_close_calls(self, tokens: Tokens, logits: np.ndarray, embeddings: np.ndarray) -> tuple[int, float]:
+    def _recheck_close_calls(
+        self, tokens: Tokens, logits: np.ndarray, embeddings: np.ndarray, on_recheck: Callable[[int], None]
+    ) -> tuple[int, float]:
         """Redo in fp32 each row whose top two logits are within a few times bf16's largest measured drift.
 
         The drift is measured on a sample and on every row that is redone, so the margin widens as needed.
@@ -215,6 +218,7 @@ class Classifier:
         due[np.random.default_rng(0).permutation(len(logits))[:DRIFT_SAMPLE]] = True
         while due.any():
             rows = np.flatnonzero(due)
+            on_recheck(len(rows))
             redone, embeddings[rows] = self._pass(tokens, rows, bf16=False)
             drift = np.nan_to_num(np.ptp(redone - logits[rows], axis=1), nan=np.inf).max()
             logits[rows], exact[rows] = redone, True

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 CHUNK_TEXTS, CHUNK_CHARACTERS = 8192, 1_000_000
 CHARACTERS_PER_WINDOW = 2_000
 """About what a model reads at once."""
+NOTICEABLE_SECONDS = 5
 
 
 def dropout_specs(settings: Settings, outputs: StageSpec | Stage) -> list[StageSpec]:
@@ -166,7 +167,16 @@ class Predicting:
     def answer(
         self, model: ModelWork, chunk: Chunk, tokens: Tokens, advance: Advance, meanwhile: Callable[[], None]
     ) -> pa.Table:
-        found = model.classifier.predict(tokens, advance, attention=self._attention, meanwhile=meanwhile)
+        started = time.perf_counter()
+
+        def announce(texts: int) -> None:
+            """The bar stands still meanwhile, which with a large and unsure model can be for minutes."""
+            if (time.perf_counter() - started) * texts / len(tokens) > NOTICEABLE_SECONDS:
+                model.progress.say(f"Checking {count(texts, 'close call')} in fp32")
+
+        found = model.classifier.predict(
+            tokens, advance, attention=self._attention, meanwhile=meanwhile, on_recheck=announce
+        )
         columns = {"logits": _lists(found.logits), "embeddings": _lists(found.embeddings), "truncated": found.truncated}
         if tokens.words and found.attention:
             words = np.array([len(spans) for spans in tokens.words.spans], dtype=np.int64)
