@@ -12,6 +12,7 @@ from benchmarks.sue.tasks import TASKS, load_task
 from secondguess.estimators import ESTIMATORS, SUE, Outputs
 from secondguess.metrics import e_aurc
 from secondguess.metrics.selective import compare_rankings
+from secondguess.phrasing import flag
 from secondguess.pipeline.sweeping import PAPER_ATOMS, PAPER_PASSES, PAPER_SHARES
 from secondguess.runs.stages import dropout_names
 
@@ -28,7 +29,7 @@ class Protocol(NamedTuple):
     @property
     def flags(self) -> str:
         given = {name: np.ravel(value) for name, value in self._asdict().items() if value is not None}
-        return " ".join(f"--{name.replace('_', '-')} {' '.join(map(str, values))}" for name, values in given.items())
+        return " ".join(f"{flag(name)} {' '.join(map(str, values))}" for name, values in given.items())
 
 
 class Cell(NamedTuple):

@@ -29,8 +29,8 @@ def all_tables(results: pd.DataFrame) -> dict[str, Table]:
     runs = results.pivot_table("e_aurc", ["task", "base", "seed", "accuracy"], "estimator", sort=False) * 100
     runs = runs.reindex(columns=[*PAPERS, *OURS]).reset_index()
     papers = pd.read_csv(HERE / "paper.csv").query("task in @runs.task")
-    papers = papers.assign(model=papers["base"] + " in the paper", is_ours=False)
-    runs = pd.concat([runs.assign(model=runs["base"], is_ours=True), papers], ignore_index=True)
+    papers = papers.assign(model=papers["base"] + " in the paper")
+    runs = pd.concat([runs.assign(model=runs["base"]), papers], ignore_index=True)
     found = {}
     for name, title, part in (
         ("toxicity", "The paper's Table 2", runs[~runs["task"].isin(GLUE)]),
