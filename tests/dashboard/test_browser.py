@@ -63,6 +63,9 @@ def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_fo
             page.goto(next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line))))
             assert json.loads(process.stdout.readline())["run"] == "whole"
             expect(page.locator(".st-key-estimators_chart")).to_contain_text("MC-BALD")
+            expect(page.get_by_test_id("stCode")).to_have_count(0)
+            page.get_by_text("How this run was made").click()
+            expect(page.get_by_test_id("stCode")).to_contain_text("secondguess analyze")
 
             page.get_by_role("link", name="Failures").first.click()
             page.get_by_role("combobox", name="True class").click()

@@ -30,6 +30,7 @@ def visit(page="overview", **query):
     with mock.patch("streamlit.components.v2.manifest_scanner.scan_component_manifests", list):
         app.run().switch_page(f"views/{page}.py")
     app.query_params.update(query)
+    app.session_state["provenance"] = True  # Overview's expander, which is empty until it is opened.
     app.run()
     assert not app.exception
     return app

@@ -142,11 +142,15 @@ def estimators(run: Run) -> None:
         frame.missing_estimators(run)
 
 
+@st.fragment
 def provenance(run: Run) -> None:
-    manifest = run.manifest
-    with st.expander("How this run was made"):
+    # Filled only when open: a command makes the browser load a syntax highlighter, which delays the charts.
+    expander = st.expander("How this run was made", key="provenance", on_change="rerun")
+    if not expander.open:
+        return
+    with expander:
         text.facts(reports.provenance(run).items())
-        if mapping := list(manifest["data"]["label_mapping"].items())[:20]:
+        if mapping := list(run.manifest["data"]["label_mapping"].items())[:20]:
             text.note("Labels: " + ", ".join(f"{label} → {name}" for label, name in mapping))
         if line := reports.repeat_command(run):
             text.command(line)
