@@ -1,5 +1,8 @@
 """One suite for every method."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -174,3 +177,23 @@ def test_an_unknown_method_or_class_lists_the_choices(bytewise):
         bytewise.explain("lamp", method="magic")
     with pytest.raises(UserError, match="Its classes are 'negative'"):
         bytewise.explain("lamp", target="other")
+
+
+FIRST_USE_OF_SHAP = """
+import gc, weakref
+from secondguess.saliency.partition import Shap
+
+def explain():
+    def model(): ...
+    Shap().prepare()
+    return weakref.ref(model)
+
+model = explain()
+gc.collect()
+print("kept" if model() else "freed")
+"""
+
+
+def test_importing_shap_does_not_keep_the_callers_model_alive():
+    result = subprocess.run([sys.executable, "-c", FIRST_USE_OF_SHAP], capture_output=True, text=True, check=True)
+    assert result.stdout.strip() == "freed"

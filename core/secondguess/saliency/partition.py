@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -133,4 +135,7 @@ def _owen_values(
 
 @cache
 def _compile() -> None:
+    # shap keeps the errors of its optional imports, and with them the stack. This thread's stack holds a model.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(import_module, "shap").result()
     _owen_values(lambda shown: shown.astype(np.float64), word_tree(["a", "b"], first_of_pair=2), 4, 4)
