@@ -76,6 +76,18 @@ def test_the_general_path_equals_the_packed_one(monkeypatch):
     np.testing.assert_allclose(predict(Classifier(model, tokenizer, precision="fp32")).logits, packed.logits, atol=1e-4)
 
 
+@pytest.mark.parametrize("small_batches", [True, False])
+def test_weights_are_held_twice_only_where_that_is_quicker(monkeypatch, small_batches):
+    monkeypatch.setattr(network, "MKL_IS_QUICKER", True)
+    model, tokenizer = tiny_model()
+    ours = network.Network(model, torch.device("cpu"), bf16=False, small_batches=small_batches)
+    with torch.no_grad():
+        logits = ours(dict(tokenizer(TEXTS[:1], return_tensors="pt")), bf16=False).logits
+    np.testing.assert_allclose(logits, plain_logits(model, tokenizer, TEXTS[:1]), atol=1e-4)
+    held_twice = any(getattr(module, "packed", None) is not None for module in ours.model.modules())
+    assert held_twice == (small_batches and network._can_pack(torch.float32))
+
+
 def test_pairs_keep_their_segments():
     model, tokenizer = tiny_model()
     found = predict(Classifier(model, tokenizer, precision="fp32"), TEXTS, TEXTS[::-1])

@@ -43,10 +43,10 @@ class Network:
     """Runs the encoder in bf16 or fp32 and the head always in fp32, where rounding would make ties.
 
     The copy shares its weights with the original wherever they are already in fp32 on the device, and
-    the original is never changed.
+    the original is never changed. Without `small_batches`, no second copy is kept only to speed those up.
     """
 
-    def __init__(self, model: Any, device: torch.device, *, bf16: bool) -> None:
+    def __init__(self, model: Any, device: torch.device, *, bf16: bool, small_batches: bool = True) -> None:
         shared = {
             id(p): nn.Parameter(p.detach().to(device, torch.float32))
             for p in model.parameters()
@@ -67,7 +67,9 @@ class Network:
             if isinstance(getattr(module, "layerdrop", None), float):
                 module.layerdrop = 0.0  # Skipping whole layers is a training trick, not dropout.
         if device.type == "cpu":
-            _use_fast_cpu_layers(self.model, encoder, torch.bfloat16 if bf16 else torch.float32)
+            _use_fast_dropout(self.model)
+            if bf16 or small_batches or not MKL_IS_QUICKER:
+                _use_packed_layers(encoder, torch.bfloat16 if bf16 else torch.float32)
 
     def __call__(
         self, inputs: dict[str, torch.Tensor], *, bf16: bool, attention: AttentionSource | None = None
@@ -178,10 +180,13 @@ class _PackedLinear(nn.Linear):
         return torch.ops.mkldnn._linear_pointwise(input.to(dtype), weight, bias, "none", [], "")
 
 
-def _use_fast_cpu_layers(model: nn.Module, encoder: nn.Module, dtype: torch.dtype) -> None:
+def _use_fast_dropout(model: nn.Module) -> None:
     for module in model.modules():
         if type(module) is nn.Dropout:
             module.__class__ = FastDropout
+
+
+def _use_packed_layers(encoder: nn.Module, dtype: torch.dtype) -> None:
     if _can_pack(dtype):
         for module in encoder.modules():
             if type(module) is nn.Linear:

@@ -80,7 +80,10 @@ class Adversary:
         return add_set(store, "attack", rows, "Adversarial texts", attack=figures)
 
     def _search(self, model: ModelWork, rows: pd.DataFrame, options: dict[str, Any], advance: Advance) -> StageResult:
+        from secondguess.model.hardware import return_free_memory
+
         found = search_rows(model.classifier, rows, self._propose, self._similarity, advance, **options)
+        return_free_memory()  # Four models' batches of ever new sizes leave holes in the heap.
         return StageResult(tables={"rows": found}, device=str(model.classifier.device))
 
     def _propose(self, texts: list[str], advance: Advance) -> list[Proposals]:

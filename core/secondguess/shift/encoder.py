@@ -42,7 +42,7 @@ class Encoder:
         self.tokenizer = tokenizer
         self.max_length = usable_length(model, tokenizer, None)
         self._bf16 = not exact and has_fast_bf16(self.device)
-        self._network = Network(model, self.device, bf16=self._bf16)
+        self._network = Network(model, self.device, bf16=self._bf16, small_batches=False)
         self._batcher = Batcher(TOKEN_BUDGETS[self.device.type])
 
     def tokenize(self, *columns: list[str]) -> Mapping[str, list[list[int]]]:
