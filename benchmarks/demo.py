@@ -21,6 +21,8 @@ from secondguess.data.demo import DEMO_MODEL, demo_data
 
 MEMORY_LIMIT = 3e9
 SEEDS = range(10)
+PAGES = dict.fromkeys(("", "failures", "calibration", "risk"), ".js-plotly-plot") | {"saliency": ".sg-aligned"}
+"""What shows that each page is drawn."""
 
 
 def measure(device: str) -> Iterator[Result]:
@@ -76,7 +78,7 @@ def _gain(estimators: dict) -> float:
 
 
 def _run_with_a_viewer(command: list[str]) -> tuple[float, float, int]:
-    """Seconds to the dashboard, seconds to the end, and peak bytes, while a browser opens every page."""
+    """Seconds to the dashboard, seconds to the end, and peak bytes, while a browser opens the main pages."""
     started = time.perf_counter()
     with (
         ThreadPoolExecutor(1) as pool,
@@ -88,9 +90,9 @@ def _run_with_a_viewer(command: list[str]) -> tuple[float, float, int]:
             first_page = time.perf_counter() - started
             with sync_playwright() as playwright:
                 page = chromium.launch(playwright).new_page()
-                for path in ("", "failures", "saliency", "calibration", "risk"):
-                    page.goto(f"{url}/{path}")
-                    page.wait_for_selector(".js-plotly-plot", timeout=120_000)
+                for path, drawn in PAGES.items():
+                    page.goto(f"{url}/{path}?run=demo")
+                    page.wait_for_selector(drawn, timeout=120_000)
             process.stdout.readline()
             whole = time.perf_counter() - started
         finally:
