@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import io
 import json
 import sys
@@ -10,6 +12,7 @@ from secondguess.progress import console
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Collecting torch's and transformers' objects would delay the exit by a second.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal that knows only ASCII still gets the results.
     try:
