@@ -181,11 +181,13 @@ def test_an_unknown_method_or_class_lists_the_choices(bytewise):
 
 FIRST_USE_OF_SHAP = """
 import gc, weakref
-from secondguess.saliency.partition import Shap
+from secondguess.saliency import partition
+
+partition._owen_values = lambda *_: None  # Compiling it takes longer than the import.
 
 def explain():
     def model(): ...
-    Shap().prepare()
+    partition.Shap().prepare()
     return weakref.ref(model)
 
 model = explain()
