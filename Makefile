@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --constraint constraints.txt
 
-.PHONY: install demo test chromium collect lint benchmark
+.PHONY: install demo test chromium lint benchmark
 install: .venv/.installed
 
 demo: install
@@ -14,15 +14,11 @@ demo: install
 test: PIP += --no-compile
 test: export PYTHONDONTWRITEBYTECODE :=
 test: .venv/.installed-dev
-	$(MAKE) --jobs 2 --no-print-directory lint chromium collect
+	$(MAKE) --jobs 2 --no-print-directory lint chromium
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 chromium: .venv/.installed-dev
 	$(BIN)/python scripts/chromium.py
-
-# Compiles the tests' imports on the core that linting leaves idle. pytest itself reports what fails here.
-collect: .venv/.installed-dev
-	-$(BIN)/python -m pytest --collect-only >/dev/null
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

@@ -48,8 +48,7 @@ def test_the_demo_goes_on_to_train_and_attack_in_order(model_folder, base_folder
     monkeypatch.setattr(analysis, "DEMO_MODEL", model_folder)
     monkeypatch.setattr(analysis, "demo_data", lambda: reviews(400))
     monkeypatch.setattr(sequel, "DEMO_BASE", base_folder)
-    options = {"serve": False, "mc_passes": 2, "explain": 6, "attack_rows": 20, "precision": "fp32"}
-    first = secondguess.demo(**options).to_frame()
+    first = secondguess.demo(serve=False, mc_passes=2, explain=6, attack_rows=20).to_frame()
     log = capsys.readouterr().err
     stages = [
         log.index(stage) for stage in ("Training TATU", "Training a plain", "Explaining", "MC dropout", "Attacking")
@@ -67,7 +66,7 @@ def test_the_demo_goes_on_to_train_and_attack_in_order(model_folder, base_folder
     assert made.answers.empty and made.raters.empty
     tatu, plain = secondguess.show("demo-tatu"), secondguess.show("demo-plain")
     assert plain.saliency_map(tatu.to_frame().query("label != prediction")["u_sr"].idxmin(), "shap") is not None
-    assert "attack" in secondguess.demo(**options).shifts
+    assert "attack" in secondguess.demo(serve=False, mc_passes=2, explain=6, attack_rows=20).shifts
     assert "Loading" not in capsys.readouterr().err
 
 

@@ -75,7 +75,7 @@ def test_an_analysis_equals_a_local_one_also_with_the_models_own_code(local, mod
     monkeypatch.setattr(passes, "CHUNK_TEXTS", 64)
     options = {"mc_passes": 2, "precision": "fp32", "trust_remote_code": True}
     here = secondguess.analyze(folder, reviews(200), name="here", device="cpu", progress=False, **options)
-    there = secondguess.analyze(folder, reviews(200), name="there", **options, **local | {"ray_workers": 1})
+    there = secondguess.analyze(folder, reviews(200), name="there", **options, **local)
     np.testing.assert_allclose(there.embeddings, here.embeddings, atol=1e-5)
     np.testing.assert_allclose(there.attention(150).scores, here.attention(150).scores, atol=1e-5)
     columns = ["text", "prediction", "confidence", "u_sr", "u_mc_smp", "u_mc_pv", "u_md", "u_tatu"]

@@ -181,13 +181,11 @@ def test_an_unknown_method_or_class_lists_the_choices(bytewise):
 
 FIRST_USE_OF_SHAP = """
 import gc, weakref
-from secondguess.saliency import partition
-
-partition._owen_values = lambda *_: None  # Compiling it takes longer than the import.
+from secondguess.saliency.partition import Shap
 
 def explain():
     def model(): ...
-    partition.Shap().prepare()
+    Shap().prepare()
     return weakref.ref(model)
 
 model = explain()
