@@ -8,7 +8,7 @@ from secondguess import access
 from secondguess.errors import UserError, explanation
 from secondguess.presenting.pages import STATIC
 from secondguess.runs.manifest import Part
-from secondguess_dashboard import cache, view_state
+from secondguess_dashboard import cache, navigation, view_state
 from secondguess_dashboard.widgets import frame, text
 
 ASSETS = Path(__file__).with_name("assets")
@@ -53,7 +53,8 @@ try:
         st.html(ASSETS / "presenting.css")
         page.run()
     elif frame.runless_header(question) if name in RUNLESS else frame.header(question):
-        view_state.follow()
+        view_state.tell_news()
+        navigation.follow()
         for part in NEEDS.get(name, []):
             cache.current_run().require(part, "This page")
         page.run()

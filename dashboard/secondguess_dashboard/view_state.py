@@ -10,7 +10,7 @@ from secondguess_dashboard import cache
 SELECTION = ("row", "bin", "page", "texts_page")
 LINKED_CONDITIONS = ("atom", "length", "region")
 """Filters that other pages set, and that have no widget."""
-DESTINATION, SUBJECT, PAGE, NEWS = "destination", "subject", "open_page", "news_to_tell"
+SUBJECT, PAGE, NEWS = "subject", "open_page", "news_to_tell"
 COLUMN_CONDITIONS: dict[str, Any] = {"is": [], "contains": "", "min": None, "max": None}
 # The widgets whose choices come from the run, with their defaults.
 RUN_CHOICES: dict[str, Any] = {
@@ -57,22 +57,9 @@ def turn_page(key: str, page: int) -> None:
     st.query_params[key] = str(page + 1)
 
 
-def go(page: str, **view: str) -> None:
-    """For a callback, which cannot change the page itself."""
-    st.session_state[DESTINATION] = page, view
-
-
-def open_run(name: str) -> None:
-    """From a page that has no choice of run."""
-    st.session_state.pop("run", None)  # A widget that starts afresh takes its value from the URL.
-    st.switch_page("views/overview.py", query_params={"run": name})
-
-
-def follow() -> None:
+def tell_news() -> None:
     if news := st.session_state.pop(NEWS, None):
         st.toast(news, icon=":material/check:")
-    if destination := st.session_state.pop(DESTINATION, None):
-        st.switch_page(f"views/{destination[0]}.py", query_params=destination[1])
 
 
 def start_estimator_at(default: str | None) -> None:

@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 
 import secondguess
 from secondguess.runs.geometry import Region
+from secondguess_dashboard.widgets.frame import POLL_SECONDS
 from secondguess_dashboard.widgets.row_table import ROW_HEIGHT
 from tests.samples import AWKWARD, command
 
@@ -33,7 +35,7 @@ def click_line(page, line):
     table.click(position={"x": 150, "y": TABLE_HEADER_HEIGHT + ROW_HEIGHT * (line + 0.5)})
 
 
-def click_mark(page, mark, dx=0):
+def aim_at(page, mark, dx=0):
     """Plotly covers its marks with a layer that takes the clicks."""
     expect(mark).to_be_attached()
     settle(page)
@@ -42,7 +44,11 @@ def click_mark(page, mark, dx=0):
     x, y = box["x"] + box["width"] / 2 + dx, box["y"] + box["height"] / 2
     page.mouse.move(x, y, steps=3)
     page.wait_for_timeout(300)
-    page.mouse.click(x, y, delay=50)
+    return x, y
+
+
+def click_mark(page, mark):
+    page.mouse.click(*aim_at(page, mark), delay=50)
 
 
 def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_folder, data_file):
@@ -130,10 +136,38 @@ def test_an_open_page_shows_a_later_analysis(page, run, url, model_folder, data_
     expect(page.locator(".sg-findings")).to_contain_text("of 100 test rows")
 
 
-def test_a_confusion_cell_filters_failures(page, run, url):
+class SlowConnection:
+    """Holds back what the server sends, while the page goes on asking."""
+
+    def __init__(self, page):
+        self.page, self.held = page, None
+        page.route_web_socket(re.compile("/stream"), self.connect)
+
+    def connect(self, socket):
+        self.socket = socket
+        socket.connect_to_server().on_message(
+            lambda message: socket.send(message) if self.held is None else self.held.append(message)
+        )
+
+    @contextmanager
+    def stalled(self, seconds):
+        self.held = []
+        yield
+        self.page.wait_for_timeout(1000 * seconds)
+        held, self.held = self.held, None
+        for message in held:
+            self.socket.send(message)
+
+
+def test_a_confusion_cell_filters_failures_even_if_a_poll_crosses_the_answer(page, run, url):
+    connection = SlowConnection(page)
     page.goto(url)
+    cell = page.locator(".st-key-confusion_chart .textpoint").nth(3)
     # Off its centre, since the whole cell should take the click.
-    click_mark(page, page.locator(".st-key-confusion_chart .textpoint").nth(3), dx=45)
+    point = aim_at(page, cell, dx=45)
+    with connection.stalled(POLL_SECONDS + 1):
+        page.mouse.click(*point, delay=50)
+    settle(page)
     rows = run.to_frame().query("split == 'test' and label == 'neutral' and prediction == 'negative'")
     expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
     assert urlsplit(page.url).path == "/failures"

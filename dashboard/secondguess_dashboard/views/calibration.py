@@ -11,7 +11,7 @@ from secondguess.figures.style import BLUE, ORANGE
 from secondguess.metrics.calibration import BINS, Binning
 from secondguess.runs import browsing, findings, reports, shifts
 from secondguess.runs.run import Run
-from secondguess_dashboard import cache, view_state
+from secondguess_dashboard import cache, navigation, view_state
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.panels import panel
@@ -20,7 +20,6 @@ from secondguess_dashboard.widgets.row_table import PAGE_ROWS, pager, row_table
 from secondguess_dashboard.widgets.shift import under_shift
 
 BINNINGS: dict[str, Binning] = {"Equal width": "width", "Equal counts": "mass"}
-PICKED_ROW = "picked_row"
 
 
 def open_bin(variant: str, point: list[Any]) -> None:
@@ -49,8 +48,7 @@ def diagram(run: Run, variant: str, table: pd.DataFrame, selected: int | None, o
 
 @st.dialog("The rows of this bin", width="large", on_dismiss=view_state.clear_selection)
 def bin_rows(run: Run, claims: pd.DataFrame, of_class: str | None) -> None:
-    if (row_id := st.session_state.pop(PICKED_ROW, None)) is not None:
-        st.switch_page("views/failures.py", query_params={"show": "All", "row": str(row_id)})
+    navigation.follow()
     text.lead(findings.calibration_bin(claims, of_class))
     # The claims that failed come first, surest at the top.
     claims = claims.sort_values(["correct", "confidence"], ascending=[True, False], kind="stable")
@@ -61,7 +59,7 @@ def bin_rows(run: Run, claims: pd.DataFrame, of_class: str | None) -> None:
             listing.iloc[page * PAGE_ROWS : (page + 1) * PAGE_ROWS],
             key="bin_rows",
             selected=None,
-            on_pick=lambda row_id: st.session_state.update({PICKED_ROW: row_id}),
+            on_pick=lambda row_id: navigation.go("failures", show="All", row=str(row_id)),
             width=1000,
             confidence_title="Confidence" if of_class is None else "Probability",
         )

@@ -11,7 +11,7 @@ from secondguess.phrasing import percent
 from secondguess.presenting.catalogue import LISTED_SLICES
 from secondguess.runs import findings, reports, slices
 from secondguess.runs.run import Run
-from secondguess_dashboard import cache, view_state
+from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import filters, frame, text
 from secondguess_dashboard.widgets.panels import chart, panel
@@ -60,7 +60,7 @@ def confusion(run: Run) -> None:
     def open_cell(cell: list[Any]) -> None:
         label, prediction = (run.classes[int(position)] for position in cell)
         view = {"true": label, "predicted": prediction, "split": "test"}
-        view_state.go("failures", **view | ({"show": "Correct"} if label == prediction else {}))
+        navigation.go("failures", **view | ({"show": "Correct"} if label == prediction else {}))
 
     with panel(
         "Confusion matrix",
@@ -126,7 +126,7 @@ def weak_slices(run: Run) -> None:
                 figures.weak_slices(weak, 1 - run.evaluation["accuracy"]),
                 name="slices",
                 alt="The error rate of each weak slice",
-                on_click=lambda dot: view_state.go("failures", **filters.view_of(weak.at[dot[0], "conditions"])),
+                on_click=lambda dot: navigation.go("failures", **filters.view_of(weak.at[dot[0], "conditions"])),
             )
 
 

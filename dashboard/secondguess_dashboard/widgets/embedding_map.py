@@ -12,7 +12,7 @@ from secondguess.runs import browsing
 from secondguess.runs.geometry import Layout, Region
 from secondguess.runs.memory import remembered
 from secondguess.runs.run import Run
-from secondguess_dashboard import view_state
+from secondguess_dashboard import navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_table import one_line
@@ -37,7 +37,7 @@ def embedding_map(run: Run) -> None:
             points, figure = _drawn(run, layout, shaded=colour == "Uncertainty")
 
         def selected(xs: list[float], ys: list[float]) -> None:
-            view_state.go("failures", region=str(Region.of_outline(layout, xs, ys)))
+            navigation.go("failures", region=str(Region.of_outline(layout, xs, ys)))
 
         chart(figure, name="map", alt="Each row's place in the model's embedding", on_outline=selected)
         if len(points) < len(run.rows):

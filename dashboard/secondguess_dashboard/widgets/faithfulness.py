@@ -6,7 +6,7 @@ from secondguess.figures.saliency import agreement_matrix, deletion_curves, erro
 from secondguess.phrasing import count
 from secondguess.runs import reports, saliency_reports
 from secondguess.runs.run import Run
-from secondguess_dashboard import cache
+from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.panels import chart, panel
@@ -15,7 +15,6 @@ CURVES = {
     "deleted": ("Deleting the top words", "Top words deleted", "A curve that falls sooner is more faithful."),
     "kept": ("Keeping only the top words", "Top words kept", "A curve that rises sooner is more faithful."),
 }
-CLICKED_WORD = "clicked_word"
 WHOLE_SPLIT = "Attention, on all test rows"
 ENOUGH_ERRORS = 50
 
@@ -89,8 +88,6 @@ def _error_words(run: Run) -> None:
             "By", list(sources), index, key="words_by", bind="query-params", label_visibility="collapsed"
         )
         table = cache.error_words(run, sources[source])
-        if (word := st.session_state.pop(CLICKED_WORD, None)) is not None:
-            st.switch_page("views/failures.py", query_params={"search": word, "split": "test"})
         if table.empty:
             text.note("No word leads the maps of two or more errors here, more often than it leads those of others.")
             return
@@ -98,5 +95,5 @@ def _error_words(run: Run) -> None:
             error_word_bars(table),
             name="error_words",
             alt="The words that lead the maps of most errors",
-            on_click=lambda data: st.session_state.update({CLICKED_WORD: table["word"].iloc[int(data[0])]}),
+            on_click=lambda data: navigation.go("failures", search=table["word"].iloc[int(data[0])], split="test"),
         )

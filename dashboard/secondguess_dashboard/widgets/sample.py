@@ -16,7 +16,7 @@ from secondguess.runs import browsing, findings
 from secondguess.runs.memory import remembered
 from secondguess.runs.run import Run
 from secondguess.saliency import METHODS
-from secondguess_dashboard import view_state
+from secondguess_dashboard import navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
 from secondguess_dashboard.widgets import keeping, text
@@ -96,7 +96,7 @@ def force_panel(run: Run, rows: pd.Series, *, title: str, name: str, terms: pd.D
             figure,
             name=name,
             alt="The atoms that add up to the SUE score",
-            on_click=lambda bar: view_state.go("atoms", atom=str(int(bar[0]))),
+            on_click=lambda bar: navigation.go("atoms", atom=str(int(bar[0]))),
         )
 
 

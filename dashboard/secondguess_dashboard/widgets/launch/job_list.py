@@ -4,7 +4,7 @@ import streamlit as st
 
 from secondguess.launching.jobs import Job, list_jobs
 from secondguess.runs.workspace import Workspace
-from secondguess_dashboard import view_state
+from secondguess_dashboard import navigation
 from secondguess_dashboard.widgets import text
 
 POLL_SECONDS = 1.5
@@ -38,7 +38,7 @@ def _line(job: Job) -> None:
     else:
         text.note(OUTCOMES.get(status) or job.problem)
     if job.has_results and st.button("Open", type="primary", key=f"open {job.name}"):
-        view_state.open_run(job.name)
+        navigation.open_run(job.name)
     if status == "running":
         st.button("Cancel", key=f"cancel {job.name}", on_click=job.cancel)
     else:
