@@ -159,6 +159,15 @@ def test_a_model_that_never_predicts_the_rare_class():
     assert "never predicts “fraud”" in sentences
 
 
+def test_a_model_that_is_never_sure_has_its_surest_error_named():
+    model, tokenizer = tiny_model(classes=["fine", "fraud"])
+    model.classifier.weight.data.zero_()
+    model.classifier.bias.data = torch.tensor([0.7, 0.3]).log()
+    run = analyze(model, reviews(100).assign(label=["fraud"] * 30 + ["fine"] * 70), tokenizer=tokenizer)
+    expected = "The model made 30 errors in all 100 rows, none with more than 70.0% confidence."
+    assert findings.confident_errors(run) == expected
+
+
 def test_every_class_that_is_never_predicted_is_counted():
     model, tokenizer = tiny_model(classes=["fine", "fraud", "spam"])
     model.classifier.bias.data[0] = 20

@@ -10,7 +10,7 @@ from secondguess.runs.memory import remembered
 from secondguess.runs.recommendation import BASELINE
 from secondguess.runs.run import Run
 
-CONFIDENCE_LEVELS = (0.99, 0.9, 0.75, 0.5)
+CONFIDENCE_LEVELS = (0.99, 0.9, 0.75)
 WEAK_RECALL_GAP = 0.1
 
 
