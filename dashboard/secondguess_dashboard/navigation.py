@@ -15,8 +15,8 @@ FOLLOW_LINK = Path(__file__).with_name("assets") / "follow_link.html"
 
 
 def go(page: str, **view: str) -> None:
-    """For a callback, which cannot change the page itself. The run stays the same."""
-    st.session_state[DESTINATION] = page, {cache.RUN_KEY: st.session_state[cache.RUN_KEY]} | view
+    """For a callback, which cannot change the page itself. The browser adds the run to the address."""
+    st.session_state[DESTINATION] = page, view
 
 
 def follow() -> None:

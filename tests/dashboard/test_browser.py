@@ -171,6 +171,7 @@ def test_a_confusion_cell_filters_failures_even_if_a_poll_crosses_the_answer(pag
     rows = run.to_frame().query("split == 'test' and label == 'neutral' and prediction == 'negative'")
     expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
     assert urlsplit(page.url).path == "/failures"
+    assert parse_qs(urlsplit(page.url).query)["run"] == [run.name]
 
 
 def test_a_calibration_bin_lists_its_rows_and_leads_to_one(page, run, url):
