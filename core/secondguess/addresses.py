@@ -36,7 +36,9 @@ def listen(host: str, ports: Sequence[int]) -> socket.socket:
         try:
             return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+            # os.strerror does not know Windows' socket errors, where an unknown host has a positive number too.
+            is_unknown = not error.errno or error.errno < 0 or error.errno == socket.EAI_NONAME
+            reason = "no such host" if is_unknown else str(error.strerror).partition(" (while")[0].rstrip(".")
     raise UserError(f"Cannot listen on {host}, port {ports[0]}: {reason}. Pass another --port or --host.")
 
 

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import json
+import os
 import sys
 
 from secondguess.cli.app import app
@@ -13,13 +14,23 @@ from secondguess.progress import console
 
 def main() -> None:
     atexit.register(gc.freeze)  # Collecting torch's and transformers' objects would delay the exit by a second.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # A terminal that knows only ASCII still gets the results.
+    _set_up_output()
     try:
-        app(prog_name="secondguess")
+        # On Windows, a label such as "?" or "$HOME" would be expanded as if it were a path.
+        app(prog_name="secondguess", windows_expand_args=False)
     except (UserError, OSError) as error:
         message = explanation(error)
         console.print(f"Error: {message}", style="red")
         if "--json" in sys.argv:
             print(json.dumps({"error": message}))
         sys.exit(2)
+
+
+def _set_up_output() -> None:
+    if sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ:
+        # Its console takes any letter, but a file or a pipe gets the ANSI code page.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal that knows only ASCII still gets the results.
