@@ -26,8 +26,10 @@ def namespace(array: Array) -> Any:
 
 
 def as_float64(values: Any) -> Array:
-    """A tensor stays a tensor on its device; anything else becomes a NumPy array."""
-    return values.detach().double() if is_tensor(values) else np.asarray(values, dtype=np.float64)
+    """A tensor stays on its device, unless that is MPS, which has no float64. Anything else becomes a NumPy array."""
+    if not is_tensor(values):
+        return np.asarray(values, dtype=np.float64)
+    return (values.cpu() if values.device.type == "mps" else values).detach().double()
 
 
 def to_numpy(values: Any) -> np.ndarray:

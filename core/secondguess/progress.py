@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from rich import progress as bars
 from rich.console import Console
@@ -14,6 +15,12 @@ LOG_SECONDS = 15
 """How often a log, which cannot show a bar, gets a line."""
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+@cache
+def say_once(message: str) -> None:
+    """For what the user must hear even where no progress is shown."""
+    console.print(message)
 
 
 def part_of(advance: Advance, weight: float) -> Advance:

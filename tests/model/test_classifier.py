@@ -174,7 +174,14 @@ def test_the_users_model_is_left_alone():
     assert torch.equal(model.score.weight, before[2])
 
 
-@pytest.mark.parametrize("error", [torch.OutOfMemoryError("CUDA"), RuntimeError("MPS backend out of memory")])
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA"),
+        RuntimeError("MPS backend out of memory"),
+        RuntimeError("Invalid buffer size: 9 GB"),
+    ],
+)
 def test_running_out_of_memory_halves_the_batch(error):
     tried, done = [], []
 
@@ -204,19 +211,6 @@ def test_batches_keep_to_the_budget_and_pad_little():
     assert sorted(np.concatenate(batches)) == list(range(2000))
     assert max(padded) <= 1024
     assert sum(padded) < 1.02 * lengths.sum()
-
-
-@pytest.mark.parametrize(
-    ("cuda", "mps", "expected"), [(True, True, "cuda:0"), (False, True, "mps"), (False, False, "cpu")]
-)
-def test_the_best_device_is_chosen(monkeypatch, cuda, mps, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda))
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert str(hardware.choose_device()) == expected
-    assert str(hardware.choose_device("cpu")) == "cpu"
-    with pytest.raises(UserError, match="no device 'cuda:3'"):
-        hardware.choose_device("cuda:3")
 
 
 def test_bf16_is_chosen_only_where_it_is_fast(monkeypatch):

@@ -21,6 +21,13 @@ class AttentionCall(NamedTuple):
     causal: bool
     scale: float | None
 
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> "AttentionCall":
+        """From the kernel's arguments, by name."""
+        return cls(
+            given["query"], given["key"], given.get("attn_mask"), given.get("is_causal", False), given.get("scale")
+        )
+
     def weights(self, rows: torch.Tensor | None = None) -> torch.Tensor:
         """In fp32, shaped (batch, heads, queries, keys). `rows` picks one query in each sequence."""
         query, key, mask = self.query, self.key, self.mask
@@ -53,10 +60,7 @@ class AttentionRecorder(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         if func is scaled_dot_product_attention:
-            given = dict(zip(ARGUMENTS, args, strict=False)) | kwargs
-            call = AttentionCall(
-                given["query"], given["key"], given.get("attn_mask"), given.get("is_causal", False), given.get("scale")
-            )
+            call = AttentionCall.of(dict(zip(ARGUMENTS, args, strict=False)) | kwargs)
             self.calls = [*self.calls, call] if self._every_layer else [call]
         return func(*args, **kwargs)
 

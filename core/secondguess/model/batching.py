@@ -49,8 +49,12 @@ class Batcher:
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """MPS raises a plain RuntimeError."""
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+    """MPS raises plain RuntimeErrors: one for its total, and another for a tensor beyond Metal's largest buffer."""
+    return (
+        isinstance(error, torch.OutOfMemoryError)
+        or "out of memory" in str(error)
+        or "Invalid buffer size" in str(error)
+    )
 
 
 def _fits_in_memory(work: Callable[[np.ndarray], None], batch: np.ndarray, retry: bool) -> bool:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from secondguess.model.anatomy import PROBES, UNSUPPORTED, examine
 from secondguess.model.attention import pool, pooled_attention
 from secondguess.model.batching import TOKEN_BUDGETS, Batcher, is_out_of_memory
 from secondguess.model.fading import Fading
-from secondguess.model.hardware import choose_device, choose_precision
+from secondguess.model.hardware import MPS_LOCK, choose_device, choose_precision, exclusive_use
 from secondguess.model.heads import classes_of
 from secondguess.model.long_texts import Long, Reading
 from secondguess.model.network import Network
@@ -24,7 +24,7 @@ from secondguess.model.shortcuts import Shortcuts
 from secondguess.model.tokenizing import settle_reading, tokenize
 from secondguess.model.tokens import NO_OFFSETS, Tokens
 from secondguess.phrasing import shorten
-from secondguess.progress import Advance
+from secondguess.progress import Advance, say_once
 
 DRIFT_SAMPLE = 32
 DRIFT_SAFETY = 4.0
@@ -69,28 +69,42 @@ class Classifier:
     ) -> None:
         self.classes = classes_of(model.config.to_dict(), model.name_or_path or "The model")
         self.rule = Rule()
-        self.device = choose_device(device)
-        self.precision = choose_precision(precision, self.device)
+        chosen = choose_device(device)
         self.reading = settle_reading(model, tokenizer, Reading(max_length, long, max_windows))
         self.max_length = self.reading.max_length or 0
-        self.batcher = Batcher(TOKEN_BUDGETS[self.device.type])
         self.filler = tokenizer.unk_token_id or tokenizer.eos_token_id or 0
         self.mask: int | None = tokenizer.mask_token_id
         self.has_offsets: bool = tokenizer.is_fast
         self._tokenizer = tokenizer
-        self._lock = threading.RLock()
         try:
-            self.network = Network(model, self.device, bf16=self.precision == "bf16")
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
+            self._place(model, chosen, precision)
+        except (RuntimeError, TypeError) as error:
+            # MPS lacks some operators and float64, and only running the model shows whether it needs them.
+            if chosen.type != "mps" or "MPS" not in str(error):
                 raise
-            raise UserError(f"The model does not fit in the memory of {self.device}. Pass --device cpu.") from error
+            problem = f"This model cannot run on Apple's MPS: {shorten(str(error), 200)}"
+            if device != "auto":
+                raise UserError(f"{problem}\nPass --device cpu.") from error
+            say_once(f"{problem}\nUsing the CPU instead.")
+            self._place(model, torch.device("cpu"), precision)
 
-        probes = tokenize(tokenizer, PROBES, None, Reading(self.max_length, "start"))
-        self.anatomy = examine(self.network, probes, len(self.classes))
-        if self.reading.long == "windows" and self.anatomy.head is None:
-            raise UserError(f"Windows cannot be pooled, since {ENTANGLED_HEAD}. Pass --long ends or --long start.")
-        self.shortcuts = Shortcuts(self.network, probes, self.anatomy.pooling)
+    def _place(self, model: Any, device: torch.device, precision: str) -> None:
+        """Copy the model to the device, and try it there."""
+        self.device, self.precision = device, choose_precision(precision, device)
+        self.batcher = Batcher(TOKEN_BUDGETS[device.type])
+        self._lock = MPS_LOCK if device.type == "mps" else threading.RLock()
+        probes = tokenize(self._tokenizer, PROBES, None, Reading(self.max_length, "start"))
+        with self._lock:
+            try:
+                self.network = Network(model, device, bf16=self.precision == "bf16")
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                raise UserError(f"The model does not fit in the memory of {device}. Pass --device cpu.") from error
+            self.anatomy = examine(self.network, probes, len(self.classes))
+            if self.reading.long == "windows" and self.anatomy.head is None:
+                raise UserError(f"Windows cannot be pooled, since {ENTANGLED_HEAD}. Pass --long ends or --long start.")
+            self.shortcuts = Shortcuts(self.network, probes, self.anatomy.pooling)
         self.has_dropout = not np.array_equal(self.sample(probes, seed=0), self.sample(probes, seed=1))
 
     @property
@@ -104,17 +118,19 @@ class Classifier:
         try:
             with self.fading(self.tokenize(PROBES[:1], words=True), 0) as fading:
                 gates = fading.present.repeat(2, 1).requires_grad_()
-                (gradient,) = torch.autograd.grad(fading.log_odds(gates, 0).sum(), gates)
+                is_finite = bool(torch.autograd.grad(fading.log_odds(gates, 0).sum(), gates)[0].isfinite().all())
         except UNSUPPORTED as error:
             return f"no gradient reaches its word embeddings ({shorten(str(error), 120)})"
-        return None if gradient.isfinite().all() else "its gradients are not finite"
+        return None if is_finite else "its gradients are not finite"
 
     @contextmanager
     def fading(self, tokens: Tokens, text: int) -> Iterator[Fading]:
         """One distinct text of `tokens`, which has words. Gradients are on, whatever mode the caller is in."""
+        # On MPS the lock is held throughout, and autograd's own thread, which runs windows again, must not wait for it.
+        lock = nullcontext() if self.device.type == "mps" else self._lock
         try:
-            with torch.inference_mode(False), torch.enable_grad():
-                yield Fading(self.network, self.anatomy, self._lock, tokens, text, self.mask)
+            with exclusive_use(self.device), torch.inference_mode(False), torch.enable_grad():
+                yield Fading(self.network, self.anatomy, lock, tokens, text, self.mask)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
@@ -255,15 +271,16 @@ class Classifier:
         waiting: list[tuple[np.ndarray, dict[str, torch.Tensor]]] = []
 
         def work(batch: np.ndarray) -> None:
-            with self._lock:
-                found, mask = self.shortcuts(tokens, batch.tolist(), bf16=bf16, attention=source)
-            results = {"logits": found.logits.float()}
-            if embed:
-                results["embeddings"] = pool(found.encoded[0].float(), mask, pooling)
-            if found.attention is not None:
-                lines = pooled_attention(found.attention, mask, pooling)
-                results["lines"] = lines if heads else lines.amax(dim=1, keepdim=True)
-            waiting.append((batch, {name: part.to("cpu", non_blocking=is_cuda) for name, part in results.items()}))
+            with exclusive_use(self.device):
+                with self._lock:
+                    found, mask = self.shortcuts(tokens, batch.tolist(), bf16=bf16, attention=source)
+                results = {"logits": found.logits.float()}
+                if embed:
+                    results["embeddings"] = pool(found.encoded[0].float(), mask, pooling)
+                if found.attention is not None:
+                    lines = pooled_attention(found.attention, mask, pooling)
+                    results["lines"] = lines if heads else lines.amax(dim=1, keepdim=True)
+                waiting.append((batch, {name: part.to("cpu", non_blocking=is_cuda) for name, part in results.items()}))
             if not is_cuda:
                 collect()
             if advance:

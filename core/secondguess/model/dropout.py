@@ -1,4 +1,6 @@
-"""Dropout for a CPU, where torch's own masks can cost as much as the layer that they follow."""
+"""Dropout where torch's own will not do: on a CPU its masks can cost as much as the layer that they follow, and on MPS
+its attention kernel has none.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +11,7 @@ from torch import nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from secondguess.model.attention import ARGUMENTS
+from secondguess.model.attention import ARGUMENTS, AttentionCall
 
 STEPS = 2**16
 """Rates are rounded to so many steps, so that each 64-bit draw serves four values."""
@@ -33,6 +35,22 @@ class FastFunctionalDropout(TorchFunctionMode):
                 return _attend(**given)
         elif func is functional.dropout and kwargs["training"] and not kwargs["inplace"] and _is_usable(kwargs["p"]):
             return fast_dropout(args[0], kwargs["p"])
+        return func(*args, **kwargs)
+
+
+class UnfusedAttentionDropout(TorchFunctionMode):
+    """Does attention with dropout step by step. Without gradients, MPS's fused kernel refuses a rate above 0."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func is functional.scaled_dot_product_attention:
+            given = dict(zip(ARGUMENTS, args, strict=False)) | kwargs
+            if rate := given.get("dropout_p"):
+                weights, value = AttentionCall.of(given).weights(), given["value"]
+                value = value.repeat_interleave(weights.shape[1] // value.shape[1], dim=1)
+                return functional.dropout(weights, rate).to(value.dtype) @ value
         return func(*args, **kwargs)
 
 

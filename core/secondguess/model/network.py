@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from secondguess.model.attention import AttentionCall, AttentionRecorder
-from secondguess.model.dropout import FastDropout, FastFunctionalDropout
+from secondguess.model.dropout import FastDropout, FastFunctionalDropout, UnfusedAttentionDropout
 from secondguess.model.tokens import Tokens
 
 # oneDNN and torch's wrapper of it each keep kernels for 1,024 shapes. Ours keep changing, so that costs a gigabyte in
@@ -27,6 +27,7 @@ CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPB
 # With AVX-512, oneDNN is far ahead on some processors. Without it, MKL is a little ahead on full batches.
 MKL_IS_QUICKER = torch.backends.mkl.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX2"
 MKL_FROM_ROWS = 256
+SAMPLING_MODES = {"cpu": FastFunctionalDropout, "mps": UnfusedAttentionDropout, "cuda": nullcontext}
 DROPOUT_RATE_NAMES = ("dropout", "attention_dropout", "activation_dropout")
 """Attributes in which models keep the rates that they pass to functional dropout."""
 
@@ -47,11 +48,13 @@ class Network:
     """
 
     def __init__(self, model: Any, device: torch.device, *, bf16: bool, small_batches: bool = True) -> None:
-        shared = {
+        shared: dict[int, Any] = {
             id(p): nn.Parameter(p.detach().to(device, torch.float32))
             for p in model.parameters()
             if p.is_floating_point()
         }
+        if device.type == "mps":  # It has no float64, in which a loss's class weights often come.
+            shared |= {id(buffer): buffer.float() for buffer in model.buffers() if buffer.dtype == torch.float64}
         self.model = copy.deepcopy(model, shared).to(device).eval()
         self.model.config.use_cache = False
         self.device = device
@@ -78,7 +81,7 @@ class Network:
         recorder = AttentionRecorder()
         options = {"output_attentions": True} if attention == "output" else {}
         kernels = sdpa_kernel(CUDA_KERNELS) if self.device.type == "cuda" else nullcontext()
-        masks = FastFunctionalDropout() if self._is_sampling and self.device.type == "cpu" else nullcontext()
+        masks = SAMPLING_MODES[self.device.type]() if self._is_sampling else nullcontext()
         with kernels, masks, recorder if attention == "kernel" else nullcontext():
             output = self.model(**inputs, **options, return_dict=True)
         encoded, self._encoded = self._encoded, None

@@ -26,7 +26,7 @@ from secondguess.errors import UserError
 from secondguess.phrasing import count, shorten
 from secondguess.pipeline.chunks import Chunk, Job, answer_here
 from secondguess.pipeline.model_work import ModelWork
-from secondguess.progress import Advance, Progress
+from secondguess.progress import Advance, Progress, say_once
 from secondguess.version import __version__
 
 LOCAL = "local"
@@ -104,6 +104,8 @@ class Cluster:
                 for answer in batch.to_pylist():
                     if answer["error"]:
                         raise UserError(answer["error"])
+                    if answer["notice"]:
+                        say_once(f"On a Ray worker: {answer['notice']}")
                     if (share := shares.pop(answer["shard"], None)) is not None:
                         yield Path(answer["shard"]), answer["content"]
                         advance(share)
@@ -160,11 +162,14 @@ class _Worker:
         import ray
         import torch
 
+        from secondguess.model.hardware import first_working_device
+
         if version != __version__:
             raise RuntimeError(f"a worker has secondguess {__version__}, and this is {version}.")
         torch.set_num_threads(max(resources["num_cpus"], 1))
         self._job, source, settings = ray.get(parcel)
-        device = "cuda" if resources.get("num_gpus") else "cpu"
+        device = settings.device if resources.get("num_gpus") else "cpu"
+        self._notice = first_working_device()[1] if device == "auto" else ""  # Its own stderr reaches nobody.
         self._model = ModelWork(source, replace(settings, device=device), Progress(show=False))
 
     def __call__(self, block: pa.Table) -> pa.Table:
@@ -177,7 +182,7 @@ class _Worker:
             answers = [{"shard": str(shard), "content": content, "error": ""} for shard, content in shards]
         except UserError as error:  # Ray would bury the message in a traceback.
             answers = [{"shard": "", "content": b"", "error": str(error)}]
-        return pa.Table.from_pylist(answers)
+        return pa.Table.from_pylist([answer | {"notice": self._notice} for answer in answers])
 
 
 def _as_block(chunk: Chunk) -> pa.Table:

@@ -70,4 +70,4 @@ def _integrate(
             fading.present, n_steps=steps, internal_batch_size=per_batch
         )
         base, output = fading.ends(target)
-    return Attribution(scores[0].detach().cpu().numpy().astype(np.float64), base, output)
+        return Attribution(scores[0].detach().cpu().numpy().astype(np.float64), base, output)

@@ -12,7 +12,7 @@ from secondguess.model.hardware import choose_device, choose_precision
 
 def start_team(device_name: str, precision: str) -> tuple[Accelerator, torch.device, str]:
     """The accelerator, this process's device, and bf16, fp16 or fp32."""
-    device = choose_device(device_name)
+    device = choose_device(device_name, first_gpu=max(int(os.environ.get("LOCAL_RANK", 0)), 0))
     if precision == "auto" and device.type == "cuda" and choose_precision("auto", device) == "fp32":
         precision = "fp16"
     elif precision != "fp16":
