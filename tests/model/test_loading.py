@@ -48,12 +48,6 @@ def test_a_language_model_is_refused_from_its_configuration_alone(tmp_path):
         find_model(tmp_path)
 
 
-def test_a_folder_without_its_tokenizer_is_refused(tmp_path):
-    tiny_model()[0].save_pretrained(tmp_path)
-    with pytest.raises(UserError, match="tokenizer"):
-        load(tmp_path)
-
-
 def test_missing_and_damaged_folders_are_refused(tmp_path):
     with pytest.raises(UserError, match="no model folder"):
         find_model(str(tmp_path / "absent"))

@@ -63,9 +63,9 @@ def train(
 ) -> Training:
     """Fine-tune a plain or a TATU classifier, and write it to the new or empty folder `out`.
 
-    `base` is a Hugging Face name, a folder, or a loaded model with its `tokenizer`, which is left unchanged. A
-    base that is already a classifier keeps its head. The other arguments are the options of `secondguess train`.
-    Repeating a call that was stopped resumes it.
+    `base` is a Hugging Face name, a folder, or a loaded model, which is left unchanged; so is `tokenizer`, for a base
+    that has none. A base that is already a classifier keeps its head. The other arguments are the options of
+    `secondguess train`. Repeating a call that was stopped resumes it.
     """
     options = TrainingOptions(
         method, epochs, batch_size, learning_rate, patience, beta, lambda1, lambda2, gamma, as_printed, new_head, seed

@@ -23,7 +23,10 @@ def offered_models(workspace: Workspace) -> list[str]:
             manifest = read_manifest(workspace.folder(name))
             model = str(manifest["model"]["name"])
             on_hub = is_commit(str(manifest["model"]["revision"]))
-            if on_hub or (Path(model).is_absolute() and Path(model).is_dir()):
+            # A browser cannot name a tokenizer, and only that of a checkpoint's parent is found by itself.
+            tokenizer = manifest["model"].get("tokenizer")
+            needs_naming = tokenizer and Path(tokenizer["name"]) != Path(model).parent
+            if on_hub or (Path(model).is_absolute() and Path(model).is_dir() and not needs_naming):
                 found.append(model)
     return list(dict.fromkeys([*found, DEMO_MODEL]))
 

@@ -4,7 +4,7 @@ import json
 import re
 import threading
 from concurrent.futures import Future
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from secondguess.errors import UserError
@@ -23,20 +23,20 @@ def read_config(path: Path, name: str) -> dict[str, Any]:
     return config
 
 
-def hub_config(name: str, revision: str | None) -> Path:
+def hub_config(name: str, revision: str | None, file: str = CONFIG) -> Path:
     """Where the hub does not answer, a cached model is used, and the hub is not asked again in this process."""
     from huggingface_hub import constants, errors, try_to_load_from_cache
 
     try:
-        cached = try_to_load_from_cache(name, CONFIG, revision=revision)
-        return _fetched(name, revision, is_cached=isinstance(cached, str))
+        cached = try_to_load_from_cache(name, file, revision=revision)
+        return _fetched(name, revision, file, is_cached=isinstance(cached, str))
     except errors.GatedRepoError as error:
         problem = f"{name} is gated. Accept its terms on huggingface.co, then run: hf auth login"
         cause: Exception = error
     except errors.RevisionNotFoundError as error:
         raise UserError(f"{name} has no revision '{revision}'. Check --revision.") from error
     except errors.RemoteEntryNotFoundError as error:
-        raise UserError(f"{name} has no config.json. Name a transformers text classifier.") from error
+        raise UserError(f"{name} has no {file}. Name a transformers text classifier.") from error
     except errors.HFValidationError as error:
         raise UserError(f"Cannot find the model '{name}': it is no folder, and no name such as owner/model.") from error
     except Exception as error:  # noqa: BLE001 (The HTTP client's own errors share no base with the hub's.)
@@ -61,6 +61,13 @@ def hub_config(name: str, revision: str | None) -> Path:
     return Path(cached)
 
 
+def is_hub_name(name: str | Path) -> bool:
+    """As opposed to a path, of any system."""
+    if isinstance(name, Path) or name.startswith((".", "/", "~")) or name.count("/") > 1:
+        return False
+    return "\\" not in name and not PureWindowsPath(name).drive
+
+
 def is_commit(revision: str) -> bool:
     """Any other revision is the hash of a folder or of a loaded model."""
     return re.fullmatch(r"[0-9a-f]{40}", revision) is not None
@@ -74,7 +81,7 @@ def is_unanswered(name: str) -> bool:
 _unanswered: set[str] = set()
 
 
-def _fetched(name: str, revision: str | None, *, is_cached: bool) -> Path:
+def _fetched(name: str, revision: str | None, file: str, *, is_cached: bool) -> Path:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     found: Future[str] = Future()
@@ -82,8 +89,8 @@ def _fetched(name: str, revision: str | None, *, is_cached: bool) -> Path:
     def fetch() -> None:
         try:
             # Unlike the download, this tells why it fails, and does not retry.
-            get_hf_file_metadata(hf_hub_url(name, CONFIG, revision=revision))
-            found.set_result(hf_hub_download(name, CONFIG, revision=revision))
+            get_hf_file_metadata(hf_hub_url(name, file, revision=revision))
+            found.set_result(hf_hub_download(name, file, revision=revision))
         except Exception as error:  # noqa: BLE001
             found.set_exception(error)
 

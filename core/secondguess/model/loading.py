@@ -13,11 +13,24 @@ from safetensors import SafetensorError
 
 from secondguess.errors import UserError
 from secondguess.model.card import CONFIG_MARK, read_card
+from secondguess.model.fidelity import load_reporting, require_same_classifier
 from secondguess.model.heads import TRAIN_FIRST, classes_if_any, classes_of
-from secondguess.model.hub import is_unanswered
+from secondguess.model.hub import CONFIG, hub_config, is_unanswered, read_config
 from secondguess.model.one_output import as_binary
-from secondguess.model.source import ModelSource, hub_card
-from secondguess.phrasing import listing, shorten
+from secondguess.model.source import ModelSource, hub_card, own_revision
+from secondguess.model.tokenizer_source import (
+    FoundTokenizer,
+    find_tokenizer,
+    has_tokenizer,
+    require_fit,
+    tokenizer_above,
+    which_to_name,
+)
+from secondguess.phrasing import shorten
+
+
+class NoTokenizerError(UserError):
+    """There are no files to build a tokenizer from."""
 
 
 def load_model(source: ModelSource, *, trust_remote_code: bool = False) -> tuple[Any, Any]:
@@ -31,18 +44,25 @@ def _load_whole(source: ModelSource, trust_remote_code: bool) -> tuple[Any, Any]
         return source.model, source.tokenizer
     options = loading_options(source, trust_remote_code)
     with explained(source.name):
-        model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-            source.name, dtype=torch.float32, output_loading_info=True, **options
-        )
-    if missing := sorted(report["missing_keys"]):
-        raise UserError(
-            f"{source.name} has no trained classification head: {listing(missing, 4)} would be random. {TRAIN_FIRST}"
-        )
-    return model, load_tokenizer(source.name, **options)
+        model, report = load_reporting(transformers.AutoModelForSequenceClassification, source.name, **options)
+    require_same_classifier(model, report, source.name, trust_remote_code=trust_remote_code)
+    return model, tokenizer_of(source, trust_remote_code)
+
+
+def tokenizer_of(source: ModelSource, trust_remote_code: bool) -> Any:
+    if source.tokenizer is not None:
+        return source.tokenizer
+    try:
+        return load_tokenizer(source.name, **loading_options(source, trust_remote_code))
+    except NoTokenizerError as error:
+        # transformers overwrites the base's name as it loads the configuration.
+        path = hub_config(source.name, source.revision) if source.on_hub else Path(source.name) / CONFIG
+        raise UserError(f"{source.name} has no tokenizer. {which_to_name(read_config(path, source.name))}") from error
 
 
 def loading_options(source: ModelSource, trust_remote_code: bool) -> dict[str, Any]:
-    options = {"trust_remote_code": trust_remote_code, "revision": source.revision if source.on_hub else None}
+    revision = own_revision(source.revision) if source.on_hub else None
+    options = {"trust_remote_code": trust_remote_code, "revision": revision}
     return options | {"local_files_only": source.on_hub and is_unanswered(source.name)}
 
 
@@ -59,10 +79,8 @@ def identify_loaded(
     has_head = model.base_model is not model and model.get_output_embeddings() is None
     if not has_head and not as_base:
         raise UserError(f"A {type(model).__name__} has no classification head. {TRAIN_FIRST}")
-    if tokenizer is None:
-        if not model.name_or_path:
-            raise UserError("This model does not say where its tokenizer is. Pass it as tokenizer=.")
-        tokenizer = load_tokenizer(model.name_or_path, trust_remote_code=False)
+    name, config = model.name_or_path or type(model).__name__, model.config.to_dict()
+    tokenizer, place = _tokenizer_for(model, tokenizer, name)
 
     identifying = copy.deepcopy(model.config)
     identifying.update(dict.fromkeys(unset))
@@ -71,8 +89,6 @@ def identify_loaded(
     for part in _content(model, tokenizer):
         digest.update(part)
         weights.update(part)
-    name = model.name_or_path or type(model).__name__
-    config = model.config.to_dict()
     classes = (classes_if_any(config) if has_head else None) if as_base else classes_of(config, name, target)
     card = None
     if hasattr(model.config, CONFIG_MARK) and model.name_or_path:
@@ -87,7 +103,25 @@ def identify_loaded(
         card=card,
         weights=weights.hexdigest(),
         target=target,
+        tokenizer_place=place,
     )
+
+
+def _tokenizer_for(model: Any, given: Any, name: str) -> FoundTokenizer:
+    """For a loaded model. The place is left out where it is the model's own."""
+    config = model.config.to_dict() | {"_name_or_path": None}
+    folder = Path(name).resolve() if model.name_or_path and Path(name).is_dir() else None
+    if given is None:
+        if not model.name_or_path:
+            raise UserError("This model does not say where its tokenizer is. Pass it as tokenizer=.")
+        above = tokenizer_above(folder, config) if folder else None
+        return above or FoundTokenizer(load_tokenizer(name, trust_remote_code=False), None)
+    found = find_tokenizer(given)
+    is_own = found.place is not None and found.place.name == str(folder or name)
+    if not is_own:
+        # Who holds both in memory has paired them, and may have left room in the table.
+        require_fit(found, config, name, may_be_smaller=found.tokenizer is given)
+    return found._replace(place=None) if is_own else found
 
 
 def _content(model: Any, tokenizer: Any) -> Iterator[Any]:
@@ -98,16 +132,31 @@ def _content(model: Any, tokenizer: Any) -> Iterator[Any]:
         yield tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
 
 
-def load_tokenizer(name: str, **options: Any) -> Any:
-    with explained(f"the tokenizer of {name}"):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+def load_tokenizer(name: str, *, is_separate: bool = False, **options: Any) -> Any:
+    """A separate one is loaded in order to identify the model, before any code may be trusted."""
+    own_code = f"The tokenizer of {name} needs Python code that comes with it. If you trust that code, " + (
+        "save the tokenizer in the model's folder and pass --trust-remote-code."
+        if is_separate
+        else "pass --trust-remote-code."
+    )
+    try:
+        with explained(f"the tokenizer of {name}"):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    except UserError as error:
+        if "trust_remote_code" in str(error.__cause__):
+            raise UserError(own_code) from error
+        if Path(name).is_dir() and not has_tokenizer(Path(name)):
+            raise NoTokenizerError(f"{name} has no tokenizer. {which_to_name({})}") from error
+        raise
+    if tokenizer.init_kwargs.get("auto_map") and not options.get("trust_remote_code"):
+        raise UserError(own_code)
     return checked_tokenizer(tokenizer, name)
 
 
 def checked_tokenizer(tokenizer: Any, name: str) -> Any:
     # With no files to read, transformers quietly builds a tokenizer that knows only its special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
-        raise UserError(f"{name} has no tokenizer. Save it beside the model with tokenizer.save_pretrained().")
+        raise NoTokenizerError(f"{name} has no tokenizer. {which_to_name({})}")
     return tokenizer
 
 

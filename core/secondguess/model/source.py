@@ -1,22 +1,33 @@
 """Finding and identifying a model without loading it, so that a cached analysis needs no torch."""
 
 import hashlib
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from secondguess.errors import UserError
 from secondguess.model.card import CARD, CHECKPOINT, CONFIG_MARK, ROW_HASHES, Card, read_card
 from secondguess.model.heads import TARGET_LABELS, stated_classes
-from secondguess.model.hub import hub_config, is_unanswered, read_config
+from secondguess.model.hub import hub_config, is_hub_name, is_unanswered, read_config
 from secondguess.model.long_texts import Reading
+from secondguess.model.tokenizer_source import (
+    FoundTokenizer,
+    TokenizerPlace,
+    find_tokenizer,
+    fingerprint,
+    has_tokenizer,
+    require_fit,
+    tokenizer_above,
+)
 
 MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".py")
 
 
 @dataclass(frozen=True)
 class ModelSource:
-    """`revision` is a hub commit, or a hash of the weights, the configuration and the tokenizer.
+    """`revision` is a hub commit, or a hash of the weights, the configuration and the tokenizer. Where a folder or a
+    hub model is given a separate tokenizer, a plus sign and that one's fingerprint follow.
 
     `classes` is None where the configuration does not show a classifier, and only loading can tell.
     """
@@ -33,6 +44,13 @@ class ModelSource:
     """For a loaded model, a hash without the configuration, which each release of transformers writes differently."""
     target: str | None = None
     """The one output of a multi-label head that is analysed."""
+    tokenizer_place: TokenizerPlace | None = None
+    """Where a tokenizer that does not lie with the model can be found again."""
+
+    @property
+    def tokenizer_record(self) -> dict[str, Any] | None:
+        """What a run and a gate keep of it."""
+        return self.tokenizer_place._asdict() if self.tokenizer_place else None
 
     @property
     def is_tatu(self) -> bool:
@@ -57,13 +75,14 @@ class ModelSource:
 def find_model(
     model: Any, *, tokenizer: Any = None, revision: str | None = None, as_base: bool = False, target: str | None = None
 ) -> ModelSource:
-    """From a hub name, a folder, a loaded model or a transformers pipeline. A base need not be a classifier."""
+    """From a hub name, a folder, a loaded model or a transformers pipeline. A base need not be a classifier.
+
+    `tokenizer` is a hub name, a folder or a loaded tokenizer, which takes the place of the model's own.
+    """
     if not isinstance(model, str | Path):
         from secondguess.model.loading import identify_loaded
 
         return identify_loaded(model, tokenizer, as_base=as_base, target=target)
-    if tokenizer is not None:
-        raise UserError("tokenizer= goes with a loaded model. A hub name or a folder brings its own.")
     folder = Path(model).expanduser()
     if folder.is_dir():
         if (folder / CHECKPOINT).is_file() and not (folder / CARD).is_file():
@@ -75,7 +94,7 @@ def find_model(
             )
         config, card = read_config(folder / "config.json", str(folder)), read_card(folder)
         classes = stated_classes(config, str(folder), as_base=as_base, target=target)
-        return ModelSource(
+        source = ModelSource(
             str(folder.resolve()),
             _hash_folder(folder),
             classes,
@@ -83,16 +102,39 @@ def find_model(
             has_own_code="auto_map" in config,
             target=target,
         )
-    if isinstance(model, Path) or folder.exists() or model.startswith((".", "/", "~")) or model.count("/") > 1:
+        separate = tokenizer_above(folder.resolve(), config) if tokenizer is None else find_tokenizer(tokenizer)
+        return _with_tokenizer(source, separate, config) if separate else source
+    if not is_hub_name(model) or folder.exists():
         raise UserError(
             f"There is no model folder at {folder}. The model comes first and the data second: "
             "give a folder written by save_pretrained(), or a Hugging Face name such as owner/model."
         )
-    path = hub_config(model, revision)
-    config, commit = read_config(path, model), path.parent.name
-    card = hub_card(model, commit) if CONFIG_MARK in config else None
-    classes = stated_classes(config, model, as_base=as_base, target=target)
-    return ModelSource(model, commit, classes, on_hub=True, card=card, has_own_code="auto_map" in config, target=target)
+    name = str(model)
+    path = hub_config(name, revision)
+    config, commit = read_config(path, name), path.parent.name
+    card = hub_card(name, commit) if CONFIG_MARK in config else None
+    classes = stated_classes(config, name, as_base=as_base, target=target)
+    source = ModelSource(
+        name, commit, classes, on_hub=True, card=card, has_own_code="auto_map" in config, target=target
+    )
+    return source if tokenizer in (None, name) else _with_tokenizer(source, find_tokenizer(tokenizer), config)
+
+
+def own_revision(revision: str) -> str:
+    """Without the part that stands for a separate tokenizer."""
+    return revision.partition("+")[0]
+
+
+def _with_tokenizer(source: ModelSource, found: FoundTokenizer, config: dict[str, Any]) -> ModelSource:
+    given = fingerprint(found.tokenizer)
+    with suppress(UserError):
+        is_folder_with_one = not source.on_hub and has_tokenizer(Path(source.name))
+        if is_folder_with_one and given == fingerprint(find_tokenizer(source.name).tokenizer):
+            return source
+    require_fit(found, config, source.name)
+    return replace(
+        source, revision=f"{source.revision}+{given}", tokenizer=found.tokenizer, tokenizer_place=found.place
+    )
 
 
 def hub_card(name: str, commit: str) -> Card | None:
@@ -110,7 +152,7 @@ def hub_card(name: str, commit: str) -> Card | None:
 
 def _hash_folder(folder: Path) -> str:
     digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.iterdir(), key=lambda path: path.name):  # Paths sort without case on Windows.
         if path.suffix in MODEL_FILES and path.is_file():
             with path.open("rb") as file:
                 digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())

@@ -56,8 +56,8 @@ class ModelWork:
 
     @cached_property
     def classifier(self) -> Classifier:
-        settings = self.settings
-        self.progress.say(f"Loading {self.source.name}")
+        settings, place = self.settings, self.source.tokenizer_place
+        self.progress.say(f"Loading {self.source.name}" + (f" with the tokenizer of {place.name}" if place else ""))
         from secondguess.model.classifier import Classifier
         from secondguess.model.loading import load_model
 

@@ -6,12 +6,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from secondguess.errors import UserError
 from secondguess.model.hub import is_commit
-from secondguess.model.source import ModelSource, find_model
+from secondguess.model.source import ModelSource, find_model, own_revision
+from secondguess.model.tokenizer_source import TokenizerPlace
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.settings import settings_of
 from secondguess.progress import Progress
@@ -21,7 +23,7 @@ from secondguess.runs.run import Run
 from secondguess.runs.stages import prune_stages
 from secondguess.runs.workspace import locked
 
-GIVE_MODEL = "Give it with --model (in Python, model= and tokenizer=), or analyse the new one."
+GIVE_MODEL = "Give it with --model or --tokenizer (in Python, model= and tokenizer=), or analyse the new one."
 
 
 class MissingModelError(UserError):
@@ -97,21 +99,27 @@ def recorded_model(
     # A model that was built in memory goes by its class, which is nothing to ask a hub for.
     places += [name] * (not re.fullmatch(r"\w+ForSequenceClassification", name))
     cause = f"The model of {owner}, {name}, is not at hand."
-    for place in places if model is None else [model]:
+    # A separate tokenizer is looked for where it was, and then with the model, which it may have moved with.
+    kept = TokenizerPlace(**record["tokenizer"]) if record.get("tokenizer") else None
+    tokenizers = [kept, None] if kept and tokenizer is None else [tokenizer]
+    own = own_revision(revision)
+    for place, candidate in product(places if model is None else [model], tokenizers):
         try:
-            on_hub = is_commit(revision) and place == name
-            source = find_model(
-                place, tokenizer=tokenizer, revision=revision if on_hub else None, target=record.get("target")
-            )
-        except UserError:
-            if model is not None:
+            commit = own if is_commit(own) and place == name else None
+            source = find_model(place, tokenizer=candidate, revision=commit, target=record.get("target"))
+        except UserError as error:
+            if model is not None and candidate is tokenizer:
                 raise
+            if tokenizer is not None:
+                cause = str(error)
             continue
         if source.revision != revision and in_memory:
             source = _as_loaded(source, record)
         if source.revision == revision:
             return source
         cause = f"{source.name} is not the model that {owner} was made with."
+        if own_revision(source.revision) == own:
+            cause = f"The tokenizer that {owner} was made with{f', {kept.name},' if kept else ''} is not at hand."
     raise MissingModelError(cause)
 
 

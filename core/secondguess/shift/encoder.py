@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 
 from secondguess.errors import UserError
 from secondguess.model.batching import TOKEN_BUDGETS, Batcher
+from secondguess.model.fidelity import UnfaithfulError, load_reporting, require_same_classifier, require_same_encoder
 from secondguess.model.hardware import choose_device, has_fast_bf16
 from secondguess.model.loading import checked_tokenizer, quietly
 from secondguess.model.network import Network
@@ -22,8 +23,8 @@ def load(kind: Any, name: str, purpose: str) -> tuple[Any, Any]:
     """A model of the given Auto class and its tokenizer. `purpose` completes "the model that ..."."""
     try:
         with quietly():
-            model, report = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+            model, report = load_reporting(kind, name, trust_remote_code=False)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
         raise UserError(
             f"Cannot load {name}, the model that {purpose}: {shorten(str(error), 300)}\nCheck the name and the "
@@ -31,6 +32,13 @@ def load(kind: Any, name: str, purpose: str) -> tuple[Any, Any]:
         ) from error
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise UserError(f"{name} cannot be the model that {purpose}: it lacks {listing(missing, 4)}. Use another.")
+    try:
+        if kind is transformers.AutoModelForSequenceClassification:
+            require_same_classifier(model, report, name, trust_remote_code=False)
+        else:
+            require_same_encoder(model, report, name)
+    except UnfaithfulError as error:
+        raise UserError(f"{error.cause} Use another as the model that {purpose}.") from error
     return model.eval(), checked_tokenizer(tokenizer, name)
 
 

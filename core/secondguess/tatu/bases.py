@@ -7,7 +7,8 @@ import torch
 import transformers
 
 from secondguess.errors import UserError
-from secondguess.model.loading import explained, load_model, load_tokenizer, loading_options
+from secondguess.model.fidelity import load_reporting, require_own_code, require_same_encoder
+from secondguess.model.loading import explained, load_model, loading_options, tokenizer_of
 from secondguess.model.source import ModelSource
 from secondguess.phrasing import listing
 
@@ -26,6 +27,8 @@ def build_model(
         config.id2label = dict(enumerate(new_classes))
         config.label2id = {name: position for position, name in enumerate(new_classes)}
         config.problem_type = "single_label_classification"
+        if not trust_remote_code and hasattr(config, "auto_map"):
+            del config.auto_map  # The new model is transformers' own, and is saved without the base's code.
         with explained(source.name, "a text encoder"):
             model = transformers.AutoModelForSequenceClassification.from_config(
                 config, dtype=torch.float32, trust_remote_code=trust_remote_code
@@ -39,11 +42,11 @@ def _encoder(source: ModelSource, trust_remote_code: bool) -> tuple[Any, Any]:
         return source.model.base_model, source.tokenizer
     options = loading_options(source, trust_remote_code)
     with explained(source.name, "a text encoder"):
-        encoder, report = transformers.AutoModel.from_pretrained(
-            source.name, dtype=torch.float32, output_loading_info=True, **options
-        )
+        encoder, report = load_reporting(transformers.AutoModel, source.name, **options)
+    require_own_code(encoder, "AutoModel", source.name, trust_remote_code=trust_remote_code)
+    require_same_encoder(encoder, report, source.name)
     _require_whole(report["missing_keys"], source)
-    return encoder, load_tokenizer(source.name, **options)
+    return encoder, tokenizer_of(source, trust_remote_code)
 
 
 def _require_whole(missing: list[str], source: ModelSource) -> None:

@@ -1,0 +1,118 @@
+"""A tokenizer that does not lie with its model: finding it, telling whether it fits, and knowing it again."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from secondguess.errors import UserError
+from secondguess.model.hub import hub_config, is_hub_name, is_unanswered
+
+FILES = ("tokenizer*", "vocab*", "*.model", "*.spm", "*.tiktoken", "tekken.json")
+PROBE = ("Éa b. The Quick-witted fox wasn't  12,345 km away!", "C d")
+SPARE_SHARE = 0.025
+"""Of the rows of an embedding table that is padded to a round size."""
+
+
+class TokenizerPlace(NamedTuple):
+    """A folder, or a hub name with its commit if that is known."""
+
+    name: str
+    commit: str | None = None
+
+
+class FoundTokenizer(NamedTuple):
+    tokenizer: Any
+    place: TokenizerPlace | None
+    """None for one that was built in memory."""
+
+
+def find_tokenizer(given: Any) -> FoundTokenizer:
+    """From a folder, a hub name, a `TokenizerPlace` or a loaded tokenizer."""
+    from transformers import PreTrainedTokenizerBase
+
+    from secondguess.model.loading import load_tokenizer
+
+    if isinstance(given, PreTrainedTokenizerBase):
+        name = str(given.name_or_path)
+        place = TokenizerPlace(str(Path(name).resolve()) if Path(name).is_dir() else name)
+        return FoundTokenizer(given, place if name else None)
+    if not isinstance(given, str | Path | TokenizerPlace):
+        raise UserError(
+            f"The tokenizer must be a hub name, a folder or a transformers tokenizer, not {type(given).__name__}."
+        )
+    name, commit = given if isinstance(given, TokenizerPlace) else (given, None)
+    if commit is None and (folder := Path(name).expanduser()).is_dir():
+        if not has_tokenizer(folder):
+            raise UserError(f"The folder {folder} has no tokenizer. Give --tokenizer the one in which it was saved.")
+        place = TokenizerPlace(str(folder.resolve()))
+    elif is_hub_name(name):
+        place = TokenizerPlace(name, _commit_of(name, commit))
+    else:
+        raise UserError(f"There is no tokenizer folder at {name}. Give --tokenizer a folder or a Hugging Face name.")
+    options = {"revision": place.commit, "local_files_only": is_unanswered(place.name)}
+    return FoundTokenizer(load_tokenizer(place.name, is_separate=True, trust_remote_code=False, **options), place)
+
+
+def tokenizer_above(folder: Path, config: dict[str, Any]) -> FoundTokenizer | None:
+    """For a Trainer's checkpoint that has none: that of the Trainer's own folder, if it fits."""
+    is_checkpoint = folder.name.startswith("checkpoint") or (folder / "trainer_state.json").is_file()
+    if not (is_checkpoint and _vocabulary_size(config)) or has_tokenizer(folder) or not has_tokenizer(folder.parent):
+        return None
+    try:
+        found = find_tokenizer(folder.parent)
+        require_fit(found, config, str(folder))
+    except UserError:
+        return None
+    return found
+
+
+def has_tokenizer(folder: Path) -> bool:
+    return any(path.is_file() for pattern in FILES for path in folder.glob(pattern))
+
+
+def require_fit(found: FoundTokenizer, config: dict[str, Any], model: str, *, may_be_smaller: bool = False) -> None:
+    """A smaller vocabulary raises no error in the model, but its numbers stand for other words."""
+    if not (size := _vocabulary_size(config)):
+        return
+    tokenizer = found.tokenizer
+    ids, known = set(tokenizer.get_vocab().values()), len(tokenizer)
+    # A padding token is often added to the tokenizer alone, and never reaches the model.
+    highest = max(ids - set(tokenizer.all_special_ids) | set(tokenizer(*PROBE, verbose=False)["input_ids"]))
+    is_rounded_up = any(size == -(-known // step) * step for step in (8, 16, 32, 64, 128))
+    is_padded = is_rounded_up or ((size % 8 == 0 or size % 100 == 0) and size - known <= SPARE_SHARE * size)
+    if highest >= size or not (known >= size or is_padded or may_be_smaller):
+        which = f"The tokenizer of {found.place.name}" if found.place else "This tokenizer"
+        sure = "" if highest >= size else " If this is the one, save it in the model's folder with save_pretrained()."
+        raise UserError(
+            f"{which} does not fit {model}: it has {known:,} tokens, and the model {size:,}. "
+            f"{which_to_name(config)}{sure}"
+        )
+
+
+def which_to_name(config: dict[str, Any]) -> str:
+    if (base := config.get("_name_or_path")) and is_hub_name(str(base)):
+        return f"Its configuration says that it was made from {base}, so try --tokenizer {base}."
+    return "Give --tokenizer the one that it was trained with: a folder, or the Hugging Face name of its base model."
+
+
+def fingerprint(tokenizer: Any) -> str:
+    """By what it does, so that it is the same whether it comes from a folder, from the hub or from memory."""
+    limits = tokenizer.model_max_length, tokenizer.truncation_side
+    content = sorted(tokenizer.get_vocab().items()), limits, sorted(tokenizer(*PROBE, verbose=False).items())
+    return hashlib.sha256(ascii(content).encode()).hexdigest()[:16]
+
+
+def _vocabulary_size(config: dict[str, Any]) -> int | None:
+    size = config.get("vocab_size") or (config.get("text_config") or {}).get("vocab_size")
+    return size if isinstance(size, int) else None
+
+
+def _commit_of(name: str, commit: str | None) -> str:
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    try:
+        return hub_config(name, commit).parent.name
+    except UserError as error:
+        if not isinstance(error.__cause__, RemoteEntryNotFoundError):
+            raise UserError(f"Cannot load the tokenizer {name}. {error}") from error
+    return hub_config(name, commit, "tokenizer_config.json").parent.name  # A repository may hold a tokenizer alone.
