@@ -2,9 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +10,11 @@ import pandas as pd
 
 from secondguess import limits
 from secondguess.data.cells import Table, as_text, require_short
-from secondguess.data.columns import NO_LABEL, Columns, choose_columns
+from secondguess.data.columns import Columns
 from secondguess.data.labels import label_key
 from secondguess.data.options import ReadOptions, Source
-from secondguess.data.separators import SEPARATORS
+from secondguess.data.reading import read_with_columns
 from secondguess.data.splits import SPLIT_NAMES, draw_splits, link_groups, number_texts
-from secondguess.data.table import read_table
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
 
@@ -78,7 +75,7 @@ def read_dataset(
     name: str | None = None,
 ) -> Dataset:
     """Unless it `needs_labels`, the label column may be None, and then every `file_label` is empty."""
-    table, columns, guesses = _read_with_columns(source, options, needs_labels)
+    table, columns, guesses = read_with_columns(source, options, needs_labels)
     table = replace(table, name=name or table.name)
     require_short_texts(table, filter(None, columns[:2]))
 
@@ -116,58 +113,6 @@ def require_short_texts(table: Table, columns: Iterable[str]) -> None:
     for column in columns if len(table.cells) else ():
         lengths = table.cells[column].astype("str").str.len().fillna(0).to_numpy()
         require_short(int(lengths.max()), f"{table.unit.capitalize()} {table.lines[lengths.argmax()]} of {table.name}")
-
-
-def _read_with_columns(source: Source, options: ReadOptions, needs_labels: bool) -> tuple[Table, Columns, list[str]]:
-    """A file is first read as one with labels, whose separator and header are easier to tell."""
-    if needs_labels:
-        return _choose_in(read_table(source, options), options, needs_labels=True)
-    # A pipe cannot be read again.
-    is_repeatable = not isinstance(source, pd.DataFrame) and Path(source).expanduser().is_file()
-    if options.label == NO_LABEL:
-        return _choose_in(read_table(source, options, unlabelled=True), options, needs_labels=False)
-    try:
-        found = _choose_in(read_table(source, options), options, needs_labels=False)
-    except UserError as error:
-        may_be_texts = is_repeatable and options.label is None and not isinstance(error, limits.LimitError)
-        if not (may_be_texts and (table := _as_one_column(source, options))):
-            raise
-        return _choose_in(table, options, needs_labels=False)
-    first, label = found[0], found[1].label
-    if not is_repeatable or not (first.format in SEPARATORS.values() or first.format.startswith("Excel")):
-        return found
-    if label is None:
-        return _choose_in(read_table(source, options, unlabelled=True), options, needs_labels=False)
-    # The few texts that hold a separator must not make the ends of those texts into labels.
-    if options.label is None and (first.cells[label] == "").mean() > 0.5 and (table := _as_one_column(source, options)):
-        return _choose_in(table, options, needs_labels=False)
-    return found
-
-
-def _as_one_column(source: Source, options: ReadOptions) -> Table | None:
-    """Only with a sign that it is one, since a broken table must not pass for a list of texts."""
-    with suppress(UserError):
-        table = read_table(source, options, unlabelled=True)
-        if len(table.cells.columns) == 1 and (options.is_column_name(table.cells.columns[0]) or _is_lines(table)):
-            return table
-    return None
-
-
-def _is_lines(table: Table) -> bool:
-    return table.name.lower().endswith(".txt") and not table.cells.iloc[:, 0].head(100).str.contains("\t").any()
-
-
-def _choose_in(table: Table, options: ReadOptions, *, needs_labels: bool) -> tuple[Table, Columns, list[str]]:
-    if table.cells.empty:
-        raise UserError(f"There are no rows in {table.name}. It needs a text in each row.")
-    try:
-        chosen = choose_columns(
-            table, options.text, options.pair, options.label, options.group, needs_labels=needs_labels
-        )
-    except UserError as error:
-        # A guess about the header may be the real cause.
-        raise UserError(" ".join([str(error), *table.warnings])) from None
-    return table, *chosen
 
 
 def join_splits(test: Dataset, others: dict[str, Dataset]) -> Dataset:
