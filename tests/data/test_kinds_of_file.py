@@ -225,11 +225,11 @@ def test_any_json_is_read_or_refused(tmp_path_factory, document):
 
 
 @settings(max_examples=300)
-@given(st.text('ab ,;\t"\n\r', max_size=40), st.booleans())
-def test_no_letter_of_a_text_file_is_lost_in_silence(tmp_path_factory, content, unlabelled):
+@given(st.text('ab ,;\t"\n\r', max_size=40))
+def test_no_letter_of_a_text_file_is_lost_in_silence(tmp_path_factory, content):
     (path := tmp_path_factory.getbasetemp() / "letters.csv").write_bytes(content.encode())
     try:
-        table = read_table(path, ReadOptions(header=False), unlabelled=unlabelled)
+        table = read_table(path, ReadOptions(header=False))
     except UserError as error:
         assert "letters.csv" in str(error)
     else:

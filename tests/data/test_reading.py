@@ -66,7 +66,7 @@ def test_each_form_gives_the_same_rows_whatever_its_extension(tmp_path, form):
 
 
 @given(
-    st.lists(st.text('ab ,;\t|"\né', min_size=1).filter(str.strip), min_size=1, max_size=8),
+    st.lists(st.text("ab ,;\t|\"'\\\né", min_size=1).filter(str.strip), min_size=1, max_size=8),
     st.sampled_from(",;\t|"),
 )
 def test_a_written_file_is_read_back_or_refused(tmp_path_factory, texts, separator):
@@ -186,7 +186,8 @@ def test_unfamiliar_columns_are_guessed_aloud(tmp_path):
         ('text,label\na,x\n"open,y\nb,x\n', {}, "line 3.*quote"),
         ('{"text": "a", "label": 1}\n{"text": ', {}, "Line 2"),
         ('{"text": "\\ud83d", "label": 1}', {}, "half of a Unicode"),
-        ("text,label\n\u0434\u0430\u0434\u0430,x\n".encode("cp1251"), {}, "Line 2.*--encoding"),
+        (b"text,label\ncaf\xe9,x\n", {"encoding": "utf-8"}, "Line 2.*--encoding"),
+        ("a;b,c\nd;e,f\n", {}, 'more than one way. Pass --separator "," or --separator ";"'),
         ("text,label\na,x\n", {"encoding": "klingon"}, "no encoding"),
         ("text,label\na,x\nb\0,y\n", {}, "Line 3.*zero byte"),
         ('[\n{"text": "a"},\n]', {}, "Line [23].*not valid JSON"),

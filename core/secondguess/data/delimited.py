@@ -2,109 +2,119 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import islice, zip_longest
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from secondguess import limits
-from secondguess.data import separators
 from secondguess.data.cells import require_short
-from secondguess.data.grid import Lines, Record, is_filled
+from secondguess.data.columns import NO_LABEL
+from secondguess.data.dialect import detect_dialect
+from secondguess.data.grid import Lines, Record
 from secondguess.data.options import ReadOptions
-from secondguess.data.separators import NO_SEPARATOR, SEPARATORS, Quoting
+from secondguess.data.prose import IsName
+from secondguess.data.separators import NO_SEPARATOR, ONE_COLUMN, SEPARATORS, named_quote, named_separator
 from secondguess.data.text_file import TextFile
 from secondguess.errors import UserError
 
-ONE_COLUMN = "one column of texts"
+Shape = Counter[int]
+"""How many rows have each number of cells."""
 
 
 class Delimited:
-    """The separator and the quoting. A file that is `unlabelled` may have no separator."""
+    """The dialect comes from the file's start. Its quote is held against all of it, since the first may come late."""
 
-    def __init__(
-        self,
-        file: TextFile,
-        options: ReadOptions,
-        is_column_name: Callable[[str], bool],
-        *,
-        unlabelled: bool,
-        whole: bool,
-    ) -> None:
-        if options.quoting not in (None, "csv", "none"):
-            raise UserError(f"--quoting must be csv or none, not '{options.quoting}'.")
+    def __init__(self, file: TextFile, options: ReadOptions, is_name: IsName, *, whole: bool) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_TEXT_CHARACTERS))
-        self._file, self._is_table, shows_header = file, file.suffix != ".txt", not unlabelled
-        self.warnings: list[str] = []
-        self._hint = re.match(r"sep=([\t,;|])(?=[\r\n])", file.sample)  # Excel's own way to name the separator
+        self._file, self._is_table, self._whole = file, file.suffix != ".txt", whole
+        self._shapes: dict[str, Shape | None] = {}
+        hint = re.match(r"sep=([\t,;|])[\r\n]+", file.sample)  # Excel's own way to name the separator
+        self._skipped, start = (1, file.sample[hint.end() :]) if hint else (0, file.sample)
+        given = hint[1] if hint else None
         if options.separator is not None:
-            self._separator = separators.named_separator(options.separator)
-        elif self._hint:
-            self._separator = self._hint[1]
-        elif not unlabelled:
-            self._separator = separators.likeliest_separator(file)
-        else:
-            self._separator, shows_header = separators.separator_if_any(file, is_column_name)
-            if not shows_header and any(candidate in file.sample for candidate in SEPARATORS):
-                reading = SEPARATORS.get(self._separator, ONE_COLUMN)
-                self.warnings.append(f"{file.name} is read as {reading}. If it is not, pass --separator.")
+            given = named_separator(options.separator)
+        has_columns = any(column not in (None, NO_LABEL) for column in (options.label, options.pair, options.group))
+        dialect = detect_dialect(file.name, start, given, is_name, has_columns=has_columns)
+        self._separator, self.warnings = dialect.separator, dialect.warnings
         self.format = SEPARATORS.get(self._separator, ONE_COLUMN)
-        if whole and file.line_count > limits.MAX_ROWS:
-            self._require_few_rows(options.quoting or "csv")
-        fix = f"Put a text that holds {self._separator!r} in double quotes, or pass --separator."
-        records = partial(self._records, options.quoting or self._guess_quoting())
-        self.lines = Lines(file.name, records, "line", fix, shows_header, self._is_table)
+        # With "a, b" spacing, a quoted cell starts after the space.
+        spaced = rf"[^\r\n{self._separator}]*([{self._separator}] +[^\r\n{self._separator}]+)+[\r\n]"
+        self._is_spaced = self._separator in ",;|" and bool(re.match(spaced, start))
+        if options.quoting is None:
+            self._quote = self._fitting_quote(dialect.has_single_quotes)
+        else:
+            self._quote = named_quote(options.quoting)
+        self._require_few_rows(self._quote)
+        fix = f"Put a text that holds {self._separator!r} in double quotes, or pass --separator none for one column."
+        self.lines = Lines(file.name, self._records, "line", fix, self._is_table)
 
-    def _require_few_rows(self, quoting: Quoting) -> None:
-        """With no work on the cells, so that a refusal is quick."""
-        try:
-            rows = filter(None, self._reader(quoting, strict=False))
-            found = sum(1 for _ in islice(rows, limits.MAX_ROWS + 2)) - 1
-        except csv.Error:
-            return  # The careful reading names the line.
-        limits.require_at_most(found, limits.MAX_ROWS, self._file.name, "rows")
+    def _fitting_quote(self, has_single_quotes: bool) -> str:
+        if has_single_quotes and self._shape("'"):
+            return "'"
+        self._require_few_rows('"')
+        if self._separator in ("\t", NO_SEPARATOR):
+            return '"' if self._file.has_quotes and self._has_quoted_cells() else ""
+        double = self._shape('"')
+        if double and not _misfits(double):
+            return '"'
+        single, plain = self._shape("'"), self._shape("")
+        # Apostrophes that only happen to pair up would join lines, or mend no row.
+        if single and plain and single.total() == plain.total():
+            return "'" if _misfits(single) < min(_misfits(plain), _misfits(double or plain)) else '"'
+        return '"'
 
-    def _guess_quoting(self) -> Quoting:
-        """Spreadsheets quote TSV as they do CSV, but in GLUE's TSV a quote is a plain character."""
-        if self._separator not in ("\t", NO_SEPARATOR):
-            return "csv"
-        if not self._file.has_quotes:
-            return "none"
-        lines = rows = differs_from = 0
-        widths, same_shape, bare = set(), True, False
-        try:
-            for plain, quoted in zip_longest(self._filled("none"), self._filled("csv")):
-                lines, rows = lines + bool(plain), rows + bool(quoted)
-                widths |= {len(plain[1])} if plain else set()
-                same_shape = same_shape and bool(plain and quoted) and len(plain[1]) == len(quoted[1])
-                if plain and quoted:
-                    differs_from = differs_from or plain[0] * (plain[1] != quoted[1])
-                    # A program that quotes would never have left a bare quote inside a cell.
-                    bare = bare or any(a == b and '"' in a for a, b in zip(plain[1], quoted[1], strict=False))
-        except UserError:
-            return self._plain_quotes()
-        if lines != rows and len(widths) == 1 and (self._separator == "\t" or not self._is_table):
-            raise UserError(
-                f"{self._file.name} has {lines:,} lines, or {rows:,} if the quotes from line {differs_from} on join "
-                "some of them. Pass --quoting none if quotes are plain characters, or --quoting csv if they enclose "
-                "texts."
-            )
-        is_prose = self._separator == NO_SEPARATOR and not self._is_table
-        return self._plain_quotes() if (bare or is_prose) and same_shape else "csv"
-
-    def _plain_quotes(self) -> Quoting:
+    def _has_quoted_cells(self) -> bool:
+        """Spreadsheets quote TSV as they do CSV, but in GLUE's TSV or a list of texts a quote is a plain character."""
+        name, quoted, plain = self._file.name, self._shape('"'), self._shape("")
+        is_list = self._separator == NO_SEPARATOR and not self._is_table
+        if quoted and plain and quoted != plain:
+            if _misfits(plain) or _misfits(quoted):
+                return _misfits(quoted) <= _misfits(plain)
+            if quoted.total() != plain.total() and (self._separator == "\t" or is_list):
+                reader = self._reader('"')
+                first = next((row for row, _ in enumerate(reader, start=1) if reader.line_num != row), 1)
+                raise UserError(
+                    f"{name} has {plain.total():,} lines, or {quoted.total():,} if the quotes from line "
+                    f"{first + self._skipped} on join some of them. Pass --quoting none if quotes are plain "
+                    "characters, or --quoting csv if they enclose texts."
+                )
+            return True
+        # A program that quotes would never have left a bare quote inside a cell.
+        if quoted and plain and not is_list and not any(c.find('"') > 0 for row in self._reader("") for c in row):
+            return True
         if self._separator == NO_SEPARATOR and self._is_table:
-            self.warnings.append(
-                f"The double quotes in {self._file.name} do not pair up as CSV's do, so they stay in the texts."
-            )
-        return "none"
+            self.warnings.append(f"The double quotes in {name} do not pair up as CSV's do, so they stay in the texts.")
+        return False
 
-    def _reader(self, quoting: Quoting, *, strict: bool) -> Any:
-        lines = islice(self._file.lines(), bool(self._hint), None)
-        return separators.reader(self._file, lines, self._separator, quoting, strict=strict)
+    def _require_few_rows(self, quote: str) -> None:
+        if self._whole and self._file.line_count > limits.MAX_ROWS and (shape := self._shape(quote)):
+            limits.require_at_most(shape.total() - 1, limits.MAX_ROWS, self._file.name, "rows")
 
-    def _records(self, quoting: Quoting) -> Iterator[Record]:
-        reader, first = self._reader(quoting, strict=True), 1 + bool(self._hint)
+    def _shape(self, quote: str) -> Shape | None:
+        """None if the quotes do not pair up. It does no work on the cells, so that a refusal is quick."""
+        if quote == '"' and not self._file.has_quotes:
+            quote = ""
+        if quote not in self._shapes:
+            rows = islice(filter(None, self._reader(quote)), limits.MAX_ROWS + 2 if self._whole else None)
+            try:
+                self._shapes[quote] = Counter(map(len, rows))
+            except csv.Error:
+                self._shapes[quote] = None
+        return self._shapes[quote]
+
+    def _reader(self, quote: str) -> Any:
+        return csv.reader(
+            islice(self._file.lines(), self._skipped, None),
+            delimiter=self._separator,
+            quotechar=quote or None,
+            quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+            skipinitialspace=self._is_spaced,
+            strict=True,
+        )
+
+    def _records(self) -> Iterator[Record]:
+        reader, first = self._reader(self._quote), 1 + self._skipped
         line, name = first, self._file.name
         try:
             for cells in reader:
@@ -113,11 +123,13 @@ class Delimited:
         except csv.Error as error:
             if "field limit" in str(error) and first + reader.line_num == line + 1:
                 require_short(limits.MAX_TEXT_CHARACTERS + 1, f"Line {line} of {name}")
+            kind = "single" if self._quote == "'" else "double"
             raise UserError(
-                f"The row at line {line} of {name} opens a double quote that does not close at the end of its cell, "
-                f"or within {limits.MAX_TEXT_CHARACTERS:,} characters. "
-                'Write a quote inside a text as "", or pass --quoting none if quotes are plain characters.'
+                f"The row at line {line} of {name} opens a {kind} quote that does not close at the end of its cell, "
+                f"or within {limits.MAX_TEXT_CHARACTERS:,} characters. Write a quote inside a text as "
+                f"{self._quote * 2}, or pass --quoting none if quotes are plain characters."
             ) from None
 
-    def _filled(self, quoting: Quoting) -> Iterator[Record]:
-        return (record for record in self._records(quoting) if is_filled(record[1]))
+
+def _misfits(shape: Shape) -> int:
+    return shape.total() - max(shape.values())

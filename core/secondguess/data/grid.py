@@ -5,12 +5,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from secondguess.data.cells import require_few_columns
-from secondguess.data.separators import MAX_TITLE_LINES, is_lone_name
+from secondguess.data.prose import MAX_TITLE_LINES, IsName, are_labels, has_text, is_lone_name, is_number
 from secondguess.errors import UserError
 from secondguess.phrasing import count
 
 Record = tuple[int, list[str]]
 """A row's first line in the file, and its cells."""
+SAMPLE_ROWS = 200
 
 
 class Lines(NamedTuple):
@@ -19,62 +20,65 @@ class Lines(NamedTuple):
     unit: str = "line"
     too_many_cells: str | None = None
     """The fix for a row that is wider than the first, where that is a fault."""
-    shows_header: bool = True
     is_table: bool = True
     """A .txt file is not, so its first line is seldom a name."""
 
 
 class Grid:
-    """Where `header` is None, a cell that `is_column_name` knows makes the first row one, unless it recurs below.
+    """Where `header` is None, a cell that `is_name` knows makes the first row one, unless it recurs below.
 
-    A file that is `unlabelled` may have a single column, and its rows with nothing in them still count.
+    With `keeps_empty_rows`, a row of empty cells is a row. In a single column, it always is.
     """
 
-    def __init__(
-        self, lines: Lines, *, header: bool | None, is_column_name: Callable[[str], bool], unlabelled: bool
-    ) -> None:
-        self._lines, self._unlabelled, self.unit = lines, unlabelled, lines.unit
+    def __init__(self, lines: Lines, *, header: bool | None, is_name: IsName, keeps_empty_rows: bool) -> None:
+        self._lines, self._is_name, self._keeps_empty_rows, self.unit = lines, is_name, keeps_empty_rows, lines.unit
         self.warnings: list[str] = []
-        opening = list(islice(self._filled(), MAX_TITLE_LINES + 1))
+        opening = list(islice(self._filled(), SAMPLE_ROWS))
         if not opening:
             raise UserError(f"{lines.name} has no rows. It needs a text in each.")
-        # Rows of a single cell above a wider one are a title. With no labels and no header, they may be texts.
-        titles = next((place for place, (_, cells) in enumerate(opening) if len(_trimmed(cells)) > 1), 0)
-        if unlabelled and (header is False or not (lines.shows_header or any(map(is_column_name, opening[titles][1])))):
-            titles = 0
-        # A title may have a separator in it, or a date beside it. Then only a familiar header shows it to be one.
-        filled = [[cell for cell in cells if cell.strip()] for _, cells in opening]
-        headers = [place for place, cells in enumerate(filled) if sum(map(is_column_name, cells)) > (not unlabelled)]
-        if header is not False and headers and len(filled[headers[0]]) > 1 and not _has_text(filled[headers[0]]):
-            titles = (
-                headers[0] if all(len(cells) < len(filled[headers[0]]) for cells in filled[: headers[0]]) else titles
-            )
-        if titles:
-            self.warnings.append(f"{count(titles, lines.unit)} above the header of {lines.name} left out as a title.")
+        rows = [cells for _, cells in opening]
+        titles = 0 if header is False else self._titles(rows)
         self._first_line, first = opening[titles]
-        recurring = self._measure(first)
+        # With no header, the first rows may only be short of their last cells.
+        wide = next((record for record in opening[titles : MAX_TITLE_LINES + 1] if len(record[1]) > 1), opening[titles])
+        is_lone = len(first) == 1 and header is not False and is_lone_name(first[0], is_name)
+        recurring = self._measure(first, opening[titles] if is_lone or header else wide)
         first = self._padded(first)
-        named = any(is_column_name(cell) and i not in recurring for i, cell in enumerate(first))
-        if unlabelled and self._width == 1:
-            named = is_lone_name(first[0], is_column_name)
-        elif unlabelled:
-            named = named and not _has_text([cell for cell in first if not is_column_name(cell)])
-        if header is None and not named:
-            header = self._guess_header(first, bool(recurring))
-        self._has_header = header is not False
-        self.header = first if self._has_header else [""] * self._width
-        if unlabelled and not self._has_header and not titles:
+        if header is None:
+            header = self._is_header(first, rows[titles + 1 :], recurring)
+        self._has_header = header
+        self.header = first if header else [""] * self._width
+        if titles:
+            self.warnings.insert(
+                0, f"{count(titles, lines.unit)} above the header of {lines.name} left out as a title."
+            )
+        elif not header:
             self._first_line = next(lines.records())[0]
 
     def rows(self) -> Iterator[Record]:
         """All of one width."""
         for line, cells in self._lines.records():
-            # An empty line is a row only where it can be an empty text, and not at the end of the file.
-            is_empty_row = len(cells) > 1 or (self._width == 1 and (bool(cells) or line < self._last_line))
-            if line >= self._first_line + self._has_header and (
-                is_filled(cells) or (self._unlabelled and is_empty_row)
-            ):
+            if self._width == 1:  # An empty line is an empty text, but not at the end of the file.
+                is_row = bool(cells) or line < self._last_line
+            else:
+                is_row = is_filled(cells) or (self._keeps_empty_rows and len(cells) > 1)
+            if is_row and line >= self._first_line + self._has_header:
                 yield line, self._padded(cells)
+
+    def _titles(self, rows: list[list[str]]) -> int:
+        """How many rows stand above the header."""
+        filled = [[cell for cell in cells if cell.strip()] for cells in rows[: MAX_TITLE_LINES + 1]]
+        # A title may have a separator in it, or a date beside it. Then only a familiar header shows it to be one.
+        for place, cells in enumerate(filled):
+            is_familiar = len(cells) > 1 and any(map(self._is_name, cells)) and not has_text(cells)
+            if is_familiar and all(len(above) < len(cells) for above in filled[:place]):
+                return place
+        # Rows of a single cell above a row of names are a title. Above any other row, they may be texts.
+        place = next((place for place in range(len(filled)) if len(_trimmed(rows[place])) > 1), 0)
+        is_table = 2 * sum(len(_trimmed(cells)) > 1 for cells in rows[place:]) > len(rows[place:])
+        first, below = rows[place], rows[place + 1 :]
+        recurs = any(cell.strip() and cell in _column(below, position) for position, cell in enumerate(first))
+        return place if is_table and not _is_like_its_rows(first, below, recurs) else 0
 
     def _filled(self) -> Iterator[Record]:
         return (record for record in self._lines.records() if is_filled(record[1]))
@@ -82,30 +86,39 @@ class Grid:
     def _padded(self, cells: list[str]) -> list[str]:
         return (cells + [""] * self._width)[: self._width]
 
-    def _measure(self, first: list[str]) -> set[int]:
+    def _measure(self, first: list[str], model: Record) -> set[int]:
         """Find the width, and the first row's cells that come up again in their column, as a label does."""
         # A column that has values but no name is kept, provided that the header leaves a cell for it.
         self._width, self._last_line = len(_trimmed(first)), self._first_line
         require_few_columns(self._width, self._lines.name)
+        model_line, model_cells = model
+        most, most_filled = len(model_cells), len(_trimmed(model_cells))
         unseen = {position: cell.strip() for position, cell in enumerate(first) if cell.strip()}
         recurring: set[int] = set()
         for line, cells in self._filled():
             if line <= self._first_line:
                 continue
-            if self._lines.too_many_cells and len(cells) > len(first) and len(_trimmed(cells)) > len(_trimmed(first)):
+            if self._lines.too_many_cells and len(cells) > most and len(_trimmed(cells)) > most_filled:
                 raise UserError(
-                    f"Line {line} of {self._lines.name} has {len(cells)} cells, but line {self._first_line} has "
-                    f"{len(first)}. {self._lines.too_many_cells}"
+                    f"Line {line} of {self._lines.name} has {len(cells)} cells, but line {model_line} has "
+                    f"{most}. {self._lines.too_many_cells}"
                 )
             self._width, self._last_line = max(self._width, len(_trimmed(cells))), line
             recurring.update(i for i, cell in unseen.items() if i < len(cells) and cells[i].strip() == cell)
         require_few_columns(self._width, self._lines.name)
         return recurring
 
-    def _guess_header(self, first: list[str], has_label: bool) -> bool:
-        is_row = _has_text(first) and (has_label or self._unlabelled)
-        # Losing a text is worse than scoring a name.
-        is_row |= self._unlabelled and self._width == 1 and not (first[0].isidentifier() and self._lines.is_table)
+    def _is_header(self, first: list[str], below: list[list[str]], recurring: set[int]) -> bool:
+        if self._width == 1:
+            if is_lone_name(first[0], self._is_name):
+                return True
+            # Losing a text is worse than scoring a name.
+            is_row = has_text(first) or not (first[0].isidentifier() and self._lines.is_table)
+        else:
+            is_named = any(self._is_name(cell) and i not in recurring for i, cell in enumerate(first))
+            if is_named and not has_text([cell for cell in first if not self._is_name(cell)]):
+                return True
+            is_row = _is_like_its_rows(first, below, bool(recurring), is_named=is_named)
         reading, fix = ("a row", "the header, pass --header") if is_row else ("the header", "a row, pass --no-header")
         place = f"{self.unit.capitalize()} {self._first_line} of {self._lines.name}"
         self.warnings.append(f"{place} is read as {reading}. If it is {fix}.")
@@ -116,8 +129,22 @@ def is_filled(cells: list[str]) -> bool:
     return any(cell.strip() for cell in cells)
 
 
-def _has_text(cells: list[str]) -> bool:
-    return any(len(cell.split()) > 2 or len(cell.strip()) > 40 for cell in cells)
+def _is_like_its_rows(first: list[str], below: list[list[str]], recurs: bool, *, is_named: bool = False) -> bool:
+    """Whether the first row is one of them. It `recurs` if one of its cells does, as a label would."""
+    columns = [(cell.strip(), _column(below, position)) for position, cell in enumerate(first) if cell.strip()]
+    if all(cell.strip() in ("", str(position), str(position - 1)) for position, cell in enumerate(first)):
+        return False  # pandas numbers the columns that have no names.
+    over_numbers = [is_number(cell) for cell, column in columns if column and all(map(is_number, column))]
+    if over_numbers:
+        return all(over_numbers)
+    if recurs:
+        return has_text(first) or not all(cell.isidentifier() for cell, _ in columns)
+    # A survey's header is made of questions, but none of its cells is among the labels below.
+    return has_text(first) and not is_named and not any(are_labels(column) for _, column in columns)
+
+
+def _column(rows: list[list[str]], position: int) -> list[str]:
+    return [cells[position] for cells in rows if position < len(cells) and cells[position].strip()]
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -8,11 +8,19 @@ from typing import Any
 from secondguess import limits
 from secondguess.data.cells import distinct_names, kind_of, require_few_columns
 from secondguess.data.columns import is_familiar_name
-from secondguess.data.text_file import TextFile
+from secondguess.data.text_file import SAMPLE_CHARACTERS, TextFile
 from secondguess.errors import UserError
-from secondguess.phrasing import listing
+from secondguess.phrasing import count, listing
 
 SHAPES = 'Write a list of objects, as in [{"text": "...", "label": "..."}], or one object on each line.'
+START = re.compile(r'\s*(\[\s*(\{\s*["}]|\]\s*$)|\{\s*")')
+ASIDE = re.compile(r"(?<![^\r\n])[ \t]*(```|#|//)[^\r\n]*")
+"""A Markdown fence or a comment. No line of JSON starts so."""
+
+
+def is_json(file: TextFile) -> bool:
+    start = ASIDE.sub("", file.sample).lstrip()
+    return bool(START.match(start)) or (file.suffix.startswith((".json", ".ndjson")) and start.startswith(("[", "{")))
 
 
 class JsonRows:
@@ -21,10 +29,11 @@ class JsonRows:
     def __init__(self, file: TextFile, *, whole: bool) -> None:
         self._file = file
         self.warnings: list[str] = []
+        self._comments = 0
         self._held = self._document()
         self.format, self.unit = ("JSON Lines", "line") if self._held is None else ("JSON", "record")
-        if whole and self._held is None and file.line_count > limits.MAX_ROWS:
-            limits.require_at_most(sum(map(bool, map(str.strip, file.lines()))), limits.MAX_ROWS, file.name, "rows")
+        if whole and self._held is None:
+            file.require_few_filled_lines()
         self.kinds: dict[str, set[type]] = {}
         for _, record in self._records():
             for name, value in record.items():
@@ -32,6 +41,8 @@ class JsonRows:
                 self.kinds.setdefault(name, set()).update([] if is_gap else [kind_of(value)])
             require_few_columns(len(self.kinds), file.name)
         self.header = list(self.kinds)
+        if self._comments:
+            self.warnings.append(f"{count(self._comments, 'line')} of {file.name} left out as a comment.")
 
     def rows(self) -> Iterator[tuple[int, list[Any]]]:
         """Each with its line, or its number from 1."""
@@ -42,6 +53,8 @@ class JsonRows:
             yield from enumerate(self._held, start=1)
             return
         for number, line in enumerate(self._file.lines(), start=1):
+            if ASIDE.match(line):
+                line = ASIDE.sub(self._blank, line)
             if line.strip():
                 if not isinstance(record := _parse(line, self._file.name, number), dict):
                     raise UserError(f"Line {number} of {self._file.name} is not a JSON object. {SHAPES}")
@@ -50,14 +63,21 @@ class JsonRows:
     def _document(self) -> list[dict[str, Any]] | None:
         """The records, unless there is one on each line."""
         file = self._file
-        first, *rest = re.split(r"[\r\n]+", file.sample.strip(), maxsplit=1)
+        first, *rest = re.split(r"[\r\n]+", ASIDE.sub("", file.sample).strip(), maxsplit=1)
         # A first record may be longer than the sample.
-        if first[0] == "{" and (_is_a_line(first, rest[0]) if rest else file.line_count > 1):
+        is_long_line = file.line_count > 1 and file.size > SAMPLE_CHARACTERS
+        if first[0] == "{" and (_is_a_line(first, rest[0]) if rest else is_long_line):
             return None
         fix = "Write one object on each line instead."
         limits.require_at_most(file.size, limits.MAX_JSON_BYTES, file.name, "bytes of JSON", fix)
         limits.require_at_most(file.brackets, limits.MAX_ROWS, file.name, "objects and lists", fix)
-        return _unwrapped(self._table_in(_parse(file.read(), file.name, None)))
+        text = ASIDE.sub(self._blank, file.read()) if ASIDE.search(file.sample) else file.read()
+        return _unwrapped(self._table_in(_parse(text, file.name, None)))
+
+    def _blank(self, aside: re.Match[str]) -> str:
+        if aside[1] != "```":
+            self._comments += 1
+        return ""
 
     def _table_in(self, document: Any) -> list[dict[str, Any]]:
         name = self._file.name

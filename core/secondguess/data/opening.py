@@ -83,7 +83,8 @@ def _plain(path: Path, whole: bool) -> Content:
                 held.write(block)
             return held_content(path.name, held.getvalue())
     except FileNotFoundError:
-        hub = f" For a data set on Hugging Face, write hf:{path}." * (len(path.parts) == 2 and not path.suffix)
+        may_be_on_hub = len(path.parts) == 2 and not path.suffix
+        hub = f" For a data set on Hugging Face, write hf:{path}." if may_be_on_hub else ""
         raise UserError(f"There is no file at {path}. Check the path; it should be {FORMATS}.{hub}") from None
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Give the path of a {FORMATS} file.") from error

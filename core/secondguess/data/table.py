@@ -1,7 +1,7 @@
 """The one reader behind every command. It goes by a file's content, whatever its extension says."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,9 +13,11 @@ from secondguess.data import arrow_rows
 from secondguess.data.cells import PIECE_CHARACTERS, Table, distinct_names, from_frame, typed
 from secondguess.data.delimited import Delimited
 from secondguess.data.grid import Grid
-from secondguess.data.json_rows import JsonRows
+from secondguess.data.json_rows import JsonRows, is_json
+from secondguess.data.labelled_lines import LabelledLines, labelled_lines
 from secondguess.data.opening import FORMATS, ZIP, Content, open_content
 from secondguess.data.options import ReadOptions, Source, is_on_hub
+from secondguess.data.prose import IsName
 from secondguess.data.text_file import TextFile
 from secondguess.data.workbook import OLD_EXCEL, Sheet
 from secondguess.errors import UserError
@@ -30,7 +32,6 @@ OTHER_FORMATS = {
     rb"\x28\xb5\x2f\xfd": "compressed with zstd",
     rb"\x1f\x8b": "compressed twice",
 }
-JSON_START = re.compile(r'\s*(\[\s*(\{\s*["}]|\]\s*$)|\{\s*")')
 
 
 class Rows(Protocol):
@@ -42,17 +43,15 @@ class Rows(Protocol):
     def digest(self) -> str: ...
 
 
-def read_table(source: Source, options: ReadOptions, *, unlabelled: bool = False) -> Table:
+def read_table(source: Source, options: ReadOptions) -> Table:
     if isinstance(source, pd.DataFrame):
         limits.require_at_most(len(source), limits.MAX_ROWS, "The DataFrame", "rows")
         return from_frame("the DataFrame", source, "DataFrame")
-    return open_rows(source, options, options.is_column_name, unlabelled=unlabelled, whole=True).whole()
+    return open_rows(source, options, options.is_column_name, whole=True).whole()
 
 
-def open_rows(
-    source: str | Path, options: ReadOptions, is_column_name: Callable[[str], bool], *, unlabelled: bool, whole: bool
-) -> Rows:
-    """Rows that are not to be held `whole` may be any number."""
+def open_rows(source: str | Path, options: ReadOptions, is_name: IsName, *, whole: bool) -> Rows:
+    """Rows that are not to be held `whole` may be any number, and the empty ones count, since each gets an answer."""
     if not isinstance(source, str | Path):
         raise UserError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
     if is_on_hub(source):
@@ -68,25 +67,29 @@ def open_rows(
         return arrow_rows.ParquetRows(content)
     form: Sheet | Delimited
     if start.startswith((ZIP, OLD_EXCEL)):
-        form, warnings = Sheet(content, options.sheet), []
+        form, warnings = Sheet(content, options.sheet, is_name), []
     else:
         text = TextFile(content, options.encoding, whole=whole)
         if text.is_blank:
             raise UserError(f"{content.name} is empty. It needs a text in each row.")
-        if JSON_START.match(text.sample) or (
-            content.suffix.startswith((".json", ".ndjson")) and text.sample.lstrip()[:1] in "[{"
-        ):
+        if is_json(text):
             found = JsonRows(text, whole=whole)
             return _Records(content, found, found.format, text.warnings + found.warnings)
-        form, warnings = Delimited(text, options, is_column_name, unlabelled=unlabelled, whole=whole), text.warnings
-    grid = Grid(form.lines, header=options.header, is_column_name=is_column_name, unlabelled=unlabelled)
+        if options.separator is None and not options.header and (lines := labelled_lines(text, is_name)):
+            if whole:
+                text.require_few_filled_lines()
+            return _Records(content, lines, lines.format, text.warnings)
+        form, warnings = Delimited(text, options, is_name, whole=whole), text.warnings
+    grid = Grid(form.lines, header=options.header, is_name=is_name, keeps_empty_rows=not whole)
     return _Records(content, grid, form.format, warnings + form.warnings + grid.warnings)
 
 
 class _Records:
     """A file that has been checked from end to end. Its cells stay exactly as typed, unless it is JSON."""
 
-    def __init__(self, content: Content, reader: Grid | JsonRows, format: str, warnings: list[str]) -> None:
+    def __init__(
+        self, content: Content, reader: Grid | JsonRows | LabelledLines, format: str, warnings: list[str]
+    ) -> None:
         self._content, self._reader, self._format, self._warnings = content, reader, format, warnings
 
     def digest(self) -> str:

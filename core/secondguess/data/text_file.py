@@ -2,22 +2,16 @@
 
 import codecs
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 
 from secondguess import limits
+from secondguess.data.encoding import STRAY_BYTES, guess_encoding
 from secondguess.data.opening import Content
 from secondguess.errors import UserError
 
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 SAMPLE_CHARACTERS = 500_000
 MOST_BYTES_A_CHARACTER = 4
 
@@ -28,22 +22,25 @@ class TextFile:
     def __init__(self, content: Content, encoding: str | None, *, whole: bool = True) -> None:
         self._content, self.name, self.suffix, self.size = content, content.name, content.suffix, content.size
         self.warnings: list[str] = []
-        start = content.start()[:16]
-        stated = encoding or next((codec for mark, codec in BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
-        # With no mark, UTF-16 shows itself by a zero beside each letter of a header.
-        for codec, zeros, letters in (("utf-16-le", start[1::2], start[::2]), ("utf-16-be", start[::2], start[1::2])):
-            if stated is None and len(start) == 16 and not any(zeros) and all(letters):
-                stated = codec
-        self._encoding = stated or "utf-8"
+        self._encoding, self._errors = encoding or "utf-8", "strict"
         try:
             b"a".decode(self._encoding, errors="ignore")
         except (LookupError, ValueError):
             raise UserError(f"There is no encoding called '{encoding}'. Try utf-8, utf-16 or cp1252.") from None
-        if problem := self._first_invalid():
-            if stated or not self._looks_western():
-                raise UserError(f"{problem}. Save it as UTF-8, or name its encoding with --encoding.")
-            self._encoding = "cp1252"
-            self.warnings.append(f"{problem}, so it was read as Windows-1252. If accents look wrong, pass --encoding.")
+        problem = self._first_invalid()
+        if encoding is None and (problem or b"\0" in content.start()) and (guess := guess_encoding(content)):
+            self._encoding = guess
+            if guess.startswith(("utf-16", "utf-32")):
+                problem = self._first_invalid()
+            elif problem:
+                reading = "its stray bytes are" if guess == "utf-8" else "it is"
+                name = "Windows-1252" if guess == "utf-8" else guess.replace("cp125", "Windows-125")
+                self.warnings.append(
+                    f"{problem}, so {reading} read as {name}. If letters look wrong, name its encoding with --encoding."
+                )
+                self._errors, problem = STRAY_BYTES, None
+        if problem:
+            raise UserError(f"{problem}. Save it as UTF-8, or name its encoding with --encoding.")
         self._survey(whole)
 
     def lines(self) -> Iterator[str]:
@@ -58,9 +55,14 @@ class TextFile:
         with self._opened() as file:
             return file.read().lstrip("\ufeff").removesuffix("\x1a")
 
+    def require_few_filled_lines(self) -> None:
+        """For a format with a row on each line."""
+        if self.line_count > limits.MAX_ROWS:
+            limits.require_at_most(sum(map(bool, map(str.strip, self.lines()))), limits.MAX_ROWS, self.name, "rows")
+
     @contextmanager
     def _opened(self) -> Iterator[io.TextIOWrapper]:
-        with self._content.open() as file, io.TextIOWrapper(file, self._encoding, newline="") as text:
+        with self._content.open() as file, io.TextIOWrapper(file, self._encoding, self._errors, newline="") as text:
             yield text
 
     def _survey(self, whole: bool) -> None:
@@ -103,14 +105,3 @@ class TextFile:
                 return f"Line {line} of {self.name} is not valid {getattr(error, 'encoding', self._encoding).upper()}"
             line += block.count(b"\n")
         return None
-
-    def _looks_western(self) -> bool:
-        """Western text has lone accents. Other scripts come in runs, and a mixed file has valid UTF-8 too."""
-        overlap = b""
-        for block in self._content.blocks():
-            block = overlap + block
-            text, partly_utf8 = block.decode("cp1252", "replace"), not block.decode("utf-8", "ignore").isascii()
-            if partly_utf8 or "\ufffd" in text or re.search(r"[\xc0-\xff]{4}", text):
-                return False
-            overlap = block[-3:]
-        return True

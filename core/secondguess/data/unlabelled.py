@@ -30,11 +30,7 @@ class NewTexts:
         else:
             familiar = ReadOptions(known["text"], known["pair"]).is_column_name
             self._source = open_rows(
-                source,
-                options,
-                lambda cell: options.is_column_name(cell) or familiar(cell),
-                unlabelled=True,
-                whole=False,
+                source, options, lambda cell: options.is_column_name(cell) or familiar(cell), whole=False
             )
             self.digest = self._source.digest()
         first = next(self.pieces())

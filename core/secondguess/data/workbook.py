@@ -7,12 +7,13 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 from secondguess.data.cells import require_few_columns
 from secondguess.data.grid import Lines, Record, is_filled
 from secondguess.data.opening import ZIP, Content
+from secondguess.data.prose import MAX_TITLE_LINES, IsName, has_text
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
 
@@ -21,11 +22,13 @@ ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#N/A"}
 MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 MAX_SHEET_ROWS = 1_048_576
 """Excel's own limit."""
+MOST_NOTE_ROWS = 30
 
 
 class Sheet:
-    def __init__(self, content: Content, sheet: str | None) -> None:
-        self._name, self._wanted = content.name, sheet
+    def __init__(self, content: Content, sheet: str | None, is_name: IsName) -> None:
+        self._name, self._wanted, self._is_name = content.name, sheet, is_name
+        self.warnings: list[str] = []
         try:
             with content.open() as file, warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # They are about styles and extensions, which we do not read.
@@ -39,12 +42,12 @@ class Sheet:
                 "that; otherwise save it again as .xlsx or CSV."
             ) from error
         self.format = f"Excel, sheet '{title}'"
-        self.lines = Lines(content.name, lambda: iter(rows), "row", shows_header=False)
-        faulty = [number for number, cells in rows if ERRORS.intersection(cells)]
-        self.warnings = [
-            f"{count(len(faulty), 'row')} of {content.name} hold an Excel error such as #NAME? in place of a value: "
-            f"row {listing(faulty, 8)}. Excel takes a text that starts with = or - for a formula."
-        ] * bool(faulty)
+        self.lines = Lines(content.name, lambda: iter(rows), "row")
+        if faulty := [number for number, cells in rows if ERRORS.intersection(cells)]:
+            self.warnings.append(
+                f"{count(len(faulty), 'row')} of {content.name} hold an Excel error such as #NAME? in place of a "
+                f"value: row {listing(faulty, 8)}. Excel takes a text that starts with = or - for a formula."
+            )
 
     def _from_xlsx(self, held: bytes) -> tuple[str, list[Record]]:
         import openpyxl
@@ -55,8 +58,8 @@ class Sheet:
 
         with closing(openpyxl.load_workbook(io.BytesIO(held), read_only=True)) as book:
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            filled = [one.title for one in visible if any(cell is not None for row in rows_of(one) for cell in row)]
-            title = self._choose([sheet.title for sheet in book.worksheets], filled)
+            openings = {sheet.title: _opening(rows_of(sheet)) for sheet in visible}
+            title = self._choose([sheet.title for sheet in book.worksheets], openings)
             written = self._records(rows_of(book[title]))
             merged = list(_merged_ranges(held, book[title]._worksheet_path))
         if not any(cell.startswith("=") for _, cells in written for cell in cells):
@@ -75,9 +78,9 @@ class Sheet:
         import xlrd
 
         book = xlrd.open_workbook(file_contents=held, logfile=io.StringIO(), ragged_rows=True, formatting_info=True)
-        title = self._choose(
-            book.sheet_names(), [one.name for one in book.sheets() if one.nrows and not one.visibility]
-        )
+        visible = [sheet for sheet in book.sheets() if not sheet.visibility]
+        openings = {sheet.name: _opening(map(sheet.row_values, range(sheet.nrows))) for sheet in visible}
+        title = self._choose(book.sheet_names(), openings)
 
         def value(cell: Any, datemode: int) -> Any:
             if cell.ctype == xlrd.XL_CELL_DATE:
@@ -90,14 +93,35 @@ class Sheet:
         records = self._records(map(value, row, repeat(book.datemode)) for row in sheet.get_rows())
         return title, _filled_down(records, [(top, end, left) for top, end, left, _ in sheet.merged_cells])
 
-    def _choose(self, titles: list[str], filled: list[str]) -> str:
+    def _choose(self, titles: list[str], openings: dict[str, list[list[str]]]) -> str:
         if self._wanted is None:
-            if len(filled) > 1:
-                raise UserError(f"{self._name} has several sheets: {listing(filled)}. Choose one with --sheet.")
-            return (filled or titles)[0]
+            filled = {title: rows for title, rows in openings.items() if rows}
+            return self._only_table(filled) if len(filled) > 1 else next(iter(filled), titles[0])
         if alike := [title for title in titles if title.casefold() == str(self._wanted).casefold()]:
             return alike[0]
         raise UserError(f"{self._name} has no sheet '{self._wanted}'. Give --sheet one of {listing(titles)}.")
+
+    def _only_table(self, openings: dict[str, list[list[str]]]) -> str:
+        """The other sheets must be notes: a few lines with no header, or fewer still of names and values."""
+        headed = [title for title, rows in openings.items() if any(map(self._is_header, rows[: MAX_TITLE_LINES + 1]))]
+        tables = [
+            title
+            for title, rows in openings.items()
+            if title in headed
+            or len(rows) > MOST_NOTE_ROWS
+            or (sum(len(cells) > 1 for cells in rows) > (MAX_TITLE_LINES if headed else 1))
+        ]
+        if len(tables) != 1:
+            raise UserError(
+                f'{self._name} has several sheets: {listing(openings)}. Choose one, as with --sheet "'
+                f'{(tables or list(openings))[0]}".'
+            )
+        others = listing(title for title in openings if title not in tables)
+        self.warnings.append(f"The rows of {self._name} are taken from its sheet {listing(tables)}, not {others}.")
+        return tables[0]
+
+    def _is_header(self, cells: list[str]) -> bool:
+        return any(map(self._is_name, cells)) and not has_text(cells)
 
     def _records(self, rows: Iterable[Iterable[Any]]) -> list[Record]:
         """Without the empty cells that formatting leaves to the right and below."""
@@ -113,6 +137,12 @@ class Sheet:
         while records and not is_filled(records[-1][1]):
             records.pop()
         return records
+
+
+def _opening(rows: Iterable[Iterable[Any]]) -> list[list[str]]:
+    """The filled cells of a sheet's first filled rows."""
+    filled = ([str(value) for value in row if value not in (None, "")] for row in rows)
+    return list(islice(filter(None, filled), MOST_NOTE_ROWS + 1))
 
 
 def _merged_ranges(held: bytes, path: str) -> Iterator[tuple[int, int, int]]:

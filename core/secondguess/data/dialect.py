@@ -1,0 +1,83 @@
+"""The separator and the quote that a file's start suggests."""
+
+import io
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
+
+from secondguess.data.prose import IsName, Opening
+from secondguess.data.separators import NO_SEPARATOR, ONE_COLUMN, SEPARATORS, separator_option
+from secondguess.errors import UserError
+
+SAMPLE_LINES, SAMPLE_CHARACTERS = 300, 100_000
+
+
+class Dialect(NamedTuple):
+    separator: str
+    has_single_quotes: bool
+    warnings: list[str]
+
+
+def detect_dialect(name: str, start: str, separator: str | None, is_name: IsName, *, has_columns: bool) -> Dialect:
+    """Among the separators that may make a table of it, unless one is given. It `has_columns` if some were named."""
+    sample = _sample(start)
+    if separator is not None:
+        return Dialect(*_best(name, sample, [separator]), [])
+    opening = Opening(sample, is_name)
+    if (candidates := opening.under_a_header()) is not None:
+        return Dialect(*_best(name, sample, candidates), [])
+    unspaced = opening.unspaced()
+    separator, has_single_quotes = _best(name, sample, unspaced or opening.spaced(has_columns=has_columns))
+    rivals = [one for one in opening.regular() if one != separator and (one in unspaced or not unspaced)]
+    if separator != NO_SEPARATOR and not unspaced and not has_columns:
+        rivals.append(NO_SEPARATOR)
+    warnings = []
+    if rivals:
+        options = " or ".join(map(separator_option, rivals))
+        warnings.append(f"{name} is read as {SEPARATORS.get(separator, ONE_COLUMN)}. If it is not, pass {options}.")
+    return Dialect(separator, has_single_quotes, warnings)
+
+
+def _best(name: str, sample: str, separators: list[str]) -> tuple[str, bool]:
+    """Given its own candidates, CleverCSV would find escape characters in prose, and take apostrophes for quotes."""
+    dialects = [
+        SimpleDialect(separator, quote, "")
+        for separator in separators
+        for quote in (["'"] if _shows_single_quotes(sample, separator) else ['"', ""])
+        if separator != NO_SEPARATOR
+    ]
+    if len({one.delimiter for one in dialects}) > 1:
+        scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
+        dialects = ConsistencyDetector.get_best_dialects(scores)
+    best = {str(one.delimiter): one.quotechar == "'" for one in dialects}
+    if len(best) > 1:
+        options = " or ".join(map(separator_option, best))
+        raise UserError(f"The columns of {name} can be parted in more than one way. Pass {options}.")
+    return next(iter(best.items()), (NO_SEPARATOR, False))
+
+
+def _shows_single_quotes(sample: str, separator: str) -> bool:
+    """A program that quotes with ' leaves none bare, and doubles it in a text or else quotes every text."""
+    edge = f"[^{separator}\r\n]"
+    enclosed = re.compile(rf"(?<!{edge})'((?:[^']|'')*+)'(?!{edge})")
+    cells, rest = enclosed.findall(sample), enclosed.sub("", sample)
+    if "'" in rest or not cells:
+        return False
+    return any(re.search(r"\w''|''\w", cell) for cell in cells) or (len(cells) > 1 and not re.search(r"[^\W\d]", rest))
+
+
+def _sample(start: str) -> str:
+    """Whole lines, and few, since CleverCSV is slow."""
+    lines = list(islice(io.StringIO(start[:SAMPLE_CHARACTERS].lstrip("\r\n"), newline=""), SAMPLE_LINES))
+    if len(start) > SAMPLE_CHARACTERS and len(lines) > 1:
+        lines.pop()
+    # It must not end inside a quoted text of several lines.
+    quotes, end = 0, len(lines)
+    for number, line in enumerate(lines, start=1):
+        quotes += line.count('"')
+        if quotes % 2 == 0 and number > 1:
+            end = number
+    return "".join(lines[:end] if sum(map(len, lines)) < len(start.lstrip("\r\n")) else lines)
