@@ -69,6 +69,8 @@ RAW = {
     "six columns": (delimited(TWEETS, header=None, quoting=csv.QUOTE_ALL).encode("latin-1"), TWEETS),
     "at signs": (plain(signed := [["Sales rose in Seinäjoki .", "ham"], *LABELLED], "@").encode("latin-1"), signed),
     "as many commas in each": (plain(commas := [[f"a,b,c {n}", str(n % 2)] for n in range(9)]), commas),
+    "single quotes around lines": (single_quoted(long := [["a", "it's so\nand so\nand on"]] * 130), long),
+    "a rare first label": (plain(rare := [["it came in a box that was torn open", "other"], *LABELLED]), rare),
     "short first text": (plain(short := [["Wow!", "ham"], *LABELLED]), short),
     "chinese": (plain(chinese := [[f"水壶用了一周就坏了{n}", "好差"[n % 2]] for n in range(6)]), chinese),
     "spaces after commas": (plain(spaced := [[f"lamp number {n}", "ab"[n % 2]] for n in range(6)], ", "), spaced),

@@ -1,5 +1,6 @@
 """The separator and the quote that a file's start suggests."""
 
+import csv
 import io
 import re
 from itertools import islice
@@ -26,7 +27,7 @@ def detect_dialect(name: str, start: str, separator: str | None, is_name: IsName
     sample = _sample(start)
     if separator is not None:
         return Dialect(*_best(name, sample, [separator]), [])
-    opening = Opening(sample, is_name)
+    opening = Opening({one: _rows(sample, one) for one in SEPARATORS}, sample, is_name)
     if (candidates := opening.under_a_header()) is not None:
         return Dialect(*_best(name, sample, candidates), [])
     unspaced = opening.unspaced()
@@ -62,11 +63,22 @@ def _best(name: str, sample: str, separators: list[str]) -> tuple[str, bool]:
 def _shows_single_quotes(sample: str, separator: str) -> bool:
     """A program that quotes with ' leaves none bare, and doubles it in a text or else quotes every text."""
     edge = f"[^{separator}\r\n]"
-    enclosed = re.compile(rf"(?<!{edge})'((?:[^']|'')*+)'(?!{edge})")
+    enclosed = re.compile(rf"(?<!{edge})'((?:[^']|'')*+)(?:'(?!{edge})|\Z)")  # The sample may end in one.
     cells, rest = enclosed.findall(sample), enclosed.sub("", sample)
     if "'" in rest or not cells:
         return False
     return any(re.search(r"\w''|''\w", cell) for cell in cells) or (len(cells) > 1 and not re.search(r"[^\W\d]", rest))
+
+
+def _rows(sample: str, separator: str) -> list[list[str]]:
+    """Line by line where the quotes do not pair up, since one could swallow all the rows."""
+    lines = list(io.StringIO(sample, newline=""))
+    quote = "'" if _shows_single_quotes(sample, separator) else '"'
+    try:
+        rows = list(csv.reader(lines, delimiter=separator, quotechar=quote, strict=quote == '"'))
+    except csv.Error:
+        rows = [line.rstrip("\r\n").split(separator) for line in lines]
+    return [row for row in rows if len(row) > 1 or "".join(row).strip()]
 
 
 def _sample(start: str) -> str:

@@ -12,6 +12,8 @@ from secondguess.phrasing import count
 Record = tuple[int, list[str]]
 """A row's first line in the file, and its cells."""
 SAMPLE_ROWS = 200
+ROWS_TO_RECUR = 20
+"""With so many rows for each label, a value that never recurs is hardly one of them."""
 
 
 class Lines(NamedTuple):
@@ -139,8 +141,12 @@ def _is_like_its_rows(first: list[str], below: list[list[str]], recurs: bool, *,
         return all(over_numbers)
     if recurs:
         return has_text(first) or not all(cell.isidentifier() for cell, _ in columns)
-    # A survey's header is made of questions, but none of its cells is among the labels below.
-    return has_text(first) and not is_named and not any(are_labels(column) for _, column in columns)
+    if is_named or not has_text(first):
+        return False
+    # A survey's header is made of sentences too, but it has no label. Among few rows, a label may not have recurred.
+    labels = [column for cell, column in columns if are_labels(column) and not is_number(cell)]
+    is_long = any(len(cell.split()) > 6 and not cell.endswith(("?", ":")) for cell, _ in columns)
+    return not any(len(column) >= ROWS_TO_RECUR * len(set(column)) or not is_long for column in labels)
 
 
 def _column(rows: list[list[str]], position: int) -> list[str]:

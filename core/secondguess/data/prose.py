@@ -1,13 +1,9 @@
 """Telling a table from one column of prose, which has commas of its own, and a header from a row."""
 
-import csv
-import io
 import re
 from collections.abc import Callable
 
 import regex
-
-from secondguess.data.separators import SEPARATORS
 
 IsName = Callable[[str], bool]
 """Whether a cell is a column's name that we know or were given."""
@@ -40,13 +36,13 @@ def are_labels(cells: list[str]) -> bool:
 class Opening:
     """A file's first rows, under each separator. CleverCSV prefers any separator to none, so this narrows them."""
 
-    def __init__(self, sample: str, is_name: IsName) -> None:
+    def __init__(self, rows: dict[str, list[list[str]]], sample: str, is_name: IsName) -> None:
         self._is_name, self._lines = is_name, sample.strip().splitlines() or [""]
-        self._rows = {separator: _rows(sample, separator) for separator in SEPARATORS}
+        self._rows = rows
 
     def under_a_header(self) -> list[str] | None:
         """The separators of the first line of names, of which a lone name has none. None if there is no such line."""
-        places = {one: place for one in SEPARATORS if (place := self._header_at(one)) is not None}
+        places = {one: place for one in self._rows if (place := self._header_at(one)) is not None}
         if places:
             return [one for one, place in places.items() if place == min(places.values())]
         return [] if is_lone_name(self._lines[0], self._is_name) else None
@@ -88,15 +84,6 @@ class Opening:
                 is_header |= has_rows and sum(map(self._is_name, row)) > 1
             return place if is_header else None
         return None
-
-
-def _rows(sample: str, separator: str) -> list[list[str]]:
-    """With quotes as plain characters where they do not pair up, since one could swallow all the rows."""
-    try:
-        rows = list(csv.reader(io.StringIO(sample, newline=""), delimiter=separator, strict=True))
-    except csv.Error:
-        rows = [next(csv.reader([line], delimiter=separator), []) for line in re.split(r"[\r\n]+", sample)]
-    return [row for row in rows if len(row) > 1 or "".join(row).strip()]
 
 
 def _is_parted(row: list[str], separator: str) -> bool:
