@@ -1,17 +1,27 @@
-"""Writing files so that a crash leaves the old content or the new, never half."""
+"""Writing files so that a crash leaves the old content or the new, never half, and so that damage is noticed."""
 
 import json
 import math
 import os
+import stat
+import time
 import uuid
+import zlib
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from secondguess.errors import UserError
+from secondguess.permissions import EVERYONE, Readers, admitted_by, create_file, make_folder
+
+TEMPORARY = r"\.tmp-[0-9a-f]{32}"
+SEAL = "checksum"
+BLOCK_BYTES = 1 << 20
+CLOCK_TICK_NS = 50_000_000
 
 
 def require_file_name(path: Path, suffixes: Container[str], kind: str) -> None:
@@ -29,37 +39,90 @@ def flush_to_disk(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path to write to, which takes the place of `path` if all goes well."""
-    temporary = temporary_beside(path)
+def replacing(path: Path, readers: Readers = EVERYONE) -> Iterator[Path]:
+    """A temporary path to write to, which takes the place of `path` if all goes well.
+
+    Only those of the `readers` may read it whom its folder admits, and who could read the file that it replaces.
+    """
+    temporary, most = temporary_beside(path), 0o666
+    with suppress(FileNotFoundError):
+        most, readers = most & path.stat().st_mode, readers & admitted_by(path)
     try:
-        yield temporary
+        yield create_file(temporary, readers, most | 0o600)
         flush_to_disk(temporary)
+        if not most & stat.S_IWUSR:
+            temporary.chmod(temporary.stat().st_mode & most)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
 @contextmanager
+def writing_to(folder: Path, fix: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder}: {error.strerror}. {fix}") from error
+
+
+@contextmanager
 def holding(lock_file: Path, *, if_busy: str, if_unwritable: str) -> Iterator[None]:
     """The sole right to change the lock's folder. The system gives it back if the process dies."""
-    lock = FileLock(lock_file)
-    try:
-        lock_file.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise UserError(if_busy) from None
-    except OSError as error:
-        raise UserError(f"Cannot write to {lock_file.parent}: {error.strerror}. {if_unwritable}") from error
+    with writing_to(lock_file.parent, if_unwritable):
+        make_folder(lock_file.parent)
+        with suppress(FileExistsError):
+            create_file(lock_file)
+        lock = FileLock(lock_file, mode=stat.S_IMODE(lock_file.stat().st_mode))
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise UserError(if_busy) from None
     try:
         yield
     finally:
         lock.release()
 
 
-def write_json(path: Path, value: Any) -> None:
-    with replacing(path) as temporary:
+def write_json(path: Path, value: Any, readers: Readers = EVERYONE) -> None:
+    with replacing(path, readers) as temporary:
         temporary.write_text(json.dumps(strict_json(value), indent=1) + "\n", encoding="utf-8")
+
+
+def checksum(content: bytes | memoryview) -> str:
+    """A CRC-32. It is against accidents: whoever can change a file on purpose can change its checksum too."""
+    return f"{zlib.crc32(content):08x}"
+
+
+def file_checksum(path: Path) -> str:
+    """A file that has not changed is read once in a process."""
+    status = path.stat()
+    changed = max(status.st_mtime_ns, status.st_ctime_ns)
+    # A second change within one tick of the clock would leave the same times.
+    read = _file_checksum.__wrapped__ if abs(time.time_ns() - changed) < CLOCK_TICK_NS else _file_checksum
+    return read(path, (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=20_000)
+def _file_checksum(path: Path, stamp: tuple[int, ...]) -> str:
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(BLOCK_BYTES):
+            value = zlib.crc32(block, value)
+    return f"{value:08x}"
+
+
+def sealed(record: dict[str, Any]) -> dict[str, Any]:
+    """The record as strict JSON, with a checksum of its content. Spacing and line ends are no part of that."""
+    content = strict_json({key: value for key, value in record.items() if key != SEAL})
+    return content | {SEAL: checksum(json.dumps(content).encode())}
+
+
+def unsealed(record: dict[str, Any]) -> dict[str, Any]:
+    """What was `sealed`. It raises ValueError if that has changed, or has no checksum."""
+    content = dict(record)
+    if content.pop(SEAL, None) != checksum(json.dumps(content).encode()):
+        raise ValueError("its checksum does not match")
+    return content
 
 
 def strict_json(value: Any) -> Any:

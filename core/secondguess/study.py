@@ -19,9 +19,10 @@ from secondguess.judgements.making import Condition, draft_study
 from secondguess.judgements.raters import Invitation
 from secondguess.judgements.results import StudyResults
 from secondguess.judgements.study import Study, exclude_texts, purge_study, study_names
+from secondguess.permissions import narrowest
 from secondguess.pipeline.study_maps import complete_study
 from secondguess.progress import Progress, console
-from secondguess.runs.export import write_table
+from secondguess.runs.export import table_output, write_table
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Folder, Workspace
 
@@ -96,8 +97,8 @@ def create(
         run, method = condition.rpartition(":")[::2] if isinstance(condition, str) else condition
         if not run:
             raise UserError(f"A condition is RUN:METHOD, such as demo-plain:shap, not '{condition}'.")
-        parsed.append(Condition(opened.get(run) or opened.setdefault(run, space.open(run)), method))
-    database = Database(space.root)
+        parsed.append(Condition(opened.get(run) or opened.setdefault(run, space.open_whole(run)), method))
+    database = Database(space.root).for_readers(narrowest(run.origin.readers for run in opened.values()))
     draft = draft_study(database, name, parsed, chosen)
     return complete_study(database, draft, Progress(show=progress), device=device, trust_remote_code=trust_remote_code)
 
@@ -214,12 +215,14 @@ def export(
     texts: bool = True,
     comments: bool = True,
     history: bool = False,
+    force: bool = False,
     workspace: Folder = None,
 ) -> Path:
     """Write a line for each answer to a .csv, .parquet or .jsonl file. `history` adds practice and changed answers."""
-    table = answer_table(show(study, workspace=workspace), texts=texts, comments=comments, history=history)
-    write_table(table, path := Path(out).expanduser())
-    return path
+    found = show(study, workspace=workspace)
+    output = table_output(out, "study export", found.database.origin, force=force)
+    write_table(answer_table(found, texts=texts, comments=comments, history=history), output)
+    return output.path
 
 
 def purge(study: str | Study, *, rater: str | None = None, yes: bool = False, workspace: Folder = None) -> None:

@@ -14,7 +14,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 import secondguess
-from secondguess.storage import write_json
+from secondguess.runs.manifest import write_manifest
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS
 from tests.samples import AWKWARD, reviews, tiny_model
 
@@ -221,11 +221,11 @@ def test_hundreds_of_classes_stay_readable():
 
 
 def test_work_in_progress_shows_and_a_stopped_run_says_how_to_resume(run):
-    write_json(run.folder / "manifest.json", run.manifest | {"pending": ["mc_pv"]})
+    write_manifest(run.folder, run.manifest | {"pending": ["mc_pv"]})
     beat = {"description": "MC dropout", "share_done": 0.4, "time": time.time()}
-    write_json(run.folder / "activity.json", beat)
+    write_manifest(run.folder / "activity.json", beat)
     assert "MC dropout: 40% done" in words(visit())
-    write_json(run.folder / "activity.json", beat | {"time": 0})
+    write_manifest(run.folder / "activity.json", beat | {"time": 0})
     assert "stopped before MC-PV" in words(visit())
 
 

@@ -15,8 +15,8 @@ import secondguess
 from secondguess.model import loading
 from secondguess.presenting.shading import passage_cuts
 from secondguess.runs import saliency_reports
+from secondguess.runs.manifest import write_manifest
 from secondguess.runs.maps import MapStore
-from secondguess.storage import write_json
 from secondguess.words import word_spans
 from secondguess_dashboard import cache
 from tests.dashboard.test_pages import errors_of, figure, markup, numbers, visit, words
@@ -59,7 +59,7 @@ def edit(app, text, part=0):
 
 
 def without_model(run):
-    write_json(run.folder / "manifest.json", run.manifest | {"model": run.manifest["model"] | {"name": "/nowhere"}})
+    write_manifest(run.folder, run.manifest | {"model": run.manifest["model"] | {"name": "/nowhere"}})
 
 
 def unexplained_row(run):
@@ -173,8 +173,8 @@ def test_without_the_model_cached_maps_show_and_the_page_says_what_is_missing(ex
 
 
 def test_a_page_never_runs_a_models_own_code(run):
-    write_json(
-        run.folder / "manifest.json",
+    write_manifest(
+        run.folder,
         run.manifest | {"settings": run.manifest["settings"] | {"trust_remote_code": True}},
     )
     assert "runs code of its own" in words(visit("try_it"))

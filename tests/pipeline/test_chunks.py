@@ -8,6 +8,7 @@ import secondguess
 from secondguess import arrays
 from secondguess.model.classifier import Classifier
 from secondguess.pipeline import model_work, passes
+from tests.damage import flip
 from tests.samples import DEVICES, reviews
 
 
@@ -58,7 +59,7 @@ def test_a_stopped_pass_resumes_from_its_last_chunk(model_folder, data, small_ch
     monkeypatch.setattr(model_work, "save_shard", save_some)
     with pytest.raises(KeyboardInterrupt):
         analyse(model_folder, data, "stopped")
-    saved[-1].write_bytes(b"half")
+    flip(saved[-1])
     pd.testing.assert_frame_equal(analyse(model_folder, data, "stopped").to_frame(), expected)
     # Only the damaged one is done twice.
     assert len(saved) == len(set(saved)) + 1 == 3 * 5 + 1

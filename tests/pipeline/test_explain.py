@@ -17,8 +17,8 @@ from secondguess.data.rationales import parse_rationale
 from secondguess.pipeline import explaining
 from secondguess.pipeline.live import LiveModel
 from secondguess.runs import assessment, reports, saliency_reports
+from secondguess.runs.manifest import write_manifest
 from secondguess.saliency import METHODS
-from secondguess.storage import write_json
 from tests.samples import MOODS, plain_logits, reviews, save, tiny_model
 
 DECIDING = {word for words in MOODS.values() for word in words}
@@ -83,7 +83,7 @@ def test_a_stopped_command_shows_its_first_rows_and_resumes(run, finished_explai
 
 def test_stored_maps_give_their_figures_again_without_the_model(explained_run, capsys):
     gone = explained_run.manifest | {"model": explained_run.manifest["model"] | {"name": "/nowhere"}}
-    write_json(explained_run.folder / "manifest.json", gone)
+    write_manifest(explained_run.folder, gone)
     assert list(secondguess.explain("reviews", rows=3, methods="shap").saliency) == list(METHODS)
     assert "go from 20 rows to 3" in capsys.readouterr().err
     assert secondguess.explain("reviews", rows=20, failures=0).saliency == explained_run.saliency

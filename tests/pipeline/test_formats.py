@@ -1,5 +1,6 @@
 """What earlier releases stored. Never regenerate a fixture: add one for each new format."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from starlette.testclient import TestClient
 
 import secondguess
 from secondguess.rating.app import make_app
+from tests.damage import flip
 from tests.dashboard.test_pages import PAGES, visit, words
 from tests.samples import reviews, save, tiny_model
 
@@ -68,6 +70,37 @@ def test_format_4_opens_whole(workspace):
     assert frame["confidence"].tolist() == pytest.approx([0.9, 0.35, 0.9, 0.8])
     assert frame[["text", "label"]].isna().all().all()
     assert all(visit(page).get("plotly_chart") for page in ("overview", "failures"))
+
+
+def test_format_5_opens_whole_and_its_checksums_hold(workspace):
+    folder = shutil.copytree(FIXTURES / "format_5", workspace / "cached_runs" / "old")
+    run = secondguess.show("old")
+    assert (run.status, run.logits.shape, list(run.shifts)) == ("complete", (12, 3), ["typos"])
+    assert sum(run.saliency_map(position, "random") is not None for position in range(12)) == 1
+    flip(next(folder.glob("stages/outputs-*/logits.npy")))
+    with pytest.raises(secondguess.UserError, match=r"logits\.npy is missing or damaged"):
+        secondguess.show("old")
+
+
+def test_a_run_without_checksums_can_be_added_to(explained_run, model_folder, data_file):
+    """Today's run, written as format 4 wrote it."""
+    folder, added = explained_run.folder, ("checksum", "crc32", "command")
+
+    def without(record):
+        return {key: value for key, value in record.items() if key not in added}
+
+    for path in [*folder.glob("stages/*/stage.json"), *folder.glob("maps/*/*.json")]:
+        path.write_text(json.dumps(without(json.loads(path.read_text()))))
+    stages = {name: without(record) for name, record in explained_run.manifest["stages"].items()}
+    (folder / "manifest.json").write_text(json.dumps(explained_run.manifest | {"format_version": 4, "stages": stages}))
+    (folder / "manifest.backup.json").unlink()
+    secondguess.attack("reviews", kinds="typos", rows=5, progress=False)
+    secondguess.explain("reviews", rows=20, failures=3, progress=False)
+    secondguess.sweep("reviews", penalties=0.1, atoms=8, shares=0.4, mc_passes=0, progress=False)
+    secondguess.analyze(model_folder, data_file, name="reviews", mc_passes=3, progress=False)
+    run = secondguess.show("reviews")
+    assert stages.items() < run.manifest["stages"].items()
+    assert (run.manifest["format_version"], list(run.shifts), len(run.sweep)) == (5, ["typos"], 1)
 
 
 def test_judgements_of_format_1_open_whole_and_their_links_still_work(workspace):

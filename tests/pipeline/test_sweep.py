@@ -10,6 +10,7 @@ from secondguess import UserError, metrics
 from secondguess.estimators import SUE, Outputs
 from secondguess.model.classifier import Classifier
 from secondguess.pipeline import sweeping
+from secondguess.runs.manifest import write_manifest
 from tests.dashboard.test_pages import figure, visit, words
 from tests.samples import reviews
 
@@ -95,8 +96,7 @@ def test_a_stopped_sweep_resumes_and_a_missing_model_only_marks_its_cells(run, m
     monkeypatch.setattr(sweeping.Sweep, "_try_sue", stop_at_the_third)
     with pytest.raises(KeyboardInterrupt):
         secondguess.sweep(run, **GRID)
-    manifest = run.folder / "manifest.json"
-    manifest.write_text(manifest.read_text().replace(run.manifest["model"]["name"], "/gone"))
+    write_manifest(run.folder, run.manifest | {"model": run.manifest["model"] | {"name": "/gone"}})
     cells = secondguess.sweep("swept", **GRID).sweep
     assert len(tried) == 6 + 1
     assert cells.query("estimator == 'mc_pv'")["skipped"].str.contains("--model").tolist() == [False, True]

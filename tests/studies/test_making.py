@@ -12,6 +12,7 @@ from secondguess import SaliencyMap, UserError
 from secondguess.judgements.design import Design
 from secondguess.judgements.schedule import schedule
 from secondguess.judgements.shading import pieces, shade
+from secondguess.runs.manifest import write_manifest
 from secondguess.words import word_spans
 from tests.samples import CLASSES, CONDITIONS, reviews, tiny_model
 
@@ -48,7 +49,7 @@ def test_a_study_outlives_its_runs_and_deleting_one_names_it(study, cli, model_f
 
 def test_stored_maps_need_no_model(explained_run, workspace):
     manifest = explained_run.manifest | {"model": explained_run.manifest["model"] | {"name": "/nowhere"}}
-    (explained_run.folder / "manifest.json").write_text(json.dumps(manifest))
+    write_manifest(explained_run.folder, manifest)
     conditions = ["reviews:attention", (explained_run, "shap")]
     with pytest.raises(UserError, match="--stored-only"):
         secondguess.study.create("mine", ["reviews:attention", "reviews:shap"], texts=30)

@@ -10,6 +10,7 @@ from typer import Option
 import secondguess
 from secondguess.cli import analysis, decisions, presenting, printing, studies, training
 from secondguess.cli import options as o
+from secondguess.cli.forcing import Force
 
 app = typer.Typer(
     help="See where a text classifier is confidently wrong, why, and which predictions to hand to a person.",
@@ -78,23 +79,31 @@ def show(run: o.RunName, workspace: o.Workspace = None, as_json: o.Json = False)
 
 
 @app.command()
-def delete(run: o.RunName, workspace: o.Workspace = None, as_json: o.Json = False) -> None:
-    """Remove a run. Studies keep their own copies of its texts."""
+def delete(
+    run: o.RunName,
+    model: Annotated[bool, Option("--model", help="Also remove any model in the run's folder.")] = False,
+    workspace: o.Workspace = None,
+    as_json: o.Json = False,
+) -> None:
+    """Remove a run. Models and your own files in its folder stay, and studies keep their copies of its texts."""
     from secondguess.commands.browsing import delete_run
 
-    result = {"deleted": run, "studies": delete_run(run, workspace)}
-    printing.show(result, lambda _: [f"Deleted the run '{run}'."], as_json)
+    result = delete_run(run, model=model, workspace=workspace)
+    lines = [f"Deleted the run '{run}'."] if result["deleted"] else []
+    lines += [f"Removed the model {path}." for path in result["removed_models"]]
+    printing.show(result, lambda _: lines, as_json)
 
 
 @app.command()
 def export(
     run: o.RunName,
     out: Annotated[Path, Option(help="A .parquet, .csv or .jsonl file.", metavar="FILE")],
+    force: Force = False,
     workspace: o.Workspace = None,
     as_json: o.Json = False,
 ) -> None:
     """Write each row with its prediction and its uncertainties."""
-    path = secondguess.export(run, out, workspace=workspace)
+    path = secondguess.export(run, out, force=force, workspace=workspace)
     printing.show({"run": run, "out": str(path)}, lambda _: [f"Wrote {path}."], as_json)
 
 

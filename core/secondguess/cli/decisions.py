@@ -11,6 +11,7 @@ from typer import Argument, Option
 import secondguess
 from secondguess.cli import options as o
 from secondguess.cli import printing
+from secondguess.cli.forcing import Force
 from secondguess.phrasing import count, percent
 
 if TYPE_CHECKING:
@@ -25,11 +26,12 @@ def review(
     out: Annotated[
         Path | None, Option(help="Write the corrected data to this .parquet, .csv or .jsonl file.", metavar="FILE")
     ] = None,
+    force: Force = False,
     workspace: o.Workspace = None,
     as_json: o.Json = False,
 ) -> None:
     """Show the metrics with and without the corrected labels, and export these. Rows are marked in the dashboard."""
-    found = secondguess.review(run, out=out, workspace=workspace)
+    found = secondguess.review(run, out=out, force=force, workspace=workspace)
     printing.show(found.summary(), lambda summary: _review(found, summary), as_json)
 
 
@@ -55,6 +57,7 @@ def gate(
         float | None, Option(help="The most of the other rows that are accepted as it.", rich_help_panel=ONE_CLASS)
     ] = None,
     out: Annotated[Path | None, Option(help="Save the gate to this folder, if certified.", metavar="DIR")] = None,
+    force: Force = False,
     workspace: o.Workspace = None,
     as_json: o.Json = False,
 ) -> None:
@@ -68,6 +71,7 @@ def score(
     gate: Annotated[Path, Argument(help="A folder that `gate --out` wrote.", metavar="GATE")],
     data: Annotated[Path, Argument(help="New texts, in any form that `analyze` reads.", metavar="DATA")],
     out: Annotated[Path, Option(help="A .parquet, .csv or .jsonl file, or a folder for shards.", metavar="FILE")],
+    force: Force = False,
     text: o.Text = None,
     pair: o.Pair = None,
     encoding: o.Encoding = None,

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import secondguess
 from secondguess.cli import options as o
 from secondguess.cli import printing
+from secondguess.cli.forcing import Force
 from secondguess.errors import UserError
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def compare(
         str | None, Option(help="The one to show or write.", metavar="estimators|scores|calibration|changes")
     ] = None,
     out: Annotated[Path | None, Option(help="A .csv, .md or .tex file.", metavar="FILE")] = None,
+    force: Force = False,
     shift: Annotated[str | None, Option(help="The shifted set in the calibration table.", metavar="KEY")] = None,
     seeds: Annotated[bool, Option(help="Average the runs of one model on one data set.")] = True,
     workspace: o.Workspace = None,
@@ -70,11 +72,13 @@ def compare(
         raise UserError(f"--table must be one of {', '.join(makers)}, not '{table}'.")
     if table == "changes" and len(compared.runs) != 2:
         raise UserError("--table changes takes two runs.")
+    if out is not None:
+        from secondguess.runs.tables import saved_table
+
+        saved_table(out, compared.origin, force=force)
     tables = [makers[name]() for name in ([table or "estimators"] if table or out else list(makers)[:3])]
     if out is not None:
-        for run in compared.runs:
-            run.output_path(out)
-        tables[0].save(out)
+        tables[0].save(out, force=force)
     summary = compared.summary(shift) | {"out": out and str(out)}
     if table == "changes":
         summary["changes"] = tables[0].numbers.to_dict("records")
@@ -85,19 +89,21 @@ def figure(
     name: Annotated[str, Argument(help=FIGURES, metavar="NAME")],
     runs: RunNames,
     out: Annotated[Path, Option(help="A .pdf or .png file.", metavar="FILE")],
+    force: Force = False,
     row: Annotated[int | None, Option(help="The row's number, as the dashboard and `export` give it.")] = None,
     width: Annotated[str, Option(help="3.25 inches, 6.75, or a number.", metavar="column|page|INCHES")] = "column",
     workspace: o.Workspace = None,
     as_json: o.Json = False,
 ) -> None:
     """Write a chart, a force plot or a comparison of saliency maps at a paper's width."""
-    secondguess.figure(name, runs, row=row, out=out, width=width, workspace=workspace)
+    secondguess.figure(name, runs, row=row, out=out, width=width, force=force, workspace=workspace)
     printing.show({"figure": name, "runs": runs, "out": str(out)}, lambda _: [f"Wrote {out}."], as_json)
 
 
 def report(
     runs: RunNames,
     out: Annotated[Path, Option(help="The HTML file.", metavar="FILE")] = Path("report.html"),
+    force: Force = False,
     title: Annotated[str | None, Option(help="Default: made from the runs' names.")] = None,
     texts: Annotated[bool, Option(help="--no-texts leaves out the texts and every word drawn from them.")] = True,
     failures: Annotated[int, Option(help="How many of each run's surest errors to show.", metavar="N")] = 5,
@@ -105,7 +111,9 @@ def report(
     as_json: o.Json = False,
 ) -> None:
     """Write the findings, the pins and the settings to one HTML file that opens offline."""
-    path = secondguess.report(runs, out=out, title=title, texts=texts, failures=failures, workspace=workspace)
+    path = secondguess.report(
+        runs, out=out, title=title, texts=texts, failures=failures, force=force, workspace=workspace
+    )
     printing.show({"runs": runs, "out": str(path), "texts": texts}, lambda _: [f"Wrote {path}."], as_json)
 
 

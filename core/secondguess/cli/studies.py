@@ -10,6 +10,7 @@ from typer import Argument, Option
 import secondguess
 from secondguess.cli import options as o
 from secondguess.cli import printing, study_printing
+from secondguess.cli.forcing import Force
 from secondguess.errors import UserError
 from secondguess.progress import console
 
@@ -154,6 +155,7 @@ def results(study: Name, workspace: o.Workspace = None, as_json: o.Json = False)
 def export(
     study: Name,
     out: Annotated[Path, Option(help="A .csv, .parquet or .jsonl file.", metavar="FILE")],
+    force: Force = False,
     texts: Annotated[bool, Option(help="Include the texts.")] = True,
     comments: Annotated[bool, Option(help="Include the comments.")] = True,
     history: Annotated[bool, Option("--history", help="Add the practice, and answers that were changed.")] = False,
@@ -161,7 +163,9 @@ def export(
     as_json: o.Json = False,
 ) -> None:
     """Write a line for each answer."""
-    path = secondguess.study.export(study, out, texts=texts, comments=comments, history=history, workspace=workspace)
+    path = secondguess.study.export(
+        study, out, texts=texts, comments=comments, history=history, force=force, workspace=workspace
+    )
     printing.show({"study": study, "out": str(path)}, lambda _: [f"Wrote {path}."], as_json)
 
 

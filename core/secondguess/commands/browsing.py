@@ -1,5 +1,7 @@
 """The commands that need no model."""
 
+import shlex
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,8 @@ from secondguess.judgements.review import Review
 from secondguess.judgements.study import studies_holding
 from secondguess.phrasing import count, listing
 from secondguess.progress import console
-from secondguess.runs.export import write_table
+from secondguess.runs import deleting
+from secondguess.runs.export import table_output, write_table
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Folder, Workspace
 from secondguess.server import LOOPBACK, Dashboard
@@ -47,21 +50,42 @@ def list_runs(*, workspace: Folder = None) -> list[dict[str, Any]]:
 
 
 def show(run: str, *, workspace: Folder = None) -> Run:
-    """Open a stored run. This needs no model."""
-    return Workspace(workspace).open(run)
+    """Open a stored run, and check its files for damage. This needs no model."""
+    (opened := Workspace(workspace).open(run)).verify(thorough=True)
+    return opened
 
 
-def delete(run: str, *, workspace: Folder = None) -> None:
-    """Remove a run's folder, and nothing else. It names on stderr the studies that still hold texts of it."""
-    delete_run(run, workspace)
+def delete(run: str, *, model: bool = False, workspace: Folder = None) -> None:
+    """Remove what secondguess wrote for a run. It names on stderr what stays, and the studies that hold its texts.
+
+    A model in the run's folder stays unless `model` is set, and is never removed while another run uses it.
+    """
+    delete_run(run, model=model, workspace=workspace)
 
 
-def delete_run(run: str, workspace: Folder) -> list[str]:
-    """It gives the names of those studies."""
+def delete_run(run: str, *, model: bool, workspace: Folder) -> dict[str, Any]:
+    """It gives what `--json` prints."""
     space, texts = Workspace(workspace), None
     with suppress(UserError):
         texts = space.open(run).rows["text"]
-    space.delete(run)
+    done = deleting.delete_run(space, run, model=model)
+    if done.kept:
+        console.print(f"Kept in {space.folder(run)}: {listing(path.name for path in done.kept)}.")
+    if done.kept_models:
+        name = ["--", run] if run.startswith("-") else [run]
+        command = shlex.join(["secondguess", "delete", "--model", f"--workspace={space.root}", *name])
+        models = "model" if len(done.kept_models) == 1 else "models"
+        console.print(f"To remove the {models} {', '.join(map(str, done.kept_models))}, run: {command}")
+    return {
+        "deleted": run if done.had_run else None,
+        "studies": _studies_holding(space, run, texts),
+        "kept": list(map(str, done.kept)),
+        "kept_models": list(map(str, done.kept_models)),
+        "removed_models": list(map(str, done.removed_models)),
+    }
+
+
+def _studies_holding(space: Workspace, run: str, texts: Iterable[str] | None) -> list[str]:
     try:
         studies = studies_holding(Database(space.root), run, texts)
         pinned = sum(run in pin.runs for pin in all_pins(Database(space.root)))
@@ -81,19 +105,23 @@ def delete_run(run: str, workspace: Folder) -> list[str]:
     return studies
 
 
-def export(run: str | Run, out: str | Path, *, workspace: Folder = None) -> Path:
-    """Write each row with its prediction and uncertainties to a .parquet, .csv or .jsonl file."""
-    opened = Workspace(workspace).open(run)
-    write_table(opened.to_frame(), path := opened.output_path(out))
-    return path
+def export(run: str | Run, out: str | Path, *, force: bool = False, workspace: Folder = None) -> Path:
+    """Write each row with its prediction and uncertainties to a .parquet, .csv or .jsonl file.
+
+    Without `force`, it replaces only an earlier export that has not changed.
+    """
+    opened = Workspace(workspace).open_whole(run)
+    output = table_output(out, "export", opened.origin, force=force)
+    write_table(opened.to_frame(), output)
+    return output.path
 
 
-def review(run: str | Run, *, out: str | Path | None = None, workspace: Folder = None) -> Review:
+def review(run: str | Run, *, out: str | Path | None = None, force: bool = False, workspace: Folder = None) -> Review:
     """The marks on a run's rows, to read, add to and export. With `out`, the corrected data is written there."""
-    opened = Workspace(workspace).open(run)
+    opened = Workspace(workspace).open_whole(run)
     found = Review(Database(Workspace.of(opened, workspace).root), opened)
     if out is not None:
-        found.export(out)
+        found.export(out, force=force)
     return found
 
 

@@ -6,9 +6,12 @@ from typing import Any
 from secondguess.data.columns import Column
 from secondguess.data.options import ReadOptions, Source
 from secondguess.data.separators import Quoting
+from secondguess.errors import UserError
 from secondguess.gating import folder
 from secondguess.gating.certificate import Certificate
 from secondguess.gating.promise import Promise
+from secondguess.outputs import USE_FORCE, Origin
+from secondguess.permissions import Readers, make_folder
 from secondguess.pipeline.cluster import cluster_at
 from secondguess.pipeline.file_scoring import score_file
 from secondguess.pipeline.gate import Gate
@@ -16,6 +19,7 @@ from secondguess.pipeline.gate_making import make_gate
 from secondguess.progress import Progress
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Folder, Workspace
+from secondguess.storage import replacing, writing_to
 
 
 def gate(
@@ -29,26 +33,60 @@ def gate(
     max_missed: float | None = None,
     max_false_flags: float | None = None,
     out: str | Path | None = None,
+    force: bool = False,
     workspace: Folder = None,
 ) -> Certificate:
     """Find the threshold that keeps the error rate among accepted predictions at or below `risk`. It needs no model.
 
     `max_missed` and `max_false_flags` also bound the errors about `of_class`. The estimator is the recommended one;
     naming another makes the test stricter, unless it was `prespecified`. "Cannot be certified" is a normal answer.
-    Only a gate that is certified is saved to the folder `out`.
+    Only a gate that is certified is saved to the folder `out`, which must be new, empty or an unchanged gate.
+    With `force`, it is saved beside whatever else the folder holds.
     """
     promise = Promise(risk, confidence, of_class, max_missed, max_false_flags, estimator, prespecified)
-    opened = Workspace(workspace).open(run)
+    opened = Workspace(workspace).open_whole(run)
     if out is None:
         return Certificate(opened, promise)
-    folder.require_free(path := Path(out).expanduser().resolve())
+    path, origin = Path(out).expanduser().resolve(), opened.origin
+    _require_replaceable(path, origin, force)
     certificate, files = make_gate(opened, promise)
     if files:
-        folder.write_gate(path, files)
+        _require_replaceable(path, origin, force)
+        _save(path, files, origin.readers)
         certificate.out = path
     elif folder.is_gate(path):
         certificate.notes.append(f"The earlier gate in {path} is left as it was, with its own promise.")
     return certificate
+
+
+def _require_replaceable(path: Path, origin: Origin, force: bool) -> None:
+    """A gate has checksums of its own, so it needs no record beside it."""
+    if path.is_file():
+        origin.require_spared(path)
+    if folder.is_gate(path):
+        folder.require_free(path)  # Not even `force` replaces a newer format.
+    if force:
+        return
+    try:
+        folder.require_free(path)
+        if folder.is_gate(path):
+            folder.read_gate(path)
+    except UserError as error:
+        raise UserError(
+            f"{path} already holds something that is not a gate, or a gate that has changed since it was saved. "
+            f"{USE_FORCE} to save the gate there."
+        ) from error
+
+
+def _save(path: Path, files: dict[str, bytes], readers: Readers) -> None:
+    with writing_to(path, "Choose another --out."):
+        if path.is_file():
+            path.unlink()
+        make_folder(path, readers)
+        for name, content in files.items():
+            with replacing(path / name, readers) as temporary:
+                temporary.write_bytes(content)
+    folder.write_gate(path, files)  # It keeps the files' modes, and removes an earlier gate's arrays.
 
 
 def score(
@@ -56,6 +94,7 @@ def score(
     data: Source,
     *,
     out: str | Path,
+    force: bool = False,
     text: Column | None = None,
     pair: Column | None = None,
     encoding: str | None = None,
@@ -76,7 +115,8 @@ def score(
 
     `out` is a .parquet, .csv or .jsonl file, or with no extension a folder of Parquet shards. It appears when all is
     done, and repeating a call that was stopped resumes it. `model` says where the gate's own model is, if it has
-    moved. The result is what `--json` prints.
+    moved. Without `force`, only an earlier output of `score` that has not changed is replaced. The result is
+    what `--json` prints.
     """
     report = Progress(show=progress)
     if not isinstance(gate, Gate):
@@ -86,4 +126,4 @@ def score(
         text, pair, encoding=encoding, quoting=quoting, header=header, separator=separator, sheet=sheet
     )
     with cluster_at(ray, ray_workers) as cluster:
-        return score_file(gate, data, Path(out).expanduser().absolute(), options, report, cluster)
+        return score_file(gate, data, Path(out).expanduser().absolute(), options, report, cluster, force=force)

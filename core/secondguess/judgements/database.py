@@ -3,11 +3,13 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from secondguess.errors import UserError
+from secondguess.outputs import Origin
+from secondguess.permissions import EVERYONE, OWNER, Readers, create_file, readers_of, restrict
 
 FILE = "judgements.sqlite"
 APPLICATION_ID = 0x326E6467
@@ -82,6 +84,17 @@ class Database:
 
     def __init__(self, workspace: Path, *, read_only: bool = False) -> None:
         self.path, self._read_only = workspace / FILE, read_only
+        self._readers: Readers | None = None
+
+    def for_readers(self, readers: Readers) -> "Database":
+        """For storing what only they may read: its first write closes the file to all others."""
+        limited = Database(self.path.parent, read_only=self._read_only)
+        limited._readers = readers
+        return limited
+
+    @property
+    def origin(self) -> Origin:
+        return Origin((self.path,), readers_of(self.path) if self.path.exists() else EVERYONE, "the judgements")
 
     def stamp(self) -> tuple[int, bytes] | None:
         """Changes with every commit, by the counter in the file's header."""
@@ -110,6 +123,7 @@ class Database:
         """All is on the disk when the block ends, or else nothing is."""
         if self._read_only:
             raise StorageError("This dashboard is read-only, so it stores nothing.")
+        self._restrict()
         with self._transaction("BEGIN IMMEDIATE", self.path) as connection:
             if (version := self._version(connection)) < FORMAT_VERSION:
                 _migrate(connection, version)
@@ -123,6 +137,20 @@ class Database:
         except StorageError as error:
             raise StorageError(
                 f"It is erased, but {self.path} could not be rewritten, and may hold traces of it."
+            ) from error
+
+    def _restrict(self) -> None:
+        """SQLite takes an empty file for a new database, and gives its journal the same mode."""
+        try:
+            with _turn:
+                if not self.path.exists():
+                    with suppress(FileExistsError):
+                        create_file(self.path, self._readers or OWNER)
+                restrict(self.path, self._readers or EVERYONE)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot use {self.path}: {error.strerror}. Nothing in it was changed. Check the free disk space and "
+                "the permissions. Only its owner can store texts in it that its other readers may not see."
             ) from error
 
     @contextmanager

@@ -12,9 +12,10 @@ from secondguess.errors import UserError
 from secondguess.judgements import corrected_file, corrections
 from secondguess.judgements.database import Database, insert, now
 from secondguess.judgements.queue import Queue
+from secondguess.outputs import Origin
 from secondguess.phrasing import listing
 from secondguess.runs import browsing
-from secondguess.runs.export import write_table
+from secondguess.runs.export import table_output, write_table
 from secondguess.runs.run import Run
 from secondguess.storage import strict_json
 
@@ -95,7 +96,7 @@ class Review:
             label = classes[1 - given] if label is None else label
             if class_position(label, classes) == given:
                 raise UserError(f"'{label}' is the label that the row already has.")
-        with self._database.writing() as connection:
+        with self._database.for_readers(self.run.origin.readers).writing() as connection:
             connection.execute("DELETE FROM marks WHERE row_key = ?", (key,))
             insert(connection, "marks", row_key=key, verdict=STORED[verdict], label=label, note=note, time=now())
         vars(self).pop("marks", None)
@@ -117,12 +118,15 @@ class Review:
         """The data with its labels corrected, and with `original_label`, `review_verdict` and `review_note`."""
         return corrected_file.corrected_rows(self)[0]
 
-    def export(self, out: str | Path) -> Path:
-        """Write `to_frame()` to a .parquet, .csv or .jsonl file."""
-        path = self.run.output_path(out)
+    def export(self, out: str | Path, *, force: bool = False) -> Path:
+        """Write `to_frame()` to a .parquet, .csv or .jsonl file.
+
+        Without `force`, it replaces only corrected data that was written so and has not changed.
+        """
+        output = table_output(out, "review", Origin.of_all([self.run.origin, self._database.origin]), force=force)
         table, warnings = corrected_file.corrected_rows(self)
-        self.out, self.warnings = path, warnings + write_table(table, path)
-        return path
+        self.out, self.warnings = output.path, warnings + write_table(table, output)
+        return output.path
 
     def _key(self, row: int) -> str:
         if row not in self.run.rows.index:

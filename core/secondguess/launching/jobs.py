@@ -1,5 +1,6 @@
 """An analysis in a process of its own. All that it needs and leaves is in its run's folder, so it outlives the page."""
 
+import itertools
 import json
 import os
 import re
@@ -15,15 +16,19 @@ import psutil
 
 from secondguess import access
 from secondguess.errors import UserError
+from secondguess.outputs import Origin, Output
+from secondguess.permissions import OWNER, create_file, make_folder
 from secondguess.runs.activity import FILE as ACTIVITY
 from secondguess.runs.activity import read_activity
+from secondguess.runs.contents import JOB, JOB_RECORD, LOCK, UPLOAD, restrict_run
+from secondguess.runs.deleting import remove_run
 from secondguess.runs.manifest import MANIFEST
-from secondguess.runs.workspace import LOCK, Workspace
+from secondguess.runs.workspace import RESERVED_ON_WINDOWS, Workspace
 from secondguess.storage import holding, write_json
 
 Status = Literal["running", "done", "failed", "stopped"]
 
-JOB, UPLOAD, RECORD, RESULT, LOG = "job", "upload", "job.json", "result.json", "log.txt"
+RECORD, RESULT, LOG = JOB_RECORD, "result.json", "log.txt"
 STOP_SECONDS = 10
 
 
@@ -65,11 +70,15 @@ class Job:
             write_json(self._folder / RECORD, self._record | {"cancelled": True})
 
     def dismiss(self) -> None:
-        """A run with results stays, with its file. Of one without, nothing stays."""
+        """A run with results stays, with its file. One without is deleted."""
         self.cancel()
-        shutil.rmtree(self._folder, ignore_errors=True)
-        if not self.has_results:
-            shutil.rmtree(self.run_folder, ignore_errors=True)
+        for name in (RECORD, RESULT, LOG):
+            (self._folder / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            self._folder.rmdir()
+        if not self.has_results and self.run_folder.is_dir():
+            with suppress(UserError):  # Another command has taken up the run.
+                remove_run(Workspace(self.run_folder.parent.parent), self.run_folder)
 
     def _process(self) -> psutil.Process | None:
         with suppress(psutil.Error, KeyError, TypeError, ValueError):
@@ -103,7 +112,8 @@ def list_jobs(workspace: Workspace) -> list[Job]:
 def safe_file_name(name: str) -> str:
     """A browser may send any name at all."""
     stem = re.sub(r"[^\w.() -]", "_", name.replace("\\", "/").rpartition("/")[2]).strip(". -")
-    return stem.encode()[-100:].decode(errors="ignore") or "upload"
+    stem = stem.encode()[-100:].decode(errors="ignore") or "upload"
+    return f"_{stem}" if RESERVED_ON_WINDOWS.fullmatch(stem) else stem
 
 
 def start_job(workspace: Workspace, name: str, model: str, file: Path, flags: list[str]) -> Job:
@@ -115,23 +125,37 @@ def start_job(workspace: Workspace, name: str, model: str, file: Path, flags: li
         # Two would slow each other far more than by half.
         if running := [job.name for job in list_jobs(workspace) if job.status == "running"]:
             raise UserError(f"The analysis '{running[0]}' is still running. Wait for it, or cancel it.")
-        if folder.exists():
+        if name in workspace.names() or (folder / JOB / RECORD).exists():
             raise UserError(f"There is already a run called '{name}'. Choose another name.")
         try:
-            (folder / UPLOAD).mkdir(parents=True)
-            (folder / JOB).mkdir()
-            copied = shutil.copyfile(file, folder / UPLOAD / file.name)
+            restrict_run(folder, OWNER)
+            copied = _keep_upload(file, folder / UPLOAD)
             return _launch(
                 folder, [*flags, f"--name={name}", f"--workspace={workspace.root}", "--", model, str(copied)]
             )
         except OSError:
-            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                remove_run(workspace, folder)
             raise
+
+
+def _keep_upload(file: Path, folder: Path) -> Path:
+    """A deleted run of this name may have left a file there that another run analysed."""
+    make_folder(folder)
+    paths = (folder / (file.name if number == 1 else f"{number}-{file.name}") for number in itertools.count(1))
+    output = Output(next(path for path in paths if not path.exists()), UPLOAD, Origin(readers=OWNER))
+    with output.writing() as temporary:
+        shutil.copyfile(file, temporary)
+    return output.path
 
 
 def _launch(run_folder: Path, arguments: list[str]) -> Job:
     folder, environment = run_folder / JOB, dict(os.environ)
     environment.pop(access.PASSWORD_VARIABLE, None)
+    make_folder(folder)
+    for name in (RESULT, LOG):
+        (folder / name).unlink(missing_ok=True)
+        create_file(folder / name)
     with (folder / RESULT).open("wb") as result, (folder / LOG).open("wb") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "secondguess", "analyze", "--json", *arguments],

@@ -11,15 +11,18 @@ import numpy as np
 
 from secondguess.errors import UserError
 from secondguess.model.long_texts import Reading
+from secondguess.storage import SEAL, file_checksum, unsealed
 from secondguess.words import plain_form
 
 CARD = "secondguess.json"
 ROW_HASHES = "training_rows.npy"
 CURVES = "curves.csv"
 CHECKPOINT = "checkpoint.state"
+TRAINING_LOCK = ".secondguess.lock"
 CONFIG_MARK = "secondguess_format"
 """The key in config.json that says to look for the record, which on a hub takes a request."""
 FORMAT_VERSION = 1
+REBUILD = "Copy the whole folder again, or move it away and repeat the `secondguess train` or `demo` that wrote it."
 
 
 @dataclass(frozen=True)
@@ -56,18 +59,29 @@ def read_card(folder: Path) -> Card | None:
     try:
         record = json.loads((folder / CARD).read_bytes())
         if record["format_version"] <= FORMAT_VERSION:
+            if SEAL in record or "files" in record:
+                record = unsealed(record)
+                _verify(folder, record.pop("files"))
             if not 0 < (temperature := float(record["temperature"])) < np.inf:
                 raise ValueError("the temperature must be above 0")
             hashes = np.load(folder / ROW_HASHES, allow_pickle=False)
             return Card(record, record["method"], temperature, Reading(**record["reading"]), hashes)
+    except UserError:
+        raise
     except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
-        raise UserError(
-            f"{CARD} or {ROW_HASHES} in {folder} is missing or damaged ({error!r}). Copy the whole folder again."
-        ) from error
+        raise UserError(f"{CARD} or {ROW_HASHES} in {folder} is missing or damaged ({error!r}). {REBUILD}") from error
     raise UserError(
         f"The model in {folder} has format {record['format_version']}, and this secondguess reads formats up to "
         f"{FORMAT_VERSION}. Upgrade secondguess."
     )
+
+
+def _verify(folder: Path, files: dict[str, list[Any]]) -> None:
+    """A file of another size was saved anew by their owner. From a hub, some files may not have been fetched."""
+    for name, (size, expected) in files.items():
+        path = folder / Path(name).name
+        if path.is_file() and path.stat().st_size == size and file_checksum(path) != expected:
+            raise UserError(f"{path} is damaged. {REBUILD}")
 
 
 def hash_rows(texts: Iterable[str], pairs: Iterable[str]) -> np.ndarray:

@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from secondguess.data.dataset import Dataset, read_dataset
-from secondguess.data.labels import LabelMap, parse_label_map
-from secondguess.data.options import ReadOptions, Source
+from secondguess.data.labels import LabelMap, format_label_map, parse_label_map
+from secondguess.data.options import ReadOptions, Source, address_of
 from secondguess.data.targets import read_for_target
 from secondguess.errors import UserError
+from secondguess.permissions import narrowest, readers_of_source
 from secondguess.phrasing import listing
 from secondguess.pipeline import shifted_sets as sets
 from secondguess.pipeline.adversary import Adversary, AttackOptions
+from secondguess.pipeline.request import flags_of
 from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.pipeline.stored_run import OpenRun, model_of, opened
 from secondguess.progress import Progress
+from secondguess.runs.contents import restrict_run
 from secondguess.runs.run import Run
 from secondguess.runs.sampling import sample_test_rows
 
@@ -39,6 +43,24 @@ class AttackRequest:
     trust_remote_code: bool = False
     columns: ReadOptions = field(default_factory=ReadOptions)
     label_map: LabelMap | None = None
+
+    def command(self, run: Run, **options: Any) -> list[str]:
+        """The words that repeat a part of it for one of the `runs`."""
+        if run is self.runs[0] and isinstance(self.model, str | Path) and Path(self.model).expanduser().is_dir():
+            options["model"] = address_of(self.model)
+        return ["attack", *flags_of(options | {"trust_remote_code": self.trust_remote_code or None})]
+
+    def file_command(self) -> list[str]:
+        if not isinstance(self.shift, str | Path):
+            return []
+        label_map = format_label_map(parse_label_map(self.label_map)) or None
+        return self.command(self.runs[0], shift=address_of(self.shift), label_map=label_map, **asdict(self.columns))
+
+    def sample_command(self, run: Run, kind: str) -> list[str]:
+        """With other runs, the sample is of the rows that all have, and --with needs the synonyms."""
+        others = [f"--with={other.name}" for other in self.runs if other is not run]
+        kinds = f"{kind},synonyms" if others and kind != "synonyms" else kind
+        return [*self.command(run, kinds=kinds, **asdict(self.options)), *others]
 
 
 def parse_kinds(kinds: str | Sequence[str]) -> list[str]:
@@ -71,24 +93,40 @@ def run_attack(request: AttackRequest, progress: Progress) -> Run:
             _Target(stack.enter_context(open_run(run, source)), progress)
             for run, source in zip(request.runs, sources, strict=True)
         ]
+        _restrict(request)
+        first = targets[0]
         if from_file:
-            targets[0].add(sets.add_file(targets[0].store, *from_file, sources[0]))
+            with first.store.added_by(request.file_command()):
+                first.add(sets.add_file(first.store, *from_file, sources[0]))
         for other, rows, warnings in replays:
-            key = sets.named_key("replay", other.name)
-            title = f"Adversarial texts of {other.name}"
-            targets[0].add(sets.add_set(targets[0].store, key, rows, title, warnings=warnings))
+            key, title = sets.named_key("replay", other.name), f"Adversarial texts of {other.name}"
+            with first.store.added_by(request.command(subject, replay=other.name)):
+                first.add(sets.add_set(first.store, key, rows, title, warnings=warnings))
         adversary = Adversary(options, request.device, progress)
-        for target, ids in zip(targets, samples, strict=True):
+        for run, target, ids in zip(request.runs, targets, samples, strict=True):
             clean = sets.clean_rows(target.run, ids)
             for kind in (kind for kind in request.kinds if kind in sets.PERTURBATIONS):
                 rows = sets.perturbed(clean, kind, options.seed)
-                target.add(sets.add_set(target.store, kind, rows, sets.PERTURBATIONS[kind][0]))
+                with target.store.added_by(request.sample_command(run, kind)):
+                    target.add(sets.add_set(target.store, kind, rows, sets.PERTURBATIONS[kind][0]))
             if "synonyms" in request.kinds:
-                target.add(adversary.attack(target.store, target.model, clean))
+                with target.store.added_by(request.sample_command(run, "synonyms")):
+                    target.add(adversary.attack(target.store, target.model, clean))
             target.model.unload()
         if len(targets) > 1:
-            _share(targets)
+            _share(targets, request)
     return Run(subject.folder)
+
+
+def _restrict(request: AttackRequest) -> None:
+    """A run becomes no more readable than the texts that it is about to gain."""
+    shared = narrowest(run.origin.readers for run in request.runs)
+    readers = shared & narrowest(run.origin.readers for run in request.replay)
+    if request.shift is not None:
+        readers &= readers_of_source(request.shift)
+    restrict_run(request.runs[0].folder, readers)
+    for run in request.runs[1:]:
+        restrict_run(run.folder, shared)
 
 
 class _Target:
@@ -108,14 +146,15 @@ class _Target:
         self._open.publish()
 
 
-def _share(targets: list[_Target]) -> None:
+def _share(targets: list[_Target], request: AttackRequest) -> None:
     """The rows are dealt out among the attacks, so that each model meets as many of its own as of any other's."""
     ordered = sorted(targets, key=lambda target: target.run.name)
     dealt = [sets.attacked_rows(target.run).iloc[turn :: len(ordered)] for turn, target in enumerate(ordered)]
-    for target in targets:
+    for run, target in zip(request.runs, targets, strict=True):
         rows, _ = sets.replayed(target.run, pd.concat(dealt), "the shared set")
         made_for = [other.run.name for other in ordered]
-        target.add(sets.add_set(target.store, "shared", rows, "Shared adversarial texts", made_for=made_for))
+        with target.store.added_by(request.sample_command(run, "synonyms")):
+            target.add(sets.add_set(target.store, "shared", rows, "Shared adversarial texts", made_for=made_for))
         target.model.unload()
 
 

@@ -1,4 +1,7 @@
-"""Model work in chunks. Each answer is kept as a Parquet shard, so that a stopped job resumes from there."""
+"""Model work in chunks. Each answer is kept as a shard, so that a stopped job resumes from there.
+
+A shard is a Parquet file followed by its checksum, so that the two are written in one step.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +15,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from secondguess.errors import UserError
-from secondguess.progress import Advance, part_of
-from secondguess.storage import replacing
+from secondguess.permissions import make_folder
+from secondguess.progress import Advance, Progress, part_of
+from secondguess.storage import checksum, replacing
 
 if TYPE_CHECKING:
     from secondguess.pipeline.model_work import ModelWork
+
+CHECKSUM_BYTES = 8
 
 
 class Chunk(NamedTuple):
@@ -63,26 +69,34 @@ def answer_here(job: Job, model: ModelWork, chunks: Iterable[Chunk], advance: Ad
 
 
 def save_shard(shard: Path, content: bytes) -> None:
-    shard.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(shard) as temporary:
-        temporary.write_bytes(content)
+    make_folder(shard.parent)
+    with replacing(shard) as temporary, temporary.open("wb") as file:
+        file.writelines([content, checksum(content).encode()])
 
 
-def is_saved(shard: Path) -> bool:
-    try:
-        pq.read_metadata(shard)
-    except (OSError, pa.ArrowException):
-        return False
-    return True
+def is_saved(shard: Path, progress: Progress) -> bool:
+    """A damaged one is removed."""
+    if shard.exists() and _content(shard) is None:
+        progress.say(f"{shard} is damaged, so it is computed again.")
+        shard.unlink()
+    return shard.exists()
 
 
 def read_shard(shard: Path, columns: list[str] | None = None) -> pa.Table:
-    try:
-        with pq.ParquetFile(shard) as file:
-            return file.read(columns)
-    except (OSError, pa.ArrowException) as error:
+    if (content := _content(shard)) is None:
         shard.unlink(missing_ok=True)
-        raise UserError("A piece of the stopped job was damaged, and is removed. Repeat the command.") from error
+        raise UserError(f"{shard} is missing or damaged. To rebuild it, repeat the command.")
+    with pq.ParquetFile(pa.BufferReader(content)) as file:
+        return file.read(columns)
+
+
+def _content(shard: Path) -> memoryview | None:
+    try:
+        stored = memoryview(shard.read_bytes())
+    except FileNotFoundError:
+        return None
+    content = stored[:-CHECKSUM_BYTES]
+    return content if stored[-CHECKSUM_BYTES:] == checksum(content).encode() else None
 
 
 def with_facts(table: pa.Table, **facts: Any) -> pa.Table:

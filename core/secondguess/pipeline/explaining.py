@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from secondguess import limits
 from secondguess.arrays import use_plain_numbers
+from secondguess.data.labels import NO_CLASS
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
 from secondguess.pipeline import saliency_scoring
@@ -104,6 +106,7 @@ class _Explaining:
         order = sample[:FIRST_ROWS].append([others, sample[FIRST_ROWS:]]).unique()
         if 0 < len(sample) < (earlier := run.saliency.get(RandomControl.key, {}).get("rows", 0)):
             self._progress.say(f"The figures go from {earlier:,} rows to {len(sample):,}. Every map is kept.")
+        self._rebuild_damaged_maps()
         if finished := self._target.store.adopt(self._spec(len(sample))):
             self._left_out = finished.info["left_out"]
         if missing := [row_id for row_id in order if self._lacks_something(row_id)]:
@@ -119,6 +122,27 @@ class _Explaining:
     @property
     def _methods(self) -> list[str]:
         return [key for key in self._asked if key not in self._left_out]
+
+    def _rebuild_damaged_maps(self) -> None:
+        """Those of a row's prediction or label. One of another class is computed when it is next asked for."""
+        run, maps = self._run, self._run.maps
+        damaged = {path.stem: path for path in maps.damaged()}
+        methods = [key for key in METHODS if any(name.startswith(f"{key}-") for name in damaged)]
+        for row in run.rows.itertuples() if methods else ():
+            texts, predicted = tuple(filter(None, (row.text, row.text_pair))), int(row.prediction)
+            for key, target in product(methods, {predicted, int(row.label)} - {NO_CLASS}):
+                if path := damaged.pop(maps.key(texts, key, target), None):
+                    self._progress.say(f"{path} is damaged, so it is computed again.")
+                    classifier = self._target.model.classifier
+                    found = explain_text(classifier, texts, find_method(key, seed=maps.seed), target)
+                    maps.put(
+                        key, target, measure_text(classifier, [found], target)[0] if target == predicted else found
+                    )
+            if not damaged:
+                break
+        for path in damaged.values():
+            self._progress.say(f"{path} is damaged, so it is removed.")
+            path.unlink(missing_ok=True)
 
     def _start(self) -> None:
         classifier, self._left_out = self._target.model.classifier, {}
@@ -175,7 +199,9 @@ class _Explaining:
 
     def _aggregate(self, rows: int) -> None:
         measure = partial(saliency_scoring.measure, self._run, self._sample[:rows], self._methods)
-        self._target.store.compute(self._spec(rows), lambda: measure(self._left_out, self._seed))
+        flags = [f"--rows={rows}", "--failures=0", f"--methods={','.join(self._asked)}", f"--seed={self._seed}"]
+        with self._target.store.added_by(["explain", *flags]):
+            self._target.store.compute(self._spec(rows), lambda: measure(self._left_out, self._seed))
 
     def _spec(self, rows: int) -> StageSpec:
         inputs = {

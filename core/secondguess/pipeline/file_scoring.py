@@ -14,13 +14,15 @@ from secondguess.data.options import ReadOptions
 from secondguess.data.unlabelled import NewTexts
 from secondguess.errors import UserError
 from secondguess.gating.drift import DriftWatch
+from secondguess.outputs import Origin
+from secondguess.permissions import make_folder, readers_of_source, restrict
 from secondguess.phrasing import count
-from secondguess.pipeline.chunks import Chunk, is_saved, read_shard
+from secondguess.pipeline.chunks import Chunk, is_saved, read_shard, save_shard
 from secondguess.pipeline.cluster import Cluster
 from secondguess.pipeline.gate import PIECE_ROWS, Decision, Gate
 from secondguess.progress import Advance, Progress
-from secondguess.runs.export import free_names, require_shard_folder, require_table_file, write_pieces, write_shards
-from secondguess.storage import holding, replacing
+from secondguess.runs.export import free_names, shard_output, table_output, write_pieces, write_shards
+from secondguess.storage import holding
 from secondguess.version import __version__
 
 
@@ -31,29 +33,30 @@ def score_file(
     options: ReadOptions,
     progress: Progress,
     cluster: Cluster | None,
+    *,
+    force: bool,
 ) -> dict[str, Any]:
     is_sharded = not out.suffix
     out = out.resolve() if is_sharded else out
-    (require_shard_folder if is_sharded else require_table_file)(out)
-    if (
-        not isinstance(data, pd.DataFrame)
-        and out.exists()
-        and Path(data).expanduser().resolve().is_relative_to(out.resolve())
-    ):
-        raise UserError(f"{out} is the file that is to be scored. Give --out another name.")
+    inputs = [gate.folder] if isinstance(data, pd.DataFrame) else [gate.folder, Path(data).expanduser()]
+    origin = Origin(tuple(inputs), readers_of_source(data), "the gate, or the file that is to be scored")
+    output = (shard_output if is_sharded else table_output)(out, "score", origin, force=force)
     texts = NewTexts(data, options, gate.record["columns"], piece_rows=PIECE_ROWS)
     job = [__version__, gate.record, gate.precision, texts.digest, texts.describe()]
     work = out.with_name(f".{out.name}.partial")
     folder = work / hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
     busy = f"Another command is writing {out}. Wait for it, or stop it."
     try:
+        make_folder(work, origin.readers)
+        restrict(work, origin.readers)
         with holding(work / ".lock", if_busy=busy, if_unwritable="Choose another --out."):
             for stale in set(work.glob("[!.]*")) - {folder}:
                 shutil.rmtree(stale)
-            folder.mkdir(exist_ok=True)
+            make_folder(folder)
             resumed, notes = _score_pieces(gate, texts, folder, progress, cluster)
             tally = _Tally(gate, texts.pieces_count)
-            escaped = (write_shards if is_sharded else write_pieces)(map(tally.add, _finished(folder, texts)), out)
+            write = write_shards if is_sharded else write_pieces
+            escaped = write(map(tally.add, _finished(folder, texts)), output)
             shutil.rmtree(folder)
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}. Once that is mended, a repeat resumes.") from error
@@ -67,7 +70,8 @@ def _score_pieces(
     gate: Gate, texts: NewTexts, folder: Path, progress: Progress, cluster: Cluster | None
 ) -> tuple[int, list[str]]:
     """It gives how many rows were already done, and warnings."""
-    if all(_is_done(folder, number) for number in range(texts.pieces_count)):
+    done = {number for number in range(texts.pieces_count) if _is_done(folder, number, progress)}
+    if len(done) == texts.pieces_count:
         return texts.rows, []
     notes = [] if cluster else gate.precision_warnings
     for warning in (*texts.warnings, *notes):  # Said now as well as at the end.
@@ -78,14 +82,13 @@ def _score_pieces(
         nonlocal start, resumed
         for number, piece in enumerate(texts.pieces()):
             share, (rows_path, shard) = len(piece.cells) / max(texts.rows, 1), _paths(folder, number)
-            if _is_done(folder, number):
+            if number in done:
                 resumed += len(piece.cells)
                 advance(share)
             else:
                 shard.unlink(missing_ok=True)
                 rows = _rows(texts, piece, start)
-                with replacing(rows_path) as temporary:
-                    rows.to_parquet(temporary, index=False)
+                save_shard(rows_path, rows.to_parquet(index=False))
                 pairs = rows["text_pair"].tolist() if "text_pair" in texts.columns else None
                 yield Chunk(shard, rows["text"].tolist(), pairs, share, {})
             start += len(piece.cells)
@@ -114,11 +117,11 @@ def _rows(texts: NewTexts, piece: Table, start: int) -> pd.DataFrame:
 
 def _paths(folder: Path, number: int) -> tuple[Path, Path]:
     """Of a piece's rows, and of its decisions."""
-    return folder / f"{number}.rows.parquet", folder / f"{number}.parquet"
+    return folder / f"{number}.rows.shard", folder / f"{number}.shard"
 
 
-def _is_done(folder: Path, number: int) -> bool:
-    return all(map(is_saved, _paths(folder, number)))
+def _is_done(folder: Path, number: int, progress: Progress) -> bool:
+    return all(is_saved(shard, progress) for shard in _paths(folder, number))
 
 
 def _finished(folder: Path, texts: NewTexts) -> Iterator[pd.DataFrame]:

@@ -99,16 +99,15 @@ class Passes:
             save_if_whole(folder)
 
     def _shards(self, folder: Path) -> list[Path]:
-        return [folder / f"{start}-{end}.parquet" for start, end in self._bounds]
+        return [folder / f"{start}-{end}.shard" for start, end in self._bounds]
 
     def _missing(self, folder: Path, options: dict[str, Any], weight: float, advance: Advance) -> Iterator[Chunk]:
-        saved = [is_saved(shard) for shard in self._shards(folder)]
+        saved = [is_saved(shard, self._model.progress) for shard in self._shards(folder)]
         for shard, (start, end), is_done in zip(self._shards(folder), self._bounds, saved, strict=True):
             share, rows = weight * (end - start) / len(self._distinct), self._distinct.iloc[start:end]
             if is_done:
                 advance(share)
                 continue
-            shard.unlink(missing_ok=True)
             yield Chunk(shard, rows["text"].tolist(), pairs_of(rows), share, options | {"start": start})
 
     def _outputs(self, shards: list[Path], name: str, attention: bool) -> StageResult:

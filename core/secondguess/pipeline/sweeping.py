@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from typing import Any
@@ -14,6 +13,7 @@ from secondguess.errors import NotEnoughDataError, UserError
 from secondguess.estimators import SUE, Estimator, Outputs
 from secondguess.estimators.cross_fitting import score_parts
 from secondguess.metrics import e_aurc
+from secondguess.permissions import make_folder
 from secondguess.phrasing import count
 from secondguess.pipeline import scoring
 from secondguess.pipeline.estimator_stages import EstimatorStages
@@ -27,7 +27,7 @@ from secondguess.pipeline.stored_run import MissingModelError, OpenRun
 from secondguess.progress import Progress
 from secondguess.runs import findings, sweeps
 from secondguess.runs.stages import StageResult, StageSpec, StageStore, dropout_names
-from secondguess.storage import write_json
+from secondguess.storage import sealed, unsealed, write_json
 
 PAPER_PENALTIES = (0.01, 0.02, 0.04, 0.06, 0.08, 0.1)
 PAPER_ATOMS = (256, 512, 768)
@@ -134,9 +134,12 @@ class Sweep:
             return [{"estimator": SUE.key, "skipped": "the run has no embeddings"}]
         journal, earlier = store.unfinished(self._basis) / "cells.json", store.get("sweep")
         known = earlier.info["cells"] if earlier and earlier.info["basis"] == self._basis.key else []
-        with suppress(OSError, ValueError):
-            known = known + json.loads(journal.read_bytes())
-        journal.parent.mkdir(exist_ok=True)
+        try:
+            known = known + unsealed(json.loads(journal.read_bytes()))["cells"]
+        except FileNotFoundError:
+            make_folder(journal.parent)
+        except (ValueError, TypeError):
+            self._progress.say(f"{journal} is damaged, so its settings are tried again.")
         outputs, cells = scoring.stored_outputs(store, "outputs", SUE()), list[Cell]()
         wanted = self._grid.sue_settings()
         with self._progress.task(f"Trying {count(len(wanted), 'setting')} of SUE") as advance:
@@ -144,7 +147,8 @@ class Sweep:
                 found = next((cell for cell in known if settings.items() <= cell.items()), None)
                 cells.append(found or {"estimator": SUE.key, **settings, **self._try_sue(settings, outputs)})
                 if not found:
-                    write_json(journal, known := [*known, cells[-1]])
+                    known = [*known, cells[-1]]
+                    write_json(journal, sealed({"cells": known}))
                 advance(1 / len(wanted))
         return cells
 
@@ -202,7 +206,10 @@ class Sweep:
             "grid": asdict(self._grid),
             "cells": cells,
         }
-        self._target.store.compute(spec, lambda: StageResult(info))
+        grid = {name: ",".join(map(str, values or [0])) for name, values in asdict(self._grid).items()}
+        grid["mc_passes"] = grid.pop("passes")
+        with self._target.store.added_by(["sweep", *flags_of(grid)]):
+            self._target.store.compute(spec, lambda: StageResult(info))
         self._target.publish()
 
     def _model(self, settings: Settings) -> ModelWork:

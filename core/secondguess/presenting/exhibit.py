@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from secondguess.outputs import Origin
 from secondguess.presenting import shading
 from secondguess.presenting.facts import Fact, chips
 from secondguess.presenting.shading import Line
@@ -33,6 +34,8 @@ class Exhibit:
     maps: list[dict[str, Any]] = field(default_factory=list)
     of_class: str | None = None
     truncated: bool = False
+    origin: Origin = field(default_factory=Origin, compare=False)
+    """Of the runs that it shows. A pin does not store it."""
 
     @classmethod
     def of_chart(cls, title: str, figure: go.Figure, *, has_texts: bool = False) -> "Exhibit":
@@ -66,15 +69,19 @@ class Exhibit:
     def chart(self) -> go.Figure | None:
         return None if self.plot is None else go.Figure(self.plot, skip_invalid=True)
 
-    def save(self, out: str | Path, *, width: str | float = "column") -> Path:
-        """As .pdf, or as .png at 300 dpi. `width` is `column` (3.25 inches), `page` (6.75) or a number of inches."""
-        from secondguess.presenting.printer import save
+    def save(self, out: str | Path, *, width: str | float = "column", force: bool = False) -> Path:
+        """As .pdf, or as .png at 300 dpi. `width` is `column` (3.25 inches), `page` (6.75) or a number of inches.
 
+        Without `force`, it replaces only a figure that was saved so and has not changed.
+        """
+        from secondguess.presenting.printer import figure_output, image
+
+        output = figure_output(out, self.origin, force=force)
         restyled = replace(self, plot=self.of_chart("", self.chart).plot) if self.chart else self
-        return save(restyled, Path(out).expanduser(), width)
+        return output.write(image(restyled, output.path.suffix.lower(), width))
 
     def stored(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if name != "origin"}
 
     def without_texts(self) -> "Exhibit":
         return replace(self, plot=None if self.plot_has_texts else self.plot, texts=[], maps=[])

@@ -12,9 +12,10 @@ from PIL import Image
 from playwright.sync_api import Browser, Error, Playwright, sync_playwright
 
 from secondguess.errors import UserError
+from secondguess.outputs import Origin, Output
 from secondguess.presenting.exhibit import Exhibit
 from secondguess.presenting.pages import render
-from secondguess.storage import replacing, require_file_name
+from secondguess.storage import require_file_name
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 WIDTHS = {"column": 3.25, "page": 6.75}
@@ -25,12 +26,9 @@ CSS_INCH, DOTS_PER_INCH, MOST_INCHES = 96, 300, 40
 SUFFIXES = (".pdf", ".png")
 
 
-def save(exhibit: Exhibit, path: Path, width: str | float) -> Path:
-    require_file_name(path, SUFFIXES, "a .pdf or .png")
-    content = image(exhibit, path.suffix.lower(), width)
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)
-    return path
+def figure_output(out: str | Path, origin: Origin, *, force: bool) -> Output:
+    require_file_name(Path(out).expanduser(), SUFFIXES, "a .pdf or .png")
+    return Output(out, "figure", origin, force=force)
 
 
 def image(exhibit: Exhibit, suffix: str, width: str | float) -> bytes:

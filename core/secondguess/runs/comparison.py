@@ -12,6 +12,7 @@ import pandas as pd
 from secondguess import metrics
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS
+from secondguess.outputs import Origin
 from secondguess.phrasing import count, listing, percent, shorten
 from secondguess.runs import changes, shifts
 from secondguess.runs.lineup import line_up
@@ -38,6 +39,10 @@ class Comparison:
     def __repr__(self) -> str:
         return f"Comparison({listing(self.lineup.index)})"
 
+    @property
+    def origin(self) -> Origin:
+        return Origin.of_all(run.origin for run in self.runs)
+
     def estimators(self) -> Table:
         """As the SUE paper's Table 2. With one task, a few models stand side by side."""
         keys = dict.fromkeys(key for run in self.runs for key in run.estimators)
@@ -51,10 +56,10 @@ class Comparison:
         names, values = ["model", "estimator"], pd.DataFrame(lines)
         table = over_seeds("Estimators", caption, values, names, within=["model"], digits=2, best="min")
         if self.lineup["task"].nunique() > 1 or not 1 < self.lineup["model"].nunique() <= MODELS_ACROSS:
-            return table
+            return replace(table, origin=self.origin)
         across = values.assign(column=values["model"])
         turned = over_seeds(table.title, caption, across, ["estimator"], within=[], digits=2, best="min")
-        return replace(turned, numbers=table.numbers)
+        return replace(turned, numbers=table.numbers, origin=self.origin)
 
     def scores(self) -> Table:
         """As the TATU paper's Table II."""
@@ -68,7 +73,8 @@ class Comparison:
         ]
         caption = "Percent, on the test rows; higher is better."
         names, values = ["measure", "model"], pd.DataFrame(lines)
-        return over_seeds("Task score", caption, values, names, within=["measure"], digits=1, best="max")
+        table = over_seeds("Task score", caption, values, names, within=["measure"], digits=1, best="max")
+        return replace(table, origin=self.origin)
 
     @cached_property
     def shifts(self) -> dict[str, str]:
@@ -98,7 +104,8 @@ class Comparison:
             alike = (sets.groupby(self.lineup["task"]).nunique() <= 1).all()
             caption += f" Shifted: {self.shifts[shift]}{'' if alike else ', which are not the same in every run'}."
         names, values = ["task", "model", "probabilities"], pd.DataFrame(lines)
-        return over_seeds("Calibration", caption, values, names, within=["task"], digits=3, best="min")
+        table = over_seeds("Calibration", caption, values, names, within=["task"], digits=3, best="min")
+        return replace(table, origin=self.origin)
 
     def changes(self, first: str | None = None, second: str | None = None) -> pd.DataFrame:
         """The rows that one run has `fixed` or `broken` of another's. By default, the second of the first."""
@@ -115,7 +122,9 @@ class Comparison:
         ]
         columns = [few["change"], texts, few["label"], few["first_prediction"], few["second_prediction"]]
         cells = pd.DataFrame(zip(*columns, strict=True), columns=["Change", "Text", "True", one.name, other.name])
-        return Table("Fixed and broken", cells, rows, 2, caption=changes.finding(one, other, shared))
+        return Table(
+            "Fixed and broken", cells, rows, 2, caption=changes.finding(one, other, shared), origin=self.origin
+        )
 
     def pair(self, first: str | None = None, second: str | None = None) -> tuple[Run, Run]:
         runs = {run.name: run for run in self.runs}

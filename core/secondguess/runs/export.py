@@ -1,6 +1,7 @@
 """Writing a table for other programs."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from secondguess.errors import UserError
+from secondguess.outputs import USE_FORCE, Origin, Output
+from secondguess.permissions import admitted_by, make_folder, narrowest
 from secondguess.phrasing import count
 from secondguess.storage import replacing, strict_json, temporary_beside
 
@@ -24,52 +27,79 @@ FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def require_table_file(path: Path) -> None:
+def table_output(out: str | Path, command: str, origin: Origin, *, force: bool) -> Output:
+    path = Path(out).expanduser()
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(f"Cannot tell the format of {path}. End --out in one of {', '.join(SUFFIXES)}.")
     if not path.parent.is_dir() or path.is_dir():
         raise UserError(f"Cannot write {path}. Give --out a file name in a folder that exists.")
+    return Output(path, command, origin, force=force)
 
 
-def write_table(table: pd.DataFrame, path: Path) -> list[str]:
-    return write_pieces([table], path)
+def write_table(table: pd.DataFrame, output: Output) -> list[str]:
+    return write_pieces([table], output)
 
 
-def write_pieces(pieces: Iterable[pd.DataFrame], path: Path) -> list[str]:
+def write_pieces(pieces: Iterable[pd.DataFrame], output: Output) -> list[str]:
     """Tables of the same columns, one after another. It gives a warning if any text had to be changed."""
-    require_table_file(path)
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    path = output.path
+    with output.writing() as temporary, temporary.open("wb") as file:
         escaped = write_as(pieces, file, path.suffix.lower())
     warning = (
         f"{count(escaped, 'cell')} of {path.name} gained an apostrophe in front, so that a spreadsheet takes no text "
         "for a formula. A .parquet or .jsonl file keeps every text exactly."
     )
-    return [warning] * bool(escaped)
+    return [warning] if escaped else []
 
 
-def require_shard_folder(path: Path) -> None:
-    """It will be replaced, so it may hold nothing but earlier shards."""
-    is_free = not path.exists() or (path.is_dir() and all(SHARD.fullmatch(one.name) for one in path.iterdir()))
-    if not (is_free and path.parent.is_dir()) or path.is_mount():
+def shard_output(path: Path, command: str, origin: Origin, *, force: bool) -> Output:
+    if not path.parent.is_dir() or os.path.ismount(path):
         raise UserError(
             f"Cannot write shards to {path}. Give --out a new folder inside one that exists, or a file that ends in "
             f"one of {', '.join(SUFFIXES)}."
         )
+    if not force and _holds_more_than_shards(path):
+        raise UserError(
+            f"Cannot write shards to {path}, which holds other files. {USE_FORCE} to put them beside those."
+        )
+    return Output(path, command, origin, force=force)
 
 
-def write_shards(pieces: Iterable[pd.DataFrame], path: Path) -> list[str]:
-    """As `write_pieces`, to a folder of Parquet files whose names keep the order."""
-    temporary, rest = temporary_beside(path), iter(pieces)
-    temporary.mkdir()
+def write_shards(pieces: Iterable[pd.DataFrame], output: Output) -> list[str]:
+    """As `write_pieces`, to a folder of Parquet files whose names keep the order. Only shards are ever replaced."""
+    path, rest, readers = output.path, iter(pieces), output.origin.readers
+    temporary, earlier = temporary_beside(path), temporary_beside(path)
+    if path.exists():
+        readers &= narrowest(map(admitted_by, [path, *_shards_in(path)]))
+    make_folder(temporary, readers)
     try:
         for number, first in enumerate(rest):
-            write_pieces(chain([first], islice(rest, PIECES_PER_SHARD - 1)), temporary / f"part-{number:06}.parquet")
-        require_shard_folder(path)
-        shutil.rmtree(path, ignore_errors=True)
+            with replacing(temporary / f"part-{number:06}.parquet") as shard, shard.open("wb") as file:
+                write_as(chain([first], islice(rest, PIECES_PER_SHARD - 1)), file, ".parquet")
+        output.claim(temporary)
+        if _holds_more_than_shards(path):
+            for shard in _shards_in(path):
+                shard.unlink()
+            for shard in _shards_in(temporary):
+                shard.replace(path / shard.name)
+            return []
+        if path.is_dir():
+            path.rename(earlier)  # In one step, since half of the earlier shards would pass for a user's files.
+        else:
+            path.unlink(missing_ok=True)
         temporary.rename(path)
     finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+        for folder in (temporary, earlier):
+            shutil.rmtree(folder, ignore_errors=True)
     return []
+
+
+def _shards_in(path: Path) -> list[Path]:
+    return [one for one in path.glob("*") if SHARD.fullmatch(one.name) and one.is_file()]
+
+
+def _holds_more_than_shards(path: Path) -> bool:
+    return path.is_dir() and len(list(path.iterdir())) > len(_shards_in(path))
 
 
 def write_as(pieces: Iterable[pd.DataFrame], file: BinaryIO, suffix: str) -> int:

@@ -6,6 +6,7 @@ lock. It holds no text.
 
 import hashlib
 import json
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -13,17 +14,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from secondguess.permissions import make_folder
+from secondguess.runs.manifest import MANIFEST
+from secondguess.runs.rebuilding import DamageError, repeat_addition
 from secondguess.saliency import METHODS, find_method
 from secondguess.saliency.explanation import Explanation, Texts, explain_text, measure_text
 from secondguess.saliency.faithfulness import Curves
 from secondguess.saliency.maps import SaliencyMap
-from secondguess.storage import replacing
+from secondguess.storage import replacing, sealed, unsealed
 
 if TYPE_CHECKING:
     from secondguess.model.classifier import Classifier
 
 FOLDER = "maps"
 HEAD_DIGITS = 5
+FIELDS = {"spans", "scores", "base_value", "output", "grouped", "heads", "seconds", "curves"}
+"""Before format 5, a map had these and no checksum."""
 
 
 class MapStore:
@@ -32,6 +38,7 @@ class MapStore:
     def __init__(self, run_folder: Path, model: dict[str, Any], seed: int) -> None:
         self.model_key = _digest(model)
         self.seed = seed
+        self._run_folder = run_folder
         self._folder = run_folder / FOLDER / self.model_key
 
     def key(self, texts: Texts, method: str, target: int) -> str:
@@ -42,7 +49,7 @@ class MapStore:
     def get(self, texts: Texts, method: str, target: int) -> Explanation | None:
         """A damaged file counts as missing, so that it is computed again."""
         try:
-            found = json.loads(self._path(texts, method, target).read_bytes())
+            found = _read(self._path(texts, method, target))
             scores = np.array(found["scores"], dtype=np.float64)
             spans = np.array(found["spans"], dtype=np.int32).reshape(len(scores), 3)
             heads = None if found["heads"] is None else np.array(found["heads"], dtype=np.float64)
@@ -63,11 +70,11 @@ class MapStore:
             "seconds": seconds,
             "curves": curves and curves._asdict(),
         }
-        # Not with its parents, which would bring back a run that has just been deleted.
-        for folder in (self._folder.parent, self._folder):
-            folder.mkdir(exist_ok=True)
+        # A run that has just been deleted must not come back.
+        if (self._run_folder / MANIFEST).exists():
+            make_folder(self._folder)
         with replacing(self._path(saliency.texts, method, target)) as temporary:
-            temporary.write_text(json.dumps(record, separators=(",", ":")), encoding="utf-8")
+            temporary.write_text(json.dumps(sealed(record), separators=(",", ":")), encoding="utf-8")
 
     def measured(self, classifier: "Classifier", texts: Texts, method: str, predicted: int) -> Explanation:
         """A map with its curves. What is missing is computed, and kept unless the run is read-only."""
@@ -79,14 +86,44 @@ class MapStore:
                 self.put(method, predicted, found)
         return found
 
+    def damaged(self) -> list[Path]:
+        maps = (path for path in self._folder.glob("*") if re.fullmatch(r"\w+-[0-9a-f]{24}\.json", path.name))
+        return sorted(filter(_is_damaged, maps))
+
+    def verify(self) -> None:
+        for path in self.damaged():
+            raise self._error(path)
+
+    def verify_one(self, texts: Texts, method: str, target: int) -> None:
+        if _is_damaged(path := self._path(texts, method, target)):
+            raise self._error(path)
+
     def prune(self) -> None:
         """Remove the maps of models that the run no longer has."""
         for folder in self._folder.parent.glob("*"):
-            if folder != self._folder:
+            if folder != self._folder and re.fullmatch(r"[0-9a-f]{24}", folder.name):
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def _error(self, path: Path) -> DamageError:
+        return DamageError(path, repeat_addition(self._run_folder, ["explain", "--rows=0"]))
 
     def _path(self, texts: Texts, method: str, target: int) -> Path:
         return self._folder / f"{self.key(texts, method, target)}.json"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    record = json.loads(path.read_bytes())
+    return record if set(record) == FIELDS else unsealed(record)
+
+
+def _is_damaged(path: Path) -> bool:
+    try:
+        _read(path)
+    except FileNotFoundError:
+        return False
+    except (ValueError, TypeError):
+        return True
+    return False
 
 
 def _digest(value: Any) -> str:

@@ -1,5 +1,6 @@
 """A stored analysis, read without a model."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ from secondguess.decision_rule import Rule
 from secondguess.errors import UserError
 from secondguess.estimators import estimator_name
 from secondguess.model.long_texts import MAX_WINDOWS
+from secondguess.outputs import Origin
+from secondguess.permissions import narrowest, readers_of
 from secondguess.phrasing import listing
 from secondguess.runs import atoms, geometry, recommendation, shifts, slices, sweeps
 from secondguess.runs.activity import read_activity
 from secondguess.runs.export import free_names
-from secondguess.runs.manifest import MANIFEST, NEEDS, Part, read_manifest
+from secondguess.runs.manifest import MANIFEST, NEEDS, Part, analysis_damaged, read_manifest, verify_backup
 from secondguess.runs.maps import MapStore
 from secondguess.runs.memory import shared_property
 from secondguess.runs.stages import Stage, StageStore
@@ -24,6 +27,9 @@ from secondguess.saliency import find_method, method_name
 from secondguess.saliency.explanation import Texts
 from secondguess.saliency.maps import SaliencyMap
 from secondguess.words import count_words
+
+SMALL_BYTES, THOROUGH_BYTES = 2 << 20, 64 << 20
+"""The largest file whose content is checked when a run is opened, and by `show`."""
 
 
 class Run:
@@ -43,10 +49,10 @@ class Run:
             self.split_sizes: dict[str, int] = self._stages["rows"].info["split_sizes"]
             self.evaluation = self._stages["evaluation"].info
         except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise UserError(f"{self.folder / MANIFEST} is damaged ({error!r}). Repeat the analysis.") from error
+            raise analysis_damaged(self.folder, self.folder / MANIFEST) from error
         for stage in self._stages.values():
-            if not stage.is_whole():
-                raise stage.damaged()
+            if not stage.is_addition:  # The command that rebuilds an addition has to open the run.
+                stage.verify(SMALL_BYTES)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -131,12 +137,22 @@ class Run:
     def store(self) -> StageStore:
         return StageStore(self.folder, self._stages)
 
-    def output_path(self, out: str | Path) -> Path:
-        """It must be none of the run's own inputs."""
-        path, data = Path(out).expanduser(), self.manifest["data"]
-        if str(path.resolve()) in (data["source"], *data.get("other_sources", [])):
-            raise UserError(f"{path} is the file that this run analysed. Give --out another name.")
-        return path
+    def verify(self, *, thorough: bool = False) -> None:
+        """Raise an error that names a damaged file. `thorough` also reads the maps, and larger files."""
+        for stage in self._stages.values():
+            stage.verify(THOROUGH_BYTES if thorough else SMALL_BYTES)
+        verify_backup(self.folder)
+        if thorough:
+            self.maps.verify()
+
+    @property
+    def origin(self) -> Origin:
+        """What an output of this run must not replace, and who may read it."""
+        data = self.manifest["data"]
+        sources = [Path(source) for source in (data["source"], *data.get("other_sources", []))]
+        sources = [path for path in sources if path.is_absolute() and os.path.exists(path)]  # noqa: PTH110
+        readers = narrowest(map(readers_of, [self.folder / MANIFEST, *sources]))
+        return Origin((*sources, self.folder / MANIFEST, self.folder / "stages"), readers)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints. The metrics are fractions, measured on the test split."""
@@ -156,7 +172,7 @@ class Run:
             "left_out": self.manifest["left_out"],
             "saliency": self.saliency,
             "shifts": self.shifts,
-            "warnings": [*self.manifest["warnings"], *self.saliency_warnings],
+            "warnings": [*self.manifest["warnings"], *self.saliency_warnings, *self._damage_warnings()],
         }
 
     def to_frame(self) -> pd.DataFrame:
@@ -220,6 +236,7 @@ class Run:
         number = int(self.rows.at[row_id, "prediction"]) if target is None else class_position(target, self.classes)
         if found := self.maps.get(self.texts_of(row_id), method, number):
             return found.saliency
+        self.maps.verify_one(self.texts_of(row_id), method, number)
         return self.attention(position) if method == "attention" and not self.why_no_attention else None
 
     @shared_property
@@ -336,6 +353,13 @@ class Run:
 
     def embedding_map(self, layout: geometry.Layout = "pca") -> pd.DataFrame:
         return geometry.project(self, layout)
+
+    def _damage_warnings(self) -> list[str]:
+        try:
+            self.verify()
+        except UserError as error:
+            return [str(error)]
+        return []
 
     @shared_property
     def _has_one_file(self) -> bool:

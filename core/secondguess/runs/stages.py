@@ -7,6 +7,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,10 +18,25 @@ import pandas as pd
 import pyarrow as pa
 
 from secondguess.errors import UserError
-from secondguess.storage import flush_to_disk, strict_json, temporary_beside, write_json
+from secondguess.permissions import create_file, make_folder
+from secondguess.runs.manifest import MANIFEST, analysis_damaged, loosely_read
+from secondguess.runs.rebuilding import DamageError, repeat_addition
+from secondguess.storage import (
+    SEAL,
+    TEMPORARY,
+    file_checksum,
+    flush_to_disk,
+    sealed,
+    temporary_beside,
+    unsealed,
+    write_json,
+)
 
 RECORD = "stage.json"
 DROPOUT = "dropout."
+STAGE_FOLDER = r"[\w.]+-[0-9a-f]{16}"
+ADDITIONS = ("texts.", "shift.", "search.", "contradictions", "saliency", "sweep")
+"""How the names of the stages start that `attack`, `explain` and `sweep` add to a run."""
 
 
 @dataclass(frozen=True)
@@ -83,15 +99,24 @@ class Stage:
     """A finished stage on disk."""
 
     def __init__(self, run_folder: Path, name: str, record: dict[str, Any]) -> None:
+        self._run_folder = run_folder
         self.name = name
         self.record = record
         self.info: dict[str, Any] = record["info"]
         self.key: str = record["key"]
         self.folder = _stage_folder(run_folder, name, self.key)
 
+    @property
+    def is_addition(self) -> bool:
+        return self.name.startswith(ADDITIONS)
+
     def is_whole(self) -> bool:
-        sizes = self.record["files"].items()
-        return all((path := self.folder / file).is_file() and path.stat().st_size == size for file, size in sizes)
+        return self._damaged_file(math.inf) is None
+
+    def verify(self, most_bytes: float) -> None:
+        """Of a larger file it checks only the size. Its content is checked when it is first read."""
+        if file := self._damaged_file(most_bytes):
+            raise self._damaged(file)
 
     def has_table(self, name: str) -> bool:
         return f"{name}.parquet" in self.record["files"]
@@ -100,23 +125,41 @@ class Stage:
         return f"{name}.npy" in self.record["files"]
 
     def table(self, name: str) -> pd.DataFrame:
-        try:
-            return pd.read_parquet(self.folder / f"{name}.parquet")
-        except (OSError, pa.ArrowException) as error:
-            raise self.damaged() from error
+        with self._reading(f"{name}.parquet") as path:
+            return pd.read_parquet(path)
 
     def array(self, name: str) -> np.ndarray:
-        try:
-            return np.load(self.folder / f"{name}.npy", mmap_mode="r", allow_pickle=False)
-        except (OSError, ValueError, EOFError) as error:
-            raise self.damaged() from error
+        with self._reading(f"{name}.npy") as path:
+            return np.load(path, mmap_mode="r", allow_pickle=False)
 
-    def damaged(self) -> UserError:
-        return UserError(
-            f"A part of this run is missing or damaged: {self.folder}. "
-            "If the run was analysed anew after you opened it, open it again. "
-            "Otherwise copy it again, or delete that folder and repeat the analysis."
-        )
+    @contextmanager
+    def _reading(self, file: str) -> Iterator[Path]:
+        if not self._is_intact(file, math.inf):
+            raise self._damaged(file)
+        try:
+            yield self.folder / file
+        except (OSError, ValueError, EOFError, pa.ArrowException) as error:
+            raise self._damaged(file) from error
+
+    def _damaged_file(self, most_bytes: float) -> str | None:
+        if "crc32" in self.record and _read_stage(self._run_folder, self.folder) is None:
+            return RECORD
+        return next((file for file in self.record["files"] if not self._is_intact(file, most_bytes)), None)
+
+    def _is_intact(self, file: str, most_bytes: float) -> bool:
+        """A stage from before format 5 has only sizes."""
+        path, expected = self.folder / file, self.record.get("crc32", {}).get(file)
+        if not path.is_file() or (size := path.stat().st_size) != self.record["files"].get(file):
+            return False
+        return expected is None or size > most_bytes or file_checksum(path) == expected
+
+    def _damaged(self, file: str) -> UserError:
+        current = loosely_read(self._run_folder / MANIFEST).get("stages", {})
+        if current and current.get(self.name) != self.record:
+            return UserError(f"The run '{self._run_folder.name}' was analysed anew after you opened it. Open it again.")
+        if "command" in self.record:
+            return DamageError(self.folder / file, repeat_addition(self._run_folder, self.record["command"]))
+        return analysis_damaged(self._run_folder, self.folder / file)
 
 
 class StageStore(dict[str, Stage]):
@@ -125,6 +168,16 @@ class StageStore(dict[str, Stage]):
     def __init__(self, run_folder: Path, stages: dict[str, Stage] | None = None) -> None:
         super().__init__(stages or {})
         self.folder = run_folder
+        self._command: list[str] | None = None
+
+    @contextmanager
+    def added_by(self, command: list[str]) -> Iterator[None]:
+        """The stages that are saved meanwhile are rebuilt by this command and its options, not by the analysis."""
+        self._command = command
+        try:
+            yield
+        finally:
+            self._command = None
 
     def adopt(self, spec: StageSpec) -> Stage | None:
         """Take the stage from the cache, if it is there."""
@@ -140,7 +193,7 @@ class StageStore(dict[str, Stage]):
         return self[spec.name]
 
     def save(self, spec: StageSpec, result: StageResult, seconds: float) -> Stage:
-        self[spec.name] = save_stage(self.folder, spec, result, seconds)
+        self[spec.name] = save_stage(self.folder, spec, result, seconds, self._command)
         return self[spec.name]
 
     def unfinished(self, spec: StageSpec) -> Path:
@@ -164,32 +217,38 @@ def find_stage(run_folder: Path, spec: StageSpec) -> Stage | None:
     return stage if stage and stage.is_whole() else None
 
 
-def save_stage(run_folder: Path, spec: StageSpec, result: StageResult, seconds: float) -> Stage:
+def save_stage(
+    run_folder: Path, spec: StageSpec, result: StageResult, seconds: float, command: list[str] | None
+) -> Stage:
     folder = _stage_folder(run_folder, spec.name, spec.key)
     temporary = temporary_beside(folder)
-    temporary.mkdir(parents=True)
+    make_folder(temporary)
     try:
         for name, table in result.tables.items():
-            table.to_parquet(temporary / f"{name}.parquet")
+            table.to_parquet(create_file(temporary / f"{name}.parquet"))
         for name, array in result.arrays.items():
+            path = create_file(temporary / f"{name}.npy")
             if isinstance(array, Streamed):
-                array.save(temporary / f"{name}.npy")
+                array.save(path)
             else:
-                np.save(temporary / f"{name}.npy", array, allow_pickle=False)
+                np.save(path, array, allow_pickle=False)
         files = sorted(temporary.iterdir())
         for path in files:
             flush_to_disk(path)
-        record = {
+        record: dict[str, Any] = {
             "key": spec.key,
             "version": spec.version,
             "depends_on": [stage.key for stage in spec.depends_on],
             "device": result.device,
             "seconds": round(seconds, 3),
             "files": {path.name: path.stat().st_size for path in files},
-            "info": strict_json(result.info),
+            "crc32": {path.name: file_checksum(path) for path in files},
+            "info": result.info,
             "warnings": result.warnings,
         }
-        write_json(temporary / RECORD, record)
+        if command is not None:
+            record["command"] = command
+        write_json(temporary / RECORD, record := sealed(record))
         shutil.rmtree(folder, ignore_errors=True)
         temporary.rename(folder)
     finally:
@@ -205,10 +264,13 @@ def prune_stages(run_folder: Path, live: Iterable[Stage]) -> None:
     """
     keys = {stage.name: stage.key for stage in live}
     for folder in (run_folder / "stages").iterdir():
-        stage = _read_stage(run_folder, folder)
-        if stage and stage.name in keys:
-            wanted = keys[stage.name] == stage.key
+        name, _, key = folder.name.rpartition("-")
+        if not re.fullmatch(rf"(\.unfinished-)?{STAGE_FOLDER}|{TEMPORARY}", folder.name):
+            continue
+        if name in keys:
+            wanted = keys[name] == key
         else:
+            stage = _read_stage(run_folder, folder)
             wanted = stage is not None and set(stage.record["depends_on"]) <= set(keys.values())
         if not wanted:
             shutil.rmtree(folder, ignore_errors=True)
@@ -222,7 +284,10 @@ def _stage_folder(run_folder: Path, name: str, key: str) -> Path:
 
 def _read_stage(run_folder: Path, folder: Path) -> Stage | None:
     try:
-        stage = Stage(run_folder, folder.name.rpartition("-")[0], json.loads((folder / RECORD).read_bytes()))
+        record = json.loads((folder / RECORD).read_bytes())
+        if SEAL in record or "crc32" in record:
+            unsealed(record)
+        stage = Stage(run_folder, folder.name.rpartition("-")[0], record)
     except (OSError, ValueError, KeyError, TypeError):
         return None
     return stage if stage.folder == folder else None

@@ -1,14 +1,15 @@
 """A table as a paper prints it, in each form that a writer may want."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 
 import pandas as pd
 
+from secondguess.outputs import Origin, Output
 from secondguess.runs.export import spreadsheet_csv
-from secondguess.storage import replacing, require_file_name
+from secondguess.storage import require_file_name
 
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -38,6 +39,7 @@ class Table:
     best: frozenset[tuple[int, int]] = frozenset()
     """The line and the column of each cell in bold."""
     caption: str = ""
+    origin: Origin = field(default_factory=Origin)
 
     def __repr__(self) -> str:
         return self.to_markdown()
@@ -80,13 +82,10 @@ class Table:
         table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
         return f'<div class="sg-table" tabindex="0">{table}</div>'
 
-    def save(self, out: str | Path) -> Path:
-        """As .csv, .md or .tex."""
-        path = Path(out).expanduser()
-        require_file_name(path, FORMS, f"a {', '.join(FORMS)}")
-        with replacing(path) as temporary:
-            temporary.write_bytes(getattr(self, FORMS[path.suffix.lower()])().encode())
-        return path
+    def save(self, out: str | Path, *, force: bool = False) -> Path:
+        """As .csv, .md or .tex. Without `force`, it replaces only a table that was saved so and has not changed."""
+        output = saved_table(out, self.origin, force=force)
+        return output.write(getattr(self, FORMS[output.path.suffix.lower()])().encode())
 
     def _lines(self) -> list[tuple[bool, list[tuple[str, bool]]]]:
         """Whether each opens a group, and its cells. A group's name is written once."""
@@ -97,6 +96,11 @@ class Table:
             found.append((same < self.names - 1, line))
             before = texts
         return found
+
+
+def saved_table(out: str | Path, origin: Origin, *, force: bool) -> Output:
+    require_file_name(Path(out).expanduser(), FORMS, f"a {', '.join(FORMS)}")
+    return Output(out, "compare", origin, force=force)
 
 
 def over_seeds(

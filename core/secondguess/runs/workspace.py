@@ -2,16 +2,18 @@
 
 import itertools
 import os
-import shutil
-import uuid
+import re
+import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from secondguess.errors import UserError
 from secondguess.phrasing import listing
+from secondguess.runs.contents import LOCK
 from secondguess.runs.manifest import MANIFEST, read_manifest
+from secondguess.runs.rebuilding import RUNS_FOLDER
 from secondguess.runs.run import Run
 from secondguess.storage import holding
 
@@ -19,22 +21,23 @@ Folder = str | Path | None
 Runs = str | Run | Sequence[str | Run]
 
 ENVIRONMENT_VARIABLE = "SECONDGUESS_WORKSPACE"
-LOCK = ".lock"
-DELETED = ".tmp-{}"
 MAX_NAME_BYTES = 120
+RESERVED_ON_WINDOWS = re.compile(
+    r'(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\..*)?|.*[<>:"|?*].*|.*\.', re.IGNORECASE
+)
 
 
 class Workspace:
     def __init__(self, root: Folder = None) -> None:
         self.root = Path(root or os.environ.get(ENVIRONMENT_VARIABLE) or ".").expanduser().resolve()
-        self.runs_folder = self.root / "cached_runs"
+        self.runs_folder = self.root / RUNS_FOLDER
         if self.root.is_file():
             raise UserError(f"The workspace {self.root} is a file. Give --workspace a folder.")
 
     @classmethod
     def of(cls, run: Run, root: Folder) -> "Workspace":
         """A run that is given as an object lies in a workspace of its own, unless another is named."""
-        return cls(run.folder.parent.parent if root is None and run.folder.parent.name == "cached_runs" else root)
+        return cls(run.folder.parent.parent if root is None and run.folder.parent.name == RUNS_FOLDER else root)
 
     def folder(self, name: str) -> Path:
         plain = name.isprintable() and name == name.strip() and not set(name) & set("/\\")
@@ -42,6 +45,11 @@ class Workspace:
             raise UserError(
                 f"'{name}' cannot be a run's name. Use up to {MAX_NAME_BYTES} characters, "
                 "with no slash and no dot at the start."
+            )
+        if sys.platform == "win32" and RESERVED_ON_WINDOWS.fullmatch(name):
+            raise UserError(
+                f"'{name}' cannot be a run's name on Windows. Use no dot at the end, none of < > : \" | ? *, "
+                "and no device's name such as CON or NUL."
             )
         return self.runs_folder / name
 
@@ -59,6 +67,11 @@ class Workspace:
     def open(self, run: str | Run) -> Run:
         return run if isinstance(run, Run) else Run(self.existing_folder(run))
 
+    def open_whole(self, run: str | Run) -> Run:
+        """For a command that only reads: `open` lets damage pass that `attack`, `explain` or `sweep` rebuilds."""
+        (opened := self.open(run)).verify()
+        return opened
+
     def existing_folder(self, name: str) -> Path:
         folder = self.folder(name)
         if name not in (names := self.names()):
@@ -69,7 +82,7 @@ class Workspace:
     def describe(self, name: str) -> dict[str, Any]:
         """A run's line in `list`. A run that cannot be opened says why."""
         try:
-            run = self.open(name)
+            run = self.open_whole(name)
         except UserError as error:
             return {"run": name, "status": "unavailable", "problem": str(error)}
         return {
@@ -93,17 +106,10 @@ class Workspace:
 
     def unused_name(self, stem: str) -> str:
         stem = stem.encode()[: MAX_NAME_BYTES - 10].decode(errors="ignore").strip() or "run"
+        if sys.platform == "win32" and RESERVED_ON_WINDOWS.fullmatch(stem):
+            stem = "run"
         names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
         return next(name for name in names if not self.folder(name).exists())
-
-    def delete(self, name: str) -> None:
-        for leftover in self.runs_folder.glob(DELETED.format("*")):  # Of a deletion that was killed.
-            _remove(leftover)
-        folder = self.existing_folder(name)
-        with locked(folder):
-            pass  # Windows cannot move a folder while its lock is open.
-        # Renamed first, so that a kill leaves no half of a run in sight.
-        _remove(folder.rename(folder.with_name(DELETED.format(uuid.uuid4().hex))))
 
     def _holds(self, name: str, revision: str, data: str) -> bool:
         if not (self.folder(name) / MANIFEST).exists():
@@ -113,14 +119,6 @@ class Workspace:
         except UserError:
             return False
         return (manifest["model"]["revision"], manifest["data"]["source"]) == (revision, data)
-
-
-def _remove(path: Path) -> None:
-    with suppress(FileNotFoundError):  # Another deletion may be at it too.
-        if path.is_symlink():
-            path.unlink()
-        else:
-            shutil.rmtree(path)
 
 
 def locked(run_folder: Path) -> AbstractContextManager[None]:

@@ -1,5 +1,6 @@
 """The folder that a training writes. Nothing that was in it before is ever replaced."""
 
+import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -12,12 +13,19 @@ import numpy as np
 import pandas as pd
 
 from secondguess.errors import UserError
-from secondguess.model.card import CARD, CHECKPOINT, CONFIG_MARK, CURVES, FORMAT_VERSION, ROW_HASHES, read_card
+from secondguess.model.card import (
+    CARD,
+    CHECKPOINT,
+    CONFIG_MARK,
+    CURVES,
+    FORMAT_VERSION,
+    ROW_HASHES,
+    TRAINING_LOCK,
+    read_card,
+)
 from secondguess.phrasing import listing
-from secondguess.storage import flush_to_disk, holding, temporary_beside, write_json
+from secondguess.storage import TEMPORARY, file_checksum, flush_to_disk, holding, sealed, temporary_beside, write_json
 from secondguess.tatu.checkpoint import State, read_state
-
-LOCK = ".secondguess.lock"
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,7 @@ def claimed(folder: Path) -> Iterator[None]:
     )
     was_held = False
     try:
-        with holding(folder / LOCK, if_busy=busy, if_unwritable="Choose another --out."):
+        with holding(folder / TRAINING_LOCK, if_busy=busy, if_unwritable="Choose another --out."):
             was_held = True
             yield
     finally:
@@ -97,7 +105,12 @@ def write_model(
     tokenizer.save_pretrained(scratch)
     pd.DataFrame(state.curves).to_csv(scratch / CURVES, index=False)
     np.save(scratch / ROW_HASHES, np.unique(hashes), allow_pickle=False)
-    write_json(scratch / CARD, {"format_version": FORMAT_VERSION, **record})
+    weights = sorted(scratch.glob("*.safetensors"))
+    for path in weights:
+        _mark(path)
+    checked = [*weights, scratch / CURVES, scratch / ROW_HASHES]
+    files = {path.name: [path.stat().st_size, file_checksum(path)] for path in checked}
+    write_json(scratch / CARD, sealed({"format_version": FORMAT_VERSION, **record, "files": files}))
     paths = sorted(scratch.iterdir(), key=lambda path: path.name == CARD)
     for path in filter(Path.is_file, paths):
         shutil.copymode(scratch / CARD, path)  # safetensors would leave the weights readable by their owner alone.
@@ -111,5 +124,18 @@ def write_model(
     (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
+def _mark(weights: Path) -> None:
+    """Add a key to the header's metadata. save_pretrained() drops it, so weights saved anew differ in size."""
+    marked = temporary_beside(weights)
+    with weights.open("rb") as plain, marked.open("wb") as file:
+        header = json.loads(plain.read(int.from_bytes(plain.read(8), "little")))
+        header["__metadata__"] = header.get("__metadata__", {}) | {CONFIG_MARK: str(FORMAT_VERSION)}
+        text = json.dumps(header, separators=(",", ":")).encode()
+        text += b" " * (-len(text) % 8)
+        file.write(len(text).to_bytes(8, "little") + text)
+        shutil.copyfileobj(plain, file)
+    marked.replace(weights)
+
+
 def _is_scratch(path: Path) -> bool:
-    return path.name == LOCK or re.fullmatch(r"\.tmp-[0-9a-f]{32}", path.name) is not None
+    return path.name == TRAINING_LOCK or re.fullmatch(TEMPORARY, path.name) is not None

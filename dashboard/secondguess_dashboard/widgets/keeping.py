@@ -8,6 +8,7 @@ import streamlit as st
 from secondguess import access
 from secondguess.errors import UserError
 from secondguess.judgements import pins
+from secondguess.permissions import narrowest
 from secondguess.presenting.exhibit import Exhibit
 from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.widgets import text
@@ -30,7 +31,8 @@ def _dialog(exhibit: Exhibit, subject: view_state.Subject) -> None:
         is_sent = st.form_submit_button("Pin to the report", type="primary", icon=":material/keep:")
     try:
         if is_sent:
-            pins.add_pin(cache.database(), exhibit.stored(), caption, **subject._asdict())
+            database = cache.database().for_readers(narrowest(run.origin.readers for run in subject.runs))
+            pins.add_pin(database, exhibit.stored(), caption, **subject._asdict())
             st.session_state[view_state.NEWS] = "Pinned. It is on the Report page."
             st.rerun()
         st.space("xsmall")

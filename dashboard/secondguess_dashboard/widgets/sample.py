@@ -61,7 +61,8 @@ def _shaded_text(run: Run, row_id: int, jobs: Jobs) -> None:
         "Shaded by", list(keys), default=next(iter(keys)), required=True, size="small", **options
     )
     key, texts, predicted = keys[name], run.texts_of(row_id), int(run.rows.at[row_id, "prediction"])
-    stored = run.saliency_map(run.rows.index.get_loc(row_id), key)
+    # Any other map is looked up by `jobs`, which computes a damaged one again.
+    stored = run.saliency_map(run.rows.index.get_loc(row_id), key) if key == "attention" else None
     if key == "attention" and stored is None:
         line = shading.Line(key, name, f"This run has no attention maps: {run.why_no_attention}.")
     else:
