@@ -18,6 +18,7 @@ from secondguess.pipeline.explaining import explain_run
 from secondguess.pipeline.importing import NO_MODEL
 from secondguess.pipeline.passes import Passes, dropout_specs
 from secondguess.pipeline.plan import Plan, with_inferred_mapping
+from secondguess.pipeline.run_folder import prepare_folder
 from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.pipeline.stored_run import OpenRun
 from secondguess.pipeline.sweeping import fixed_settings
@@ -41,6 +42,7 @@ NO_DROPOUT = (
 
 def run_analysis(plan: Plan, progress: Progress, on_first_results: Callable[[str], None] | None = None) -> Run:
     """Compute what the cache lacks. `on_first_results` is given the run's name once it can be browsed."""
+    prepare_folder(plan)
     with locked(plan.folder), reporting_activity(plan.folder, progress.current):
         analysis = _Analysis(plan, progress)
         analysis.quick_stages()
