@@ -82,3 +82,10 @@ def test_a_model_is_known_by_its_content(tmp_path):
     model.classifier.bias.data[0] += 1
     assert find_model(save(tmp_path / "a", model, tokenizer)).revision != first.revision
     assert find_model(model, tokenizer=tokenizer).revision != in_memory.revision
+
+
+@pytest.mark.parametrize("problem_type", [None, "single_label_classification"])
+def test_a_source_says_whether_its_problem_type_is_declared(tmp_path, problem_type):
+    model, tokenizer = tiny_model(problem_type=problem_type)
+    sources = find_model(save(tmp_path, model, tokenizer)), find_model(model, tokenizer=tokenizer)
+    assert [source.declares_problem_type for source in sources] == [problem_type is not None] * 2

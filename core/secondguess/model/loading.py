@@ -104,6 +104,7 @@ def identify_loaded(
         weights=weights.hexdigest(),
         target=target,
         tokenizer_place=place,
+        declares_problem_type=bool(config.get("problem_type")),
     )
 
 

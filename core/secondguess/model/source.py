@@ -46,6 +46,8 @@ class ModelSource:
     """The one output of a multi-label head that is analysed."""
     tokenizer_place: TokenizerPlace | None = None
     """Where a tokenizer that does not lie with the model can be found again."""
+    declares_problem_type: bool = False
+    """Without a `problem_type` in its configuration, a head may be meant for a softmax or for sigmoids."""
 
     @property
     def tokenizer_record(self) -> dict[str, Any] | None:
@@ -101,6 +103,7 @@ def find_model(
             card=card,
             has_own_code="auto_map" in config,
             target=target,
+            declares_problem_type=bool(config.get("problem_type")),
         )
         separate = tokenizer_above(folder.resolve(), config) if tokenizer is None else find_tokenizer(tokenizer)
         return _with_tokenizer(source, separate, config) if separate else source
@@ -115,7 +118,14 @@ def find_model(
     card = hub_card(name, commit) if CONFIG_MARK in config else None
     classes = stated_classes(config, name, as_base=as_base, target=target)
     source = ModelSource(
-        name, commit, classes, on_hub=True, card=card, has_own_code="auto_map" in config, target=target
+        name,
+        commit,
+        classes,
+        on_hub=True,
+        card=card,
+        has_own_code="auto_map" in config,
+        target=target,
+        declares_problem_type=bool(config.get("problem_type")),
     )
     return source if tokenizer in (None, name) else _with_tokenizer(source, find_tokenizer(tokenizer), config)
 
