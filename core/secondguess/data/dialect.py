@@ -6,9 +6,6 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
-
 from secondguess.data.prose import IsName, Opening
 from secondguess.data.separators import NO_SEPARATOR, ONE_COLUMN, SEPARATORS, separator_option
 from secondguess.errors import UserError
@@ -43,21 +40,24 @@ def detect_dialect(name: str, start: str, separator: str | None, is_name: IsName
 
 
 def _best(name: str, sample: str, separators: list[str]) -> tuple[str, bool]:
-    """Given its own candidates, CleverCSV would find escape characters in prose, and take apostrophes for quotes."""
-    dialects = [
-        SimpleDialect(separator, quote, "")
-        for separator in separators
-        for quote in (["'"] if _shows_single_quotes(sample, separator) else ['"', ""])
-        if separator != NO_SEPARATOR
-    ]
-    if len({one.delimiter for one in dialects}) > 1:
-        scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
-        dialects = ConsistencyDetector.get_best_dialects(scores)
-    best = {str(one.delimiter): one.quotechar == "'" for one in dialects}
+    """The separator, and whether cells are in single quotes."""
+    single = {separator: _shows_single_quotes(sample, separator) for separator in separators}
+    best = _most_consistent(sample, single) if len(separators) > 1 else separators
     if len(best) > 1:
         options = " or ".join(map(separator_option, best))
         raise UserError(f"The columns of {name} can be parted in more than one way. Pass {options}.")
-    return next(iter(best.items()), (NO_SEPARATOR, False))
+    return (best[0], single[best[0]]) if best else (NO_SEPARATOR, False)
+
+
+def _most_consistent(sample: str, single: dict[str, bool]) -> list[str]:
+    """Left to its own candidates, CleverCSV would find escape characters in prose, and take apostrophes for quotes."""
+    from clevercsv.consistency import ConsistencyDetector  # It takes a while to import.
+    from clevercsv.dialect import SimpleDialect
+
+    dialects = [SimpleDialect(one, quote, "") for one in single for quote in (["'"] if single[one] else ['"', ""])]
+    detector = ConsistencyDetector()
+    best = detector.get_best_dialects(detector.compute_consistency_scores(sample, dialects))
+    return list(dict.fromkeys(str(dialect.delimiter) for dialect in best))
 
 
 def _shows_single_quotes(sample: str, separator: str) -> bool:
