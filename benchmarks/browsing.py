@@ -59,7 +59,7 @@ def measure(workspace: Path | None) -> Iterator[Result]:
             empty = np.median([_seconds(page, page.get_by_role("button", name="Again").click) for _ in range(ROUNDS)])
             page.close()
         with secondguess.serve(browser=False, wait=False, workspace=folder) as dashboard:
-            demo, large = (_timings(browser, f"{dashboard.url}/failures?run={run}") for run in ("demo", "large"))
+            demo, large = (_timings(browser, dashboard.link("failures", run=run)) for run in ("demo", "large"))
         for action in demo:
             (seen, ours), (_, theirs) = (np.median(run[action][1:], axis=0) for run in (demo, large))
             measured = f"{ours - empty:.2f} s ({ours:.2f} s against {empty:.2f} s; in view {seen - empty:.2f} s)"
@@ -114,7 +114,7 @@ def _server_memory(browser: Browser, folder: Path, viewers: int) -> int:
         context = browser.new_context()
         pages = [context.new_page() for _ in range(viewers)]
         for page in pages:
-            page.goto(f"{dashboard.url}/failures?run=large", wait_until="commit")
+            page.goto(dashboard.link("failures", run="large"), wait_until="commit")
         for page in pages:
             page.wait_for_selector(".st-key-stacked_forces_chart", state="attached", timeout=180_000)
         memory = psutil.Process(dashboard._process.pid).memory_info().rss

@@ -86,12 +86,12 @@ def _run_with_a_viewer(command: list[str]) -> tuple[float, float, int]:
     ):
         peak = pool.submit(_peak_memory, process)
         try:
-            url = next(found[0] for line in process.stderr if (found := re.search(r"http://[\d.:]+", line)))
+            link = next(found for line in process.stderr if (found := re.search(r"(http://[\d.:]+)/(\S+)", line)))
             first_page = time.perf_counter() - started
             with sync_playwright() as playwright:
                 page = chromium.launch(playwright).new_page()
                 for path, drawn in PAGES.items():
-                    page.goto(f"{url}/{path}?run=demo")
+                    page.goto(f"{link[1]}/{path}{link[2]}")
                     page.wait_for_selector(drawn, timeout=120_000)
             process.stdout.readline()
             whole = time.perf_counter() - started

@@ -78,7 +78,7 @@ def _try_it(pipeline: transformers.Pipeline, rows: pd.DataFrame, texts: list[str
         with secondguess.serve(browser=False, wait=False, workspace=workspace) as dashboard:
             page = chromium.launch(playwright).new_page(viewport={"width": 1280, "height": 720})
             page.set_default_timeout(300_000)
-            page.goto(f"{dashboard.url}/try_it")
+            page.goto(dashboard.link("try_it"))
 
             def wait_until_idle() -> None:
                 page.wait_for_selector(".sg-line")

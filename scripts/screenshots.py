@@ -6,17 +6,17 @@ import secondguess
 from scripts import chromium
 
 PICTURES = {
-    "failures": ("failures?run=demo-tatu", "stacked_forces"),
-    "risk": ("risk?run=demo", "risk_coverage"),
-    "compare": ("compare?runs=demo-plain&runs=demo-tatu", "reliabilities"),
+    "failures": ("failures", {"run": "demo-tatu"}, "stacked_forces"),
+    "risk": ("risk", {"run": "demo"}, "risk_coverage"),
+    "compare": ("compare", {"runs": ["demo-plain", "demo-tatu"]}, "reliabilities"),
 }
-"""Each page's address, and the last chart that it draws."""
+"""Each page, its view, and the last chart that it draws."""
 
 secondguess.show("demo-tatu")
 with secondguess.serve(browser=False, wait=False) as dashboard, sync_playwright() as playwright:
     page = chromium.launch(playwright).new_page(viewport={"width": 1280, "height": 720}, device_scale_factor=1.5)
-    for name, (address, chart) in PICTURES.items():
-        page.goto(f"{dashboard.url}/{address}")
+    for name, (path, view, chart) in PICTURES.items():
+        page.goto(dashboard.link(path, **view))
         page.wait_for_selector(f".st-key-{chart}_chart .cartesianlayer", state="attached")
         page.wait_for_timeout(2000)
         page.screenshot(path=f"docs/{name}.png")

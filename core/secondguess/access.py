@@ -7,6 +7,7 @@ from secondguess.addresses import is_loopback
 from secondguess.errors import UserError
 
 PASSWORD_VARIABLE = "SECONDGUESS_PASSWORD"
+TOKEN_VARIABLE = "SECONDGUESS_TOKEN"
 READ_ONLY_VARIABLE = "SECONDGUESS_READ_ONLY"
 MIN_PASSWORD_CHARACTERS = 8
 

@@ -1,13 +1,16 @@
 """Starting the dashboard in a process of its own."""
 
 import getpass
+import html
 import os
+import secrets
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import webbrowser
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlencode
@@ -23,7 +26,10 @@ START_SECONDS = 120
 
 
 class Dashboard:
-    """A dashboard at `url`. It ends with `stop()`, with a `with` block, or with this process."""
+    """A dashboard at `url`. It ends with `stop()`, with a `with` block, or with this process.
+
+    Unless it has a `password`, `url` holds a random token, without which nothing is served.
+    """
 
     def __init__(
         self,
@@ -35,36 +41,44 @@ class Dashboard:
         read_only: bool = False,
     ) -> None:
         self.password, self._is_made_up = access.settle_password(host, password)
+        self._token = None if self.password else secrets.token_urlsafe(24)
         self._read_only = read_only
         self._workspace = workspace
         self._host = host
         self._requested_port = port
         self._port = _free_port(host, port)  # A busy port is reported now, not after the analysis.
         self._process: subprocess.Popen[bytes] | None = None
+        self._temporary = ExitStack()
 
     @property
     def url(self) -> str:
+        return self.link()
+
+    def link(self, page: str = "", **view: object) -> str:
+        """The address of a page, as in `link("failures", run="demo")`."""
+        given = {name: value for name, value in (view | {"token": self._token}).items() if value is not None}
+        query = urlencode(given, doseq=True)
+        return self._origin + (f"/{page}?{query}".rstrip("?") if page or query else "")
+
+    @property
+    def _origin(self) -> str:
         return url_of(self._host, self._port)
 
     def start(self, run: str | None = None, *, browser: bool = True) -> None:
         self._port = _free_port(self._host, self._requested_port)
-        command = [sys.executable, "-P", "-m", "secondguess_dashboard"]
+        command = [sys.executable, "-P", "-m", "secondguess_dashboard", str(os.getpid())]
         command += [f"--server.address={self._host}", f"--server.port={self._port}"]
         command += [f"--server.maxUploadSize={1 if self._read_only else limits.MAX_UPLOAD_MEGABYTES}"]
         told = {ENVIRONMENT_VARIABLE: str(self._workspace), access.PASSWORD_VARIABLE: self.password or ""}
+        told[access.TOKEN_VARIABLE] = self._token or ""
         told[access.READ_ONLY_VARIABLE] = "1" if self._read_only else ""
         # With a password, it may stand behind a proxy of any name.
         if self.password is None:
             # Otherwise a web page could reach the dashboard by pointing its own name at loopback.
             command += [f"--server.allowedHosts={name}" for name in {self._host, "localhost", LOOPBACK, "::1"}]
-        self._process = subprocess.Popen(
-            command,
-            env=os.environ | told,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-        )
+        self._process = subprocess.Popen(command, env=os.environ | told, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         self._wait_until_listening(self._process)
-        self._announce(f"/?{urlencode({'run': run})}" if run else "", browser)
+        self._announce(self.link(run=run), browser)
 
     def wait(self) -> None:
         """Serve until Ctrl-C."""
@@ -74,6 +88,7 @@ class Dashboard:
                 self._process.wait()
 
     def stop(self) -> None:
+        self._temporary.close()
         if self._process:
             self._process.kill()  # Whatever it writes is atomic.
             self._process.communicate()
@@ -92,10 +107,12 @@ class Dashboard:
                 return
             time.sleep(0.1)
         self.stop()
-        raise UserError(f"The dashboard did not start at {self.url}. See the messages above, or try another --port.")
+        raise UserError(
+            f"The dashboard did not start at {self._origin}. See the messages above, or try another --port."
+        )
 
-    def _announce(self, path: str, browser: bool) -> None:
-        console.print(f"The dashboard is at {self.url}{path}", style="bold")
+    def _announce(self, link: str, browser: bool) -> None:
+        console.print(f"The dashboard is at {link}", style="bold", soft_wrap=True)
         if self._is_made_up:
             console.print(f"Its password is {self.password} (to choose your own, set {access.PASSWORD_VARIABLE}).")
         if not is_loopback(self._host):
@@ -105,13 +122,24 @@ class Dashboard:
             )
         if has_display():
             if browser:
-                webbrowser.open(self.url + path)
+                webbrowser.open(self._private_page(link) if self._token else link)
         elif is_loopback(self._host):
-            target = self.url.removeprefix("http://")
+            target, path = self._origin.removeprefix("http://"), link.removeprefix(self._origin)
             console.print(
                 f"From another computer, run this there and open http://localhost:{self._port}{path}\n"
-                f"  ssh -L {self._port}:{target} {_user()}@{socket.gethostname()}"
+                f"  ssh -L {self._port}:{target} {_user()}@{socket.gethostname()}",
+                soft_wrap=True,
             )
+
+    def _private_page(self, link: str) -> str:
+        """A file that leads to the link, since every local user can read the browser's command line."""
+        # A browser from Snap cannot read /tmp.
+        folder = self._workspace if os.access(self._workspace, os.W_OK) and not self._read_only else None
+        handle, name = tempfile.mkstemp(".html", "open-", folder)
+        self._temporary.callback(Path(name).unlink, missing_ok=True)
+        with open(handle, "w", encoding="utf-8") as page:
+            page.write(f'<meta http-equiv="refresh" content="0;url={html.escape(link)}">')
+        return Path(name).as_uri()
 
 
 def _user() -> str:

@@ -3,18 +3,24 @@
 import os
 import sys
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 from streamlit.web.cli import main
 
 
-def _exit_with_parent() -> None:
-    # The parent holds our standard input open, and the system closes it even after a kill.
-    while os.read(0, 1024):
-        pass
+def _exit_with(parent: psutil.Process) -> None:
+    # A parent that was killed stays a zombie until its own parent asks after it.
+    with suppress(psutil.NoSuchProcess):
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
     os._exit(0)
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    main(["run", str(Path(__file__).with_name("served.py")), *sys.argv[1:]], prog_name="streamlit")
+    # The id is passed because on Windows a virtual environment's launcher stands between the two processes.
+    parent_id, *options = sys.argv[1:]
+    threading.Thread(target=_exit_with, args=[psutil.Process(int(parent_id))], daemon=True).start()
+    main(["run", str(Path(__file__).with_name("served.py")), *options], prog_name="streamlit")

@@ -1,4 +1,4 @@
-"""A password in front of everything that the dashboard serves: pages, their socket, downloads and uploads."""
+"""A password or a token in front of all that the dashboard serves: pages, their socket, downloads and uploads."""
 
 import hmac
 import math
@@ -28,47 +28,63 @@ h1, p {{ margin: 0; }} h1 {{ font-size: 1.6rem; }} p {{ color: #D9711C; }}
 input, button {{ font: inherit; padding: 0.55rem 0.7rem; border: 1px solid #8A919C; border-radius: 0.5rem; }}
 button {{ background: #1F6AA5; border-color: #1F6AA5; color: white; cursor: pointer; }}
 </style>
-<form method="post"><h1>secondguess</h1><label for="password">This dashboard needs its password</label>
+<form method="post"><h1>secondguess</h1><label for="password">{question}</label>
 <input id="password" name="password" type="password" autocomplete="current-password" required autofocus>
 <button>Open</button><p role="alert">{problem}</p></form></html>"""
+ASK_PASSWORD = "This dashboard needs its password"
+ASK_TOKEN = "Open the link that secondguess printed when it started, or paste the token from that link"
 HEADERS = {"Cache-Control": "no-store", "X-Frame-Options": "DENY"}
 
 
 class PasswordGate:
-    """A session is a cookie signed with a key that lives only in this process, so a restart ends them all."""
+    """A session is a cookie signed with a key that lives only in this process, so a restart ends them all.
 
-    def __init__(self, app: ASGIApp, password: str) -> None:
+    A password that `is_token` is too long to guess, and may be given in the address.
+    """
+
+    def __init__(self, app: ASGIApp, password: str, *, is_token: bool = False) -> None:
+        self._is_token = is_token
         self._app, self._password, self._key = app, password.encode(), secrets.token_bytes(32)
         # Browsers share cookies among the ports of one host.
         self._cookie = f"secondguess_{secrets.token_hex(4)}"
         self._failures: dict[str | None, tuple[int, float]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or self._is_valid(HTTPConnection(scope).cookies.get(self._cookie, "")):
+        if scope["type"] == "http" and self._has_token(request := Request(scope, receive)):
+            # A browser is led on, so that the token leaves its address bar. A script may keep no cookies.
+            is_browser = request.headers.get("sec-fetch-mode") == "navigate"
+            await (self._let_in(request) if is_browser else self._app)(scope, receive, send)
+        elif scope["type"] == "lifespan" or self._is_valid(HTTPConnection(scope).cookies.get(self._cookie, "")):
             await self._app(scope, receive, send)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
             await (await self._answer(Request(scope, receive)))(scope, receive, send)
 
+    def _has_token(self, request: Request) -> bool:
+        return self._is_token and self._is_right(request.query_params.get("token", ""))
+
+    def _is_right(self, given: str) -> bool:
+        return hmac.compare_digest(given.encode(errors="replace"), self._password)
+
     async def _answer(self, request: Request) -> Response:
         if request.method != "POST":
-            return _form(401)
+            return self._form(401)
         body = b""
         async for part in request.stream():
             if len(body := body + part) > MAX_FORM_BYTES:
-                return _form(413)
+                return self._form(413)
         # Nothing is awaited from here on, so guesses that are sent at once are still counted one by one.
         address, now = self._address(request), time.monotonic()
         waits = self._wait(address, now, FREE_TRIES, MAX_WAIT_SECONDS), self._wait(None, now, *ALL_ADDRESSES)
         if (wait := max(waits)) > 0:
-            response = _form(429, f"Too many wrong passwords. Try again in {wait} s.")
+            response = self._form(429, f"Too many wrong passwords. Try again in {wait} s.")
             response.headers["Retry-After"] = str(wait)
             return response
         given = parse_qs(body.decode(errors="replace")).get("password", [""])[0]
-        if not hmac.compare_digest(given.encode(errors="replace"), self._password):
+        if not self._is_right(given):
             self._failures |= {key: (self._count(key, now) + 1, now) for key in (address, None)}
-            return _form(401, "That is not the password.")
+            return self._form(401, f"That is not the {'token' if self._is_token else 'password'}.")
         self._failures.pop(address, None)
         return self._let_in(request)
 
@@ -91,7 +107,7 @@ class PasswordGate:
 
     def _let_in(self, request: Request) -> Response:
         # Relative, so that it stays on this site, also under a proxy's path.
-        page, query = quote(request.scope["path"].rpartition("/")[2]), request.scope["query_string"].decode("latin-1")
+        page, query = quote(request.scope["path"].rpartition("/")[2]), request.url.remove_query_params("token").query
         response = RedirectResponse(f"./{page}?{query}".rstrip("?"), 303, HEADERS)
         expiry = str(int(time.time()) + SESSION_SECONDS)
         is_secure = "https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
@@ -106,6 +122,6 @@ class PasswordGate:
     def _signature(self, expiry: str) -> str:
         return hmac.new(self._key, expiry.encode(), "sha256").hexdigest()
 
-
-def _form(status: int, problem: str = "") -> Response:
-    return HTMLResponse(FORM.format(problem=problem), status, HEADERS)
+    def _form(self, status: int, problem: str = "") -> Response:
+        question = ASK_TOKEN if self._is_token else ASK_PASSWORD
+        return HTMLResponse(FORM.format(question=question, problem=problem), status, HEADERS)

@@ -1,4 +1,4 @@
-"""What the server runs: the app, behind the password if there is one."""
+"""What the server runs: the app, behind the password or the token."""
 
 import os
 from pathlib import Path
@@ -6,8 +6,9 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
-from secondguess.access import PASSWORD_VARIABLE
+from secondguess.access import PASSWORD_VARIABLE, TOKEN_VARIABLE
 from secondguess_dashboard.password import PasswordGate
 
 password = os.environ.get(PASSWORD_VARIABLE)
-app = st.App(Path(__file__).with_name("app.py"), middleware=[Middleware(PasswordGate, password)] if password else [])
+gate = Middleware(PasswordGate, password or os.environ[TOKEN_VARIABLE], is_token=not password)
+app = st.App(Path(__file__).with_name("app.py"), middleware=[gate])

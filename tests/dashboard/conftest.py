@@ -39,7 +39,7 @@ def shared_dashboard(tmp_path_factory):
     """Starting one for each test would take longer than the tests."""
     folder = tmp_path_factory.mktemp("served")
     with secondguess.serve(browser=False, wait=False, workspace=folder, port=free_port()) as dashboard:
-        yield folder, dashboard.url
+        yield folder, dashboard
 
 
 @pytest.fixture(autouse=True)
@@ -55,5 +55,8 @@ def workspace(workspace, request, monkeypatch):
 
 
 @pytest.fixture
-def url(shared_dashboard):
-    return shared_dashboard[1]
+def url(shared_dashboard, page):
+    """The dashboard's address, which `page` has been let into."""
+    link = shared_dashboard[1].link("_stcore/health")
+    page.goto(link)
+    return link.partition("/_stcore")[0]

@@ -1,4 +1,6 @@
 import os
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import pytest
 from starlette.responses import PlainTextResponse
@@ -44,6 +46,34 @@ def test_nothing_is_served_without_the_password(client, clock):
     assert TestClient(client.app, cookies={name: f"9{session}"}).get("/").status_code == 401
     clock.now += password.SESSION_SECONDS + 1
     assert TestClient(client.app, cookies={name: session}).get("/").status_code == 401
+
+
+def test_a_token_opens_from_the_address_and_then_leaves_it():
+    client = TestClient(password.PasswordGate(PlainTextResponse("findings"), "the-token", is_token=True))
+    for address in ("/", "/?token=", "/?token=another", "/media/file.csv"):
+        assert client.get(address).status_code == 401
+    assert client.get("/?token=the-token").text == "findings"
+    assert client.get("/").status_code == 401
+
+    answer = client.get("/failures?run=a&token=the-token&run=b", headers={"Sec-Fetch-Mode": "navigate"})
+    assert (answer.text, answer.url.raw_path) == ("findings", b"/failures?run=a&run=b")
+    assert client.get("/").text == "findings"
+
+
+def test_a_password_is_never_taken_from_the_address(client):
+    assert client.get("/", params={"token": SECRET}).status_code == 401
+
+
+def test_by_default_only_the_printed_link_opens_the_dashboard(shared_dashboard):
+    link = shared_dashboard[1].url
+    origin, _, token = link.partition("/?token=")
+    assert len(token) >= 32
+    with urlopen(link) as answer:
+        assert answer.status == 200
+    for path in ("/", "/new_analysis", "/_stcore/health"):
+        with pytest.raises(HTTPError, match="401") as refusal:
+            urlopen(origin + path)
+        refusal.value.close()
 
 
 def test_failures_slow_down_one_address_alone(client, clock):

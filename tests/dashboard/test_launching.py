@@ -24,7 +24,7 @@ def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, 
     rows = zip(data["text"], data["label"].replace("neutral", "so-so"), data["shop"], strict=True)
     book = workbook(rows=[["Survey"], ["Answer", "Mood", "Shop"], *rows])
     with secondguess.serve(browser=False, wait=False, password="a long secret") as dashboard:
-        page.goto(f"{dashboard.url}/new_analysis")
+        page.goto(dashboard.link("new_analysis"))
         for attempt in ("a wrong one", "a long secret"):
             page.get_by_label("password").fill(attempt)
             page.keyboard.press("Enter")
@@ -45,7 +45,7 @@ def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, 
         expect(page.get_by_text("It goes on if you close this tab")).to_be_visible()
         page.goto("about:blank")
 
-        page.goto(f"{dashboard.url}/new_analysis")
+        page.goto(dashboard.link("new_analysis"))
         expect(page.get_by_text("Finished.")).to_be_visible()
         page.get_by_role("button", name="Open", exact=True).first.click()
         expect(page.locator(".sg-findings")).to_contain_text("of 100 test rows")

@@ -7,6 +7,8 @@ import time
 
 import pandas as pd
 import pytest
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import secondguess
 from secondguess import addresses, server
@@ -177,15 +179,19 @@ def test_a_browser_opens_only_in_front_of_the_user(monkeypatch, capsys, environm
     monkeypatch.setattr(addresses, "sys", type("System", (), {"platform": "linux"}))
     monkeypatch.setattr(server.webbrowser, "open", opened.append)
     with secondguess.serve(wait=False) as dashboard:
-        messages, port = capsys.readouterr().err, dashboard.url.rpartition(":")[2]
+        messages, port = capsys.readouterr().err, urlsplit(dashboard.url).port
+        files = [Path(urlsplit(address).path) for address in opened]
+        assert [(dashboard.url in file.read_text(), file.stat().st_mode & 0o077) for file in files] == [
+            (True, 0)
+        ] * opens
     assert dashboard.url in messages
-    assert opened == [dashboard.url] * opens
+    assert not any(file.exists() for file in files)
     assert (f"ssh -L {port}:127.0.0.1:{port} " in messages) != opens
 
 
 def test_the_dashboard_ends_when_its_command_is_killed():
     with subprocess.Popen(command("serve", "--no-browser", "--json"), stdout=subprocess.PIPE) as process:
-        port = int(json.loads(process.stdout.readline())["url"].rpartition(":")[2])
+        port = urlsplit(json.loads(process.stdout.readline())["url"]).port
         process.kill()
     with pytest.raises(ConnectionError):
         for _ in range(200):

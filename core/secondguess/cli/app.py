@@ -118,7 +118,7 @@ def serve(
     workspace: o.Workspace = None,
     as_json: o.Json = False,
 ) -> None:
-    """Open the dashboard. Its password is $SECONDGUESS_PASSWORD; beyond loopback, one is made up if that is not set."""
+    """Open the dashboard, behind $SECONDGUESS_PASSWORD if set, or else a token (beyond loopback, a new password)."""
     with secondguess.serve(
         host=host, port=port, browser=browser, read_only=read_only, workspace=workspace, wait=False
     ) as dashboard:

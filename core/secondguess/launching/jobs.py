@@ -151,7 +151,8 @@ def _keep_upload(file: Path, folder: Path) -> Path:
 
 def _launch(run_folder: Path, arguments: list[str]) -> Job:
     folder, environment = run_folder / JOB, dict(os.environ)
-    environment.pop(access.PASSWORD_VARIABLE, None)
+    for secret in (access.PASSWORD_VARIABLE, access.TOKEN_VARIABLE):
+        environment.pop(secret, None)
     make_folder(folder)
     for name in (RESULT, LOG):
         (folder / name).unlink(missing_ok=True)
