@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.decisions.stored import SAMPLED, Stored
 from benchmarks.results import Result
 from secondguess import NotEnoughDataError
-from secondguess.data.splits import draw_splits
+from benchmarks.decisions.tasks import draw_splits
 from secondguess.estimators import ESTIMATORS, Combined, Estimator, SoftmaxResponse, estimator_name
 from secondguess.metrics import e_aurc, selective_metrics
 from secondguess.runs.recommendation import recommend

@@ -9,7 +9,7 @@ import pandas as pd
 import secondguess
 from benchmarks.decisions.stored import SAMPLED
 from benchmarks.decisions.tasks import RECIPES, load_task, read_file
-from secondguess.data.splits import draw_splits
+from benchmarks.decisions.tasks import draw_splits
 from secondguess.estimators import ESTIMATORS, Outputs
 from secondguess.model.classifier import Classifier
 from secondguess.model.source import find_model

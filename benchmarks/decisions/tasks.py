@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from secondguess.data.splits import deal_groups, link_groups, number_texts
+from secondguess.data.splits import CAPS, SHARES, SPLITS, deal_groups, link_groups, number_texts
 
 
 class Recipe(NamedTuple):
@@ -47,3 +47,8 @@ def read_file(folder: Path, name: str, group: str | None = None) -> pd.DataFrame
     nothing = pd.Series("", index=rows.index)
     groups = link_groups(number_texts(rows["text"], rows.get("text_pair", nothing)), rows[group] if group else nothing)
     return rows[[column for column in ("text", "text_pair", "label") if column in rows]].assign(group=groups)
+
+
+def draw_splits(labels: np.ndarray, groups: np.ndarray, *, seed: int) -> np.ndarray:
+    """With a run's shares and caps, but class by class, so that draws differ in their rows and not in their sizes."""
+    return np.array(SPLITS)[deal_groups(labels, groups, SHARES, list(CAPS.values()), seed=seed)]

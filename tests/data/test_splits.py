@@ -6,33 +6,59 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secondguess.data.dataset import assign_splits, read_dataset
+from secondguess.data.dataset import read_dataset
 from secondguess.data.options import ReadOptions
-from secondguess.data.splits import draw_splits
+from secondguess.data.split_rows import assign_splits
+from secondguess.data.splits import in_use
 
 
-def split(frame, **options):
+def split(frame, seed=0, **options):
     dataset = read_dataset(frame, ReadOptions(**options))
-    rows, warnings = assign_splits(dataset, pd.factorize(dataset.rows["file_label"])[0], seed=0)
+    rows, warnings = assign_splits(dataset, seed=seed)
     return rows, dataset.warnings + warnings
 
 
-def test_each_class_is_divided_in_the_same_shares():
-    labels = np.random.default_rng(0).permutation([0] * 970 + [1] * 30)
-    splits = draw_splits(labels, np.arange(1000), seed=0)
-    assert Counter(splits) == {"calibration": 400, "dev": 100, "test": 500}
-    assert Counter(splits[labels == 1]) == {"calibration": 12, "dev": 3, "test": 15}
+def numbered(size, classes=2):
+    return pd.DataFrame({"text": [f"row {i}" for i in range(size)], "label": np.arange(size) % classes})
 
 
-def test_large_files_cap_calibration_and_dev():
-    splits = draw_splits(np.arange(50_000) % 348, np.arange(50_000), seed=0)
-    assert Counter(splits) == {"calibration": 8000, "dev": 1000, "test": 41_000}
+def test_the_shares_are_four_one_and_five_tenths():
+    shares = split(numbered(10_000))[0]["split"].value_counts(normalize=True)
+    assert shares.to_dict() == pytest.approx({"calibration": 0.4, "dev": 0.1, "test": 0.5}, abs=0.015)
 
 
-def test_the_seed_alone_decides():
-    first, again, other = (draw_splits(np.zeros(100), np.arange(100), seed=seed) for seed in (1, 1, 2))
-    assert (first == again).all()
-    assert (first != other).any()
+@given(st.integers(0, 1000))
+def test_a_split_depends_on_neither_labels_nor_order_nor_other_rows(seed):
+    frame, rng = numbered(200), np.random.default_rng(seed)
+    before = split(frame, seed)[0].set_index("text")["split"]
+    changed = frame.sample(150, random_state=seed).assign(label=rng.integers(0, 3, 150))
+    changed = pd.concat([changed, pd.DataFrame({"text": ["new one", "new two"], "label": 0})])
+    after = split(changed, seed)[0].set_index("text")["split"][:150]
+    assert after.equals(before[after.index])
+
+
+def test_a_group_keeps_its_split_whichever_rows_it_has():
+    frame = numbered(300).assign(author=[f"author {i % 60}" for i in range(300)])
+    first, second = (split(part, group="author")[0]["split"].tolist() for part in (frame[:60], frame[240:]))
+    assert first == second
+
+
+def test_another_seed_gives_other_splits():
+    first, other = (split(numbered(100), seed)[0]["split"] for seed in (1, 2))
+    assert (first != other).mean() > 0.3
+
+
+def test_the_caps_limit_what_is_fitted_on_and_lose_no_rare_class():
+    frame = numbered(30_000).assign(label=lambda frame: frame["label"].mask(frame.index % 3000 == 7, 2))
+    rows = split(frame)[0]
+    assert [in_use(rows, name).sum() for name in ("calibration", "dev")] == [8000, 1000]
+    assert not rows["spare"][rows["split"] == "test"].any()
+    assert not rows["spare"][rows["file_label"] == "2"].any()
+
+
+def test_the_test_rows_of_one_analysis_can_be_analysed_in_their_turn():
+    frame = numbered(400)
+    assert split(frame[split(frame)[0]["split"] == "test"])[0]["split"].nunique() == 3
 
 
 @given(
@@ -62,10 +88,10 @@ def test_equal_texts_and_groups_stay_together(lines):
 )
 def test_a_split_column_is_obeyed_or_explained(values, expected, warning):
     rows, warnings = split(pd.DataFrame({"text": [f"row {i}" for i in range(120)], "label": 0, "split": values * 40}))
-    assert rows["split"].tolist() == expected * 40 if expected else Counter(rows["split"])["test"] == 60
+    assert rows["split"].tolist() == expected * 40 if expected else 45 < Counter(rows["split"])["test"] < 75
     assert warning in warnings[0] if warning else warnings == []
 
 
-def test_given_splits_that_share_a_text_are_flagged():
-    _, warnings = split(pd.DataFrame({"text": ["a", "a", "b"], "label": 0, "split": ["cal", "test", "test"]}))
-    assert warnings[0].startswith("2 rows share a text")
+def test_nothing_is_fitted_on_a_text_that_the_given_test_split_has_too():
+    frame = pd.DataFrame({"text": ["a", "c", "A", "b"], "label": 0, "split": ["cal", "cal", "test", "test"]})
+    assert split(frame)[0]["spare"].tolist() == [True, False, False, False]

@@ -14,7 +14,7 @@ from secondguess.data.columns import Columns
 from secondguess.data.labels import label_key
 from secondguess.data.options import ReadOptions, Source
 from secondguess.data.reading import read_with_columns
-from secondguess.data.splits import SPLIT_NAMES, draw_splits, link_groups, number_texts
+from secondguess.data.splits import SPLIT_NAMES, number_texts
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing
 
@@ -33,11 +33,17 @@ class Dataset:
     rows: pd.DataFrame
     other: pd.DataFrame
     warnings: list[str]
+    copy_of: np.ndarray | None = None
+    """Where there are no texts to show it, the position of the first row that each row repeats."""
 
     @property
     def files(self) -> str:
         """What a count of all its rows is a count of."""
         return self.name if self.rows["row"].is_unique else f"{self.name} and the other splits' files"
+
+    @property
+    def gives_splits(self) -> bool:
+        return bool((self.rows["split"] != "").any())
 
     @property
     def texts(self) -> list[str]:
@@ -134,29 +140,6 @@ def join_splits(test: Dataset, others: dict[str, Dataset]) -> Dataset:
 def require_same_task(main: Dataset, other: Dataset) -> None:
     if (main.columns.pair is None) != (other.columns.pair is None):
         raise UserError(f"Only one of {main.name} and {other.name} has pairs of texts. Give both the same columns.")
-
-
-def assign_splits(dataset: Dataset, labels: np.ndarray, *, seed: int) -> tuple[pd.DataFrame, list[str]]:
-    """The rows with `label`, `text_id`, `group` and `split` filled in, and any warnings about the splits."""
-    rows = dataset.rows.drop(columns="file_group").assign(label=labels)
-    rows["text_id"] = number_texts(rows["text"], rows["text_pair"])
-    rows["group"] = link_groups(rows["text_id"].to_numpy(), dataset.rows["file_group"])
-    if dataset.columns.label is None:
-        return rows.assign(split="test"), []
-    if (rows["split"] == "").all():
-        rows["split"] = draw_splits(labels, rows["group"].to_numpy(), seed=seed)
-    warnings = []
-    if shared := int((rows.groupby("group")["split"].transform("nunique") > 1).sum()):
-        warnings.append(
-            f"{count(shared, 'row')} share a text or a group with a row of another split, which can flatter "
-            "the fitted estimators. Remove the overlap, or let secondguess draw the splits."
-        )
-    if (test_groups := rows.loc[rows["split"] == "test", "group"].nunique()) < 30:
-        warnings.append(
-            f"The test split has only {count(test_groups, 'distinct text or group', 'distinct texts or groups')}, "
-            "so its figures and their intervals are rough."
-        )
-    return rows, warnings
 
 
 def pairs_of(rows: pd.DataFrame) -> list[str] | None:

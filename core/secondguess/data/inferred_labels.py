@@ -23,7 +23,7 @@ class Inferred(NamedTuple):
 
 
 def provisional_mapping(labels: set[str]) -> dict[str, int]:
-    """A number for each label, however it is spelled, by which the splits can be drawn."""
+    """A number for each label, however it is spelled."""
     keys = {key: number for number, key in enumerate(sorted(set(map(label_key, labels))))}
     return {label: keys[label_key(label)] for label in sorted(labels)}
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from secondguess.data.splits import in_use
 from secondguess.estimators import Outputs
 from secondguess.estimators.label_doubt import Doubt, doubt_labels
 from secondguess.judgements.keys import row_keys
@@ -31,7 +32,7 @@ class Queue:
     def doubt(self) -> Doubt:
         run, rows = self.run, self.run.rows
         fitted, outputs = (
-            np.flatnonzero(rows["split"] == "calibration"),
+            np.flatnonzero(in_use(rows, "calibration")),
             Outputs(run.logits, run.embeddings if run.has("embeddings") else None),
         )
         return doubt_labels(

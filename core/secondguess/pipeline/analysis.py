@@ -163,6 +163,7 @@ class _Analysis:
                 "recipe": source.card and source.card.recipe,
                 "temperature": source.temperature,
                 "target": source.target,
+                "tokenizer": source.tokenizer_record,
                 "weights": source.weights and {"hash": source.weights, "transformers": version("transformers")},
             },
             "data": plan.data_record,

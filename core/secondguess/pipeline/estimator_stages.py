@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 
+import numpy as np
 import pandas as pd
 
 from secondguess.data.dataset import hash_frame
@@ -29,7 +30,8 @@ class EstimatorStages:
 
     @cached_property
     def truth_hash(self) -> str:
-        return hash_frame(self._rows[["label", "group", "split"]])
+        has_spare = np.any(self._rows.get("spare", False))
+        return hash_frame(self._rows[["label", "group", "split", *["spare"] * int(has_spare)]])
 
     def is_ready(self, estimator: Estimator) -> bool:
         return all(name in self._store for name in self._sources(estimator))

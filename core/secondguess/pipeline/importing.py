@@ -1,16 +1,20 @@
 """An analysis of outputs that were computed elsewhere."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from secondguess.data.arrays_file import Imported
 from secondguess.data.columns import NO_LABEL, NO_PAIR
+from secondguess.data.copies import certain_copies
 from secondguess.data.dataset import Dataset, hash_frame, read_dataset
 from secondguess.data.embeddings import pieces_of
+from secondguess.data.labels import NO_CLASS, match_labels
 from secondguess.data.options import ReadOptions
 from secondguess.errors import UserError
 from secondguess.model.source import ModelSource
@@ -81,7 +85,17 @@ def imported_dataset(arrays: Imported, name: str) -> Dataset:
     pair, label = "text_pair" if "text_pair" in columns else NO_PAIR, "label" if "label" in columns else NO_LABEL
     options = ReadOptions("text", pair, label, "group" if "group" in columns else None)
     dataset = read_dataset(frame, options, needs_labels=False, name=name)
-    return replace(dataset, warnings=arrays.warnings + dataset.warnings)
+    copy_of = None if "text" in columns else _first_copies(arrays, dataset.rows)
+    return replace(dataset, warnings=arrays.warnings + dataset.warnings, copy_of=copy_of)
+
+
+def _first_copies(arrays: Imported, rows: pd.DataFrame) -> np.ndarray:
+    labels = np.full(len(arrays.logits), NO_CLASS)
+    with suppress(UserError):  # Labels that match no class are the plan's to report.
+        labels[rows["row"]] = rows["file_label"].map(match_labels(rows["file_label"].unique(), arrays.classes, {}))
+    sets = certain_copies(arrays.logits, arrays.embeddings, labels)[rows["row"]]
+    _, first, number = np.unique(sets, return_index=True, return_inverse=True)
+    return first[number]
 
 
 def _only(kept: np.ndarray, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:

@@ -10,24 +10,25 @@ import numpy as np
 import pandas as pd
 
 from secondguess.data.columns import NO_LABEL
-from secondguess.data.dataset import Dataset, assign_splits, hash_frame, join_splits, read_dataset, require_same_task
+from secondguess.data.dataset import Dataset, hash_frame, join_splits, read_dataset, require_same_task
 from secondguess.data.demo import DEMO_DATA_NAME
-from secondguess.data.inferred_labels import Inferred, infer_mapping, provisional_mapping
+from secondguess.data.inferred_labels import infer_mapping, provisional_mapping
 from secondguess.data.labels import NO_CLASS, label_key, match_labels, parse_label_map, unused_entries
 from secondguess.data.options import FORM_OPTIONS, HUB_PREFIX, ReadOptions, Source, address_of
+from secondguess.data.splits import in_use
 from secondguess.data.targets import read_for_target
 from secondguess.errors import UserError
 from secondguess.model.heads import are_unnamed
-from secondguess.model.source import ModelSource, find_model
-from secondguess.phrasing import count
+from secondguess.model.source import find_model
 from secondguess.pipeline.cluster import Cluster
 from secondguess.pipeline.explaining import ExplainOptions
 from secondguess.pipeline.model_work import ModelWork
+from secondguess.pipeline.plan_splits import plan_splits
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
 from secondguess.runs.lineup import SPLIT_FILE_NAMES
-from secondguess.runs.manifest import NOT_NEW, NewerFormatError, Part, read_manifest
+from secondguess.runs.manifest import NewerFormatError, Part, read_manifest
 from secondguess.runs.stages import StageSpec, find_stage
 from secondguess.runs.workspace import Workspace
 
@@ -106,9 +107,7 @@ def plan_for(
     classes = cached.info["classes"] if cached else model.classes
     mapping, is_provisional = _mapping(file_labels, classes, source.label_map(label_map), dataset)
     labels = dataset.rows["file_label"].map(mapping).fillna(NO_CLASS).to_numpy(dtype=np.int64)
-    rows, split_warnings = assign_splits(dataset, labels, seed=settings.seed)
-    if not (rows["split"] == "test").any():
-        raise UserError("No row is left for the test split. Give more rows, or a --group with more values.")
+    splits = plan_splits(dataset, reference, source, folder, settings.seed)
 
     data_record = {
         "name": dataset.name,
@@ -116,6 +115,7 @@ def plan_for(
         "hash": data_hash,
         "columns": dataset.columns._asdict(),
         "label_mapping": {label: classes[position] for label, position in mapping.items()},
+        "splits": splits.origin,
         "reference": reference and reference.name,
         "reading": {name: getattr(request.reading, name) for name in FORM_OPTIONS},
         "other_sources": [
@@ -125,11 +125,10 @@ def plan_for(
         ],
     }
     warnings = [
-        *_training_warnings(source, rows),
         *dataset.warnings,
-        *split_warnings,
+        *splits.warnings,
         *unused_entries(label_map, file_labels),
-        *_reference_warnings(dataset, reference),
+        *(reference.warnings if reference else []),
     ]
     command = request.command(model_name=source.name, run_name=name)
     return Plan(
@@ -139,7 +138,7 @@ def plan_for(
         outputs=outputs,
         classes=classes,
         dataset=dataset,
-        rows=rows,
+        rows=splits.rows.assign(label=labels),
         mapping=mapping,
         reference=reference,
         shift=shift,
@@ -152,13 +151,8 @@ def plan_for(
 
 
 def with_inferred_mapping(plan: Plan, predictions: np.ndarray) -> Plan:
-    def infer(rows: pd.DataFrame) -> Inferred:
-        known = (rows["split"] == "calibration").to_numpy()
-        return infer_mapping(plan.mapping, rows["file_label"][known], predictions[known], plan.classes)
-
-    # The splits depend on the classes' order. Drawn again, they are those that --label-map would give.
-    labels = plan.rows["file_label"].map(infer(plan.rows).mapping).to_numpy(dtype=np.int64)
-    found = infer(rows := assign_splits(plan.dataset, labels, seed=plan.settings.seed)[0])
+    rows, known = plan.rows, in_use(plan.rows, "calibration")
+    found = infer_mapping(plan.mapping, rows["file_label"][known], predictions[known], plan.classes)
     named = {label: found.classes[position] for label, position in found.mapping.items()}
     return replace(
         plan,
@@ -222,29 +216,6 @@ def _read_beside(dataset: Dataset, file: Source | None, request: Request) -> Dat
     other = read_dataset(file, replace(_options_beside(dataset, request), group=None), obey_split_column=False)
     require_same_task(dataset, other)
     return other
-
-
-def _training_warnings(source: ModelSource, rows: pd.DataFrame) -> list[str]:
-    if source.card is None or not (seen := source.card.has_seen(rows["text"], rows["text_pair"])).any():
-        return []
-    tested = int((rows["split"][seen] == "test").sum())
-    return [
-        f"The model was trained on {int(seen.sum()):,} of these {count(len(rows), 'row')}, {tested:,} of them in the "
-        f"test split. That flatters {NOT_NEW}: analyse rows that it has not seen."
-    ]
-
-
-def _reference_warnings(dataset: Dataset, reference: Dataset | None) -> list[str]:
-    if reference is None:
-        return []
-    ours, theirs = (pd.MultiIndex.from_frame(part.rows[["text", "text_pair"]]) for part in (dataset, reference))
-    if not (shared := int(ours.isin(theirs).sum())):
-        return reference.warnings
-    overlap = (
-        f"{count(shared, 'analysed row is', 'analysed rows are')} also in the reference file, {reference.name}. "
-        f"Rows that the model was trained on flatter {NOT_NEW}."
-    )
-    return [*reference.warnings, overlap]
 
 
 def _default_name(model: str | None, data: Source) -> str:

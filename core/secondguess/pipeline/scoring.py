@@ -10,6 +10,7 @@ import pandas as pd
 from secondguess import metrics
 from secondguess.arrays import Array, softmax
 from secondguess.data.labels import NO_CLASS, better_mapping_warning
+from secondguess.data.splits import in_use
 from secondguess.decision_rule import Rule
 from secondguess.errors import NotEnoughDataError
 from secondguess.estimators import Estimator, Outputs
@@ -37,7 +38,7 @@ class Truth(NamedTuple):
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> "Truth":
-        positions = (np.flatnonzero(rows["split"] == split) for split in ("calibration", "test"))
+        positions = (np.flatnonzero(in_use(rows, split)) for split in ("calibration", "test"))
         return cls(rows["label"].to_numpy(), rows["group"].to_numpy(), *positions)
 
 

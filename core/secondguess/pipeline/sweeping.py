@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.data.splits import in_use
 from secondguess.errors import NotEnoughDataError, UserError
 from secondguess.estimators import SUE, Estimator, Outputs
 from secondguess.estimators.cross_fitting import score_parts
@@ -80,7 +81,7 @@ class Sweep:
             raise UserError(f"A sweep chooses on dev rows, and '{run.name}' has none. Analyse it again with --dev.")
         self._target, self._grid, self._progress, self._settings = target, grid, progress, settings_of(run)
         self._truth, self._wrong = scoring.Truth.of(run.rows), run.rows["wrong"].to_numpy()
-        self._splits = {split: np.flatnonzero(run.rows["split"] == split) for split in ("dev", "test")}
+        self._splits = {split: np.flatnonzero(in_use(run.rows, split)) for split in ("dev", "test")}
         self._passes = StageStore(run.folder, target.store)  # With any further passes, which stay out of the manifest.
         fixed = {"norm": self._settings.sue_norm, "seed": self._settings.seed, "sue": SUE.version}
         self._basis = StageSpec("sweep", 1, fixed, (run.stage("outputs"), run.stage("rows")))

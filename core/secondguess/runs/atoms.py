@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from secondguess.data.splits import in_use
 from secondguess.metrics.slices import compare_slices, excess_errors
 from secondguess.phrasing import count, percent
 from secondguess.runs.memory import remembered
@@ -39,9 +40,9 @@ def weights(run: Run) -> sparse.csr_array:
 def atom_table(run: Run) -> pd.DataFrame:
     codes, rows = weights(run), run.rows
     members, wrong = (codes > 0).astype(float), rows["wrong"].to_numpy()
-    fitted = (rows["split"] == "calibration").to_numpy()
-    unseen = np.flatnonzero(~fitted)
-    counted = np.searchsorted(unseen, one_per_group(run, ~fitted))
+    fitted, is_unseen = in_use(rows, "calibration"), (rows["split"] != "calibration").to_numpy()
+    unseen = np.flatnonzero(is_unseen)
+    counted = np.searchsorted(unseen, one_per_group(run, is_unseen))
     held_out = compare_slices(members[unseen], wrong[unseen], rows["group"].to_numpy()[unseen], counted)
     by_class = members.T @ sparse.csr_array((np.ones(len(rows)), (np.arange(len(rows)), rows["label"])))
     support, pmi = members.sum(axis=0), run.stage("scores.sue").array("pmi")

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from secondguess.data.splits import in_use
 from secondguess.estimators import estimator_name
 from secondguess.metrics.selective import OperatingPoint
 from secondguess.phrasing import count, percent, shorten
@@ -152,10 +153,10 @@ def best_estimator(run: Run) -> str:
         outcome = "no errors" if run.evaluation["accuracy"] == 1 else "nothing but errors"
         return f"The test rows hold {outcome}, so the estimators cannot be ranked."
     chosen, opening = run.recommendation, "To tell errors apart, use the model's own confidence (SR)"
-    if not run.split_sizes["dev"]:
+    if not (dev_rows := int(in_use(run.rows, "dev").sum())):
         return f"{opening}: there are no dev rows to choose another on."
     if not chosen.dev_e_aurc:
-        rows = count(run.split_sizes["dev"], "dev row")
+        rows = count(dev_rows, "dev row")
         return f"{opening}: with {count(chosen.dev_errors, 'error')} in {rows}, no other can be chosen."
     if chosen.estimator == BASELINE:
         return f"{opening}: no estimator does better on dev."

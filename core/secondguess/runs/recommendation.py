@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from secondguess.data.splits import in_use
 from secondguess.metrics import e_aurc
 
 if TYPE_CHECKING:
@@ -35,5 +36,5 @@ def recommend(scores: dict[str, np.ndarray], errors: np.ndarray) -> Recommendati
 
 
 def for_run(run: Run) -> Recommendation:
-    dev = (run.rows["split"] == "dev").to_numpy()
+    dev = in_use(run.rows, "dev")
     return recommend({key: run.scores[key].to_numpy()[dev] for key in run.scores}, run.rows["wrong"].to_numpy()[dev])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from secondguess.data.splits import in_use
 from secondguess.phrasing import count
 from secondguess.runs.recommendation import MIN_DEV_ERRORS
 from secondguess.runs.tables import Table, over_seeds
@@ -57,7 +58,7 @@ def findings(run: Run) -> list[str]:
         errors = count(run.recommendation.dev_errors, "error")
         sentences.append(
             f"No setting is chosen: that takes {MIN_DEV_ERRORS} errors and as many correct rows on dev, and there "
-            f"are {errors} in {count(run.split_sizes['dev'], 'row')}."
+            f"are {errors} in {count(int(in_use(run.rows, 'dev').sum()), 'row')}."
         )
     for cell in cells[cells["chosen"] & (cells["estimator"] == "sue")].itertuples():
         tried = cells[(cells["estimator"] == "sue") & cells["dev_e_aurc"].notna()]
