@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.decisions.stored import SAMPLED, Stored
+from benchmarks.decisions.tasks import draw_splits
 from benchmarks.results import Result
 from secondguess import NotEnoughDataError
-from benchmarks.decisions.tasks import draw_splits
 from secondguess.estimators import ESTIMATORS, Combined, Estimator, SoftmaxResponse, estimator_name
 from secondguess.metrics import e_aurc, selective_metrics
 from secondguess.runs.recommendation import recommend

@@ -8,8 +8,7 @@ import pandas as pd
 
 import secondguess
 from benchmarks.decisions.stored import SAMPLED
-from benchmarks.decisions.tasks import RECIPES, load_task, read_file
-from benchmarks.decisions.tasks import draw_splits
+from benchmarks.decisions.tasks import RECIPES, draw_splits, load_task, read_file
 from secondguess.estimators import ESTIMATORS, Outputs
 from secondguess.model.classifier import Classifier
 from secondguess.model.source import find_model

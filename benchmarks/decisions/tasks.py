@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from secondguess.data.splits import CAPS, SHARES, SPLITS, deal_groups, link_groups, number_texts

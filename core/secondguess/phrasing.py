@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterable
 
+EVERY_FIGURE = "every figure"
+"""Only the warnings that a run's rows flatter its model have these words, and such a run certifies no gate."""
+
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     """``count(1200, "row")`` is ``"1,200 rows"``."""

@@ -76,7 +76,9 @@ class Dashboard:
         if self.password is None:
             # Otherwise a web page could reach the dashboard by pointing its own name at loopback.
             command += [f"--server.allowedHosts={name}" for name in {self._host, "localhost", LOOPBACK, "::1"}]
-        self._process = subprocess.Popen(command, env=os.environ | told, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        self._process = subprocess.Popen(
+            command, env=os.environ | told, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        )
         self._wait_until_listening(self._process)
         self._announce(self.link(run=run), browser)
 

@@ -252,7 +252,7 @@ def test_a_failure_leads_to_its_maps_and_a_word_to_its_errors(page, run, url):
 
 
 def test_two_tabs_try_edits_at_once(page, browser, run, url):
-    tabs = {"awful": page, "lovely": browser.new_page()}
+    tabs = {"awful": page, "lovely": browser.new_context(storage_state=page.context.storage_state()).new_page()}
     for tab in tabs.values():
         tab.goto(f"{url}/try_it?run=reviews&row=new")
     for word, tab in tabs.items():

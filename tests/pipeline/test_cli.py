@@ -4,11 +4,11 @@ import shlex
 import socket
 import subprocess
 import time
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
-from pathlib import Path
-from urllib.parse import urlsplit
 
 import secondguess
 from secondguess import addresses, server

@@ -53,6 +53,7 @@ def inspect(
     pair: o.Pair = None,
     label: o.Label = None,
     group: o.Group = None,
+    ignore_label: o.IgnoreLabel = None,
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
     header: o.Header = None,

@@ -28,7 +28,7 @@ def _column(help: str) -> object:
 
 Text = Annotated[str | None, _column("The text's column: a name, or a position from 0. Guessed if left out.")]
 Pair = Annotated[str | None, _column("The second text's column, or 'none'. Guessed if left out.")]
-Label = Annotated[str | None, _column("The label's column, or 'none'. Guessed if left out.")]
+Label = Annotated[str | None, _column("The label's column, one-hot columns as a,b,c, or 'none'. Guessed if left out.")]
 Group = Annotated[str | None, _column("Rows with the same value here stay in one split.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if not UTF-8.", rich_help_panel=DATA)]
 Quoting = Annotated[
@@ -57,12 +57,19 @@ LabelMap = Annotated[
     str | None,
     Option(help="Which class each of the file's labels is.", metavar="LABEL=CLASS,...", rich_help_panel=DATA),
 ]
+IgnoreLabel = Annotated[
+    list[str] | None,
+    Option(help="Set aside the rows with this label. It can be repeated.", metavar="LABEL", rich_help_panel=DATA),
+]
 Shift = Annotated[
     Path | None,
     Option(help="Also measure on this labelled file of shifted texts.", metavar="FILE", rich_help_panel=DATA),
 ]
 
 Revision = Annotated[str | None, Option(help="A branch, tag or commit on the hub.", rich_help_panel=MODEL)]
+Tokenizer = Annotated[
+    str | None, Option(help="A name or a folder, for a model that has none.", metavar="NAME", rich_help_panel=MODEL)
+]
 MovedModel = Annotated[
     str | None, Option(help="Where the run's model is, if it has moved.", metavar="DIR", rich_help_panel=MODEL)
 ]
@@ -83,6 +90,9 @@ Long = Annotated[
 MaxWindows = Annotated[int | None, Option(help="The most windows of a text. Default: 16.", rich_help_panel=MODEL)]
 Target = Annotated[
     str | None, Option(help="The one output of a multi-label head to analyse.", metavar="LABEL", rich_help_panel=MODEL)
+]
+Softmax = Annotated[
+    bool, Option("--softmax", help="The head picks one label, though it looks multi-label.", rich_help_panel=MODEL)
 ]
 Positive = Annotated[
     str | None, Option(help="The class that --decision-threshold flags.", metavar="CLASS", rich_help_panel=MODEL)

@@ -29,6 +29,7 @@ def train(
     label: o.Label = None,
     group: o.Group = None,
     label_map: o.LabelMap = None,
+    ignore_label: o.IgnoreLabel = None,
     encoding: o.Encoding = None,
     quoting: o.Quoting = None,
     header: o.Header = None,
@@ -37,6 +38,7 @@ def train(
     dev: Annotated[
         Path | None, Option(help="The held-out rows. Default: 15% of DATA.", metavar="FILE", rich_help_panel=o.DATA)
     ] = None,
+    tokenizer: o.Tokenizer = None,
     revision: o.Revision = None,
     trust_remote_code: o.TrustRemoteCode = False,
     new_head: Annotated[

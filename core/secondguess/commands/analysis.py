@@ -10,7 +10,7 @@ import numpy as np
 from secondguess.data.columns import Column
 from secondguess.data.demo import DEMO_ATTACK_ROWS, DEMO_EXPLAINED_ROWS, DEMO_MODEL, demo_data
 from secondguess.data.labels import LabelMap
-from secondguess.data.options import ReadOptions, Source
+from secondguess.data.options import Labels, ReadOptions, Source, ignored
 from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.model.long_texts import Long
@@ -41,6 +41,7 @@ def analyze(
     label: Column | None = None,
     group: Column | None = None,
     label_map: LabelMap | None = None,
+    ignore_label: Labels | None = None,
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
@@ -58,6 +59,7 @@ def analyze(
     long: Long | None = None,
     max_windows: int | None = None,
     target: str | None = None,
+    softmax: bool = False,
     positive: str | None = None,
     decision_threshold: float | None = None,
     mc_passes: int = 10,
@@ -90,7 +92,7 @@ def analyze(
     With `serve`, the dashboard opens after the first pass and the call returns at Ctrl-C; `on_done` is
     given the finished run before that wait.
     """
-    reading = ReadOptions(text, pair, label, group, encoding, quoting, header, separator, sheet)
+    reading = ReadOptions(text, pair, label, group, encoding, quoting, header, separator, sheet, ignored(ignore_label))
     settings = Settings(
         mc_passes=mc_passes,
         mc_dropout=mc_dropout,
@@ -125,6 +127,7 @@ def analyze(
         shift=shift,
         explain=explain,
         ray=ray,
+        softmax=softmax,
     )
     space, shown = Workspace(workspace), Progress(show=progress)
     dashboard = Dashboard(space.root, host=host, port=port) if serve else None

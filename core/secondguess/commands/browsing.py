@@ -8,8 +8,9 @@ from typing import Any
 
 from secondguess.data.columns import Column
 from secondguess.data.dataset import read_dataset
-from secondguess.data.options import ReadOptions, Source
+from secondguess.data.options import Labels, ReadOptions, Source, ignored
 from secondguess.data.separators import Quoting
+from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
 from secondguess.judgements.database import Database, StorageError
 from secondguess.judgements.pins import all_pins
@@ -31,6 +32,7 @@ def inspect(
     pair: Column | None = None,
     label: Column | None = None,
     group: Column | None = None,
+    ignore_label: Labels | None = None,
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
@@ -38,9 +40,8 @@ def inspect(
     sheet: str | None = None,
 ) -> dict[str, Any]:
     """How a file is read: its `rows`, its `text`, `pair` and `label` columns, `classes` and `warnings`."""
-    return read_dataset(
-        data, ReadOptions(text, pair, label, group, encoding, quoting, header, separator, sheet), needs_labels=False
-    ).describe()
+    options = ReadOptions(text, pair, label, group, encoding, quoting, header, separator, sheet, ignored(ignore_label))
+    return with_usable_labels(read_dataset(data, options, needs_labels=False), None, {}).describe()
 
 
 def list_runs(*, workspace: Folder = None) -> list[dict[str, Any]]:

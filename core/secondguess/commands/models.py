@@ -7,7 +7,7 @@ from typing import Any
 
 from secondguess.data.columns import Column
 from secondguess.data.labels import LabelMap
-from secondguess.data.options import ReadOptions, Source
+from secondguess.data.options import Labels, ReadOptions, Source, ignored
 from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.gating.folder import is_gate
@@ -35,6 +35,7 @@ def train(
     label: Column | None = None,
     group: Column | None = None,
     label_map: LabelMap | None = None,
+    ignore_label: Labels | None = None,
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
@@ -75,7 +76,7 @@ def train(
         data,
         Path(out).expanduser().resolve(),
         options,
-        ReadOptions(text, pair, label, group, encoding, quoting, header, separator, sheet),
+        ReadOptions(text, pair, label, group, encoding, quoting, header, separator, sheet, ignored(ignore_label)),
         Reading(max_length, long, max_windows),
         dev=dev,
         label_map=label_map,

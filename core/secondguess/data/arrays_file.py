@@ -3,12 +3,14 @@
 import hashlib
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from secondguess import limits
 from secondguess.arrays import to_numpy
@@ -21,6 +23,9 @@ from secondguess.phrasing import listing
 SPELLINGS = {"probs": "probabilities", "label": "labels", "texts": "text", "text_pairs": "text_pair", "groups": "group"}
 KNOWN = ("logits", "probabilities", "labels", "embeddings", "classes", "text", "text_pair", "group", "split")
 SUM_TOLERANCE = 0.02
+RANGE_TOLERANCE = 1e-3
+"""fastText adds 0.00001 to every probability."""
+SPARSE_WIDTH = 256
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,18 @@ class Imported:
     warnings: list[str]
 
 
+def holds_arrays(path: Path) -> bool:
+    """By its name, or for an archive that NumPy was made to write under another, by what is in it."""
+    with suppress(OSError, *BROKEN_ARCHIVE), zipfile.ZipFile(path) as archive:
+        return any(name.endswith(".npy") for name in archive.namelist())
+    return path.suffix.lower() in (".npz", ".npy")
+
+
 def read_arrays(path: Path) -> dict[str, Any]:
     """Nothing is unpickled, and nothing is unpacked before its size is known to be within the limits."""
     try:
+        if path.suffix.lower() == ".npy":
+            return _one_array(path)
         with zipfile.ZipFile(path) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
             limits.require_at_most(
@@ -109,6 +123,16 @@ def check_arrays(given: Mapping[str, Any], name: str) -> Imported:
     return Imported(logits, embeddings, names, pd.DataFrame(columns, index=range(rows)), digest.hexdigest(), warnings)
 
 
+def _one_array(path: Path) -> dict[str, Any]:
+    size = path.stat().st_size
+    limits.require_at_most(size, limits.MAX_ARRAY_BYTES, path.name, "bytes", "Take fewer rows.")
+    with path.open("rb") as file:
+        _checked_header(file, f"in {path.name}", size)
+    values = np.load(path, allow_pickle=False)
+    is_numeric = values.dtype.kind == "f" and values.ndim in (1, 2) and values.size
+    return {"probabilities" if is_numeric and _are_probabilities(values) else "logits": values}
+
+
 def _checked_header(file: Any, name: str, size: int) -> tuple[tuple[int, ...], bool]:
     shape, by_columns, dtype = read_header(file)
     if dtype.hasobject:
@@ -122,6 +146,8 @@ def _checked_header(file: Any, name: str, size: int) -> tuple[tuple[int, ...], b
 def _as_array(values: Any, key: str) -> Any:
     if isinstance(values, Archived):
         return values
+    if sparse.issparse(values):
+        return _dense(values, key)
     if isinstance(values, list | tuple) and any(isinstance(value, str) for value in values):
         return np.array(values, dtype=object)  # NumPy would give every text the room of the longest.
     if "bfloat16" in str(getattr(values, "dtype", "")) and hasattr(values, "float"):
@@ -155,23 +181,38 @@ def _logits(arrays: dict[str, np.ndarray], name: str) -> tuple[np.ndarray, list[
         raise UserError(f"{key} must be shaped (rows, classes), or (rows,) for the second of two, not {values.shape}.")
     limits.require_at_most(len(values), limits.MAX_ROWS, name, "rows", "Take fewer.")
     limits.require_at_most(values.size // len(values), limits.MAX_CLASSES, name, "classes", f"Is {key} transposed?")
-    is_single, in_range = values.size == len(values), bool(values.min() >= 0 and values.max() <= 1)
-    sums_to_one = is_single or np.abs(values.sum(axis=1) - 1).max() <= SUM_TOLERANCE
+    is_single = values.size == len(values)
     if key == "logits":
-        if in_range and sums_to_one and len(values) > 4:
+        if _are_probabilities(values) and len(values) > 4:
             raise UserError("Every row of logits looks like probabilities. If they are, call the array probabilities.")
         return np.column_stack([np.zeros(len(values)), values]) if is_single else values, warnings
-    if not (in_range and sums_to_one):
+    if not _are_probabilities(values):
         raise UserError(
             "probabilities must be from 0 to 1, and add up to 1 in each row. If they are logits, call them that. Of a "
             "multi-label head, give one output's column alone."
         )
+    values = values.clip(0, 1)
     values = np.column_stack([1 - values, values]) if is_single else values
     if (certain := (values == 0).any(axis=1).mean()) > 0.1:
         warnings.append(
             f"{certain:.0%} of the rows have a probability of exactly 0, so they may tie. Logits rank better."
         )
     return np.log(np.maximum(values, 1e-45)), warnings
+
+
+def _are_probabilities(values: np.ndarray) -> bool:
+    in_range = values.min() >= -RANGE_TOLERANCE and values.max() <= 1 + RANGE_TOLERANCE
+    return bool(in_range and (values.size == len(values) or np.abs(values.sum(axis=1) - 1).max() <= SUM_TOLERANCE))
+
+
+def _dense(values: Any, key: str) -> np.ndarray:
+    """Counts of words have thousands of columns, nearly all nought. Their leading directions stand in for them."""
+    if key != "embeddings" or values.ndim != 2 or values.shape[1] <= SPARSE_WIDTH:
+        return np.asarray(values.toarray())
+    from sklearn.decomposition import TruncatedSVD
+
+    _matrix(sparse.csr_array(values).data, key, np.float32)
+    return np.asarray(TruncatedSVD(SPARSE_WIDTH, random_state=0).fit_transform(values.astype(np.float32)))
 
 
 def _column(values: np.ndarray, key: str) -> pd.Series:

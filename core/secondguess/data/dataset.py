@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from secondguess import limits
+from secondguess.data.annotations import answered, has_answers
 from secondguess.data.cells import Table, as_text, require_short
 from secondguess.data.columns import Columns
+from secondguess.data.label_cells import labels_in
 from secondguess.data.labels import label_key
 from secondguess.data.options import ReadOptions, Source
 from secondguess.data.reading import read_with_columns
@@ -33,6 +35,8 @@ class Dataset:
     rows: pd.DataFrame
     other: pd.DataFrame
     warnings: list[str]
+    rejections: frozenset[str] = frozenset()
+    """The labels that only say what a row is not."""
     copy_of: np.ndarray | None = None
     """Where there are no texts to show it, the position of the first row that each row repeats."""
 
@@ -79,6 +83,7 @@ def read_dataset(
     obey_split_column: bool = True,
     needs_labels: bool = True,
     name: str | None = None,
+    target: str | None = None,
 ) -> Dataset:
     """Unless it `needs_labels`, the label column may be None, and then every `file_label` is empty."""
     table, columns, guesses = read_with_columns(source, options, needs_labels)
@@ -89,30 +94,43 @@ def read_dataset(
         values = [""] * len(table.cells) if column is None else [as_text(v) for v in table.cells[column].tolist()]
         return pd.Series(values, dtype="str")
 
+    labels, rejections = labels_in(cells(columns.label), target), frozenset[str]()
+    used = [name for name in columns[:3] if name]
+    if has_answers(table, columns.label):
+        proposed = labels_in(cells(columns.label)) if columns.label == "label" else labels
+        labels = answered(proposed, cells("answer"), were_proposed=columns.label == "label")
+        rejections, used = frozenset(labels[cells("answer") == "reject"]) - {""}, [*used, "answer"]
     rows = pd.DataFrame(
         {
             "row": np.arange(len(table.cells)),
             "text": cells(columns.text),
             "text_pair": cells(columns.pair),
-            "file_label": cells(columns.label).str.strip(),
+            "file_label": labels,
             "file_group": cells(columns.group).str.strip(),
             "split": "",
         }
     )
     rows, set_aside = _without_empty_rows(rows, table, columns)
+    rows, ignored = _without_ignored_labels(rows, table, options.ignore_label if columns.label else ())
     classes = rows["file_label"].drop_duplicates().map(label_key).nunique()
     limits.require_at_most(
         classes, limits.MAX_CLASSES, table.name, "different labels", "Check the column with --label."
     )
-    warnings = [*table.warnings, *guesses, *set_aside, *_conflicting_labels(rows, table)]
-    other = table.cells.loc[rows.index].drop(columns=[name for name in columns[:3] if name])
+    warnings = [
+        *table.warnings,
+        *guesses,
+        *set_aside,
+        *ignored,
+        *_conflicting_labels(rows[~rows["file_label"].isin(rejections)], table),
+    ]
+    other = table.cells.loc[rows.index].drop(columns=used)
     split_column = next((name for name in other if name.casefold() == "split"), None)
     if split_column and obey_split_column and columns.label:
         splits, warning = _given_splits(cells(split_column)[rows.index], table.name)
         warnings += [warning] if warning else []
         if splits is not None:
             rows, other = rows.assign(split=splits), other.drop(columns=split_column)
-    return Dataset(table.name, table.format, columns, rows, other, warnings)
+    return Dataset(table.name, table.format, columns, rows, other, warnings, rejections)
 
 
 def require_short_texts(table: Table, columns: Iterable[str]) -> None:
@@ -134,7 +152,8 @@ def join_splits(test: Dataset, others: dict[str, Dataset]) -> Dataset:
         next_id = ids[-1] + 1
     joined = pd.concat(other)
     mixed = {name: joined[name].map(as_text).astype("str") for name in joined if joined[name].dtype == object}
-    return replace(test, rows=pd.concat(rows), other=joined.assign(**mixed), warnings=warnings)
+    rejections = test.rejections.union(*(part.rejections for part in others.values()))
+    return replace(test, rows=pd.concat(rows), other=joined.assign(**mixed), warnings=warnings, rejections=rejections)
 
 
 def require_same_task(main: Dataset, other: Dataset) -> None:
@@ -170,6 +189,23 @@ def _without_empty_rows(rows: pd.DataFrame, table: Table, columns: Columns) -> t
             )
         rows = rows[~empty]
     return rows, warnings
+
+
+def _without_ignored_labels(
+    rows: pd.DataFrame, table: Table, labels: tuple[str, ...]
+) -> tuple[pd.DataFrame, list[str]]:
+    if not labels:
+        return rows, []
+    keys = rows["file_label"].map(label_key)
+    is_ignored = keys.isin([label_key(label) for label in labels])
+    if is_ignored.all():
+        raise UserError(f"--ignore-label leaves no row of {table.name}. To do without labels, pass --label none.")
+    warnings = []
+    if is_ignored.any():
+        warnings.append(f"{count(int(is_ignored.sum()), 'row')} of {table.name} set aside by --ignore-label.")
+    if unused := [label for label in labels if label_key(label) not in set(keys)]:
+        warnings.append(f"--ignore-label names {listing(unused)}, which no row of {table.name} has as its label.")
+    return rows[~is_ignored], warnings
 
 
 def _conflicting_labels(rows: pd.DataFrame, table: Table) -> list[str]:

@@ -1,18 +1,16 @@
 """Working out which label is which class, for a model whose classes are called LABEL_0, LABEL_1 and so on."""
 
-import shlex
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from secondguess.data.labels import format_label_map, label_key
+from secondguess.data.label_checks import CLEAR, agreement_of, beats_chance, best_order
+from secondguess.data.labels import label_key, map_flag
 from secondguess.errors import UserError
 from secondguess.phrasing import count, listing, percent
 
 MIN_ROWS = 10
-CLEAR = 3.0
-"""In standard errors above chance."""
 
 
 class Inferred(NamedTuple):
@@ -32,27 +30,21 @@ def infer_mapping(
     provisional: dict[str, int], file_labels: pd.Series, predictions: np.ndarray, classes: list[str]
 ) -> Inferred:
     """From the calibration rows' labels and predictions: the one-to-one mapping that makes the most of them right."""
-    from scipy.optimize import linear_sum_assignment
-
-    rows, agreement = len(predictions), np.zeros((max(provisional.values()) + 1, len(classes)))
-    np.add.at(agreement, (file_labels.map(provisional).to_numpy(dtype=np.int64), predictions), 1)
-    numbers, positions = linear_sum_assignment(agreement, maximize=True)
+    rows, labels = len(predictions), file_labels.map(provisional).to_numpy(dtype=np.int64)
+    agreement = agreement_of(labels, predictions, max(provisional.values()) + 1, len(classes))
+    numbers, positions = best_order(agreement)
     spellings = {number: label for label, number in reversed(provisional.items())}
     spellings |= {provisional[label]: label for label in file_labels.value_counts().index[::-1]}
     pairs = {spellings[number]: classes[position] for number, position in zip(numbers, positions, strict=True)}
 
     hits = agreement[numbers, positions]
-    by_chance = agreement.sum(axis=1)[numbers] @ agreement.sum(axis=0)[positions] / max(rows, 1)
+    paired = agreement[:, [*positions, *np.setdiff1d(np.arange(len(classes)), positions)]]
     # The best of many mappings gains about a standard error for each class by luck.
-    needed = (CLEAR / 2 + np.sqrt(len(numbers) - 1) * np.log(len(numbers) + 1)) * np.sqrt(
-        by_chance * (1 - by_chance / max(rows, 1))
-    )
-    if rows < MIN_ROWS or hits.sum() - by_chance <= needed:
-        example = shlex.quote(format_label_map(dict(list(pairs.items())[:6])))
+    if rows < MIN_ROWS or not beats_chance(paired, CLEAR / 2 + np.sqrt(len(numbers) - 1) * np.log(len(numbers) + 1)):
         raise UserError(
             f"The model's classes are only called {listing(classes, 3)}, and its predictions on "
             f"{count(rows, 'calibration row')} do not show which of the labels {listing(pairs)} each is. "
-            f"Say so with --label-map, as in {example}. The pass is kept."
+            f"Say so, as in {map_flag(dict(list(pairs.items())[:6]))}"
         )
     shown = ", ".join(f"{name} is '{label}'" for label, name in list(pairs.items())[:8]) + ", …" * (len(pairs) > 8)
     warnings = [

@@ -5,19 +5,17 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from secondguess.data.numbering import Numbering, number_classes
 from secondguess.errors import UserError
-from secondguess.phrasing import listing
+from secondguess.phrasing import listing, shorten
 
 LabelMap = str | Mapping[Any, Any]
 
 NO_CLASS = -1
 """The label of a row in a file that has none."""
-MIN_GAIN = 0.2
-"""How much more accurate another mapping must be before it is worth a warning."""
+HINTED_LABELS = 12
 
 
 def label_key(label: str) -> str:
@@ -57,28 +55,49 @@ def class_position(name: str, classes: list[str]) -> int:
     return classes.index(name)
 
 
+class Matching(NamedTuple):
+    mapping: dict[str, int]
+    """The class position of each distinct label."""
+    numbering: Numbering | None
+    """How numbers that are neither mapped nor the classes' names were read. The predictions must bear that out."""
+
+
 def match_labels(labels: Iterable[str], classes: Sequence[str], label_map: Mapping[str, str]) -> dict[str, int]:
-    """The class position of each distinct label: by `label_map`, else by name, else by number from 0."""
+    return find_matching(labels, classes, label_map).mapping
+
+
+def find_matching(labels: Iterable[str], classes: Sequence[str], label_map: Mapping[str, str]) -> Matching:
+    """By `label_map`, else by name. Numbers that are left follow one numbering, which must agree with the map."""
     labels = sorted(set(labels))
-    mapped = _match(sorted(set(label_map.values())), classes)
-    if unknown := [name for name in label_map.values() if name not in mapped]:
-        raise UserError(
-            f"--label-map names {listing(unknown)}, but the model's classes are {listing(classes, 30)}. "
-            "Put the file's label on the left of each = and one of those classes on the right."
-        )
-    by_key = {label_key(label): mapped[name] for label, name in label_map.items()}
-    matches = {label: by_key[label_key(label)] for label in labels if label_key(label) in by_key}
-    matches |= {label: mapped[label_map[label]] for label in labels if label in label_map}
-    matches |= _match([label for label in labels if label not in matches], classes)
+    targets = _targets(set(label_map.values()), classes)
+    by_key = {label_key(label): targets[name] for label, name in label_map.items()}
+    mapped = {label: by_key[label_key(label)] for label in labels if label_key(label) in by_key}
+    mapped |= {label: targets[label_map[label]] for label in labels if label in label_map}
+    named, numbers = _by_name(labels, classes), {label: n for label in labels if (n := number_of(label)) is not None}
+    matches, numbering = {label: at for label, at in named.items() if label not in numbers} | mapped, None
+    if not numbers.keys() <= mapped.keys():
+        fixed = {n: at for key, at in by_key.items() if (n := number_of(key)) is not None}
+        if numbers.keys() <= named.keys():
+            matches = named | mapped
+        elif found := number_classes({*numbers.values(), *fixed}, classes, fixed):
+            numbering, positions = found
+            matches |= {label: positions[number] for label, number in numbers.items()}
+    if len(classes) == 2:
+        sides = {label_key(name): at for name, at in (*zip(classes, (0, 1), strict=True), *matches.items())} | by_key
+        denials = {label: re.sub(r"^(not|non)[ -]", "", label_key(label)) for label in labels if label not in matches}
+        matches |= {label: 1 - sides[key] for label, key in denials.items() if key in sides and key != label_key(label)}
     if unknown := [label for label in labels if label not in matches]:
-        example = format_label_map(dict.fromkeys(unknown[:2], "CLASS"))
-        raise UserError(
-            f"The model has no class for {listing(unknown)}. The file's labels are {listing(labels, 30)}; "
-            f"the model's classes are {listing(classes, 30)}. Say which class each is with "
-            f"--label-map {shlex.quote(example)}, or choose another column, or none, with --label. "
-            "A row with an empty label is set aside."
-        )
-    return {label: matches[label] for label in labels}
+        raise _no_class(unknown, labels, classes, mapped)
+    return Matching({label: matches[label] for label in labels}, numbering)
+
+
+def number_of(label: str) -> int | None:
+    return int(key) if re.fullmatch(r"0|-?[1-9]\d{0,14}", key := label_key(label), re.ASCII) else None
+
+
+def map_flag(label_map: Mapping[str, str]) -> str:
+    """With an equals sign, since the first label may be -1."""
+    return f"--label-map={shlex.quote(format_label_map(label_map))}"
 
 
 def unused_entries(label_map: Mapping[str, str], labels: Iterable[str]) -> list[str]:
@@ -88,38 +107,34 @@ def unused_entries(label_map: Mapping[str, str], labels: Iterable[str]) -> list[
     return [f"--label-map names {listing(unused)}, which no row has as its label."] if unused else []
 
 
-def _match(labels: list[str], classes: Sequence[str]) -> dict[str, int]:
+def _by_name(labels: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
     keys = [label_key(name) for name in classes]
-    by_name = {label: keys.index(label_key(label)) for label in labels if keys.count(label_key(label)) == 1}
-    by_name |= {label: classes.index(label) for label in labels if label in classes}
-    numbers = {str(position): position for position in range(len(classes))}
-    by_number = {label: numbers[label_key(label)] for label in labels if label_key(label) in numbers}
-    if len(by_name) == len(labels):
-        return by_name
-    if any(key.isdecimal() for key in keys):
-        # Where classes are named by numbers, a file uses names throughout or positions throughout.
-        return by_number if len(by_number) == len(labels) else by_name
-    return by_number | by_name
+    alike = {label: keys.index(label_key(label)) for label in labels if keys.count(label_key(label)) == 1}
+    return alike | {label: classes.index(label) for label in labels if label in classes}
 
 
-def better_mapping_warning(
-    mapping: Mapping[str, int], labels: np.ndarray, predictions: np.ndarray, classes: Sequence[str]
-) -> str | None:
-    """A warning if putting the classes in another order fits the predictions far better."""
-    from scipy.optimize import linear_sum_assignment
+def _targets(names: set[str], classes: Sequence[str]) -> dict[str, int]:
+    """The classes on the right of a map, by name or by position."""
+    named = _by_name(names, classes)
+    placed = {name: n for name in names if (n := number_of(name)) is not None and 0 <= n < len(classes)}
+    if len(named) < len(names):
+        # Where classes are named by numbers, a map uses names throughout or positions throughout.
+        are_numbered = any(number_of(name) is not None for name in classes)
+        named = (placed if len(placed) == len(names) else named) if are_numbered else placed | named
+    if unknown := sorted(names - named.keys()):
+        raise UserError(
+            f"--label-map names {listing(unknown)}, but the model's classes are {listing(classes, 30)}. Put the file's "
+            "label on the left of each = and one of those classes on the right. To set a label's rows aside, use "
+            "--ignore-label."
+        )
+    return named
 
-    if len(labels) == 0:
-        return None
-    agreement = np.zeros((len(classes), len(classes)))
-    np.add.at(agreement, (labels, predictions), 1)
-    # The half count keeps a class where it is unless moving it gains something.
-    _, reordered = linear_sum_assignment(agreement + np.eye(len(classes)) / 2, maximize=True)
-    now, best = (labels == predictions).mean(), (reordered[labels] == predictions).mean()
-    # The best of many orders gains something by chance, and the more so on few rows.
-    if best - now < max(MIN_GAIN, np.sqrt(len(classes) / len(labels))):
-        return None
-    suggestion = format_label_map({label: classes[reordered[position]] for label, position in mapping.items()})
-    return (
-        f"Another mapping of the labels fits far better: accuracy would be {best:.0%} instead of {now:.0%}. "
-        f"If the file orders its classes differently, pass --label-map {shlex.quote(suggestion)}"
+
+def _no_class(unknown: list[str], labels: list[str], classes: Sequence[str], mapped: dict[str, int]) -> UserError:
+    shown = [shorten(label, 40) for label in unknown[:HINTED_LABELS]]
+    example = {label: classes[at] for label, at in list(mapped.items())[:HINTED_LABELS]} | dict.fromkeys(shown, "CLASS")
+    return UserError(
+        f"The model has no class for {listing(unknown)}. The file's labels are {listing(labels, 30)}; "
+        f"the model's classes are {listing(classes, 30)}. Say which class each is with {map_flag(example)}, "
+        "set a label's rows aside with --ignore-label, or choose another column, or none, with --label."
     )

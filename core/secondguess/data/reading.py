@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from secondguess.data.annotations import with_annotations
 from secondguess.data.cells import Table
 from secondguess.data.columns import Columns, choose_columns
+from secondguess.data.label_columns import with_one_hot_label
 from secondguess.data.options import ReadOptions, Source
 from secondguess.data.separators import ONE_COLUMN
 from secondguess.data.table import read_table
@@ -15,17 +17,24 @@ MOST_STRAY = 0.25
 
 
 def read_with_columns(source: Source, options: ReadOptions, needs_labels: bool) -> tuple[Table, Columns, list[str]]:
-    """The table is the same whether or not it `needs_labels`."""
     table = read_table(source, options)
     if table.cells.empty:
         raise UserError(f"There are no rows in {table.name}. It needs a text in each row.")
     try:
         if needs_labels and table.format == ONE_COLUMN:
             raise UserError(f"{table.name} has no labels: it is {ONE_COLUMN}. Add a column of labels to it.")
+        table, questions = with_annotations(table)
         named, stray = _without_stray_columns(table, options)
         columns, guesses = choose_columns(
-            named, options.text, options.pair, options.label, options.group, needs_labels=needs_labels
+            named,
+            options.text,
+            options.pair,
+            options.label,
+            options.group,
+            needs_labels=needs_labels,
+            questions=questions,
         )
+        table = with_one_hot_label(table, columns.label) if columns.label else table
     except UserError as error:
         # A guess about the header may be the real cause.
         raise UserError(" ".join([str(error), *table.warnings])) from None

@@ -15,7 +15,11 @@ def read_for_target(
 
     def read(label: str | int | None, *, needed: bool = needs_labels) -> Dataset:
         return read_dataset(
-            source, replace(options, label=label), obey_split_column=obey_split_column, needs_labels=needed
+            source,
+            replace(options, label=label),
+            obey_split_column=obey_split_column,
+            needs_labels=needed,
+            target=target,
         )
 
     if target is None or options.label is not None:

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from secondguess.phrasing import count, listing, percent, shorten
-from secondguess.runs.manifest import NOT_NEW
+from secondguess.phrasing import EVERY_FIGURE, count, listing, percent, shorten
 
 if TYPE_CHECKING:
     from secondguess.gating.certificate import Certificate
@@ -75,7 +74,7 @@ def reason(certificate: Certificate) -> str | None:
 
 def warnings(certificate: Certificate) -> list[str]:
     run, asked, found = certificate.run, certificate.promise, certificate.run.evaluation
-    sentences = [warning for warning in run.manifest["warnings"] if NOT_NEW in warning]
+    sentences = [warning for warning in run.manifest["warnings"] if EVERY_FIGURE in warning]
     about_majority = certificate.watched_class == found["majority_class"]
     guarded = (asked.max_false_flags if about_majority else asked.max_missed) is not None
     if 1 - found["majority_accuracy"] <= asked.risk and not guarded:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from secondguess.judgements.review import Review
 
 FROM_RUN = (
-    "The analysed rows are not at hand as one unchanged file, so they come from the run, each with its split. Their "
-    "columns may be in another order, and a row that was set aside for an empty text or label is missing."
+    "The analysed rows are not at hand as one unchanged file of plain labels, so they come from the run, each with "
+    "its split. Their columns may be in another order, and a row that was set aside is missing."
 )
 
 

@@ -17,7 +17,7 @@ from secondguess.pipeline.estimator_stages import EstimatorStages
 from secondguess.pipeline.explaining import explain_run
 from secondguess.pipeline.importing import NO_MODEL
 from secondguess.pipeline.passes import Passes, dropout_specs
-from secondguess.pipeline.plan import Plan, with_inferred_mapping
+from secondguess.pipeline.plan import Plan, checked_against
 from secondguess.pipeline.run_folder import prepare_folder
 from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.pipeline.stored_run import OpenRun
@@ -85,22 +85,20 @@ class _Analysis:
         plan = self.plan
         outputs = plan.model.first_pass(self.stages, plan.outputs, plan.dataset, attention=True)
         rule, has_labels = Rule.stored(outputs.info), plan.dataset.columns.label is not None
-        if plan.is_provisional:
-            plan = self.plan = with_inferred_mapping(plan, rule.predict(outputs.array("logits")))
+        plan = self.plan = checked_against(plan, outputs.array("logits"), rule.predict(outputs.array("logits")))
         self.stages.compute(
             StageSpec("rows", 1, {"data": plan.data_record["hash"], "truth": self.estimators.truth_hash}), self._rows
         )
         embeddings = outputs.array("embeddings") if outputs.has_array("embeddings") else None
         head = self.stages.compute(self.head, lambda: plan.model.head(embeddings))
-        inputs = {"truth": self.estimators.truth_hash, "mapping": plan.mapping, "seed": self.seed}
+        inputs = {"truth": self.estimators.truth_hash, "classes": plan.classes, "seed": self.seed}
         self.stages.compute(
-            StageSpec("evaluation", 2, inputs, (outputs, head)),
+            StageSpec("evaluation", 3, inputs, (outputs, head)),
             lambda: scoring.evaluate(
                 outputs.array("logits"),
                 scoring.head_variants(head),
                 self.estimators.truth,
                 plan.classes,
-                plan.mapping if has_labels else {},
                 rule,
                 self.seed,
             ),

@@ -11,8 +11,9 @@ import pandas as pd
 
 from secondguess.data.dataset import Dataset, read_dataset
 from secondguess.data.labels import LabelMap, format_label_map, parse_label_map
-from secondguess.data.options import ReadOptions, Source, address_of
+from secondguess.data.options import ReadOptions, Source, address_of, ignored
 from secondguess.data.targets import read_for_target
+from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
 from secondguess.permissions import narrowest, readers_of_source
 from secondguess.phrasing import listing
@@ -162,13 +163,15 @@ def _read_shift_file(run: Run, source: Source, request: AttackRequest) -> tuple[
     """By the names of the run's own columns if the file has them, and else as the user says or by guessing."""
     columns, given = run.manifest["data"]["columns"], request.columns
     defaults = {"text": columns["text"], "pair": columns["pair"] or "none", "label": columns["label"]}
+    given = replace(given, ignore_label=ignored(run.manifest["data"].get("reading", {}).get("ignore_label")))
+    target = run.manifest["model"].get("target")
     try:
         named = replace(given, **{role: name for role, name in defaults.items() if getattr(given, role) is None})
-        dataset = read_dataset(source, named, obey_split_column=False)
+        dataset = read_dataset(source, named, obey_split_column=False, target=target)
     except UserError:
-        target = run.manifest["model"].get("target")
         dataset = read_for_target(source, given, target, obey_split_column=False, needs_labels=True)
     if (dataset.pairs is None) != (columns["pair"] is None):
         raise UserError(f"Only one of {dataset.name} and the run has pairs of texts. Give it the run's columns.")
     label_map = parse_label_map(request.label_map) or run.manifest["data"]["label_mapping"]
+    dataset = with_usable_labels(dataset, run.classes, label_map)
     return dataset, sets.from_file(dataset, run.classes, label_map)

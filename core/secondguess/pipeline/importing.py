@@ -77,13 +77,13 @@ class ImportedWork(ModelWork):
         return StageResult({"variants": []})
 
 
-def imported_dataset(arrays: Imported, name: str) -> Dataset:
+def imported_dataset(arrays: Imported, name: str, ignore_label: tuple[str, ...] = ()) -> Dataset:
     """A row with no text goes by its number."""
     frame, columns = arrays.columns, arrays.columns.columns
     if "text" not in columns:
         frame = frame.assign(text=[f"Row {row}" for row in range(len(frame))])
     pair, label = "text_pair" if "text_pair" in columns else NO_PAIR, "label" if "label" in columns else NO_LABEL
-    options = ReadOptions("text", pair, label, "group" if "group" in columns else None)
+    options = ReadOptions("text", pair, label, "group" if "group" in columns else None, ignore_label=ignore_label)
     dataset = read_dataset(frame, options, needs_labels=False, name=name)
     copy_of = None if "text" in columns else _first_copies(arrays, dataset.rows)
     return replace(dataset, warnings=arrays.warnings + dataset.warnings, copy_of=copy_of)

@@ -9,20 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.arrays import softmax
 from secondguess.data.columns import NO_LABEL
 from secondguess.data.dataset import Dataset, hash_frame, join_splits, read_dataset, require_same_task
 from secondguess.data.demo import DEMO_DATA_NAME
-from secondguess.data.inferred_labels import infer_mapping, provisional_mapping
-from secondguess.data.labels import NO_CLASS, label_key, match_labels, parse_label_map, unused_entries
+from secondguess.data.inferred_labels import infer_mapping
+from secondguess.data.label_checks import check_matching, refuse_predictions_as_labels
+from secondguess.data.labels import NO_CLASS, Matching, parse_label_map, unused_entries
+from secondguess.data.numbering import Numbering
 from secondguess.data.options import FORM_OPTIONS, HUB_PREFIX, ReadOptions, Source, address_of
 from secondguess.data.splits import in_use
 from secondguess.data.targets import read_for_target
+from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
-from secondguess.model.heads import are_unnamed
 from secondguess.model.source import find_model
 from secondguess.pipeline.cluster import Cluster
 from secondguess.pipeline.explaining import ExplainOptions
 from secondguess.pipeline.model_work import ModelWork
+from secondguess.pipeline.plan_labels import ask_if_labels_are_several, ask_if_outputs_are_sigmoids, plan_matching
 from secondguess.pipeline.plan_splits import plan_splits
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
@@ -49,7 +53,10 @@ class Plan:
     command: list[str] | None
     warnings: list[str]
     explain: ExplainOptions | None
-    is_provisional: bool = False
+    numbering: Numbering | None
+    label_is_guessed: bool
+    head_is_undeclared: bool
+    is_provisional: bool
     """Whether the model's predictions have yet to show which label is which class."""
     lacks: tuple[Part, ...] = ()
 
@@ -83,17 +90,23 @@ def plan_for(
 ) -> Plan:
     settings, source, label_map = model.settings, model.source, parse_label_map(request.label_map)
     explain = ExplainOptions(request.explain) if request.explain else None
-    parts = [part for part in (dataset, reference, shift) if part and part.columns.label]
-    file_labels = {label for part in parts for label in part.rows["file_label"].unique()}
+    known, files = source.label_map(label_map), (dataset, reference, shift)
+    is_undeclared = not (source.declares_problem_type or source.target or request.softmax or request.model is None)
+
+    def labelled(classes: list[str]) -> tuple[list[Dataset | None], Matching, bool]:
+        if is_undeclared:
+            ask_if_labels_are_several(dataset, classes, known)
+        usable = [file and with_usable_labels(file, classes, known) for file in files]
+        return usable, *plan_matching(list(filter(None, usable)), classes, known)
+
     if source.classes is not None:
-        _mapping(file_labels, source.classes, source.label_map(label_map), dataset)
+        labelled(source.classes)
         settings.rule(source.classes)
     if settings.device != "auto":
         _ = model.numeric_backend
 
-    data_hash = hash_frame(pd.concat([dataset.rows, dataset.other.add_prefix("other.")], axis=1))
     # A DataFrame has no path, so only its content tells it from another.
-    origin = data_hash if isinstance(request.data, pd.DataFrame) else address_of(request.data)
+    origin = _hash(dataset) if isinstance(request.data, pd.DataFrame) else address_of(request.data)
     name = request.name or workspace.free_name(
         _default_name(None if request.model is None else source.name, request.data),
         revision=source.revision,
@@ -102,22 +115,22 @@ def plan_for(
     folder = workspace.folder(name)
     _refuse_to_overwrite_newer(folder)
 
-    outputs = model.outputs_spec("outputs", dataset)
-    cached = find_stage(folder, outputs)
-    classes = cached.info["classes"] if cached else model.classes
-    mapping, is_provisional = _mapping(file_labels, classes, source.label_map(label_map), dataset)
+    cached = find_stage(folder, model.outputs_spec("outputs", dataset))
+    classes = cached.info["classes"] if cached else source.classes or model.classes
+    (usable, reference, shift), matching, is_provisional = labelled(classes)
+    dataset, mapping = usable or dataset, matching.mapping
     labels = dataset.rows["file_label"].map(mapping).fillna(NO_CLASS).to_numpy(dtype=np.int64)
     splits = plan_splits(dataset, reference, source, folder, settings.seed)
 
     data_record = {
         "name": dataset.name,
         "source": origin,
-        "hash": data_hash,
+        "hash": _hash(dataset),
         "columns": dataset.columns._asdict(),
         "label_mapping": {label: classes[position] for label, position in mapping.items()},
         "splits": splits.origin,
         "reference": reference and reference.name,
-        "reading": {name: getattr(request.reading, name) for name in FORM_OPTIONS},
+        "reading": {name: getattr(request.reading, name) for name in (*FORM_OPTIONS, "ignore_label")},
         "other_sources": [
             address_of(file)
             for file in (request.calibration, request.dev, request.reference, request.shift)
@@ -127,7 +140,7 @@ def plan_for(
     warnings = [
         *dataset.warnings,
         *splits.warnings,
-        *unused_entries(label_map, file_labels),
+        *unused_entries(label_map, mapping),
         *(reference.warnings if reference else []),
     ]
     command = request.command(model_name=source.name, run_name=name)
@@ -135,7 +148,7 @@ def plan_for(
         folder=folder,
         settings=settings,
         model=model,
-        outputs=outputs,
+        outputs=model.outputs_spec("outputs", dataset),
         classes=classes,
         dataset=dataset,
         rows=splits.rows.assign(label=labels),
@@ -146,11 +159,31 @@ def plan_for(
         command=command,
         warnings=warnings,
         explain=explain,
+        numbering=matching.numbering,
         is_provisional=is_provisional,
+        label_is_guessed=request.reading.label is None and request.model is not None,
+        head_is_undeclared=is_undeclared,
     )
 
 
-def with_inferred_mapping(plan: Plan, predictions: np.ndarray) -> Plan:
+def checked_against(plan: Plan, logits: np.ndarray, predictions: np.ndarray) -> Plan:
+    """The plan once the first pass has borne out, or settled, how the labels are read."""
+    try:
+        if plan.head_is_undeclared:
+            ask_if_outputs_are_sigmoids(logits, plan.classes)
+        if plan.dataset.columns.label is None:
+            return plan
+        plan = _with_inferred_mapping(plan, predictions) if plan.is_provisional else plan
+        labels = plan.rows["label"].to_numpy()
+        if plan.label_is_guessed:
+            refuse_predictions_as_labels(plan.dataset, labels, predictions, softmax(logits).max(axis=1))
+        warnings = check_matching(Matching(plan.mapping, plan.numbering), labels, predictions, plan.classes)
+    except UserError as error:
+        raise UserError(f"The model has read the rows, and that work is kept. {error}") from None
+    return replace(plan, warnings=plan.warnings + warnings)
+
+
+def _with_inferred_mapping(plan: Plan, predictions: np.ndarray) -> Plan:
     rows, known = plan.rows, in_use(plan.rows, "calibration")
     found = infer_mapping(plan.mapping, rows["file_label"][known], predictions[known], plan.classes)
     named = {label: found.classes[position] for label, position in found.mapping.items()}
@@ -165,26 +198,13 @@ def with_inferred_mapping(plan: Plan, predictions: np.ndarray) -> Plan:
     )
 
 
-def _mapping(
-    labels: set[str], classes: list[str], label_map: dict[str, str], dataset: Dataset
-) -> tuple[dict[str, int], bool]:
-    """Each label's class, and whether that is only provisional."""
-    try:
-        return match_labels(labels, classes, label_map), False
-    except UserError:
-        provisional = provisional_mapping(labels)
-        # One stray label among numbers is a slip, not a naming.
-        are_names = not any(label_key(label).lstrip("-").isdecimal() for label in labels)
-        if label_map or not (are_unnamed(classes) and are_names and dataset.columns.label):
-            raise
-        if not 2 <= len(set(provisional.values())) <= len(classes):
-            raise
-        return provisional, True
+def _hash(dataset: Dataset) -> str:
+    return hash_frame(pd.concat([dataset.rows, dataset.other.add_prefix("other.")], axis=1))
 
 
 def _read_data(request: Request) -> Dataset:
     # Separate files say which split a row is in, whatever its own column says.
-    read = partial(read_dataset, obey_split_column=False)
+    read = partial(read_dataset, obey_split_column=False, target=request.settings.target)
     dataset = read_for_target(
         request.data,
         request.reading,
@@ -213,7 +233,8 @@ def _options_beside(dataset: Dataset, request: Request) -> ReadOptions:
 def _read_beside(dataset: Dataset, file: Source | None, request: Request) -> Dataset | None:
     if file is None:
         return None
-    other = read_dataset(file, replace(_options_beside(dataset, request), group=None), obey_split_column=False)
+    options = replace(_options_beside(dataset, request), group=None)
+    other = read_dataset(file, options, obey_split_column=False, target=request.settings.target)
     require_same_task(dataset, other)
     return other
 

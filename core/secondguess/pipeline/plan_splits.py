@@ -12,8 +12,8 @@ from secondguess.data.split_rows import assign_splits
 from secondguess.data.splits import SPLITS, plain_forms
 from secondguess.errors import UserError
 from secondguess.model.source import ModelSource
-from secondguess.phrasing import count
-from secondguess.runs.manifest import NOT_NEW, read_manifest
+from secondguess.phrasing import EVERY_FIGURE, count
+from secondguess.runs.manifest import read_manifest
 from secondguess.runs.stages import Stage
 
 MOSTLY_SEEN = 0.9
@@ -35,11 +35,13 @@ def plan_splits(dataset: Dataset, reference: Dataset | None, source: ModelSource
         warnings.append(
             f"{trained}. Those can be browsed, but nothing is measured or fitted on them."
             if is_set_aside
-            else f"{trained}. That flatters {NOT_NEW}: analyse rows that it has not seen."
+            else f"{trained}. That flatters {EVERY_FIGURE}: analyse rows that it has not seen."
         )
     stored = None if dataset.gives_splits else _dealt_earlier(folder, dataset, seed)
     rows, about_splits = assign_splits(dataset, seed=seed, stored=stored, unfit=seen & is_set_aside)
-    return Splits(rows, "given" if dataset.gives_splits else "hashed" if stored is None else "kept", warnings + about_splits)
+    return Splits(
+        rows, "given" if dataset.gives_splits else "hashed" if stored is None else "kept", warnings + about_splits
+    )
 
 
 def _seen_in_training(dataset: Dataset, reference: Dataset | None, source: ModelSource) -> np.ndarray:
@@ -48,7 +50,9 @@ def _seen_in_training(dataset: Dataset, reference: Dataset | None, source: Model
     if source.card is not None:
         seen |= np.asarray(source.card.has_seen(texts, pairs))
     if reference is not None:
-        seen |= plain_forms(texts, pairs).isin(plain_forms(reference.rows["text"], reference.rows["text_pair"])).to_numpy()
+        seen |= (
+            plain_forms(texts, pairs).isin(plain_forms(reference.rows["text"], reference.rows["text_pair"])).to_numpy()
+        )
     return seen
 
 

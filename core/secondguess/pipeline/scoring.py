@@ -9,7 +9,7 @@ import pandas as pd
 
 from secondguess import metrics
 from secondguess.arrays import Array, softmax
-from secondguess.data.labels import NO_CLASS, better_mapping_warning
+from secondguess.data.labels import NO_CLASS
 from secondguess.data.splits import in_use
 from secondguess.decision_rule import Rule
 from secondguess.errors import NotEnoughDataError
@@ -117,16 +117,15 @@ def evaluate(
     head: dict[str, np.ndarray],
     truth: Truth,
     classes: list[str],
-    mapping: dict[str, int],
     rule: Rule,
     seed: int,
 ) -> StageResult:
-    """Accuracy and calibration. With no `mapping` there are no labels, and so only predictions."""
+    """Accuracy and calibration. With no labels, there are only predictions."""
     logits = np.array(logits, dtype=np.float64)
     predictions = rule.predict(logits)
     confidence = softmax(logits)[np.arange(len(logits)), predictions]
     tables = {"predictions": pd.DataFrame({"prediction": predictions, "confidence": confidence})}
-    if not mapping:
+    if (truth.labels == NO_CLASS).all():
         return StageResult(
             dict.fromkeys(NEED_LABELS) | {"calibration": dict.fromkeys(["raw", "scaled", *head])}, tables
         )
@@ -141,10 +140,7 @@ def evaluate(
     info["temperature"] = temperature
     tested = {name: probabilities[test] for name, probabilities in head.items()}
     info["calibration"] = calibration_by_variant(logits[test], tested, labels[test], temperature, rule)
-    warnings = [
-        better_mapping_warning(mapping, labels[calibration], predictions[calibration], classes),
-        temperature_warning,
-    ]
+    warnings = [temperature_warning]
     if errors.all() or not errors.any():
         warnings.append(
             f"The model is {'wrong' if errors.any() else 'right'} on every test row, so the estimators "

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from secondguess.data.labels import better_mapping_warning, label_key, match_labels, parse_label_map
+from secondguess.data.label_checks import check_matching
+from secondguess.data.labels import find_matching, label_key, parse_label_map
 from secondguess.errors import UserError
 from secondguess.model.batching import is_out_of_memory
 from secondguess.model.card import CHECKPOINT, hash_rows
@@ -107,9 +108,9 @@ def _mapping_warnings(plan: TrainingPlan, classifier: Classifier, held_out: Exam
     if plan.has_new_head:
         return []
     labels = plan.dataset.rows["file_label"].unique()
-    mapping = match_labels(labels, plan.classes, _label_map(plan))
+    matching = find_matching(labels, plan.classes, _label_map(plan))
     predictions = classifier.logits(held_out.tokens).argmax(axis=1)
-    return list(filter(None, [better_mapping_warning(mapping, held_out.labels, predictions, plan.classes)]))
+    return check_matching(matching, held_out.labels, predictions, plan.classes)
 
 
 def _label_map(plan: TrainingPlan) -> dict[str, str]:

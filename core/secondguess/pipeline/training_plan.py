@@ -1,6 +1,7 @@
 """Reading and checking all that a training needs, before a model is loaded or a file is written."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from secondguess.data.dataset import Dataset, hash_frame, read_dataset
 from secondguess.data.labels import LabelMap, label_key, match_labels, parse_label_map, unused_entries
 from secondguess.data.options import ReadOptions, Source
 from secondguess.data.training_rows import TrainingRows, classes_in, divide_rows, mark_given_splits
+from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
 from secondguess.model.long_texts import Reading
 from secondguess.model.source import ModelSource, find_model
@@ -51,9 +53,11 @@ def plan_training(request: TrainingRequest) -> TrainingPlan:
     unfinished_state(request.out)
     label_map = parse_label_map(request.label_map)
     dev = None if request.dev is None else read_dataset(request.dev, request.columns, obey_split_column=False)
-    dataset = mark_given_splits(read_dataset(request.data, request.columns, obey_split_column=False), dev)
-    file_labels = dataset.rows["file_label"]
+    dataset = read_dataset(request.data, request.columns, obey_split_column=False)
     source = find_model(request.base, tokenizer=request.tokenizer, revision=request.revision, as_base=True)
+    usable = partial(with_usable_labels, classes=None if options.new_head else source.classes, label_map=label_map)
+    dataset = mark_given_splits(usable(dataset), dev and usable(dev))
+    file_labels = dataset.rows["file_label"]
 
     if has_new_head := source.classes is None or options.new_head:
         # With no classes to match, the map names them, and may merge several labels into one.

@@ -18,8 +18,6 @@ FIRST_SEALED = 5
 REQUIRED_KEYS = ("updated", "model", "data", "settings", "stages", "pending", "left_out", "warnings")
 REQUIRED_INSIDE = {"model": ("name", "revision"), "data": ("name", "source", "hash", "columns", "label_mapping")}
 UNREADABLE = (OSError, ValueError, KeyError, TypeError)
-NOT_NEW = "every figure"
-"""Only the warnings that the model has seen some of the rows have these words, and a gate repeats those."""
 
 Part = Literal["labels", "model", "texts", "embeddings"]
 NEEDS: dict[Part, tuple[str, str]] = {
