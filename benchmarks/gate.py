@@ -13,6 +13,7 @@ from scipy import special
 import secondguess
 from benchmarks.results import PRINT_PEAK, Result, timed
 from secondguess.data.demo import DEMO_MODEL, demo_data
+from secondguess.gating.evidence import cautious_labels
 from secondguess.metrics import certified_threshold
 
 TRIALS, DEV_ROWS, TEST_ROWS, RISK, CONFIDENCE = 1000, 1000, 5000, 0.05, 0.95
@@ -46,6 +47,38 @@ def simulate(curve: Callable[[np.ndarray], np.ndarray], trials: int = TRIALS) ->
     return float(np.mean(np.array(thresholds) > best)), float(np.mean(thresholds) / best) if best else np.nan
 
 
+def simulate_review(trials: int = TRIALS) -> tuple[float, float, float]:
+    """The shares of false promises on reviewed labels as they are and as a gate takes them, and of gates certified.
+
+    There are two classes, and a label is wrong with a chance of 2%, or of 50% where the model is wrong too: hard texts
+    mislead both. A faultless reviewer corrects the rows on which the two disagree. The promise is about labels like
+    the file's.
+    """
+    generator, curve = np.random.default_rng(0), CURVES["90% accurate, errors rising evenly"]
+    grid = (np.arange(100_000) + 0.5) / 100_000
+    disagreeing = 0.5 * curve(grid) + 0.02 * (1 - curve(grid))
+    best = grid[np.cumsum(disagreeing) / np.arange(1, len(grid) + 1) <= RISK].max()
+    thresholds = []
+    for _ in range(trials):
+        scores = generator.random(DEV_ROWS + TEST_ROWS)
+        truth = (generator.random(len(scores)) < curve(scores)).astype(int)  # The model always says 0.
+        given = truth ^ (generator.random(len(scores)) < np.where(truth, 0.5, 0.02))
+        reviewed = np.where(given != 0, truth, given)
+        thresholds.append(
+            [_threshold(scores, errors) for errors in (reviewed, cautious_labels(reviewed, given, 0 * given))]
+        )
+    plain, cautious = np.array(thresholds).T
+    return float(np.mean(plain > best)), float(np.mean(cautious > best)), float(np.mean(cautious > 0))
+
+
+def _threshold(scores: np.ndarray, errors: np.ndarray) -> float:
+    dev, test = slice(DEV_ROWS), slice(DEV_ROWS, None)
+    return (
+        certified_threshold(scores[dev], errors[dev], scores[test], errors[test], risk=RISK, confidence=CONFIDENCE)
+        or 0.0
+    )
+
+
 def promises() -> Iterator[Result]:
     for name, curve in CURVES.items():
         broken, reach = simulate(curve)
@@ -53,6 +86,9 @@ def promises() -> Iterator[Result]:
         targeted = name not in UNTARGETED
         met = broken <= 1 - CONFIDENCE and (reach >= 0.8 or not targeted)
         yield Result(f"Gate: {name}", measured, "5%" + ", 80%" * targeted, met)
+    plain, cautious, issued = simulate_review()
+    measured = f"{cautious:.1%} false promises ({plain:.0%} on the corrected labels), {issued:.0%} certified"
+    yield Result("Gate: after a review of the disagreements", measured, "5%", cautious <= 1 - CONFIDENCE)
 
 
 def cost(size: int | None, device: str) -> Iterator[Result]:

@@ -139,7 +139,7 @@ class Dashboard:
         folder = self._workspace if os.access(self._workspace, os.W_OK) and not self._read_only else None
         handle, name = tempfile.mkstemp(".html", "open-", folder)
         self._temporary.callback(Path(name).unlink, missing_ok=True)
-        with open(handle, "w", encoding="utf-8") as page:
+        with os.fdopen(handle, "w", encoding="utf-8") as page:
             page.write(f'<meta http-equiv="refresh" content="0;url={html.escape(link)}">')
         return Path(name).as_uri()
 

@@ -6,12 +6,9 @@ from typing import Any
 from secondguess.data.columns import Column
 from secondguess.data.options import ReadOptions, Source
 from secondguess.data.separators import Quoting
-from secondguess.errors import UserError
 from secondguess.gating import folder
 from secondguess.gating.certificate import Certificate
 from secondguess.gating.promise import Promise
-from secondguess.outputs import USE_FORCE, Origin
-from secondguess.permissions import Readers, make_folder
 from secondguess.pipeline.cluster import cluster_at
 from secondguess.pipeline.file_scoring import score_file
 from secondguess.pipeline.gate import Gate
@@ -19,7 +16,6 @@ from secondguess.pipeline.gate_making import make_gate
 from secondguess.progress import Progress
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Folder, Workspace
-from secondguess.storage import replacing, writing_to
 
 
 def gate(
@@ -48,45 +44,17 @@ def gate(
     if out is None:
         return Certificate(opened, promise)
     path, origin = Path(out).expanduser().resolve(), opened.origin
-    _require_replaceable(path, origin, force)
+    if path.is_file():
+        origin.require_spared(path)
+    folder.require_replaceable(path, force=force)
     certificate, files = make_gate(opened, promise)
     if files:
-        _require_replaceable(path, origin, force)
-        _save(path, files, origin.readers)
+        folder.require_replaceable(path, force=force)
+        folder.write_gate(path, files, origin.readers)
         certificate.out = path
     elif folder.is_gate(path):
         certificate.notes.append(f"The earlier gate in {path} is left as it was, with its own promise.")
     return certificate
-
-
-def _require_replaceable(path: Path, origin: Origin, force: bool) -> None:
-    """A gate has checksums of its own, so it needs no record beside it."""
-    if path.is_file():
-        origin.require_spared(path)
-    if folder.is_gate(path):
-        folder.require_free(path)  # Not even `force` replaces a newer format.
-    if force:
-        return
-    try:
-        folder.require_free(path)
-        if folder.is_gate(path):
-            folder.read_gate(path)
-    except UserError as error:
-        raise UserError(
-            f"{path} already holds something that is not a gate, or a gate that has changed since it was saved. "
-            f"{USE_FORCE} to save the gate there."
-        ) from error
-
-
-def _save(path: Path, files: dict[str, bytes], readers: Readers) -> None:
-    with writing_to(path, "Choose another --out."):
-        if path.is_file():
-            path.unlink()
-        make_folder(path, readers)
-        for name, content in files.items():
-            with replacing(path / name, readers) as temporary:
-                temporary.write_bytes(content)
-    folder.write_gate(path, files)  # It keeps the files' modes, and removes an earlier gate's arrays.
 
 
 def score(

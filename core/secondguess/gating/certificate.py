@@ -1,4 +1,4 @@
-"""Testing a promise on a run's rows. Only the file's own labels count: reviewed ones would favour the model."""
+"""Testing a promise on a run's rows."""
 
 import math
 from dataclasses import asdict
@@ -11,15 +11,13 @@ import pandas as pd
 
 from secondguess.data.labels import class_position
 from secondguess.gating import findings
+from secondguess.gating.evidence import evidence_of
 from secondguess.gating.promise import Promise
 from secondguess.metrics import certification
 from secondguess.metrics.certification import Bound, counts_up_to
 from secondguess.runs.run import Run
-from secondguess.runs.sampling import one_per_group
 from secondguess.storage import strict_json
 
-MIN_DEV_ROWS = 200
-"""With fewer, the calibration rows propose thresholds too, by their out-of-fold scores."""
 LIMIT_STEP = 1000
 """The lowest limits are rounded up to 0.1%."""
 
@@ -40,12 +38,11 @@ class Certificate:
         self.choices = len(run.estimators) if promise.estimator and not promise.prespecified else 1
         self._allowance = (1 - promise.confidence) / self.choices
 
-        wrong, proposing = run.rows["wrong"].to_numpy(), (run.rows["split"] == "dev").to_numpy()
-        if proposing.sum() < MIN_DEV_ROWS:
-            proposing = ~run.is_test
-        self.counted = one_per_group(run, run.is_test & ~run.rows["group"].isin(run.rows["group"][~run.is_test]))
-        if proposing.any():
-            self._candidates = certification.choose_candidates(self._scores[proposing], wrong[proposing])
+        self.evidence = found = evidence_of(run)
+        self.counted, proposing = found.counted, found.proposing
+        self._gated = np.where(found.rows["eligible"], self._scores, np.inf)
+        if proposing.any() and not found.objections:
+            self._candidates = certification.choose_candidates(self._scores[proposing], found.rows["wrong"][proposing])
         else:
             self._candidates = certification.Candidates(np.empty(0), np.empty(0))
         self._bounds = {name: self._bound(name, limit) for name, limit in promise.limits.items()}
@@ -127,6 +124,7 @@ class Certificate:
                     "candidates": len(self._candidates.thresholds),
                     "estimators": self.choices,
                 },
+                "accepts_truncated": self.evidence.accepts_truncated,
                 "watched_class": self.watched_class,
                 "classes": self.classes.to_dict("records"),
                 "out": self.out and str(self.out),
@@ -137,8 +135,7 @@ class Certificate:
     @cached_property
     def _tested(self) -> pd.DataFrame:
         threshold = -np.inf if self.threshold is None else self.threshold
-        rows = self.run.rows.loc[self.run.is_test, ["label", "prediction", "wrong"]]
-        return rows.assign(accepted=self.test_scores <= threshold)
+        return self.evidence.rows.assign(accepted=self._gated <= threshold)[self.run.is_test]
 
     def _watched_class(self) -> str:
         """The one that is named, or else the rarest, which an error rate hides best."""
@@ -152,7 +149,7 @@ class Certificate:
         return self._bound_on(self.counted, name, limit)._replace(floor=every.events / np.maximum(every.trials, 1))
 
     def _bound_on(self, positions: np.ndarray, name: str, limit: float) -> Bound:
-        rows, scores = self.run.rows[["label", "prediction", "wrong"]].iloc[positions], self._scores[positions]
+        rows, scores = self.evidence.rows.iloc[positions], self._gated[positions]
         if name == "risk":
             return certification.risk_bound(self._candidates, scores, rows["wrong"].to_numpy(), limit)
         belongs, flagged = (

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from secondguess.phrasing import EVERY_FIGURE, count, listing, percent, shorten
+from secondguess.phrasing import count, listing, percent, shorten
 
 if TYPE_CHECKING:
     from secondguess.gating.certificate import Certificate
 
 SCOPE = "The promise holds only for texts like the test rows, and against labels like the file's."
+DEFERS_TRUNCATED = "A text that is too long for the model to read whole is deferred."
 LIMIT_NAMES = {"risk": "risk", "max_missed": "missed share", "max_false_flags": "falsely flagged share"}
 
 
@@ -51,6 +52,7 @@ def details(certificate: Certificate) -> list[str]:
         f"{percent(certificate.test_risk or 0)} of the accepted predictions are wrong.",
         f"Of the rows of {_watched(certificate)}, {missed} are missed. Of the others, {flagged} are falsely flagged "
         "as it.",
+        *[DEFERS_TRUNCATED] * (run.has("model") and not certificate.evidence.accepts_truncated),
         choice,
         SCOPE,
     ]
@@ -60,8 +62,10 @@ def reason(certificate: Certificate) -> str | None:
     """Why it is not certified, and what could be."""
     if certificate.certified:
         return None
-    if certificate.run.is_test.all():
-        return "The run has no dev or calibration rows to propose thresholds. Analyse more rows."
+    if objections := certificate.evidence.objections:
+        return " ".join(["The rows of this run are no fair test of the model.", *objections])
+    if not certificate.evidence.proposing.any():
+        return "The run has no dev or calibration rows that could propose thresholds. Analyse more rows."
     limits = certificate.promise.limits
     alone = {name: certificate.lowest(name, alone=True) for name in limits}
     failing = [name for name, lowest in alone.items() if lowest is None or lowest > limits[name]]
@@ -74,7 +78,12 @@ def reason(certificate: Certificate) -> str | None:
 
 def warnings(certificate: Certificate) -> list[str]:
     run, asked, found = certificate.run, certificate.promise, certificate.run.evaluation
-    sentences = [warning for warning in run.manifest["warnings"] if EVERY_FIGURE in warning]
+    sentences = []
+    if restored := certificate.evidence.restored:
+        sentences.append(
+            f"{count(restored, 'test row counts', 'test rows count')} as wrong, by the label from before the review. "
+            "A review looks where the model disagrees, so its corrections favour the model unless it covers all rows."
+        )
     about_majority = certificate.watched_class == found["majority_class"]
     guarded = (asked.max_false_flags if about_majority else asked.max_missed) is not None
     if 1 - found["majority_accuracy"] <= asked.risk and not guarded:
@@ -89,7 +98,7 @@ def warnings(certificate: Certificate) -> list[str]:
     if len(certificate.counted) < 0.95 * run.split_sizes["test"]:
         sentences.append(
             f"Only {len(certificate.counted):,} of the {count(run.split_sizes['test'], 'test row')} count as evidence: "
-            "one for each text or group that is in no other split. The promise is about such a row."
+            "one for each text, group or repeated output that is in no other split. The promise is about such a row."
         )
     return sentences
 

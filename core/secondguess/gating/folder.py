@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ import numpy as np
 import safetensors.numpy
 
 from secondguess.errors import UserError
-from secondguess.storage import replacing, strict_json
+from secondguess.outputs import USE_FORCE
+from secondguess.permissions import Readers, make_folder
+from secondguess.storage import SEAL, replacing, sealed, unsealed, writing_to
 from secondguess.version import __version__
 
 RECORD = "gate.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ARRAYS = "estimator-{}.safetensors"
 REQUIRED_KEYS = ("model", "classes", "settings", "estimator", "threshold", "certificate", "reference", "arrays")
 
@@ -28,28 +31,36 @@ def gate_files(record: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[st
     content = safetensors.numpy.save({name: np.array(array, order="C") for name, array in arrays.items()})
     digest, created = hashlib.sha256(content).hexdigest(), datetime.now(UTC).isoformat(timespec="seconds")
     record = {"format_version": FORMAT_VERSION, "release": __version__, "created": created, **record, "arrays": digest}
-    return {ARRAYS.format(digest[:16]): content, RECORD: (json.dumps(strict_json(record), indent=1) + "\n").encode()}
+    return {ARRAYS.format(digest[:16]): content, RECORD: (json.dumps(sealed(record), indent=1) + "\n").encode()}
 
 
-def require_free(folder: Path) -> None:
-    """It may be new, empty, or an earlier gate."""
+def require_replaceable(folder: Path, *, force: bool) -> None:
+    """It may be new, empty, or an unchanged gate. Not even `force` replaces a newer format."""
     if is_gate(folder):
         _refuse_newer(folder)
-    elif folder.is_file() or (folder.is_dir() and set(folder.glob("[!.]*")) - set(folder.glob(ARRAYS.format("*")))):
-        raise UserError(f"{folder} already holds something that is not a gate. Give --out a new or empty folder.")
+        with suppress(UserError):
+            read_gate(folder)
+            return
+    elif not folder.is_file() and set(folder.glob("[!.]*")) <= set(folder.glob(ARRAYS.format("*"))):
+        return
+    if not force:
+        raise UserError(
+            f"{folder} already holds something that is not a gate, or a gate that has changed since it was saved. "
+            f"{USE_FORCE} to save the gate there."
+        )
 
 
-def write_gate(folder: Path, files: dict[str, bytes]) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+def write_gate(folder: Path, files: dict[str, bytes], readers: Readers) -> None:
+    with writing_to(folder, "Choose another --out."):
+        if folder.is_file():
+            folder.unlink()
+        make_folder(folder, readers)
         for name, content in files.items():
-            with replacing(folder / name) as temporary:
+            with replacing(folder / name, readers) as temporary:
                 temporary.write_bytes(content)
         for path in folder.glob(ARRAYS.format("*")):
             if path.name not in files:
                 path.unlink()
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder}: {error.strerror}. Choose another --out.") from error
 
 
 def read_gate(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -58,6 +69,10 @@ def read_gate(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     _refuse_newer(folder)
     try:
         record = json.loads((folder / RECORD).read_bytes())
+        if record["format_version"] > 1 or SEAL in record:
+            record = unsealed(record)
+        else:  # Format 1 did not note whether any of its evidence was cut short.
+            record["accepts_truncated"] = False
         if missing := [key for key in REQUIRED_KEYS if record.get(key) is None]:
             raise KeyError(missing[0])
         content = (folder / ARRAYS.format(f"{int(record['arrays'][:16], 16):016x}")).read_bytes()

@@ -33,14 +33,14 @@ def find_tokenizer(given: Any) -> FoundTokenizer:
     from secondguess.model.loading import load_tokenizer
 
     if isinstance(given, PreTrainedTokenizerBase):
-        name = str(given.name_or_path)
-        place = TokenizerPlace(str(Path(name).resolve()) if Path(name).is_dir() else name)
-        return FoundTokenizer(given, place if name else None)
+        origin = str(given.name_or_path)
+        place = TokenizerPlace(str(Path(origin).resolve()) if Path(origin).is_dir() else origin)
+        return FoundTokenizer(given, place if origin else None)
     if not isinstance(given, str | Path | TokenizerPlace):
         raise UserError(
             f"The tokenizer must be a hub name, a folder or a transformers tokenizer, not {type(given).__name__}."
         )
-    name, commit = given if isinstance(given, TokenizerPlace) else (given, None)
+    name, commit = given if isinstance(given, TokenizerPlace) else (str(given), None)
     if commit is None and (folder := Path(name).expanduser()).is_dir():
         if not has_tokenizer(folder):
             raise UserError(f"The folder {folder} has no tokenizer. Give --tokenizer the one in which it was saved.")

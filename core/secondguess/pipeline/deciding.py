@@ -54,12 +54,13 @@ class Deciding:
             confidence[filled.rows] = probabilities[rows, predictions]
             place = model.numeric_backend[1]
             scores[filled.rows] = score_parts([(self._estimator, rows)], outputs, place, with_terms=False).scores
+        accepted = (scores <= self._record["threshold"]) & (~truncated | self._record["accepts_truncated"])
         return pa.table(
             {
                 "prediction": pa.array(names, pa.large_string()),
                 "confidence": confidence,
                 "uncertainty": scores,
-                "decision": pa.array(np.where(scores <= self._record["threshold"], "accept", "defer")),
+                "decision": pa.array(np.where(accepted, "accept", "defer")),
                 "truncated": truncated,
             }
         )

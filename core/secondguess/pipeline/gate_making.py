@@ -73,6 +73,7 @@ def _record(certificate: Certificate, estimator: Estimator) -> dict[str, Any]:
         "temperature": {"raw": 1.0, "scaled": run.evaluation["temperature"], "tatu": model.get("temperature")}[variant],
         "estimator": {"key": estimator.key, "version": estimator.version, "options": estimator.options()},
         "threshold": certificate.threshold,
+        "accepts_truncated": certificate.evidence.accepts_truncated,
         "certificate": {name: value for name, value in certificate.summary().items() if name != "out"},
         "reference": drift.reference_of(certificate.test_scores, certificate.threshold, len(certificate.counted)),
     }

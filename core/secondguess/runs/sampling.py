@@ -43,7 +43,8 @@ def sample_test_rows(runs: list[Run], size: int, seed: int) -> list[pd.Index]:
     return [ids[:size] for ids in found]
 
 
-def one_per_group(run: Run, among: np.ndarray | pd.Series) -> np.ndarray:
+def one_per_group(run: Run, among: np.ndarray | pd.Series, groups: np.ndarray | None = None) -> np.ndarray:
     """The position of one seeded row of each group. Tests that take rows to be independent count only these."""
     positions = np.random.default_rng(run.manifest["seed"]).permutation(np.flatnonzero(among))
-    return np.sort(positions[np.unique(run.rows["group"].to_numpy()[positions], return_index=True)[1]])
+    groups = run.rows["group"].to_numpy() if groups is None else groups
+    return np.sort(positions[np.unique(groups[positions], return_index=True)[1]])
