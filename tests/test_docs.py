@@ -21,7 +21,7 @@ def run_examples(page, **names):
 def test_the_python_examples_run():
     model, tokenizer = samples.tiny_model()
     names = run_examples("docs/reference.md", model=model, tokenizer=tokenizer, data=samples.reviews(400))
-    assert names["scores"].shape == (200,)
+    assert names["scores"].shape == (names["run"].is_test.sum(),)
 
 
 def test_the_training_example_runs(base_folder, tmp_path):

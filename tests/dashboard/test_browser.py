@@ -131,9 +131,9 @@ def test_the_url_follows_the_view_across_runs_and_back(page, run, url):
 def test_an_open_page_shows_a_later_analysis(page, run, url, model_folder, data_file):
     page.goto(url)
     expect(page).to_have_url(f"{url}/?run=reviews")
-    expect(page.locator(".sg-findings")).to_contain_text("of 300 test rows")
-    secondguess.analyze(model_folder, pd.read_csv(data_file)[:200], name="reviews", mc_passes=0)
-    expect(page.locator(".sg-findings")).to_contain_text("of 100 test rows")
+    expect(page.locator(".sg-findings")).to_contain_text(f"of {run.is_test.sum()} test rows")
+    later = secondguess.analyze(model_folder, pd.read_csv(data_file)[:200], name="reviews", mc_passes=0)
+    expect(page.locator(".sg-findings")).to_contain_text(f"of {later.is_test.sum()} test rows")
 
 
 class SlowConnection:

@@ -48,7 +48,7 @@ def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, 
         page.goto(dashboard.link("new_analysis"))
         expect(page.get_by_text("Finished.")).to_be_visible()
         page.get_by_role("button", name="Open", exact=True).first.click()
-        expect(page.locator(".sg-findings")).to_contain_text("of 100 test rows")
+        expect(page.locator(".sg-findings")).to_contain_text("errors in all 200 rows")
         assert page.url.endswith("?run=survey")
     run = secondguess.show("survey")
     assert (run.to_frame()["label"].tolist(), run.classes) == (data["label"].tolist(), CLASSES)

@@ -15,6 +15,7 @@ from streamlit.testing.v1 import AppTest
 
 import secondguess
 from secondguess.runs.manifest import write_manifest
+from secondguess.storage import write_json
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS
 from tests.samples import AWKWARD, reviews, tiny_model
 
@@ -72,11 +73,11 @@ def test_with_no_runs_it_says_how_to_make_one():
 def test_overview(run):
     app = visit()
     test = run.to_frame().query("split == 'test'")
-    assert f"right on {(test['label'] == test['prediction']).mean():.1%} of 300 test rows" in words(app)
+    assert f"right on {(test['label'] == test['prediction']).mean():.1%} of {len(test)} test rows" in words(app)
     assert f"of the {len(errors_of(run))} errors" in words(app)
-    assert sum(int(cell) for cell in figure(app, "confusion")["data"][1]["text"]) == 300
+    assert sum(int(cell) for cell in figure(app, "confusion")["data"][1]["text"]) == len(test)
     assert len(figure(app, "estimators")["layout"]["yaxis"]["ticktext"]) == 12
-    assert app.dataframe[0].value["rows"].sum() == 300
+    assert app.dataframe[0].value["rows"].sum() == run.is_test.sum()
     assert all(metric.help for metric in app.metric)
 
 
@@ -153,10 +154,11 @@ def test_the_coverage_slider_counts_what_is_left(run):
     app = visit("risk", estimator="SUE")
     app.slider(key="coverage").set_value(60).run()
     assert [name for name in app.dataframe[-1].value if "left" in name] == ["Errors left at 60%"]
-    accepted = run.to_frame().query("split == 'test'").nsmallest(180, "u_sue")
+    test = run.to_frame().query("split == 'test'")
+    accepted = test.nsmallest(int(0.6 * len(test)), "u_sue")
     shown = {metric.label: metric.value for metric in app.metric}
     assert (shown["To a person"], shown["Errors left"]) == (
-        "120",
+        str(len(test) - len(accepted)),
         str((accepted["label"] != accepted["prediction"]).sum()),
     )
     assert {"Oracle", "Random", "SUE", "MC-BALD"} <= {
@@ -168,8 +170,8 @@ def test_calibration_bins_hold_the_test_rows(run):
     for query in ({}, {"class": "neutral"}, {"binning": "Equal counts", "bins": "5"}):
         app = visit("calibration", **query)
         for variant in ("raw", "scaled"):
-            assert numbers(figure(app, f"reliability_{variant}")["data"][2]["y"]).sum() == 300
-    assert numbers(figure(app, "reliability_raw")["data"][2]["y"]).tolist() == [60] * 5
+            assert numbers(figure(app, f"reliability_{variant}")["data"][2]["y"]).sum() == run.is_test.sum()
+    assert np.ptp(numbers(figure(app, "reliability_raw")["data"][2]["y"])) <= 1
 
 
 def test_a_bin_lists_its_rows(run):
@@ -223,9 +225,9 @@ def test_hundreds_of_classes_stay_readable():
 def test_work_in_progress_shows_and_a_stopped_run_says_how_to_resume(run):
     write_manifest(run.folder, run.manifest | {"pending": ["mc_pv"]})
     beat = {"description": "MC dropout", "share_done": 0.4, "time": time.time()}
-    write_manifest(run.folder / "activity.json", beat)
+    write_json(run.folder / "activity.json", beat)
     assert "MC dropout: 40% done" in words(visit())
-    write_manifest(run.folder / "activity.json", beat | {"time": 0})
+    write_json(run.folder / "activity.json", beat | {"time": 0})
     assert "stopped before MC-PV" in words(visit())
 
 
@@ -233,7 +235,7 @@ def test_a_damaged_run_leaves_the_others_open(run):
     damaged = shutil.copytree(run.folder, run.folder.with_name("damaged"))
     (damaged / "manifest.json").write_text("{")
     app = visit()
-    assert "is damaged" in words(app.selectbox(key="run").select("damaged").run())
+    assert "or damaged" in words(app.selectbox(key="run").select("damaged").run())
     assert "test rows" in words(app.selectbox(key="run").select("reviews").run())
 
 

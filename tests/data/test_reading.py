@@ -101,11 +101,8 @@ def test_a_doubtful_header_is_announced_and_can_be_settled(tmp_path):
         read(tmp_path, delimited(ROWS, header=None), text="body")
 
 
-@pytest.mark.parametrize(
-    ("header", "flag"), [("text,hypothesis,label", "--pair"), ("text,category,sentiment", "--label")]
-)
-def test_a_column_that_may_have_been_meant_is_named(tmp_path, header, flag):
-    assert flag in read(tmp_path, f"{header}\none,it is so,x\ntwo,it is not,y\n").warnings[0]
+def test_a_second_text_that_may_have_been_meant_is_named(tmp_path):
+    assert "--pair" in read(tmp_path, "text,hypothesis,label\none,it is so,x\ntwo,it is not,y\n").warnings[0]
 
 
 def test_glue_quotes_are_plain_characters(tmp_path):

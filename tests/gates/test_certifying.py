@@ -108,7 +108,8 @@ def test_a_run_of_one_group_has_nothing_to_propose_thresholds(model_folder):
 
 def test_test_labels_reach_neither_the_estimator_nor_the_candidates(run):
     other = secondguess.Run(run.folder)
-    other.rows.loc[run.is_test, "wrong"] = ~other.rows["wrong"][run.is_test]
+    other.rows.loc[run.is_test, "label"] = (other.rows["prediction"][run.is_test] + 1) % 3
+    other.rows.loc[run.is_test, "wrong"] = True
     honest, scrambled = secondguess.gate(run, risk=0.3), secondguess.gate(other, risk=0.3)
     assert (honest.certified, scrambled.certified, honest.estimator) == (True, False, scrambled.estimator)
     np.testing.assert_array_equal(honest._candidates, scrambled._candidates)

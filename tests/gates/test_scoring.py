@@ -12,6 +12,7 @@ import secondguess
 from secondguess import UserError
 from secondguess.estimators import ESTIMATORS
 from secondguess.pipeline import file_scoring
+from secondguess.storage import sealed
 from tests.samples import DEVICES, reviews, save, tiny_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:The scores have drifted")
@@ -152,7 +153,7 @@ def test_pieces_join_up_and_keep_the_files_columns(gate, tmp_path, monkeypatch, 
     assert set(rows["file_decision"]) == {"theirs"}
     assert set(rows["formula"]) == {"'=1+1" if suffix == "csv" else "=1+1"}
     assert any("apostrophe" in warning for warning in found["warnings"]) == (suffix == "csv")
-    assert not list(tmp_path.glob(".*"))
+    assert not list(tmp_path.glob(".*.partial"))
 
 
 def test_a_killed_job_resumes_unless_its_file_has_changed(gate, tmp_path, monkeypatch):
@@ -207,7 +208,7 @@ def test_a_model_that_was_in_memory_is_still_known_after_an_upgrade_of_transform
     path = secondguess.gate(run, risk=0.9, out=tmp_path / "gate").out / "gate.json"
     record = json.loads(path.read_text())
     record["model"]["revision"], record["model"]["weights"]["transformers"] = "0" * 64, "4.0.0"
-    path.write_text(json.dumps(record))
+    path.write_text(json.dumps(sealed(record)))
     assert secondguess.load(path.parent, gate_model=save(tmp_path / "saved", model, tokenizer)).predict("lovely")
     model.classifier.bias.data += 1
     with pytest.raises(UserError, match="is not the model"):

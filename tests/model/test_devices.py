@@ -9,7 +9,7 @@ import torch
 import secondguess
 from secondguess import UserError
 from secondguess.estimators import ESTIMATORS, Outputs
-from secondguess.model import hardware
+from secondguess.model import fading, hardware
 from secondguess.model.classifier import Classifier
 from secondguess.model.dropout import UnfusedAttentionDropout
 from secondguess.progress import say_once
@@ -61,6 +61,8 @@ def machine(monkeypatch):
 def mps(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    # The simulation does not reach into a backward pass, where a checkpoint computes its tensors again.
+    monkeypatch.setattr(fading, "checkpoint", lambda function, *inputs, **_: function(*inputs))
     monkeypatch.setattr(torch.mps, "get_rng_state", lambda device: None)
     monkeypatch.setattr(torch.mps, "set_rng_state", lambda state, device: None)
     return SimulatedMps()

@@ -29,7 +29,7 @@ def test_the_figures_equal_plain_transformers_and_scikit_learn(model_folder, dat
     test = (run.to_frame()["split"] == "test").to_numpy()
     labels, p = data["label"].map(CLASSES.index)[test], softmax(logits.astype(float), axis=1)[test]
     found = run.summary()
-    assert found["rows"] == {"calibration": 240, "dev": 60, "test": 300}
+    assert found["rows"] == run.to_frame()["split"].value_counts().to_dict()
     assert 0.75 < found["accuracy"] == sk.accuracy_score(labels, p.argmax(axis=1)) < 0.95
     assert found["macro_f1"] == pytest.approx(sk.f1_score(labels, p.argmax(axis=1), average="macro"))
     assert found["calibration"]["raw"]["nll"] == pytest.approx(sk.log_loss(labels, p), abs=1e-4)
@@ -88,7 +88,7 @@ def test_mahalanobis_is_fitted_on_the_reference(model_folder):
         "reference",
         "calibration",
     )
-    assert "also in the reference" in run.manifest["warnings"][0]
+    assert "trained on 2 of these 200 rows" in run.manifest["warnings"][0]
 
 
 def test_separate_files_are_the_splits(model_folder):
@@ -125,8 +125,8 @@ def test_a_pipeline_and_pairs(model_folder):
 def test_classes_in_another_order_are_noticed(model_folder):
     data = reviews(300)
     data["label"] = data["label"].map({"positive": 0, "negative": 1, "neutral": 2})
-    run = analyze(model_folder, data)
-    assert run.manifest["warnings"][0].endswith("--label-map 0=positive,1=negative,2=neutral")
+    with pytest.raises(UserError, match="--label-map=0=positive,1=negative,2=neutral,"):
+        analyze(model_folder, data)
     assert analyze(model_folder, data, label_map="0=positive,1=negative,2=neutral").evaluation["accuracy"] > 0.75
 
 
@@ -154,8 +154,10 @@ def test_a_model_that_never_predicts_the_rare_class():
     model, tokenizer = tiny_model(classes=["fine", "fraud"])
     model.classifier.bias.data[0] = 20
     data = reviews(1000).assign(label=["fraud"] * 30 + ["fine"] * 970)
-    sentences = " ".join(findings.overview(analyze(model, data, tokenizer=tokenizer)))
-    assert "97.0% of 500 test rows, which is no clear gain on always answering “fine” (97.0%)" in sentences
+    sentences = " ".join(findings.overview(run := analyze(model, data, tokenizer=tokenizer)))
+    share = f"{(data['label'][run.is_test] == 'fine').mean():.1%}"
+    assert f"{share} of {run.is_test.sum()} test rows, which is no clear gain" in sentences
+    assert f"always answering “fine” ({share})" in sentences
     assert "never predicts “fraud”" in sentences
 
 

@@ -142,7 +142,7 @@ def test_mistakes_exit_2_and_touch_nothing(cli, run, model_folder, data_file, tm
         ("delete", ".."): "cannot be a run's name",
         ("export", "reviews", "--out", scratch / "rows.xls"): ".parquet",
         ("export", "reviews", "--out", scratch / "absent" / "rows.csv"): "folder that exists",
-        ("export", "reviews", "--out", data_file): "the file that this run analysed",
+        ("export", "reviews", "--out", data_file): "a file that this run is made from",
         ("serve", "--port", 0): "--port",
     }.items():
         status, out, err = cli(*arguments)

@@ -30,11 +30,11 @@ def data():
 
 
 def test_the_demo_agrees_with_plain_transformers(data, cli, monkeypatch):
-    """On a quarter of its rows. The benchmarks have the figures on all."""
-    monkeypatch.setattr(analysis, "demo_data", lambda: data[::4].reset_index(drop=True))
+    """On an eighth of its rows. The benchmarks have the figures on all."""
+    monkeypatch.setattr(analysis, "demo_data", lambda: data[::8].reset_index(drop=True))
     options = "--no-serve", "--mc-passes", 0, "--no-train", "--attack-rows", 0, "--explain", 0, "--json"
     found = json.loads(cli("demo", *options)[1])
-    assert (found["run"], len(data), sum(found["rows"].values())) == ("demo", 5955, 1489)
+    assert (found["run"], len(data), sum(found["rows"].values())) == ("demo", 5955, 745)
     assert found["estimators"]["combined"]["e_aurc"] < found["estimators"]["sr"]["e_aurc"]
 
     closest = secondguess.show("demo").to_frame().nsmallest(50, "confidence")

@@ -212,8 +212,10 @@ def test_the_verdict_goes_by_the_intervals(explained_run):
     assert f"{explained_run.method_name(best)} is the most faithful on this model: on 20" in saliency_reports.verdict(
         explained_run
     )
-    found["lead_interval"]["attention"][0] = -0.1
-    assert "its lead over Attention is within noise" in saliency_reports.verdict(explained_run)
+    found["lead_interval"][other := saliency_reports.ranked_methods(explained_run)[1]][0] = -0.1
+    assert f"its lead over {explained_run.method_name(other)} is within noise" in saliency_reports.verdict(
+        explained_run
+    )
     found["lead_interval"]["random"][0] = 0.0
     assert "no method is clearly more faithful than chance" in saliency_reports.verdict(explained_run)
 

@@ -147,6 +147,26 @@ def test_a_gate_of_format_1_decides_as_it_did(key, uncertainty):
     assert (found.confidence, found.uncertainty) == pytest.approx((0.7021117, uncertainty), rel=1e-4)
 
 
+@pytest.mark.parametrize(("fixture", "decision"), [("gate_format_1/md", "defer"), ("gate_format_2", "accept")])
+def test_only_a_gate_that_recorded_cut_texts_accepts_one(fixture, decision):
+    model, tokenizer = tiny_model()
+    gate = secondguess.load(FIXTURES / fixture, gate_model=model, tokenizer=tokenizer)
+    (found,) = gate.predict("the lamp was lovely " * 200)
+    assert (found.truncated, found.decision) == (True, decision)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_an_old_run_keeps_its_splits_when_it_is_analysed_again(workspace, version):
+    old = secondguess.Run(shutil.copytree(FIXTURES / f"format_{version}", workspace / "cached_runs" / "old"))
+    before, (model, tokenizer) = old.to_frame(), tiny_model()
+    for _ in range(2):
+        data = before[["text", "label"]][::-1]
+        again = secondguess.analyze(
+            model, data, tokenizer=tokenizer, name="old", mc_passes=0, seed=old.manifest["seed"]
+        )
+        assert again.to_frame()["split"][::-1].tolist() == before["split"].tolist()
+
+
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_run_of_any_format_gives_a_gate(tmp_path, version):
     assert secondguess.gate(secondguess.Run(FIXTURES / f"format_{version}"), risk=0.9, out=tmp_path / "gate").out

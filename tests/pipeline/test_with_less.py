@@ -123,7 +123,7 @@ def test_probabilities_tensors_and_names_give_what_logits_and_numbers_do():
         ({"logits": np.full((6, 2), 0.5)}, "looks like probabilities"),
         ({"logits": [[0, 1], [np.nan, 0]]}, "NaN or infinity, first in row 1"),
         ({"logits": LOGITS, "labels": [0, 1]}, "each of the 6 rows"),
-        ({"logits": LOGITS, "labels": [1, 2, 3] * 2}, "no class for '3'"),
+        ({"logits": LOGITS, "labels": [1, 2, 3] * 2}, "not the positions"),
         ({"logits": LOGITS, "classes": ["a", "a", "b"]}, "3 different names"),
         ({"logits": LOGITS, "embeddings": np.zeros((5, 4))}, "embeddings must be shaped"),
         ({"logits": LOGITS, "text": np.array(["a"] * 6, dtype=object)}, "pickled"),

@@ -54,7 +54,7 @@ def test_it_warns_only_when_the_test_rows_differ():
     runs = imported("a"), imported("b", noise=1), imported("c", seed=1)
     assert secondguess.compare(runs[:2]).warnings == []
     shared = (runs[0].is_test & runs[2].is_test).sum()
-    assert f"they share {shared} of 150 and 150" in secondguess.compare(runs).warnings[0]
+    assert f"they share {shared} of {runs[0].is_test.sum()} and" in secondguess.compare(runs).warnings[0]
 
 
 def test_fixed_and_broken_rows_are_matched_by_content():

@@ -58,7 +58,7 @@ def test_corrected_metrics_are_optimistic_until_the_sample_is_reviewed(run):
     first = review.summary()
     assert (first["optimistic"], first["estimate"]) == (True, None)
     assert first["original"]["accuracy"] == run.evaluation["accuracy"]
-    assert first["corrected"]["accuracy"] == pytest.approx(run.evaluation["accuracy"] + 10 / 300)
+    assert first["corrected"]["accuracy"] == pytest.approx(run.evaluation["accuracy"] + 10 / run.is_test.sum())
 
     sample = review.queue(None).query("sample")
     for place, (row, line) in enumerate(sample.iterrows()):
@@ -70,7 +70,7 @@ def test_corrected_metrics_are_optimistic_until_the_sample_is_reviewed(run):
     assert (found["optimistic"], found["sample"]) == (False, {"rows": 50, "reviewed": 50, "wrong_labels": 5})
     assert found["corrected"]["accuracy"] == pytest.approx(accuracy_score(test["label"], predictions))
     assert found["corrected"]["macro_f1"] == pytest.approx(f1_score(test["label"], predictions, average="macro"))
-    unread = run.evaluation["accuracy"] - 50 / 300
+    unread = run.evaluation["accuracy"] - 50 / run.is_test.sum()
     assert found["estimate"]["accuracy"] == pytest.approx(found["corrected"]["accuracy"] - 0.1 * unread)
     assert found["estimate"]["low"] < found["estimate"]["accuracy"] < found["estimate"]["high"]
 
@@ -93,7 +93,7 @@ def test_the_corrected_file_keeps_the_files_rows_columns_and_spelling(model_fold
     pd.testing.assert_frame_equal(fixed[data.columns], expected)
     assert fixed.loc[7].tolist()[3:] == [data.at[7, "label"], "wrong_label", "a note"]
     assert secondguess.inspect(out)["label"] == "label"
-    assert "is the file that this run analysed" in cli("review", "a", "--out", source)[2]
+    assert "a file that this run is made from" in cli("review", "a", "--out", source)[2]
 
     shutil.move(source, tmp_path / "elsewhere")
     assert "not at hand" in cli("review", "a", "--out", out)[1]

@@ -34,8 +34,8 @@ Encoding = Annotated[str | None, Option(help="The file's encoding, if not UTF-8.
 Quoting = Annotated[
     str | None,
     Option(
-        help="Whether double quotes enclose cells or are plain characters.",
-        metavar="csv|none",
+        help="Whether double quotes enclose cells, single ones do, or none do.",
+        metavar="csv|single|none",
         rich_help_panel=DATA,
     ),
 ]

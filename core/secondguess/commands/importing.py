@@ -16,7 +16,7 @@ from secondguess.data.separators import Quoting
 from secondguess.errors import UserError
 from secondguess.pipeline.analysis import run_analysis
 from secondguess.pipeline.importing import ImportedWork, imported_dataset
-from secondguess.pipeline.plan import plan_for
+from secondguess.pipeline.plan import checked_against, plan_for
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
@@ -93,4 +93,6 @@ def import_(
         "embeddings": found.embeddings is None,
     }
     plan = replace(plan, label_is_guessed=is_table and reading.label is None)
+    logits = found.logits[plan.rows["row"]]
+    checked_against(plan, logits, settings.rule(found.classes).predict(logits))  # Before anything is written.
     return run_analysis(replace(plan, lacks=tuple(part for part, lacking in lacks.items() if lacking)), shown)

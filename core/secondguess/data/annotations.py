@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from secondguess.data.cells import Table, as_text
+from secondguess.data.cells import Table, as_text, from_frame
 from secondguess.data.label_cells import as_label, parsed
 
 RESPONSES = ".responses"
@@ -51,6 +51,9 @@ def _label_studio(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     tasks = [_votes(parsed(cell)) for cell in cells[column].tolist()]
     questions = list(dict.fromkeys(question for votes in tasks for question in votes))
     answers = {question: [_majority(votes.get(question, [])) for votes in tasks] for question in questions}
+    if "data" in cells and len(given := _objects([parsed(cell) for cell in cells["data"].tolist()])) == len(cells):
+        inner = from_frame("data", pd.DataFrame(given), "").cells
+        cells = cells.drop(columns=["data", *cells.columns.intersection(inner.columns)]).join(inner)
     kept = cells.drop(columns=column).rename(columns={question: f"data.{question}" for question in questions})
     return kept.join(pd.DataFrame(answers, cells.index, dtype="str")), questions
 

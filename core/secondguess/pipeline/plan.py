@@ -23,6 +23,7 @@ from secondguess.data.targets import read_for_target
 from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
 from secondguess.model.source import find_model
+from secondguess.phrasing import listing
 from secondguess.pipeline.cluster import Cluster
 from secondguess.pipeline.explaining import ExplainOptions
 from secondguess.pipeline.model_work import ModelWork
@@ -119,6 +120,9 @@ def plan_for(
     classes = cached.info["classes"] if cached else source.classes or model.classes
     (usable, reference, shift), matching, is_provisional = labelled(classes)
     dataset, mapping = usable or dataset, matching.mapping
+    # In a file that counts from 1, --positive 1 could mean either class.
+    if mapping.get(str(settings.positive), positive := settings.rule(classes).positive) != positive:
+        raise UserError(f"--positive {settings.positive} is ambiguous. Give it one of {listing(classes)}.")
     labels = dataset.rows["file_label"].map(mapping).fillna(NO_CLASS).to_numpy(dtype=np.int64)
     splits = plan_splits(dataset, reference, source, folder, settings.seed)
 
@@ -168,18 +172,15 @@ def plan_for(
 
 def checked_against(plan: Plan, logits: np.ndarray, predictions: np.ndarray) -> Plan:
     """The plan once the first pass has borne out, or settled, how the labels are read."""
-    try:
-        if plan.head_is_undeclared:
-            ask_if_outputs_are_sigmoids(logits, plan.classes)
-        if plan.dataset.columns.label is None:
-            return plan
-        plan = _with_inferred_mapping(plan, predictions) if plan.is_provisional else plan
-        labels = plan.rows["label"].to_numpy()
-        if plan.label_is_guessed:
-            refuse_predictions_as_labels(plan.dataset, labels, predictions, softmax(logits).max(axis=1))
-        warnings = check_matching(Matching(plan.mapping, plan.numbering), labels, predictions, plan.classes)
-    except UserError as error:
-        raise UserError(f"The model has read the rows, and that work is kept. {error}") from None
+    if plan.head_is_undeclared:
+        ask_if_outputs_are_sigmoids(logits, plan.classes)
+    if plan.dataset.columns.label is None:
+        return plan
+    plan = _with_inferred_mapping(plan, predictions) if plan.is_provisional else plan
+    labels = plan.rows["label"].to_numpy()
+    if plan.label_is_guessed:
+        refuse_predictions_as_labels(plan.dataset, labels, predictions, softmax(logits).max(axis=1))
+    warnings = check_matching(Matching(plan.mapping, plan.numbering), labels, predictions, plan.classes)
     return replace(plan, warnings=plan.warnings + warnings)
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import streamlit as st
 
 from secondguess import access
-from secondguess.data.labels import format_label_map
 from secondguess.errors import UserError
 from secondguess.launching import estimate, jobs
 from secondguess.pipeline.request import flags_of
@@ -17,7 +16,7 @@ from secondguess_dashboard.widgets.launch import job_list, model_choice, upload
 MC_HELP = "Three more estimators, for ten more passes. The other results show first."
 
 
-def start_card(file: upload.Upload, model: model_choice.Choice, label_map: dict[str, str]) -> None:
+def start_card(file: upload.Upload, model: model_choice.Choice, labels: dict[str, Any]) -> None:
     workspace = Workspace()
     with st.card("3. Start", height="content"):
         with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -26,8 +25,7 @@ def start_card(file: upload.Upload, model: model_choice.Choice, label_map: dict[
         text.note(estimate.sentence(*estimate.seconds_needed(file.dataset, model.config, passes)))
         if not st.button("Start the analysis", type="primary", icon=":material/play_arrow:"):
             return
-        options: dict[str, Any] = file.options | model.options | {"mc_passes": passes}
-        options["label_map"] = format_label_map(label_map) or None
+        options: dict[str, Any] = file.options | model.options | labels | {"mc_passes": passes}
         try:
             jobs.start_job(workspace, name.strip(), model.name, file.path, flags_of(options))
         except UserError as error:
@@ -48,10 +46,10 @@ def main() -> None:
     if not (file and model):
         return
     with model_card:
-        label_map = model_choice.choose_label_map(file.dataset, model)
-    if label_map is not None:
+        labels = model_choice.choose_labels(file.dataset, model)
+    if labels is not None:
         with right:
-            start_card(file, model, label_map)
+            start_card(file, model, labels)
 
 
 main()

@@ -7,15 +7,19 @@ import pandas as pd
 import streamlit as st
 
 from secondguess.data.dataset import Dataset
-from secondguess.data.labels import match_labels
+from secondguess.data.labels import find_matching, format_label_map
+from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
 from secondguess.launching import models
 from secondguess.model import heads
 from secondguess.phrasing import listing
+from secondguess.pipeline.plan_labels import plan_matching
 from secondguess.runs.workspace import Workspace
 from secondguess_dashboard.widgets import text
 
 LISTED_LABELS = 8
+SET_ASIDE, ONE_LABEL = "(set these rows aside)", "(it picks one class)"
+HEAD_HELP = "This model does not say whether it gives one label or several. If several, choose the one to analyse."
 MODEL_HELP = "Type a name on Hugging Face. Folders are offered from the workspace's runs, and from its models/ folder."
 THRESHOLD_HELP = "If production flags a class from some probability up, analyse those predictions."
 
@@ -44,6 +48,12 @@ def choose_model() -> Choice | None:
         config, options = _config(name, str(workspace.root)), dict[str, Any]()
         if heads.is_multi_label(config):
             options["target"] = st.selectbox("Output to analyse", heads.outputs_of(config, name), key=f"target {name}")
+        elif not config.get("problem_type"):
+            outputs = [ONE_LABEL, *heads.outputs_of(config, name)]
+            output = st.selectbox(
+                "Output to analyse", outputs, None, placeholder="All", help=HEAD_HELP, key=f"target {name}"
+            )
+            options |= {} if output is None else {"softmax": True} if output == ONE_LABEL else {"target": output}
         target = options.get("target")
         classes = heads.stated_classes(config, name, target=target) or heads.classes_of(config, name, target)
     except UserError as error:
@@ -57,26 +67,43 @@ def choose_model() -> Choice | None:
     return Choice(name, config, options, classes)
 
 
-def choose_label_map(dataset: Dataset, model: Choice) -> dict[str, str] | None:
-    """Empty where the analysis needs none, and None while it is not whole."""
-    labels, usual = list(dataset.describe()["classes"]), dict[str, str | None]()
+def choose_labels(dataset: Dataset, model: Choice) -> dict[str, Any] | None:
+    """The options that say what the labels mean. None while a label has no class and is not set aside."""
     classes, known = model.classes, heads.TARGET_LABELS if "target" in model.options else {}
-    if not labels:
+    usable = with_usable_labels(dataset, classes, known)
+    if not (labels := list(usable.describe()["classes"])):
         return {}
-    for group in (*([label] for label in labels), labels):  # Together they settle whether numbers are names.
-        with suppress(UserError):
-            usual |= {label: classes[position] for label, position in match_labels(group, classes, known).items()}
-    usual, key = {label: usual.get(label) for label in labels}, hash((*labels, *classes))
+    usual, key = _usual_classes(usable, labels, classes, known), hash((*labels, *classes))
     inferable = heads.are_unnamed(classes) and not any(usual.values()) and 2 <= len(labels) <= len(classes)
     st.caption("Which class is each of the file's labels?")
-    chosen = _boxes(usual, classes, key, inferable) if len(labels) <= LISTED_LABELS else _editor(usual, classes, key)
-    if inferable and not any(chosen.values()):
+    offered = [*classes, SET_ASIDE]
+    chosen = _boxes(usual, offered, key, inferable) if len(labels) <= LISTED_LABELS else _editor(usual, offered, key)
+    if set_aside := usable.warnings[len(dataset.warnings) :]:
+        text.note(" ".join(set_aside))
+    options = {"ignore_label": tuple(label for label, name in chosen.items() if name == SET_ASIDE)}
+    chosen = {label: name for label, name in chosen.items() if name != SET_ASIDE}
+    if inferable and chosen and not any(chosen.values()):
         text.note("Left empty, they are worked out from the model's predictions.")
-        return {}
-    if missing := [label for label, name in chosen.items() if not name]:
-        text.notice([f"Choose a class for {listing(missing, 5)}, or another label column."])
+        return options
+    if (missing := [label for label, name in chosen.items() if not name]) or not chosen:
+        text.notice([f"Choose a class for {listing(missing or labels, 5)}, or another label column."])
         return None
-    return {} if chosen == usual else {label: str(name) for label, name in chosen.items()}
+    label_map = None if chosen == usual else format_label_map({label: str(name) for label, name in chosen.items()})
+    return options | {"label_map": label_map}
+
+
+def _usual_classes(
+    dataset: Dataset, labels: list[str], classes: list[str], known: dict[str, str]
+) -> dict[str, str | None]:
+    """As the analysis would match them. Failing that, those that match by name: one number alone says nothing."""
+    found: dict[str, int] = {}
+    for label in labels:
+        with suppress(UserError):
+            found |= {} if (alone := find_matching([label], classes, known)).numbering else alone.mapping
+    with suppress(UserError):
+        matching, is_provisional = plan_matching([dataset], classes, known)
+        found = {} if is_provisional else matching.mapping
+    return {label: classes[found[label]] if label in found else None for label in labels}
 
 
 def _boxes(usual: dict[str, str | None], classes: list[str], key: int, inferable: bool) -> dict[str, str | None]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from secondguess import limits
+from secondguess.data.annotations import with_annotations
 from secondguess.data.columns import NO_LABEL, NO_PAIR, Columns
 from secondguess.data.dataset import Dataset
 from secondguess.data.opening import FORMATS
@@ -32,13 +33,13 @@ BOXES = {
     "group": "Keep together by",
     "separator": "Separator",
     "header": "The first row",
-    "quoting": "Double quotes",
+    "quoting": "Quotes",
     "encoding": "Encoding",
     "sheet": "Excel sheet",
 }
 SEPARATORS = {"Comma": ",", "Semicolon": ";", "Tab": "tab", "Bar": "|", "None: one column": "none"}
 HEADERS = {"Names the columns": True, "Is a row": False}
-QUOTES = {"csv: they enclose cells": "csv", "none: plain characters": "none"}
+QUOTES = {"csv: double ones enclose cells": "csv", "single: single ones do": "single", "none: plain characters": "none"}
 
 
 class Upload(NamedTuple):
@@ -62,7 +63,7 @@ class _Held:
         )
 
     def column_names(self, options: ReadOptions) -> list[str] | UserError:
-        return self._kept("names", options, lambda: list(read_table(self.path, options).cells))
+        return self._kept("names", options, lambda: list(with_annotations(read_table(self.path, options)).table.cells))
 
     def _kept(self, slot: str, options: object, read: Callable[[], Any]) -> Any:
         known = [found for asked, found in self._readings.values() if asked == options and not isinstance(found, list)]
@@ -82,7 +83,7 @@ def for_this_page(message: str) -> str:
         verb, option, value = found.groups()
         return f"{VERBS.get(verb, verb)} “{BOXES[option]}”" + f" to{value}" * bool(value)
 
-    return re.sub(rf"(\w+) --(?:no-)?({'|'.join(BOXES)})(?![\w-])( none| csv)?", box, message)
+    return re.sub(rf"(\w+) --(?:no-)?({'|'.join(BOXES)})(?![\w-])( none| csv| single)?", box, message)
 
 
 def forget() -> None:
