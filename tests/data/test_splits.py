@@ -81,7 +81,7 @@ def test_equal_texts_and_groups_stay_together(lines):
     ("values", "expected", "warning"),
     [
         (["Cal", "validation", "test"], ["calibration", "dev", "test"], None),
-        (["train", "test", "test"], ["calibration", "test", "test"], "--reference"),
+        (["train", "test", "test"], ["calibration", "test", "test"], None),
         (["fold 1", "fold 2", "test"], None, "ordinary column"),
         (["test", "test", "test"], None, "ordinary column"),
     ],

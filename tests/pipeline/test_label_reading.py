@@ -111,3 +111,19 @@ def test_one_array_a_little_over_one_and_sparse_embeddings_are_imported(tmp_path
     )
     assert run.probabilities() == pytest.approx(probabilities, abs=1e-4)
     assert run.embeddings @ run.embeddings.T == pytest.approx((counts @ counts.T).toarray(), abs=1e-3)
+
+
+@pytest.mark.parametrize(("learned", "dev_rows"), [(False, 0), (True, 0), (True, 300)])
+def test_rows_marked_train_calibrate_unless_the_model_has_learned_them(learned, dev_rows):
+    rng, split = np.random.default_rng(0), np.array(["train"] * 1000 + ["dev"] * dev_rows + ["test"] * 1000)
+    logits = 3 * rng.normal(size=len(split))
+    labels = np.where((split == "train") & learned, logits > 0, rng.logistic(size=len(split)) < logits / 2)
+    run = secondguess.import_(logits=logits, labels=labels.astype(int), split=split, progress=False)
+    assert run.evaluation["temperature"] > 1.3  # It is truly 2, and rows that were learned would put it below 1.
+    assert (run.is_test == (split == "test")).all() == (not learned or dev_rows > 0)
+
+
+def test_a_target_is_found_among_labels_that_are_parted_by_semicolons(tmp_path, data):
+    folder = save(tmp_path / "model", *tiny_model())
+    run = analyse(folder, data.assign(label=data["label"] + ["", ";other"] * 100), target="neutral")
+    assert run.rows["label"].equals((data["label"] == "neutral").astype(int))

@@ -25,6 +25,7 @@ from secondguess.phrasing import count, listing
 class Dataset:
     """`rows` has `row` (its position in the file), `text`, `text_pair`, `file_label`, `file_group` and `split`.
 
+    `marked_train` is there if the file's own split column has rows for training.
     A missing pair, group or split is an empty string. `other` has the file's remaining columns. Both are
     indexed by an id, which is `row` for the main file and counts on through any further files.
     """
@@ -130,6 +131,8 @@ def read_dataset(
         warnings += [warning] if warning else []
         if splits is not None:
             rows, other = rows.assign(split=splits), other.drop(columns=split_column)
+            marked = cells(split_column)[rows.index].str.strip().str.casefold().str.startswith("train")
+            rows = rows.assign(marked_train=marked) if marked.any() else rows
     return Dataset(table.name, table.format, columns, rows, other, warnings, rejections)
 
 
@@ -230,10 +233,5 @@ def _given_splits(values: pd.Series, name: str) -> tuple[pd.Series | None, str |
             f"The split column of {name} holds {listing(sorted(set(values)))}, so it is kept as an ordinary "
             "column. To set the splits, it must say calibration, dev or test in every row, with some of both "
             "calibration and test."
-        )
-    if values.str.startswith("train").any():
-        return splits, (
-            f"The train rows of {name} are used for calibration. If the model was trained on them, the fitted "
-            "estimators and the temperature will be wrong: move them to a file for --reference."
         )
     return splits, None

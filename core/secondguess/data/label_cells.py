@@ -1,6 +1,7 @@
 """The label in a cell, which a labelling tool may have wrapped in a list, or spread over ones and noughts."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -20,6 +21,10 @@ def labels_in(cells: pd.Series, target: str | None = None) -> pd.Series:
     """Empty for no label, and a JSON list for several. With a `target`, lists of names say whether they have it."""
     texts = pd.Series([as_text(cell).strip() for cell in cells.tolist()], cells.index, dtype="str")
     lists = {text: found for text in texts.unique() if (found := listed(text)) is not None}
+    if target is not None and not lists:
+        parted = {text: re.split("[#|;,]", text) for text in texts.unique() if text}
+        is_listed = any(len(items) > 1 and label_key(target) in map(label_key, items) for items in parted.values())
+        lists = parted if is_listed else {}
     if not lists:
         return texts
     if target is not None:

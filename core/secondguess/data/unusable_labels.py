@@ -45,7 +45,7 @@ def several_at_once(dataset: Dataset, classes: Sequence[str] | None, label_map: 
         if (items := listed(label)) is not None:
             return len(items) > 1
         # With no classes to go by, "Arts, Crafts" may be a class beside "Arts" and "Crafts".
-        parts = re.split("[#|;,+]" if classes else "[#|]", label)
+        parts = re.split("[#|;,+]" if classes else "[#|;]", label)
         return len(parts) > 1 and all(label_key(part) in single for part in parts)
 
     return [label for label in labels if label_key(label) not in known and is_several(label)]

@@ -28,7 +28,7 @@ from secondguess.pipeline.cluster import Cluster
 from secondguess.pipeline.explaining import ExplainOptions
 from secondguess.pipeline.model_work import ModelWork
 from secondguess.pipeline.plan_labels import ask_if_labels_are_several, ask_if_outputs_are_sigmoids, plan_matching
-from secondguess.pipeline.plan_splits import plan_splits
+from secondguess.pipeline.plan_splits import plan_splits, without_learned_rows
 from secondguess.pipeline.request import Request
 from secondguess.pipeline.settings import Settings
 from secondguess.progress import Progress
@@ -171,7 +171,7 @@ def plan_for(
 
 
 def checked_against(plan: Plan, logits: np.ndarray, predictions: np.ndarray) -> Plan:
-    """The plan once the first pass has borne out, or settled, how the labels are read."""
+    """The plan once the first pass has borne out, or settled, how the labels and the splits are read."""
     if plan.head_is_undeclared:
         ask_if_outputs_are_sigmoids(logits, plan.classes)
     if plan.dataset.columns.label is None:
@@ -181,6 +181,8 @@ def checked_against(plan: Plan, logits: np.ndarray, predictions: np.ndarray) -> 
     if plan.label_is_guessed:
         refuse_predictions_as_labels(plan.dataset, labels, predictions, softmax(logits).max(axis=1))
     warnings = check_matching(Matching(plan.mapping, plan.numbering), labels, predictions, plan.classes)
+    if moved := without_learned_rows(plan.dataset, plan.rows, labels != predictions, plan.settings.seed):
+        plan, warnings = replace(plan, rows=moved.rows), warnings + moved.warnings
     return replace(plan, warnings=plan.warnings + warnings)
 
 

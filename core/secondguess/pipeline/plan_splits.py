@@ -1,6 +1,7 @@
 """The splits of a planned run, given what the model has seen and what the run's folder already holds."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -8,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from secondguess.data.dataset import Dataset
+from secondguess.data.label_checks import CLEAR
 from secondguess.data.split_rows import assign_splits
 from secondguess.data.splits import SPLITS, plain_forms
 from secondguess.errors import UserError
 from secondguess.model.source import ModelSource
-from secondguess.phrasing import EVERY_FIGURE, count
+from secondguess.phrasing import EVERY_FIGURE, count, percent
 from secondguess.runs.manifest import read_manifest
 from secondguess.runs.stages import Stage
 
 MOSTLY_SEEN = 0.9
 """Past this share, the user can only mean to look at the training rows themselves."""
+LEARNED_RATIO, ENOUGH_TO_FIT = 0.8, 100
 
 
 class Splits(NamedTuple):
@@ -42,6 +45,28 @@ def plan_splits(dataset: Dataset, reference: Dataset | None, source: ModelSource
     return Splits(
         rows, "given" if dataset.gives_splits else "hashed" if stored is None else "kept", warnings + about_splits
     )
+
+
+def without_learned_rows(dataset: Dataset, rows: pd.DataFrame, wrong: np.ndarray, seed: int) -> Splits | None:
+    """Other splits if the model does clearly better on the rows marked train, which would then mislead every fit."""
+    if "marked_train" not in rows:
+        return None
+    marked = rows["marked_train"].to_numpy()
+    own, other = wrong[marked], wrong[~marked]
+    error = np.sqrt(wrong.var() * (1 / len(own) + 1 / len(other)))
+    if own.mean() >= min(LEARNED_RATIO * other.mean(), other.mean() - CLEAR * error):
+        return None
+    unsplit = replace(dataset, rows=dataset.rows.assign(split=""))
+    hashed, warnings = assign_splits(unsplit, seed=seed, unfit=marked | rows["spare"].to_numpy())
+    if ((rows["split"] != "test") & ~marked).sum() >= ENOUGH_TO_FIT:  # Then the test rows can stay as they are.
+        fitting = np.where(hashed["split"] == "dev", "dev", "calibration")
+        given = replace(dataset, rows=dataset.rows.assign(split=np.where(rows["split"] == "test", "test", fitting)))
+        hashed, warnings = assign_splits(given, seed=seed, unfit=marked)
+    notice = (
+        f"The model is wrong on {percent(own.mean())} of the rows marked train and on {percent(other.mean())} of the "
+        "others, so it has learned those. Nothing is fitted on them, and some of the others calibrate instead."
+    )
+    return Splits(hashed.assign(label=rows["label"]), "given", [notice, *warnings])
 
 
 def _seen_in_training(dataset: Dataset, reference: Dataset | None, source: ModelSource) -> np.ndarray:
