@@ -28,6 +28,11 @@ def shorten(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
 
 
+def shorten_start(name: str, width: int) -> str:
+    """For a path or a model's name, whose end tells it from the others."""
+    return name if len(name) <= width else "…" + name[1 - width :]
+
+
 def listing(items: Iterable[object], limit: int = 12) -> str:
     """The first `limit` items, with strings in quotes, and how many are left out."""
     values = list(items)

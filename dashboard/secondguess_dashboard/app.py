@@ -8,8 +8,10 @@ from secondguess import access
 from secondguess.errors import UserError, explanation
 from secondguess.presenting.pages import STATIC
 from secondguess.runs.manifest import Part
-from secondguess_dashboard import cache, navigation, view_state
+from secondguess_dashboard import address, cache, navigation, view_state
+from secondguess_dashboard.page_views import ReportView
 from secondguess_dashboard.widgets import frame, text
+from secondguess_dashboard.widgets.actions import Action
 
 ASSETS = Path(__file__).with_name("assets")
 PAGES = {
@@ -40,20 +42,25 @@ st.logo(ASSETS / "icon.svg")
 st.html(ASSETS / "style.css")
 st.html(STATIC / "text.css")
 
+closed = STARTING_WORK if access.is_read_only() else ()
 pages = [
-    st.Page(f"views/{name}.py", title=title)
+    st.Page(f"views/{name}.py", title=title, visibility="hidden" if name in closed else "visible")
     for name, (title, _) in PAGES.items()
-    if not (access.is_read_only() and name in STARTING_WORK)
 ]
 page = st.navigation(pages, position="top")
 name, question = next((name, question) for name, (title, question) in PAGES.items() if title == page.title)
-st.session_state[view_state.PAGE] = name
+address.enter(name)
 try:
-    if name == "report" and "slide" in st.query_params:
+    if name in closed:
+        frame.runless_header(question)
+        text.lead("This dashboard is read-only, and this page would run a model.")
+        navigation.link("overview", "See the results")
+    elif name == "report" and ReportView.read().slide is not None:
         st.html(ASSETS / "presenting.css")
         page.run()
     elif frame.runless_header(question) if name in RUNLESS else frame.header(question):
         view_state.tell_news()
+        Action("pin").show_problem()
         navigation.follow()
         for part in NEEDS.get(name, []):
             cache.current_run().require(part, "This page")

@@ -1,5 +1,7 @@
 """All that the dashboard keeps in memory. Every viewer shares one copy of a run."""
 
+import hmac
+import secrets
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,20 +23,23 @@ from secondguess.runs.comparison import Comparison
 from secondguess.runs.manifest import MANIFEST
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Workspace
+from secondguess.saliency.explanation import Texts
+from secondguess_dashboard.page_views import RunView
 
 if TYPE_CHECKING:
     from secondguess.pipeline.live import LiveModel
 
-RUN_KEY = "run"
-MAX_MODELS = 3
+MAX_MODELS, MAX_TYPED_TEXTS = 3, 500
 
 _runs: "WeakValueDictionary[object, Run]" = WeakValueDictionary()
 _loaded: "WeakValueDictionary[str, LiveModel]" = WeakValueDictionary()
+_typed: dict[str, Texts] = {}
+_SALT = secrets.token_bytes(16)
 
 
 def current_run() -> Run:
     """The run that the viewer chose, as it now stands on disk."""
-    return named_run(st.session_state[RUN_KEY])
+    return named_run(RunView.read().run or "")
 
 
 def named_run(name: str) -> Run:
@@ -94,6 +99,19 @@ def live_model(run: Run) -> "LiveModel":
 
 def loaded_model(run: Run) -> "LiveModel | None":
     return _loaded.get(run.maps.model_key)
+
+
+def keep_typed(texts: Texts) -> str:
+    """A key for the address, which gives nothing away of the texts. The latest are kept, in memory alone."""
+    key = hmac.new(_SALT, ascii(texts).encode(), "sha256").hexdigest()[:16]
+    _typed[key] = _typed.pop(key, texts)
+    for oldest in list(_typed)[:-MAX_TYPED_TEXTS]:
+        _typed.pop(oldest, None)
+    return key
+
+
+def typed_texts(key: str | None) -> Texts | None:
+    return _typed.get(key or "")
 
 
 def stamp(run_folder: Path) -> tuple[int, int] | None:

@@ -5,34 +5,43 @@ The browser makes the move, by following a link, because it then stops the old p
 """
 
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
 
 import streamlit as st
 
-from secondguess_dashboard import cache
+from secondguess_dashboard import address
+from secondguess_dashboard.page_views import RunView
 
 DESTINATION = "destination"
 FOLLOW_LINK = Path(__file__).with_name("assets") / "follow_link.html"
 
 
-def go(page: str, **view: str) -> None:
-    """For a callback, which cannot change the page itself. The browser adds the run to the address."""
+def link(page: str, label: str, *, icon: str = "arrow_forward", **view: Any) -> None:
+    """It sets the whole view, in this run unless it names another."""
+    st.page_link(f"views/{page}.py", label=label, icon=f":material/{icon}:", query_params=_query(view))
+
+
+def address_of(page: str, query: address.Query) -> str:
+    """Relative, so that it holds under a proxy's path."""
+    return f"./{'' if page == 'overview' else page}?{urlencode(query, doseq=True)}"
+
+
+def go(page: str, **view: Any) -> None:
+    """For a callback, which cannot change the page itself."""
     st.session_state[DESTINATION] = page, view
 
 
 def follow() -> None:
     """It does not return if a callback has asked for another page."""
-    if destination := st.session_state.pop(DESTINATION, None):
-        _leave(*destination)
+    if destination := st.session_state.get(DESTINATION):
+        page, view = destination
+        with st.container(key="departure"):
+            link(page, "Go on", **view)
+            st.html(FOLLOW_LINK, unsafe_allow_javascript=True)
+        del st.session_state[DESTINATION]
+        st.stop()
 
 
-def open_run(name: str) -> None:
-    """From a page that has no choice of run."""
-    st.session_state.pop(cache.RUN_KEY, None)  # A widget that starts afresh takes its value from the URL.
-    _leave("overview", {cache.RUN_KEY: name})
-
-
-def _leave(page: str, view: dict[str, str]) -> None:
-    with st.container(key="departure"):
-        st.page_link(f"views/{page}.py", icon=":material/arrow_forward:", query_params=view)
-        st.html(FOLLOW_LINK, unsafe_allow_javascript=True)
-    st.stop()
+def _query(view: dict[str, Any]) -> address.Query:
+    return address.as_query({"run": RunView.read().run} | view)

@@ -19,7 +19,7 @@ from secondguess.runs.run import Run
 from secondguess.saliency.explanation import Texts
 from secondguess.saliency.maps import SaliencyMap
 from secondguess_dashboard import cache
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets import adding, text
 
 ALLOWED, PROBLEMS = "allowed_models", "job_problems"
 REPORT_SECONDS = 0.08
@@ -128,11 +128,11 @@ class Jobs:
         cause = self._problems[_loading_key(run)]
         text.notice([f"{cause} Stored maps still show, but nothing new can be computed here."], warning=True)
         if run.manifest["settings"]["trust_remote_code"]:
-            text.note("If you trust that code, this stores the maps of a row:")
-            text.command(reports.command_on(run, "explain", "--rows=0", "--also=ROW", "--trust-remote-code"))
+            text.note("If you trust that code, a command can store the maps of a row.")
+            adding.in_a_terminal(reports.command_on(run, "explain", "--rows=0", "--also=ROW", "--trust-remote-code"))
         else:
-            text.note("If you have the model in another folder, this tells the run where:")
-            text.command(reports.command_on(run, "explain", "--rows=0", "--model=DIR"))
+            text.note("If you have the model in another folder, a command can tell the run where.")
+            adding.in_a_terminal(reports.command_on(run, "explain", "--rows=0", "--model=DIR"))
 
 
 def progress_bar(label: str) -> Advance:

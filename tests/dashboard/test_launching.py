@@ -47,7 +47,7 @@ def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, 
 
         page.goto(dashboard.link("new_analysis"))
         expect(page.get_by_text("Finished.")).to_be_visible()
-        page.get_by_role("button", name="Open", exact=True).first.click()
+        page.get_by_role("link", name="Open").first.click()
         expect(page.locator(".sg-findings")).to_contain_text("errors in all 200 rows")
         assert page.url.endswith("?run=survey")
     run = secondguess.show("survey")
@@ -57,10 +57,10 @@ def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, 
 
 
 def test_one_job_runs_at_a_time_and_a_cancelled_one_leaves_nothing(model_folder, data_file, workspace):
-    job = jobs.start_job(Workspace(), "-slow", str(model_folder), data_file, ["--mc-passes=1000"])
+    job = jobs.start_job(Workspace(), "-slow", str(model_folder), data_file, {"mc_passes": 1000})
     (process,) = (child for child in psutil.Process().children() if "--name=-slow" in child.cmdline())
     with pytest.raises(UserError, match="still running"):
-        jobs.start_job(Workspace(), "second", str(model_folder), data_file, [])
+        jobs.start_job(Workspace(), "second", str(model_folder), data_file, {})
     app = next(button for button in visit("new_analysis").button if button.label == "Cancel").click().run()
     assert (job.status, process.is_running(), "Stopped before it finished" in words(app)) == ("stopped", False, True)
     next(button for button in app.button if button.label == "Dismiss").click().run()
@@ -69,8 +69,8 @@ def test_one_job_runs_at_a_time_and_a_cancelled_one_leaves_nothing(model_folder,
 
 def test_a_job_that_fails_says_why_and_replaces_no_run(run, model_folder, data_file):
     with pytest.raises(UserError, match="already a run"):
-        jobs.start_job(Workspace(), "reviews", str(model_folder), data_file, [])
-    job = jobs.start_job(Workspace(), "bad", str(model_folder), data_file, ["--label=shop"])
+        jobs.start_job(Workspace(), "reviews", str(model_folder), data_file, {})
+    job = jobs.start_job(Workspace(), "bad", str(model_folder), data_file, {"label": "shop"})
     while job.status == "running":
         time.sleep(0.1)
     assert "The model has no class for 'north', 'south'" in words(visit("new_analysis"))

@@ -129,6 +129,7 @@ def _run_results(run: "Run") -> Iterator[RenderableType]:
     if run.saliency:
         yield from _saliency_table(run)
     if note := findings.unfinished(run):
+        note += " Repeat it to resume." * (run.status == "stopped")
         yield note
     if run.status == "stopped" and (command := reports.resume_command(run)):
         yield f"  {command}"

@@ -5,6 +5,13 @@ import pandas as pd
 from secondguess.judgements.study import Study
 
 
+def reading_seconds(answers: pd.DataFrame) -> pd.Series:
+    """Of each answer's item, the time to its first rating, or else to its skip. A change of mind takes no reading."""
+    item = ["rater", "position"]
+    first = answers.sort_values("rating", key=pd.isna, kind="stable").drop_duplicates(item)
+    return answers[item].join(first.set_index(item)["seconds"], on=item)["seconds"]
+
+
 def answer_table(study: Study, *, texts: bool = True, comments: bool = True, history: bool = False) -> pd.DataFrame:
     """A line for each rater and item. `history` adds the practice, and the answers that were later changed."""
     answers, of_text = study.answers, study.texts.loc[study.answers["text_number"]].set_axis(study.answers.index)
@@ -37,7 +44,6 @@ def answer_table(study: Study, *, texts: bool = True, comments: bool = True, his
     if texts:
         table = table.join(of_text[["text", "text_pair"]])
     if not history:
-        # A change of mind, or of the comment alone, takes no reading.
-        table["seconds"] = answers.groupby(["rater", "position"])["seconds"].transform("first")
+        table["seconds"] = reading_seconds(answers)
         table = table[table["final"] & ~table["practice"]].drop(columns=["final", "practice"])
     return table.reset_index(drop=True)

@@ -24,7 +24,7 @@ def description(study: Study) -> str:
 
 
 def headline(results: StudyResults) -> str:
-    """The two conditions with the highest means, going by their paired difference."""
+    """The two conditions with the highest means, and what their paired difference says of that lead."""
     means = results.means.query("split == 'all'").set_index("condition")["mean"].dropna().nlargest(2)
     overall = results.differences.query("split == 'all'")
     between = overall[overall["first"].isin(means.index) & overall["second"].isin(means.index)].dropna(subset="mean")
@@ -33,14 +33,19 @@ def headline(results: StudyResults) -> str:
     ahead, behind, mean, low, high, reason = between.iloc[0][
         ["first", "second", "mean", "low", "high", "why_no_interval"]
     ]
-    if mean < 0:
+    if mean < 0 or (np.isclose(mean, 0) and means[ahead] < means[behind]):
         ahead, behind, mean, low, high = behind, ahead, -mean, -high, -low
+    means_part = f", with a mean of {means[ahead]:.2f} against {means[behind]:.2f}" * (not results.is_pair)
+    difference = f"{'preference' if results.is_pair else 'paired difference'} is "
+    difference += signed(mean) if pd.notna(reason) else with_interval(mean, low, high)
+    if np.isclose(mean, 0) != np.isclose(means[ahead], means[behind]) or means[ahead] < means[behind] - 1e-9:
+        return (
+            f"Neither {ahead} nor {behind} leads yet: their means are {signed(means[ahead])} and "
+            f"{signed(means[behind])}, but on the texts that a rater met under both, the {difference}."
+        )
     leads = f"{ahead} and {behind} are level" if np.isclose(mean, 0) else f"{ahead} leads {behind}"
     if pd.notna(reason):
-        return f"{leads} so far, with no interval to say whether that is chance: {reason}."
-    has_means = not results.is_pair and bool(means[ahead] > means[behind])
-    means_part = f", with a mean of {means[ahead]:.2f} against {means[behind]:.2f}" * has_means
-    difference = f"{'preference' if results.is_pair else 'paired difference'} is {with_interval(mean, low, high)}"
+        return f"{leads} so far{means_part}. There is no interval to say whether that is chance: {reason}."
     if low > 0:
         return f"{ahead} is rated above {behind}{means_part}: the {difference}."
     return f"{leads}{means_part}, within noise: the {difference}."

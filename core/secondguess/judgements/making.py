@@ -167,7 +167,7 @@ def _choose_rows(conditions: Sequence[Condition], design: Design) -> np.ndarray:
             among = " on which the models agree" * several + " with stored maps" * design.stored_only
             raise UserError(
                 f"{count(wanted, 'text')}, practice included, take {count(needed, f'{outcome} prediction')}, and there "
-                f"are {len(found)}{among}. Take fewer texts{', pass --no-agreeing' * several}, or analyse more rows."
+                f"are {len(found)}{among}. Take fewer texts{', take those on which they disagree too' * several}, or analyse more rows."
             )
     return ids[[(wrong if number % 2 else correct)[number // 2] for number in range(wanted)]]
 

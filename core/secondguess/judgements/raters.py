@@ -44,8 +44,10 @@ def invite(
     base_url = None if base_url is None else checked_base_url(base_url)
     pseudonyms = [checked_line(pseudonym, "A pseudonym") for pseudonym in pseudonyms]
     expertise = expertise.strip() and checked_line(expertise, "The field of expertise")
-    if len(set(pseudonyms)) < len(pseudonyms) or count < 0 or not (pseudonyms or count) or (renew and count):
-        raise UserError("Name each rater once, or give --count a number above 0. --renew takes only names.")
+    if len(set(pseudonyms)) < len(pseudonyms) or count < 0 or not (pseudonyms or count):
+        raise UserError("Name each rater once, or say how many to invite.")
+    if renew and count:
+        raise UserError("--renew takes only names.")
     with database.writing() as connection:
         study = Study(database, name, within=connection)
         if renew:
@@ -113,7 +115,7 @@ def checked_base_url(base_url: str) -> str:
         valid = False
     if not valid or not base_url.isprintable() or set(base_url) & set("?# "):
         raise UserError(
-            "--base-url is the address at which raters reach `study serve`, such as https://rate.example.org."
+            "The base URL must be the address at which raters reach the rating pages, such as https://rate.example.org."
         )
     return base_url
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess import metrics
+from secondguess.judgements.export import reading_seconds
 from secondguess.judgements.study import Study
 from secondguess.metrics.agreement import why_alpha_is_undefined
 from secondguess.metrics.crossed import MIN_TEXTS, Estimate, crossed_mean, raters_mean
@@ -55,9 +56,7 @@ class StudyResults:
     def raters(self) -> pd.DataFrame:
         """Each rater's progress and pace, and by how much they put a condition above the random control."""
         lines = []
-        # A change of mind is quicker than a first answer.
-        first = self.study.answers.drop_duplicates(["rater", "position"])
-        pace = first[first["text_number"].isin(self.study.rated.index)].groupby("rater")["seconds"].median()
+        pace = reading_seconds(self.study.answers)[self.final.index].groupby(self.final["rater"]).median()
         for name, rater in self.study.raters.iterrows():
             own = self.final[self.final["rater"] == name]
             status = "not started" if pd.isna(rater["consented"]) else "rating"

@@ -112,7 +112,7 @@ class Study:
             sparse, dense = self.conditions["name"][[words.idxmin(), words.idxmax()]]
             found.append(
                 f"{sparse} highlights {words.min():.1f} words of a text, and {dense} {words.max():.1f}, which raters "
-                "can tell apart. To hide that, create the study with a number of words to highlight (--top-words)."
+                "can tell apart. To hide that, create the study with a number of words to highlight."
             )
         if design.stored_only:
             found.append("Only texts with stored maps were taken, so the wrong predictions may be the surest ones.")

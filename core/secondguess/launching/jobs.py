@@ -1,16 +1,18 @@
-"""An analysis in a process of its own. All that it needs and leaves is in its run's folder, so it outlives the page."""
+"""Work on a run in a process of its own. All that it needs and leaves is in the run's folder, so it outlives a page."""
 
 import itertools
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 
@@ -18,11 +20,13 @@ from secondguess import access
 from secondguess.errors import UserError
 from secondguess.outputs import Origin, Output
 from secondguess.permissions import OWNER, create_file, make_folder
+from secondguess.pipeline.request import flags_of
 from secondguess.runs.activity import FILE as ACTIVITY
 from secondguess.runs.activity import read_activity
 from secondguess.runs.contents import JOB, JOB_RECORD, LOCK, UPLOAD, restrict_run
 from secondguess.runs.deleting import remove_run
 from secondguess.runs.manifest import MANIFEST
+from secondguess.runs.run import Run
 from secondguess.runs.workspace import RESERVED_ON_WINDOWS, Workspace
 from secondguess.storage import holding, write_json
 
@@ -30,6 +34,8 @@ Status = Literal["running", "done", "failed", "stopped"]
 
 RECORD, RESULT, LOG = JOB_RECORD, "result.json", "log.txt"
 STOP_SECONDS = 10
+COMMANDS = ("analyze", "attack", "demo", "explain", "import", "sweep")
+REFUSED_OPTIONS = ("--trust-remote-code", "--ray")
 
 
 class Job:
@@ -37,11 +43,16 @@ class Job:
         self.name, self.run_folder, self._folder = run_folder.name, run_folder, run_folder / JOB
         self._record = json.loads((self._folder / RECORD).read_bytes())
         self.started = float(self._record["started"])
+        self.arguments: list[str] = self._record.get("arguments", [])
+        self.form: dict[str, Any] | None = self._record.get("form")
+        """The `model`, `file` and `options` of an analysis that began with an upload."""
 
     @property
     def status(self) -> Status:
         if self._process():
             return "running"
+        if self._was_finished_elsewhere():
+            return "done"
         if (result := self._result()) is None:
             return "failed" if "Traceback" in self._log() and "cancelled" not in self._record else "stopped"
         return "failed" if "error" in result else "done"
@@ -69,6 +80,12 @@ class Job:
             (self.run_folder / ACTIVITY).unlink(missing_ok=True)
             write_json(self._folder / RECORD, self._record | {"cancelled": True})
 
+    def resume(self) -> "Job":
+        """The same command again, which takes up what is stored."""
+        workspace = Workspace(self.run_folder.parent.parent)
+        with _starting(workspace):
+            return _launch(self.run_folder, self.arguments, self.form)
+
     def dismiss(self) -> None:
         """A run with results stays, with its file. One without is deleted."""
         self.cancel()
@@ -88,6 +105,13 @@ class Job:
                 return process
         return None
 
+    def _was_finished_elsewhere(self) -> bool:
+        """An addition leaves no sign in the manifest that it was asked for, so only an analysis can be told."""
+        with suppress(UserError, OSError):
+            is_newer = (self.run_folder / MANIFEST).stat().st_mtime > self.started
+            return is_newer and self.arguments[:1] in ([], ["analyze"]) and Run(self.run_folder).status == "complete"
+        return False
+
     def _result(self) -> dict | None:
         try:
             return dict(json.loads((self._folder / RESULT).read_bytes()))
@@ -102,11 +126,14 @@ class Job:
 
 def list_jobs(workspace: Workspace) -> list[Job]:
     """Newest first."""
-    jobs = []
-    for record in workspace.runs_folder.glob(f"[!.]*/{JOB}/{RECORD}"):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            jobs.append(Job(record.parent.parent))
-    return sorted(jobs, key=lambda job: -job.started)
+    jobs = (job_in(record.parent.parent) for record in workspace.runs_folder.glob(f"[!.]*/{JOB}/{RECORD}"))
+    return sorted(filter(None, jobs), key=lambda job: -job.started)
+
+
+def job_in(run_folder: Path) -> Job | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return Job(run_folder)
+    return None
 
 
 def safe_file_name(name: str) -> str:
@@ -116,27 +143,49 @@ def safe_file_name(name: str) -> str:
     return f"_{stem}" if RESERVED_ON_WINDOWS.fullmatch(stem) else stem
 
 
-def start_job(workspace: Workspace, name: str, model: str, file: Path, flags: list[str]) -> Job:
+def start_job(
+    workspace: Workspace, name: str, model: str, file: Path, options: dict[str, Any], *, replacing: bool = False
+) -> Job:
     """The file is copied into the run's folder, and so goes when the run is deleted."""
-    access.require_writable()
     folder = workspace.folder(name)
-    busy = "Another analysis is just starting. Try again in a moment."
-    with holding(workspace.runs_folder / f"{LOCK}-jobs", if_busy=busy, if_unwritable="Serve another --workspace."):
-        # Two would slow each other far more than by half.
-        if running := [job.name for job in list_jobs(workspace) if job.status == "running"]:
-            raise UserError(f"The analysis '{running[0]}' is still running. Wait for it, or cancel it.")
-        if name in workspace.names() or (folder / JOB / RECORD).exists():
+    with _starting(workspace):
+        is_new = name not in workspace.names() and job_in(folder) is None
+        if not (is_new or replacing):
             raise UserError(f"There is already a run called '{name}'. Choose another name.")
         try:
             restrict_run(folder, OWNER)
-            copied = _keep_upload(file, folder / UPLOAD)
-            return _launch(
-                folder, [*flags, f"--name={name}", f"--workspace={workspace.root}", "--", model, str(copied)]
-            )
+            kept = file if file.parent == folder / UPLOAD else _keep_upload(file, folder / UPLOAD)
+            flags = [*flags_of(options), f"--name={name}", f"--workspace={workspace.root}"]
+            form = {"model": model, "file": kept.name, "options": options}
+            return _launch(folder, ["analyze", *flags, "--", model, str(kept)], form)
         except OSError:
-            with suppress(OSError):
-                remove_run(workspace, folder)
+            if is_new:
+                with suppress(OSError):
+                    remove_run(workspace, folder)
             raise
+
+
+def add_to_run(run: Run, command: str) -> Job:
+    """Carry out one of the run's own commands, as `runs.reports` writes them."""
+    with _starting(Workspace(run.folder.parent.parent)):
+        earlier = job_in(run.folder)
+        return _launch(run.folder, shlex.split(command)[1:], earlier.form if earlier else None)
+
+
+def may_start(arguments: list[str]) -> bool:
+    """A run may have been copied from anywhere, and a page never runs a model's own code or reaches a cluster."""
+    return bool(arguments) and arguments[0] in COMMANDS and not any(a.startswith(REFUSED_OPTIONS) for a in arguments)
+
+
+@contextmanager
+def _starting(workspace: Workspace) -> Iterator[None]:
+    access.require_writable()
+    busy = "Another analysis is just starting. Try again in a moment."
+    with holding(workspace.runs_folder / f"{LOCK}-jobs", if_busy=busy, if_unwritable="Serve another workspace."):
+        # Two would slow each other far more than by half.
+        if running := [job.name for job in list_jobs(workspace) if job.status == "running"]:
+            raise UserError(f"The analysis '{running[0]}' is still running. Wait for it, or cancel it.")
+        yield
 
 
 def _keep_upload(file: Path, folder: Path) -> Path:
@@ -149,7 +198,9 @@ def _keep_upload(file: Path, folder: Path) -> Path:
     return output.path
 
 
-def _launch(run_folder: Path, arguments: list[str]) -> Job:
+def _launch(run_folder: Path, arguments: list[str], form: dict[str, Any] | None) -> Job:
+    if not may_start(arguments):
+        raise UserError("A page cannot start this. Repeat its command in a terminal.")
     folder, environment = run_folder / JOB, dict(os.environ)
     for secret in (access.PASSWORD_VARIABLE, access.TOKEN_VARIABLE):
         environment.pop(secret, None)
@@ -157,9 +208,10 @@ def _launch(run_folder: Path, arguments: list[str]) -> Job:
     for name in (RESULT, LOG):
         (folder / name).unlink(missing_ok=True)
         create_file(folder / name)
+    started = time.time()
     with (folder / RESULT).open("wb") as result, (folder / LOG).open("wb") as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "secondguess", "analyze", "--json", *arguments],
+            [sys.executable, "-P", "-m", "secondguess", arguments[0], "--json", *arguments[1:]],
             cwd=folder,  # It holds no folder that a hub name could be taken for.
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -167,5 +219,5 @@ def _launch(run_folder: Path, arguments: list[str]) -> Job:
             stderr=log,
             start_new_session=True,
         )
-    write_json(folder / RECORD, {"pid": process.pid, "started": time.time()})
+    write_json(folder / RECORD, {"pid": process.pid, "started": started, "arguments": arguments, "form": form})
     return Job(run_folder)

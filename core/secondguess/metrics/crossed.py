@@ -29,8 +29,8 @@ def crossed_mean(values: ArrayLike) -> Estimate:
     """The mean of the raters' means, from values shaped (raters, texts) with NaN where one is missing.
 
     The interval allows for other raters and other texts. Each of the two parts of the variance gets its own quantile
-    of Student's t, since pooling their degrees of freedom covers too seldom with three raters. Once a rater has five
-    texts, those who have fewer are left out.
+    of Student's t, since pooling their degrees of freedom covers too seldom with three raters. Every rater
+    with a value counts.
 
     >>> crossed_mean([[1, 2, 3], [3, 4, 5]]).why_no_interval
     'it takes 3 raters with 5 texts each'
@@ -40,7 +40,7 @@ def crossed_mean(values: ArrayLike) -> Estimate:
         raise UserError(f"Expected values shaped (raters, texts), not {values.shape}.")
     answered = np.isfinite(values).sum(axis=1)
     enough = (answered >= MIN_TEXTS).sum() >= MIN_RATERS
-    values = values[answered >= (MIN_TEXTS if (answered >= MIN_TEXTS).any() else 1)]
+    values = values[answered > 0]
     values = values[:, np.isfinite(values).any(axis=0)]
     raters, texts = values.shape
     means = np.nanmean(values, axis=1) if raters else np.array([np.nan])
@@ -53,7 +53,7 @@ def crossed_mean(values: ArrayLike) -> Estimate:
     weights = seen / seen.sum(axis=1, keepdims=True) / raters
     of_text = max(_covariance_between_raters(values), 0.0)
     # Raters' means may be equal by chance, but are no surer than their own answers make them.
-    noise = max(np.nanvar(values, axis=1, ddof=1).mean() - of_text, 0.0) * (weights**2).sum()
+    noise = max(np.nanvar(values[seen.sum(axis=1) > 1], axis=1, ddof=1).mean() - of_text, 0.0) * (weights**2).sum()
     raters_part = max(_quantile(raters) ** 2 * means.var(ddof=1) / raters, _quantile(texts) ** 2 * noise)
     reach = float(np.sqrt(raters_part + _quantile(texts) ** 2 * of_text * (weights.sum(axis=0) ** 2).sum()))
     return Estimate(mean, mean - reach, mean + reach, raters, texts)

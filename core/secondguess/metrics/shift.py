@@ -13,6 +13,10 @@ def score_movement(clean: ArrayLike, shifted: ArrayLike) -> dict[str, float]:
     0.8125
     """
     ordered, shifted = np.sort(np.asarray(clean, dtype=np.float64)), np.asarray(shifted, dtype=np.float64)
-    places = (ordered.searchsorted(shifted, "left") + ordered.searchsorted(shifted, "right")) / (2 * len(ordered))
+    values, sizes = np.unique(shifted, return_counts=True)
+    below, up_to = (np.repeat(ordered.searchsorted(values, side), sizes) for side in ("left", "right"))
+    # Equal scores are spread over the clean ones that they tie with, or a common score would look like a movement.
+    turns = (np.arange(len(shifted)) - np.repeat(sizes.cumsum() - sizes, sizes) + 0.5) / np.repeat(sizes, sizes)
+    places = (below + turns * (up_to - below)) / len(ordered)
     low, median, high = np.quantile(places, [0.25, 0.5, 0.75]).tolist()
     return {"low": low, "median": median, "high": high, "auroc": float(places.mean())}

@@ -74,7 +74,7 @@ def flags_of(options: dict[str, Any]) -> list[str]:
     flags = [
         (name.replace("_", "-"), value)
         for name, values in options.items()
-        for value in (values if isinstance(values, tuple) else [values])
+        for value in (values if isinstance(values, tuple | list) else [values])
         if value is not None
     ]
     return [

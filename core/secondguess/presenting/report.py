@@ -13,7 +13,7 @@ from secondguess.errors import UserError
 from secondguess.figures.studies import rating_distribution
 from secondguess.judgements import findings as study_findings
 from secondguess.judgements.database import Database
-from secondguess.judgements.pins import all_pins
+from secondguess.judgements.pins import Pin, all_pins
 from secondguess.judgements.results import StudyResults
 from secondguess.judgements.study import Study, study_names
 from secondguess.phrasing import count, listing
@@ -56,16 +56,20 @@ class Chapter(NamedTuple):
     parts: list[Part]
 
 
-def report_html(runs: list[Run], workspace: Workspace, *, title: str | None, texts: bool, failures: int) -> str:
-    """Without `texts`, it has no row's text, no word drawn from the texts, and no cell of the file's own columns."""
+def report_html(
+    runs: list[Run], workspace: Workspace, *, title: str | None, texts: bool, failures: int, orphans: bool = False
+) -> str:
+    """Without `texts`, it has no row's text, no word drawn from the texts, and no cell of the file's own columns.
+
+    `orphans` are the pins whose runs have all been deleted, which only someone who sees them can mean to pass on.
+    """
     if not 0 <= failures <= MAX_FAILURES:
         raise UserError(f"--failures must be from 0 to {MAX_FAILURES}, not {failures}.")
     database, names = Database(workspace.root, read_only=True), [run.name for run in runs]
-    studies = [Study(database, name) for name in study_names(database)]
-    studies = [study for study in studies if study.conditions["run"].isin(names).any()]
+    studies = _studies_of(database, names)
     labelled = [run for run in runs if run.has("labels")]
     chapters = [
-        Chapter("Pinned", list(_pins(database, workspace, names, [study.name for study in studies], texts))),
+        Chapter("Pinned", [_pinned(pin, workspace, texts) for pin in reported_pins(workspace, names, orphans=orphans)]),
         Chapter("The runs compared", list(_compared(Comparison(labelled))) if len(labelled) > 1 else []),
         *(Chapter(run.name, list(_run(run, texts, failures))) for run in runs),
         *(Chapter(f"Study: {study.name}", [_study(StudyResults(study))]) for study in studies),
@@ -73,19 +77,33 @@ def report_html(runs: list[Run], workspace: Workspace, *, title: str | None, tex
     ]
     subtitle = f"Written on {datetime.now(UTC):%Y-%m-%d} by secondguess {__version__}."
     subtitle += "" if texts else " The texts are left out."
-    title = title or f"Findings on {', '.join(names) if len(names) < 4 else count(len(names), 'run')}"
+    title = title or f"Findings on {', '.join(names) if 0 < len(names) < 4 else count(len(names), 'run')}"
     return render("report", title=title, subtitle=subtitle, chapters=[one for one in chapters if one.parts])
 
 
-def _pins(database: Database, workspace: Workspace, runs: list[str], studies: list[str], texts: bool) -> Iterator[Part]:
-    present = set(workspace.names())
-    for pin in all_pins(database):
-        still_here = set(pin.runs) & present
-        if pin.study in studies if pin.study else still_here and still_here <= set(runs):
-            whole = Exhibit(**pin.exhibit)
-            exhibit = whole if texts else whole.without_texts()
-            note = pin.source(workspace) + f" {WITHHELD}" * (exhibit != whole)
-            yield Part(exhibits=[Shown(exhibit, pin.caption, note)])
+def reported_pins(workspace: Workspace, runs: list[str], *, orphans: bool) -> list[Pin]:
+    """Those that show nothing of a run that is not in the report."""
+    database, present = Database(workspace.root, read_only=True), set(workspace.names())
+    studies = {study.name for study in _studies_of(database, runs)}
+    unchosen = {study.name for study in _studies_of(database, [*present])} - studies
+
+    def belongs(pin: Pin) -> bool:
+        if pin.study:
+            return pin.study in studies or (orphans and pin.study not in unchosen)
+        return (still_here := set(pin.runs) & present) <= set(runs) and bool(still_here or orphans)
+
+    return list(filter(belongs, all_pins(database)))
+
+
+def _studies_of(database: Database, runs: list[str]) -> list[Study]:
+    studies = [Study(database, name) for name in study_names(database)]
+    return [study for study in studies if study.conditions["run"].isin(runs).any()]
+
+
+def _pinned(pin: Pin, workspace: Workspace, texts: bool) -> Part:
+    whole = Exhibit(**pin.exhibit)
+    exhibit = whole if texts else whole.without_texts()
+    return Part(exhibits=[Shown(exhibit, pin.caption, pin.source(workspace) + f" {WITHHELD}" * (exhibit != whole))])
 
 
 def _compared(compared: Comparison) -> Iterator[Part]:

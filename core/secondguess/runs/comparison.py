@@ -13,7 +13,7 @@ from secondguess import metrics
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS
 from secondguess.outputs import Origin
-from secondguess.phrasing import count, listing, percent, shorten
+from secondguess.phrasing import count, listing, percent, shorten, shorten_start
 from secondguess.runs import changes, shifts
 from secondguess.runs.lineup import line_up
 from secondguess.runs.run import Run
@@ -139,7 +139,7 @@ class Comparison:
         tables = []
         for run, series in self._series():
             if (key := estimator or run.recommendation.estimator) in run.estimators:
-                name = series if estimator else f"{series}: {run.estimator_name(key)}"
+                name = series if estimator else f"{shorten_start(series, 34)}: {run.estimator_name(key)}"
                 tables.append(run.risk_coverage(key).assign(run=run.name, series=name))
         return pd.concat(tables, ignore_index=True)
 

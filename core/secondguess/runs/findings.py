@@ -73,25 +73,35 @@ def confident_errors(run: Run) -> str:
     everywhere = f"all {count(len(run.rows), 'row')}"
     if confidence.empty:
         return f"The model made no errors in {everywhere}."
-    for level in CONFIDENCE_LEVELS:
-        if sure := int((confidence >= level).sum()):
-            verb = "was" if sure == 1 else "were"
-            return (
-                f"{sure:,} of the {count(len(confidence), 'error')} in {everywhere} {verb} made with at least "
-                f"{level:.0%} confidence."
-            )
+    if level := confident_level(run):
+        sure = int((confidence >= level).sum())
+        return (
+            f"{sure:,} of the {count(len(confidence), 'error')} in {everywhere} {'was' if sure == 1 else 'were'} made "
+            f"with at least {level:.0%} confidence."
+        )
     return (
         f"The model made {count(len(confidence), 'error')} in {everywhere}, none with more than "
         f"{percent(confidence.max())} confidence."
     )
 
 
-def weakest_class(run: Run) -> str | None:
-    """Only where a class does clearly worse than the whole."""
+def confident_level(run: Run) -> float | None:
+    """The highest that any error reaches."""
+    surest = run.rows.loc[run.rows["wrong"], "confidence"].max()
+    return next((level for level in CONFIDENCE_LEVELS if surest >= level), None)
+
+
+def weakest_of(run: Run) -> pd.Series | None:
+    """Its line of the class table, and only where a class does clearly worse than the whole."""
     table = reports.class_table(run).dropna(subset="recall")
     weakest = table.sort_values(["recall", "rows"], ascending=[True, False]).iloc[0]
-    if weakest["recall"] > run.evaluation["accuracy"] - WEAK_RECALL_GAP:
+    return None if weakest["recall"] > run.evaluation["accuracy"] - WEAK_RECALL_GAP else weakest
+
+
+def weakest_class(run: Run) -> str | None:
+    if (weakest := weakest_of(run)) is None:
         return None
+    table = reports.class_table(run).dropna(subset="recall")
     name, rows = shorten(weakest["class"], 60), count(weakest["rows"], "test row")
     if weakest["predicted"] == 0:
         if others := int((table["predicted"] == 0).sum()) - 1:
@@ -210,7 +220,7 @@ def unfinished(run: Run) -> str | None:
         return None
     if run.status == "running":
         return f"Still being computed: {names}."
-    return f"The analysis stopped before {names}. Repeat it to resume."
+    return f"The analysis stopped before {names}."
 
 
 def selection(run: Run, ids: pd.Index, *, wrong: bool | None) -> str:

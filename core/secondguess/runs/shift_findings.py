@@ -6,7 +6,7 @@ from secondguess.phrasing import count, listing, percent
 from secondguess.runs import shifts
 from secondguess.runs.run import Run
 
-NOTICEABLE_RISE = 0.6
+NOTICEABLE_RISE, NOTICEABLE_AUROC = 0.6, 0.55
 VARIANT_PHRASES = {"raw": "raw", "scaled": "scaled", "head_dropout": "with head dropout", "tatu": "as TATU"}
 
 
@@ -52,7 +52,7 @@ def making(results: dict[str, Any]) -> list[str]:
 
 def movement(run: Run, key: str) -> str:
     best = shifts.movement_table(run, key).iloc[0]
-    if best["median"] < NOTICEABLE_RISE:
+    if best["median"] < NOTICEABLE_RISE or best["auroc"] < NOTICEABLE_AUROC:
         return "No estimator finds the shifted texts clearly less certain than the clean ones."
     return (
         f"{best['name']} reacts most: it rates the median shifted text less certain than "

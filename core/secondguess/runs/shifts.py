@@ -45,18 +45,18 @@ def shifted_rows(run: Run, key: str) -> pd.DataFrame:
 
 
 def claims(run: Run, key: str, variant: str, *, shifted: bool) -> pd.DataFrame:
-    """Each row's `confidence`, and whether it is `correct`: of the set, or of the clean rows that it stands beside."""
+    """Each row's `confidence`, and whether it is `correct`: of the set, or by id of the clean rows beside it."""
     rows = run.stage(f"texts.{key}").table("rows")
     if shifted:
         probabilities, labels = run.variant_of(f"shift.{key}", variant), rows["label"].to_numpy()
-        logits = run.stage(f"shift.{key}").array("logits")
+        logits, ids = run.stage(f"shift.{key}").array("logits"), rows.index
     else:
         from_file = (rows["source"] == NO_SOURCE).all()
         clean = run.is_test if from_file else run.rows.index.get_indexer(rows["source"])
         probabilities, labels = run.probabilities(variant=variant)[clean], run.rows["label"].to_numpy()[clean]
-        logits = run.logits[clean]
+        logits, ids = run.logits[clean], run.rows.index[clean]
     claimed, confidence = run.rule.claims(logits, probabilities)
-    return pd.DataFrame({"confidence": confidence, "correct": claimed == labels})
+    return pd.DataFrame({"confidence": confidence, "correct": claimed == labels}, ids)
 
 
 def same_set(runs: list[Run], texts_hash: str) -> list[tuple[Run, dict[str, Any]]]:
@@ -87,7 +87,7 @@ def movement_table(run: Run, key: str) -> pd.DataFrame:
         | {f"error_auroc_{side}": results[side]["error_auroc"][estimator] for side in ("clean", "shifted")}
         for estimator, moved in results["movement"].items()
     ]
-    return pd.DataFrame(lines).sort_values("median", ascending=False, kind="stable", ignore_index=True)
+    return pd.DataFrame(lines).sort_values("auroc", ascending=False, kind="stable", ignore_index=True)
 
 
 def most_telling(rows: pd.DataFrame) -> pd.DataFrame:

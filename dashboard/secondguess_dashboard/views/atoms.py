@@ -9,8 +9,9 @@ from secondguess.figures.atoms import class_mix
 from secondguess.phrasing import percent, signed
 from secondguess.runs import atoms, browsing, findings
 from secondguess.runs.run import Run
-from secondguess_dashboard import cache, view_state
+from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.page_views import AtomsView
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.embedding_map import embedding_map
 from secondguess_dashboard.widgets.panels import chart, panel
@@ -21,15 +22,14 @@ EXAMPLES = 4
 CONFIRMED = {True: "yes", False: "no"}
 
 
-def select(atom: int) -> None:
-    st.query_params["atom"] = str(atom)
-
-
 def error_rate(line: Any) -> str:
     return "–" if pd.isna(line.error_rate) else f"{line.error_rate:.0%} ({100 * line.low:.0f}–{100 * line.high:.0f})"
 
 
-def ranking(table: pd.DataFrame, atom: int) -> None:
+def ranking(view: AtomsView, table: pd.DataFrame, atom: int) -> None:
+    def select(chosen: int) -> None:
+        view.change(atom=int(chosen))
+
     page = table.index.get_loc(atom) // PAGE_ATOMS
     shown, columns = table.iloc[page * PAGE_ATOMS : (page + 1) * PAGE_ATOMS], st.column_config
     lines = [
@@ -81,9 +81,8 @@ def detail(run: Run, atom: int) -> None:
             ]
         )
         with st.container(horizontal=True):
-            for label, view in ((f"Its {mix['wrong'].sum():,} errors", {}), ("All its rows", {"show": "All"})):
-                where = {"run": run.name, "atom": str(atom), **view}
-                st.page_link("views/failures.py", label=label, icon=":material/arrow_forward:", query_params=where)
+            navigation.link("failures", f"Its {mix['wrong'].sum():,} errors", atom=atom)
+            navigation.link("failures", "All its rows", atom=atom, show="All")
         chart(class_mix(mix), name="class_mix", has_texts=False, alt="The true classes of the rows that use the atom")
 
 
@@ -97,23 +96,24 @@ def examples(run: Run, atom: int) -> None:
 
 
 def main() -> None:
-    run = cache.current_run()
+    run, view = cache.current_run(), AtomsView.read()
     if "sue" in run.estimators:
         text.lead(atoms.finding(run))
-        linked = view_state.whole_number("atom")
+        if (linked := view.atom) is not None and linked not in run.atoms.index:
+            text.notice([f"This run has no atom {linked}, so another is open."], warning=True)
         table = run.atoms[(run.atoms["support"] > 0) | (run.atoms.index == linked)]
         if not table.empty:
             atom = int(table.index[(table.index == linked if linked in table.index else table["confirmed"]).argmax()])
             left, right = st.columns([6, 5])
             with left:
-                ranking(table, atom)
+                ranking(view, table, atom)
             with right:
                 detail(run, atom)
             examples(run, atom)
     else:
         text.lead("This run has no atoms, since they come from SUE.")
         text.notice([findings.why_missing(run, "sue")])
-    embedding_map(run)
+    embedding_map(run, view)
 
 
 main()

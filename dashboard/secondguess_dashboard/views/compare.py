@@ -1,7 +1,5 @@
 """Compare: how do these runs differ?"""
 
-from functools import partial
-from typing import Any
 from urllib.parse import urlencode
 
 import pandas as pd
@@ -9,21 +7,22 @@ import streamlit as st
 
 from secondguess.figures.comparison import reliability_curves, risk_curves
 from secondguess.phrasing import percent
-from secondguess.runs import changes
+from secondguess.runs import changes, reports
 from secondguess.runs.comparison import Comparison
 from secondguess.runs.run import Run
-from secondguess_dashboard import cache, view_state
+from secondguess_dashboard import address, cache, view_state
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.page_views import CompareView
+from secondguess_dashboard.widgets import adding, controls, text
 from secondguess_dashboard.widgets.panels import chart, panel, table_panel
 from secondguess_dashboard.widgets.row_table import one_line, pager
 from secondguess_dashboard.widgets.run_choice import choose_runs
 
 PAGE_ROWS = 5
-LINKED: dict[str, Any] = {"bind": "query-params"}
+LISTS = ("fixed", "broken")
 
 
-def tables(compared: Comparison) -> None:
+def tables(compared: Comparison, view: CompareView) -> None:
     is_narrow = compared.lineup["task"].nunique() <= 2 and compared.lineup["model"].nunique() <= 3
     left, right = st.columns([4, 5]) if is_narrow else (st.container(), st.container())
     with left:
@@ -32,24 +31,24 @@ def tables(compared: Comparison) -> None:
         table_panel(compared.scores(), name="scores", help=f"{HELP['accuracy']}\n\n{HELP['macro_f1']}")
         keys = {title: key for key, title in compared.shifts.items()}
         place = st.container()
-        shift = (
-            keys[st.selectbox("Shifted texts", list(keys), key="set", width=320, **LINKED)] if len(keys) > 1 else None
-        )
+        shift = keys[controls.select(view, "set", "Shifted texts", list(keys), width=320)] if len(keys) > 1 else None
         with place:
             table_panel(compared.calibration(shift), name="calibration", help=f"{HELP['ece']}\n\n{HELP['brier']}")
-        if not keys:
-            text.note("No run has shifted texts. To make a set that they share: secondguess attack RUN --with OTHER")
+        attackable = [run for run in compared.runs if run.has("model")]
+        if len(attackable) > 1 and not all("shared" in run.shifts for run in attackable):
+            first, *others = attackable
+            text.note("These runs have no adversarial texts in common, which a fair comparison under attack needs.")
+            command = reports.command_on(first, "attack", *(f"--with={run.name}" for run in others))
+            adding.offer(first, "Attack them together", command)
 
 
-def curves(compared: Comparison) -> None:
+def curves(compared: Comparison, view: CompareView) -> None:
     left, right = st.columns(2)
     keys = {run.estimator_name(key): key for run in compared.runs for key in run.estimators}
     with left, panel("Risk and coverage", name="risks", numbers=lambda: risks, help="A lower curve is better."):
-        options: dict[str, Any] = {
-            "placeholder": "Each run's recommended estimator",
-            "label_visibility": "collapsed",
-        } | LINKED
-        risks = compared.risk_curves(keys.get(st.selectbox("Estimator", list(keys), None, key="by", **options) or ""))
+        hint = "Each run's recommended estimator"
+        name = controls.select_any(view, "by", "Estimator", list(keys), placeholder=hint, label_visibility="collapsed")
+        risks = compared.risk_curves(keys.get(name or ""))
         chart(risk_curves(risks), name="risks", has_texts=False, alt="Each run's error rate at each coverage")
     bins = compared.reliability_curves()
     with right, panel("Reliability", name="reliabilities", numbers=bins.copy, help="Nearer the diagonal is better."):
@@ -57,33 +56,33 @@ def curves(compared: Comparison) -> None:
         chart(figure, name="reliabilities", has_texts=False, alt="Each run's accuracy at each confidence")
 
 
-def changed(compared: Comparison) -> None:
+def changed(compared: Comparison, view: CompareView) -> None:
     st.header("Which rows does one fix, and the other break?", anchor="changes")
     names = compared.lineup.index.tolist()
     with st.container(horizontal=True):
-        before = st.selectbox("From", names, key="from", width=320, **LINKED)
+        before = controls.select(view, "from_", "From", names, resets=["to", *LISTS], width=320)
         tasks, models = compared.lineup["task"], compared.lineup["model"]
         others = sorted(
             (name for name in names if name != before),
             key=lambda name: (tasks[name] != tasks[before], models[name] == models[before]),
         )
-        after = st.selectbox("To", others, key="to", width=320, **LINKED)
+        after = controls.select(view, "to", "To", others, resets=LISTS, width=320)
     first, second = compared.pair(before, after)
     text.lead(changes.finding(first, second, shared := changes.shared_rows(first, second)))
     if shared.empty:
         return
     rows = changes.changed_rows(first, second, shared)
-    for column, change in zip(st.columns(2), ("fixed", "broken"), strict=True):
+    for column, change in zip(st.columns(2), LISTS, strict=True):
         listed = rows[rows["change"] == change]
         with column, panel(change.capitalize(), name=change, numbers=listed.copy, caption="The surest errors first."):
-            entries(first, second, listed, change)
+            entries(view, first, second, listed, change)
 
 
-def entries(first: Run, second: Run, rows: pd.DataFrame, key: str) -> None:
+def entries(view: CompareView, first: Run, second: Run, rows: pd.DataFrame, key: str) -> None:
     if rows.empty:
         text.note("There are none.")
         return
-    page = view_state.page_of(key, len(rows), PAGE_ROWS)
+    page = address.page_index(getattr(view, key), len(rows), PAGE_ROWS)
     shown, tones = (
         rows.iloc[page * PAGE_ROWS : (page + 1) * PAGE_ROWS],
         ("wrong", "right")[:: 1 if key == "fixed" else -1],
@@ -94,27 +93,26 @@ def entries(first: Run, second: Run, rows: pd.DataFrame, key: str) -> None:
             (first.name, f"{row.first_prediction}, {percent(row.first_confidence)}", tones[0]),
             (second.name, f"{row.second_prediction}, {percent(row.second_confidence)}", tones[1]),
         ]
-        view = {"run": first.name, "row": row.Index}
+        row_view = {"run": first.name, "row": row.Index}
         has_maps = first.has("model") and second.has("model")
         link = (
-            f"saliency?{urlencode(view | {'beside': second.name})}"
+            f"saliency?{urlencode(row_view | {'beside': second.name})}"
             if has_maps
-            else f"failures?{urlencode(view | {'show': 'All'})}"
+            else f"failures?{urlencode(row_view | {'show': 'All'})}"
         )
         found.append((passage, facts, first.row_title(row.Index), link))
     text.entries(found)
-    pager(len(rows), page, key=f"{key}_page", on_turn=partial(view_state.turn_page, key), rows=PAGE_ROWS)
+    pager(len(rows), page, key=f"{key}_page", on_turn=lambda to: view.change(**{key: to + 1}), rows=PAGE_ROWS)
 
 
 def main() -> None:
     if not (offered := [run for run in cache.all_runs() if run.has("labels")]):
-        text.lead("There is no run with labels to compare. Each analysis adds one:")
-        text.command("secondguess analyze MODEL DATA")
+        text.lead("There is no run with labels to compare. Each analysis of a labelled file adds one.")
         return
-    summary = st.container()
-    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        names = choose_runs("Runs", offered, alike=True)
-        seeds = st.toggle("Average over seeds", True, key="seeds", help=HELP["seeds"], **LINKED)
+    view, summary = CompareView.read(), st.container()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        names = choose_runs(view, "Runs", offered, alike=True, resets=["set", "from", "to", *LISTS])
+        seeds = controls.switch(view, "seeds", "Average over seeds", help=HELP["seeds"])
     if not names:
         text.lead("Choose the runs to compare.")
         return
@@ -126,10 +124,10 @@ def main() -> None:
         text.notice(compared.warnings, warning=True)
     if len(names) == 1:
         text.note("That is one run. Analyse the same file with another model or seed, and choose that run too.")
-    tables(compared)
-    curves(compared)
+    tables(compared, view)
+    curves(compared, view)
     if len(names) > 1:
-        changed(compared)
+        changed(compared, view)
     with st.expander("Which runs are behind each figure"):
         st.dataframe(
             compared.lineup.reset_index(names="run").rename(columns=str.capitalize), hide_index=True, alt="The runs"

@@ -1,27 +1,31 @@
 """Failures: where is the model confidently wrong?"""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
 from secondguess.judgements.database import StorageError
 from secondguess.runs import browsing, findings
 from secondguess.runs.run import Run
-from secondguess_dashboard import cache, view_state
+from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
+from secondguess_dashboard.page_views import FailuresView
 from secondguess_dashboard.widgets import filters, marking, sample, text
 from secondguess_dashboard.widgets.panels import panel
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS, one_line, pager, row_table
 
 
-def select(row_id: int) -> None:
-    st.query_params["row"] = str(row_id)
-
-
-def selected_position(ids: pd.Index) -> int:
-    """Where the row in the URL stands in the list. The page follows from it."""
-    wanted = view_state.whole_number("row")
-    return ids.get_loc(wanted) if wanted in ids else 0
+def chosen_row(run: Run, view: FailuresView, ids: pd.Index) -> int:
+    """That of the address, even if the filters leave it out, and else the first."""
+    if view.row is not None and view.row in run.rows.index:
+        if view.row not in ids:
+            text.notice([f"{run.row_title(view.row)} is open, though it does not meet these filters."])
+        return view.row
+    if view.row is not None:
+        text.notice([f"This run has no row {view.row}, so the first of the list is open."], warning=True)
+    return int(ids[0])
 
 
 def label_card(run: Run, row_id: int) -> None:
@@ -32,10 +36,31 @@ def label_card(run: Run, row_id: int) -> None:
             text.notice([str(error)], warning=True)
 
 
+def row_list(run: Run, view: FailuresView, ids: pd.Index, row_id: int, estimator: str) -> pd.DataFrame:
+    """The page that has the row. It gives that page's rows."""
+    page = ids.get_loc(row_id) // PAGE_ROWS if row_id in ids else 0
+    listing = browsing.row_listing(run, ids[page * PAGE_ROWS : (page + 1) * PAGE_ROWS])
+    if listing.empty:
+        return listing
+    title = f"{'Most confident' if run.has('labels') else 'Least certain'} first, by {run.estimator_name(estimator)}"
+    with panel(title, name="rows", numbers=lambda: browsing.row_listing(run, ids, estimator=estimator)):
+        selected = row_id if row_id in ids else None
+        row_table(listing, key="rows", selected=selected, on_pick=lambda row: view.change(row=row), width=570)
+        pager(len(ids), page, key="rows_page", on_turn=lambda page: view.change(row=int(ids[page * PAGE_ROWS])))
+    return listing
+
+
 def main() -> None:
-    run, jobs = cache.current_run(), Jobs()
+    run, view, jobs = cache.current_run(), FailuresView.read(), Jobs()
     summary = st.container(horizontal=True, vertical_alignment="center")
-    conditions, estimator = filters.row_filters(run)
+    unlink = partial(view.change, "row", *filters.LINKED)
+    try:
+        conditions, estimator = filters.row_filters(run, view)
+    except filters.UnknownRowsError as error:
+        with summary:
+            text.lead(str(error))
+            st.button("List the rows without it", on_click=unlink)
+        return
     ids = browsing.find_rows(run, conditions, estimator=estimator, surest_first=run.has("labels"))
     with summary:
         text.lead(findings.selection(run, ids, wrong=conditions.wrong))
@@ -43,29 +68,18 @@ def main() -> None:
         if hidden := filters.hidden_conditions(conditions) + linked:
             text.facts(hidden, width="content")
         if linked:
-            st.button(
-                "Remove", icon=":material/close:", type="tertiary", key="unlink", on_click=view_state.leave_linked
-            )
-    if ids.empty:
+            st.button("Remove", icon=":material/close:", type="tertiary", key="unlink", on_click=unlink)
+    if ids.empty and view.row not in run.rows.index:
         text.notice(["There is nothing to list. Loosen a filter, or show all rows under More filters."])
         return
 
-    position = selected_position(ids)
-    row_id, page = int(ids[position]), position // PAGE_ROWS
-    listing = browsing.row_listing(run, ids[page * PAGE_ROWS : (page + 1) * PAGE_ROWS])
+    with st.container(key="row_news"):
+        row_id = chosen_row(run, view, ids)
     left, right = st.columns([6, 5])
-    with (
-        left,
-        panel(
-            f"{'Most confident' if run.has('labels') else 'Least certain'} first, by {run.estimator_name(estimator)}",
-            name="rows",
-            numbers=lambda: browsing.row_listing(run, ids, estimator=estimator),
-        ),
-    ):
-        row_table(listing, key="rows", selected=row_id, on_pick=select, width=570)
-        pager(len(ids), page, key="rows_page", on_turn=lambda page: select(ids[page * PAGE_ROWS]))
+    with left:
+        listing = row_list(run, view, ids, row_id, estimator)
     with right:
-        sample.sample_text(run, row_id, jobs)
+        sample.sample_text(run, view, row_id, jobs)
         if run.has("labels"):
             sample.force_panel(run, pd.Series({row_id: ""}), title="Why SUE scores it so", name="force")
         if run.has("labels") and run.has("texts"):

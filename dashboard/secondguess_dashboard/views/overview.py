@@ -22,11 +22,13 @@ def headline(run: Run) -> None:
     sentences, numbers = st.columns([5, 2])
     with sentences:
         text.findings(findings.overview(run))
-        st.page_link(
-            "views/failures.py",
-            label="See the confident failures",
-            icon=":material/arrow_forward:",
-        )
+        with st.container(horizontal=True):
+            if level := findings.confident_level(run):
+                navigation.link("failures", "See the confident failures", confidence=(round(100 * level), 100))
+            elif run.rows["wrong"].any():
+                navigation.link("failures", "See the failures")
+            if (weakest := findings.weakest_of(run)) is not None:
+                navigation.link("failures", "See the weakest class", true=weakest["class"], split="test", show="All")
     with numbers, st.container(border=True):
         left, right = st.columns(2)
         low, high = map(percent, found["accuracy_interval"])
@@ -36,10 +38,16 @@ def headline(run: Run) -> None:
         right.metric("ECE", f"{found['calibration']['raw']['ece']:.3f}", help=HELP["ece"])
 
 
+def warnings(run: Run) -> None:
+    if run.manifest["warnings"]:
+        text.notice(run.manifest["warnings"], warning=True)
+
+
 def predictions(run: Run) -> None:
     """The page of a run with no labels."""
     text.findings(findings.overview(run))
-    st.page_link("views/failures.py", label="See the least certain rows", icon=":material/arrow_forward:")
+    warnings(run)
+    navigation.link("failures", "See the least certain rows")
     table, (left, right) = reports.prediction_table(run), st.columns(2)
     with left, panel("Predictions", name="predictions", numbers=lambda: table):
         chart(predicted_classes(table), name="predictions", has_texts=False, alt="How often each class is predicted")
@@ -59,8 +67,8 @@ def confusion(run: Run) -> None:
 
     def open_cell(cell: list[Any]) -> None:
         label, prediction = (run.classes[int(position)] for position in cell)
-        view = {"true": label, "predicted": prediction, "split": "test"}
-        navigation.go("failures", **view | ({"show": "Correct"} if label == prediction else {}))
+        show = "Correct" if label == prediction else None
+        navigation.go("failures", true=label, predicted=prediction, split="test", show=show)
 
     with panel(
         "Confusion matrix",
@@ -159,13 +167,12 @@ def provenance(run: Run) -> None:
 def main() -> None:
     run = cache.current_run()
     text.note(f"{run.manifest['model']['name']} on {run.manifest['data']['name']}")
-    if run.manifest["warnings"]:
-        text.notice(run.manifest["warnings"], warning=True)
     if not run.has("labels"):
         predictions(run)
         provenance(run)
         return
     headline(run)
+    warnings(run)
     left, right = st.columns(2)
     with left:
         confusion(run)

@@ -15,10 +15,11 @@ from secondguess.judgements.pins import Pin
 from secondguess.judgements.study import study_names
 from secondguess.phrasing import count
 from secondguess.presenting.exhibit import Exhibit
-from secondguess.presenting.report import report_html
+from secondguess.presenting.report import report_html, reported_pins
 from secondguess.runs.workspace import Workspace
-from secondguess_dashboard import cache, view_state
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard import address, cache, navigation, view_state
+from secondguess_dashboard.page_views import ReportView
+from secondguess_dashboard.widgets import controls, text
 from secondguess_dashboard.widgets.row_table import pager
 from secondguess_dashboard.widgets.run_choice import choose_runs
 
@@ -34,29 +35,23 @@ def draw(pin: Pin, *, large: bool = False) -> None:
         st.plotly_chart(figure, key=f"pin_{pin.id}_chart", config={"displayModeBar": False}, alt="The pinned chart")
 
 
-def go_to(slide: int | None) -> None:
-    if slide is None:
-        st.query_params.pop("slide", None)
-    else:
-        st.query_params["slide"] = str(slide)
-
-
-def present(found: list[Pin]) -> None:
-    number = view_state.page_of("slide", len(found), 1) + 1
+def present(view: ReportView, found: list[Pin]) -> None:
+    number = address.page_index(view.slide or 1, len(found), 1) + 1
     pin, title = found[number - 1], found[number - 1].exhibit["title"]
     st.html(f'<p class="sg-slide">{escape(pin.caption or title)}</p>')
     draw(pin, large=True)
     text.note(
         " · ".join([*[title] * bool(pin.caption), pin.source(Workspace()).rstrip("."), f"{number} of {len(found)}"])
     )
+
+    def step(by: int) -> None:
+        """From the slide that the address has by now, so that no quick press is lost."""
+        view.change(slide=min(max((ReportView.read().slide or 1) + by, 1), len(found)))
+
     with st.container(horizontal=True, key="steps", gap="xsmall"):
-        steps = {
-            "Back": (max(number - 1, 1), "Left"),
-            "Next": (min(number + 1, len(found)), "Right"),
-            "End": (None, "Esc"),
-        }
-        for label, (slide, key) in steps.items():
-            st.button(label, shortcut=key, on_click=go_to, args=(slide,))
+        st.button("Back", key="step_slide_Back", shortcut="Left", on_click=step, args=(-1,))
+        st.button("Next", key="step_slide_Next", shortcut="Right", on_click=step, args=(1,))
+        st.button("End", shortcut="Esc", on_click=view.change, args=("slide",))
 
 
 def change(action: Callable[..., None], *arguments: Any) -> None:
@@ -66,20 +61,19 @@ def change(action: Callable[..., None], *arguments: Any) -> None:
         st.session_state[PROBLEM] = str(error)
 
 
-def pin_card(pin: Pin, number: int, total: int) -> None:
-    card = st.card(f"Pin {number}", key=f"pin_{pin.id}", height="content")
+def pin_card(pin: Pin, number: int, total: int, *, is_inside: bool) -> None:
+    caption = None if is_inside else "Not in the report, since its run is not chosen."
+    card = st.card(f"Pin {number}", caption=caption, key=f"pin_{pin.id}", height="content")
     with card.header_extras:
         if (page := pin.view.get("page")) in view_state.PINNABLE_PAGES:
-            st.page_link(
-                f"views/{page}.py", label="Its page", icon=":material/open_in_new:", query_params=pin.view["query"]
-            )
+            text.link("Its page", navigation.address_of(page, pin.view["query"]))
         if not access.is_read_only():
             for label, icon, is_off, arguments in (
                 ("Earlier", "arrow_upward", number == 1, (pins.move_pin, pin.id, -1)),
                 ("Later", "arrow_downward", number == total, (pins.move_pin, pin.id, 1)),
             ):
                 options: dict[str, Any] = {"icon": f":material/{icon}:", "type": "tertiary", "disabled": is_off}
-                st.button(label, key=f"{icon}_{pin.id}", on_click=change, args=arguments, **options)
+                st.button(label, key=f"{icon}_{pin.id}_{number}", on_click=change, args=arguments, **options)
             with st.popover("Remove", icon=":material/delete:", type="tertiary"):
                 st.button(
                     "Remove this pin for good", key=f"remove_{pin.id}", on_click=change, args=(pins.remove_pin, pin.id)
@@ -96,60 +90,73 @@ def pin_card(pin: Pin, number: int, total: int) -> None:
                 placeholder="A caption",
                 label_visibility="collapsed",
                 key=key,
-                on_change=lambda: change(pins.set_caption, pin.id, st.session_state[key]),
+                on_change=lambda: change(pins.set_caption, pin.id, st.session_state.get(key, pin.caption)),
             )
         draw(pin)
         text.note(f"{pin.exhibit['title']} · {pin.source(Workspace())}")
 
 
-def controls(found: list[Pin]) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
+def report_file(names: list[str], *, texts: bool) -> str:
+    runs = list(map(cache.named_run, names))
+    return report_html(runs, Workspace(), title=None, texts=texts, failures=FAILURES, orphans=True)
+
+
+def choices(view: ReportView, found: list[Pin]) -> list[str]:
+    """It gives the names of the chosen runs."""
+    names = []
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         if offered := cache.all_runs():
             studies = {pin.study for pin in found if pin.study} & set(study_names(cache.database()))
             pinned = [name for pin in found for name in pin.runs]
             pinned += [name for study in sorted(studies) for name in cache.study_results(study).study.conditions["run"]]
-            runs = list(map(cache.named_run, choose_runs("Runs in the report", offered, also=pinned)))
-            hint = "Off, the file has none of the rows' texts, and no word drawn from them. Captions stay."
-            texts, workspace = (
-                st.toggle("With the texts", True, key="texts", bind="query-params", help=hint),
-                Workspace(),
-            )
-            st.download_button(
-                "Download the report",
-                lambda: report_html(runs, workspace, title=None, texts=texts, failures=FAILURES),
-                "report.html",
-                "text/html",
-                icon=":material/download:",
-                type="primary",
-                on_click="ignore",
-                disabled=not runs,
-            )
-        hint = "The arrow keys step through the pins, and Esc ends."
-        st.button("Present", icon=":material/slideshow:", help=hint, on_click=go_to, args=(1,), disabled=not found)
+            names = choose_runs(view, "Runs in the report", offered, also=pinned)
+        hint = "Off, the file has none of the rows' texts, and no word drawn from them. Captions stay."
+        texts = controls.switch(view, "texts", "With the texts", help=hint)
+        st.download_button(
+            "Download the report",
+            partial(report_file, names, texts=texts),
+            "report.html",
+            "text/html",
+            icon=":material/download:",
+            type="primary",
+            on_click="ignore",
+            disabled=not (names or (found and not offered)),
+        )
+        hint = "The arrow keys or a clicker step through the pins, and Esc ends."
+        st.button(
+            "Present",
+            icon=":material/slideshow:",
+            help=hint,
+            on_click=partial(view.change, slide=1),
+            disabled=not found,
+        )
+    return names
 
 
 def main() -> None:
-    found = cache.pins()
-    if "slide" in st.query_params:
+    view, found = ReportView.read(), cache.pins()
+    if view.slide is not None:
         if found:
-            present(found)
+            present(view, found)
             return
-        go_to(None)
+        view.change("slide")
         st.rerun()
-    pinned = (
-        f"There {'is' if len(found) == 1 else 'are'} {count(len(found), 'pin')}." if found else "Nothing is pinned."
-    )
-    text.lead(f"The report is one file with the chosen runs' findings, pins, surest errors and settings. {pinned}")
-    controls(found)
+    summary, names = st.container(), choices(view, found)
+    inside = {pin.id for pin in reported_pins(Workspace(), names, orphans=True)}
+    with summary:
+        pinned = f"It has {count(len(inside), 'pin')}." if found else "Nothing is pinned."
+        if left_out := len(found) - len(inside):
+            pinned += f" {count(left_out, 'more is', 'more are')} of runs that are not chosen."
+        text.lead(f"The report is one file with the chosen runs' findings, surest errors and settings. {pinned}")
     if problem := st.session_state.pop(PROBLEM, None):
         text.notice([problem], warning=True)
     if not found and not access.is_read_only():
         text.notice(["Press Pin on any chart or row to add it here, with a caption. Pins also make the slides."])
-    page = view_state.page_of("page", len(found), PAGE_PINS)
+    page = address.page_index(view.page, len(found), PAGE_PINS)
     for number, pin in list(enumerate(found, start=1))[page * PAGE_PINS : (page + 1) * PAGE_PINS]:
-        pin_card(pin, number, len(found))
+        pin_card(pin, number, len(found), is_inside=pin.id in inside)
     if len(found) > PAGE_PINS:
-        pager(len(found), page, key="pins_page", on_turn=partial(view_state.turn_page, "page"), rows=PAGE_PINS)
+        pager(len(found), page, key="pins_page", on_turn=lambda to: view.change(page=to + 1), rows=PAGE_PINS)
 
 
 main()

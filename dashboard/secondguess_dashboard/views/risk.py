@@ -1,5 +1,7 @@
 """Risk and coverage: which estimator ranks errors best, and where do I set the threshold?"""
 
+from typing import Any
+
 import streamlit as st
 
 from secondguess.figures.selective import risk_coverage_curves
@@ -8,7 +10,8 @@ from secondguess.runs import findings, reports
 from secondguess.runs.run import Run
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import filters, frame, text
+from secondguess_dashboard.page_views import RiskView
+from secondguess_dashboard.widgets import controls, frame, text
 from secondguess_dashboard.widgets.gate import gate_section
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.sweep import sweep_section
@@ -42,24 +45,14 @@ def comparison(run: Run, coverage: float) -> None:
 
 
 def main() -> None:
-    run = cache.current_run()
+    run, view = cache.current_run(), RiskView.read()
     summary = st.container(gap="xsmall")
     left, right = st.columns([1, 3])
     with left, st.card("Hand-over"):
-        key = filters.choose_estimator(run, "Estimator", recommending=True)
-        coverage = (
-            st.slider(
-                "Coverage",
-                0,
-                100,
-                80,
-                format="%d%%",
-                key="coverage",
-                help=HELP["coverage"],
-                bind="query-params",
-            )
-            / 100
-        )
+        keys, usual = {run.estimator_name(key): key for key in run.estimators}, run.recommendation.estimator
+        hints: dict[str, Any] = {"placeholder": f"Recommended: {run.estimator_name(usual)}", "help": HELP["estimators"]}
+        key = keys.get(controls.select_any(view, "estimator", "Estimator", list(keys), **hints) or "", usual)
+        coverage = controls.slider(view, "coverage", "Coverage", 0, 100, format="%d%%", help=HELP["coverage"]) / 100
         point = reports.operating_point(run, key, coverage)
         first, second = st.columns(2)
         first.metric("To a person", f"{point.deferred:,}", help=HELP["deferred"])
@@ -67,8 +60,8 @@ def main() -> None:
         st.metric("Error rate of the rest", "–" if point.risk is None else percent(point.risk), help=HELP["risk"])
         st.metric("Threshold", f"{point.threshold:.4g}" if point.accepted else "–", help=HELP["threshold"])
     with summary:
-        text.lead(findings.best_estimator(run))
         text.lead(findings.hand_over(run, key, point))
+        text.lead(findings.best_estimator(run))
 
     curves = reports.curves(run)
     with (
@@ -83,9 +76,9 @@ def main() -> None:
         names = {key: run.estimator_name(key) for key in run.estimators}
         figure = risk_coverage_curves(curves, names, chosen=key, coverage=point.coverage, risk=point.risk)
         chart(figure, name="risk_coverage", has_texts=False, alt="The error rate at each coverage, for each estimator")
-    gate_section(run)
+    gate_section(run, view)
     comparison(run, coverage)
-    sweep_section(run)
+    sweep_section(run, view)
 
 
 main()

@@ -1,6 +1,6 @@
 """Saliency: which words decided, and which explanation is faithful?"""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 import streamlit as st
@@ -19,13 +19,15 @@ from secondguess.saliency.maps import SaliencyMap
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
-from secondguess_dashboard.widgets import keeping, text
+from secondguess_dashboard.page_views import SaliencyView
+from secondguess_dashboard.widgets import controls, keeping, text
 from secondguess_dashboard.widgets.faithfulness import methods_compared
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import pick_row, row_links
 
 NO_RUN = "(no other run)"
 COMPARED = ("attention", "shap")
+READING = "Each line has its own scale; point at a word for its score. {} shows weight alone, for no class."
 
 
 class Subject(NamedTuple):
@@ -50,14 +52,22 @@ class Subject(NamedTuple):
         stored = (
             self.run.saliency_map(self.run.rows.index.get_loc(self.row_id), method) if method == "attention" else None
         )
-        return Line(method, self.run.method_name(method), stored or self.find(jobs, method), detail)
+        is_turned = self.target != self.run.rows.at[self.row_id, "prediction"] and not METHODS[method].depends_on_class
+        return Line(
+            method,
+            self.run.method_name(method) + " (same for any class)" * bool(is_turned),
+            stored or self.find(jobs, method),
+            detail,
+        )
 
 
-def choose_other_run(run: Run, **options: Any) -> Run | None:
+def choose_other_run(run: Run, view: SaliencyView) -> Run | None:
     others = [other for other in cache.other_runs(run) if other.has("model")]
     default = browsing.counterpart(run, others)
     names = [NO_RUN, *(other.name for other in others)]
-    name = st.selectbox("Beside the run", names, names.index(default.name) if default else 0, key="beside", **options)
+    name = controls.select(
+        view, "beside", "Beside the run", names, start=names.index(default.name) if default else 0, width=190
+    )
     return None if name == NO_RUN else cache.named_run(name)
 
 
@@ -93,7 +103,7 @@ def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
             for line in lines[: len(METHODS)]
             if isinstance(line.found, SaliencyMap) and line.found.gap is not None and not line.found.is_incomplete
         ]
-        text.note(" ".join(["Each line has its own scale; point at a word for its score.", *sums]))
+        text.note(" ".join([READING.format(run.method_name("attention")), *sums]))
 
 
 def word_table(lines: list[Line]) -> pd.DataFrame:
@@ -128,24 +138,24 @@ def heads_panels(jobs: Jobs, subjects: list[Subject], beside: Run | None) -> Non
         with column:
             heads_panel(subjects[number], found[number], name=f"heads_{number}", strongest=max(weights, default=1))
     if beside is None or beside.is_tatu == subjects[0].run.is_tatu:
-        method = "plain" if subjects[0].run.is_tatu else "tatu"
+        kind = "plain" if subjects[0].run.is_tatu else "TATU"
         text.note(
-            f"To see what sparsity training does, train a model with --method {method}, analyse the same file with it, "
+            f"To see what sparsity training does, train a {kind} model, analyse the same file with it, "
             "and choose its run under Beside the run."
         )
 
 
 def main() -> None:
-    run, jobs = cache.current_run(), Jobs()
+    run, view, jobs = cache.current_run(), SaliencyView.read(), Jobs()
     text.lead(saliency_reports.verdict(run))
-    with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        picker = st.container(horizontal=True, vertical_alignment="bottom", wrap=False)
-        shared: dict[str, Any] = {"bind": "query-params", "width": 190}
-        of_class = st.selectbox("Evidence for", run.classes, None, placeholder="The prediction", key="class", **shared)
-        beside = choose_other_run(run, **shared)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        picker = st.container(horizontal=True, vertical_alignment="bottom", wrap=False, key="picker")
+        of_class = controls.select_any(
+            view, "class_", "Evidence for", run.classes, placeholder="The prediction", width=190
+        )
+        beside = choose_other_run(run, view)
     with picker:
-        row_id = pick_row(run, shared_with=beside)
-    assert row_id is not None
+        row_id = pick_row(run, view.row, lambda row: view.change(row=row), shared_with=beside)
     own, other = Subject.of(run, row_id, of_class), None
     if beside and (their_id := browsing.find_text(beside, run.texts_of(row_id))) is not None:
         other = Subject.of(beside, their_id, of_class)
@@ -153,7 +163,7 @@ def main() -> None:
         text.note(f"This text is not a row of the run {beside.name}.")
     maps_panel(jobs, own, other)
     heads_panels(jobs, [own, *filter(None, [other])], beside)
-    methods_compared(run)
+    methods_compared(run, view)
     jobs.finish()
 
 

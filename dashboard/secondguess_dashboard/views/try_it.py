@@ -21,38 +21,50 @@ from secondguess.saliency.maps import SaliencyMap
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
-from secondguess_dashboard.widgets import keeping, sample, text
+from secondguess_dashboard.page_views import TryItView
+from secondguess_dashboard.widgets import controls, keeping, sample, text
 from secondguess_dashboard.widgets.panels import chart, panel
-from secondguess_dashboard.widgets.row_picker import open_row, pick_row
+from secondguess_dashboard.widgets.row_picker import pick_row
 
 QUICKEST_FIRST = ["attention", "occlusion", "integrated_gradients", "shap"]
 SHOWN = [key for key in METHODS if key != "random"]
 LONG_TEXT = 1500
 """In characters. The other maps of a longer text take minutes on a CPU, so they wait to be asked for."""
-RESETS, FIRST_TYPED = "editor_resets", "first_typed"
 
 
-def reset(*, afresh: bool) -> None:
-    """A text area goes back to its first value only under a new key."""
-    st.session_state[RESETS] = st.session_state.get(RESETS, 0) + 1
-    if afresh:
-        st.session_state.pop(FIRST_TYPED, None)
-        open_row(None)
-
-
-def editor(run: Run, row_id: int | None, original: Texts | None) -> Texts:
-    labels = ["Text", "Second text"][: 1 + run.has_pairs]
+def editor(run: Run, view: TryItView, original: Texts | None, typed: Texts) -> None:
+    labels = ["Text", "Second text"][: len(typed)]
     # A pair's boxes are half as wide.
     length = len(labels) * max(map(len, original or [""]))
-    typed, height = [], 200 if length > 600 else 135 if length > 280 else 90
-    for part, (column, label) in enumerate(zip(st.columns(len(labels)), labels, strict=True)):
-        key = f"editor {run.name} {row_id} {st.session_state.get(RESETS, 0)} {part}"
-        if key not in st.session_state:
-            st.session_state[key] = original[part] if original else ""
-        shown: Literal["visible", "collapsed"] = "visible" if run.has_pairs else "collapsed"
-        hint = "Type a text, and press Ctrl+Enter"
-        typed.append(column.text_area(label, key=key, height=height, placeholder=hint, label_visibility=shown))
-    return tuple(typed)
+    height = 200 if length > 600 else 135 if length > 280 else 90
+    keys = [controls.key_for(f"editor_{part}", passage) for part, passage in enumerate(typed)]
+
+    def edited() -> None:
+        texts = tuple(st.session_state.get(key, passage) for key, passage in zip(keys, typed, strict=True))
+        if original is None and problem_with(texts) is None:
+            view.change("edit", first=cache.keep_typed(texts))
+        else:
+            view.change(edit=None if texts == original else cache.keep_typed(texts))
+
+    shown: Literal["visible", "collapsed"] = "visible" if run.has_pairs else "collapsed"
+    hint = "Type a text, and press Ctrl+Enter"
+    for column, label, key in zip(st.columns(len(labels)), labels, keys, strict=True):
+        column.text_area(label, key=key, height=height, placeholder=hint, label_visibility=shown, on_change=edited)
+
+
+def problem_with(texts: Texts) -> str | None:
+    try:
+        assessment.require_text(texts)
+    except UserError as error:
+        return str(error)
+    return None
+
+
+def kept_texts(run: Run, key: str | None) -> Texts | None:
+    texts = cache.typed_texts(key)
+    if key is not None and texts is None:
+        st.toast("Typed texts are kept only while the dashboard runs, and this link's is gone.", icon=":material/info:")
+    return texts if texts and len(texts) == 1 + run.has_pairs else None
 
 
 def lines_of(jobs: Jobs, run: Run, sides: dict[str, Assessment], methods: list[str]) -> dict[str, list[Line]]:
@@ -124,54 +136,57 @@ def charts(run: Run, sides: dict[str, Assessment]) -> None:
     sample.force_panel(run, rows, title="Why SUE scores it so", name="force", terms=pd.concat(terms) if terms else None)
 
 
-def assess(jobs: Jobs, run: Run, row_id: int | None, typed: Texts) -> tuple[dict[str, Assessment], str | None]:
-    """The original and the edit, as far as they are known, and what is wrong with the typed text."""
-    try:
-        assessment.require_text(typed)
-        problem = None
-    except UserError as error:
-        problem = str(error)
-    if row_id is not None:
-        first: Texts | None = run.texts_of(row_id)
-    else:
-        kept = st.session_state.setdefault(FIRST_TYPED, {})
-        first = kept.get(run.has_pairs) if problem else kept.setdefault(run.has_pairs, typed)
-    edited = jobs.assessment(run, typed) if typed != first and not problem else None
+def assess(jobs: Jobs, run: Run, row_id: int | None, first: Texts | None, typed: Texts | None) -> dict[str, Assessment]:
+    """The original and the edit, as far as they are known."""
+    edited = jobs.assessment(run, typed) if typed and typed != first else None
     original = jobs.assessment(run, first) if first else None
     # A row's stored scores come from other dropout masks and other folds, which would look like an edit's doing.
     if row_id is not None and edited is None:
         original = assessment.of_row(run, row_id)
-    return {side: known for side, known in (("Original", original), ("Edited", edited)) if known}, problem
+    return {side: known for side, known in (("Original", original), ("Edited", edited)) if known}
+
+
+def choose_methods(run: Run, view: TryItView, *, is_long: bool) -> list[str]:
+    names = {run.method_name(key): key for key in SHOWN}
+    usual = [name for name, key in names.items() if key == "attention" or not is_long]
+    chosen = usual if view.methods is None else [name for name in view.methods if name in names]
+    shown = controls.showing("methods", chosen, lambda picked: view.change(methods=tuple(picked)))
+    st.pills("Methods", list(names), selection_mode="multi", label_visibility="collapsed", **shown)
+    return [key for name, key in names.items() if name in chosen]
 
 
 def main() -> None:
-    run, jobs = cache.current_run(), Jobs()
+    run, view, jobs = cache.current_run(), TryItView.read(), Jobs()
     jobs.load(run)
+    answer = st.container(key="answer")
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        row_id = pick_row(run, optional=True)
-        st.button("Your own text", icon=":material/edit_note:", on_click=reset, kwargs={"afresh": True})
-    original = st.session_state.get(FIRST_TYPED, {}).get(run.has_pairs) if row_id is None else run.texts_of(row_id)
-    typed = editor(run, row_id, original)
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        picked = pick_row(run, view.row, lambda row: view.change("own", "first", "edit", row=row), own=view.own)
+        st.button(
+            "Your own text", icon=":material/edit_note:", on_click=lambda: view.change("row", "first", "edit", own=True)
+        )
+    row_id = None if view.own else picked
+    original = kept_texts(run, view.first) if row_id is None else run.texts_of(row_id)
+    typed = kept_texts(run, view.edit) or original or ("",) * (1 + run.has_pairs)
+    editor(run, view, original, typed)
+    with st.container(horizontal=True, vertical_alignment="center"):
         # Leaving the text area sends its text, so the button needs to do nothing more.
         st.button("Predict", type="primary", icon=":material/play_arrow:")
-        st.button("Undo edits", on_click=reset, kwargs={"afresh": False}, disabled=original in (None, typed))
-        names = {run.method_name(key): key for key in SHOWN}
-        is_long = sum(map(len, original or typed)) > LONG_TEXT
-        default = [name for name, key in names.items() if key == "attention" or not is_long]
-        chosen = st.pills("Methods", list(names), selection_mode="multi", default=default, label_visibility="collapsed")
+        st.button("Undo edits", on_click=view.change, args=("edit",), disabled=original in (None, typed))
+        methods = choose_methods(run, view, is_long=sum(map(len, original or typed)) > LONG_TEXT)
         with st.container():
             jobs.reserve()
 
-    sides, problem = assess(jobs, run, row_id, typed)
-    if problem:
-        text.notice([problem])
-    elif sides and (now := list(sides.values())[-1]).texts == typed:
-        text.lead(assessment.outcome(run, now, sides.get("Original") if "Edited" in sides else None))
-    else:
-        text.note("The edit is read as soon as the model is there.")
+    problem = problem_with(typed)
+    sides = assess(jobs, run, row_id, original, None if problem else typed)
+    with answer:
+        if problem:
+            text.lead(problem)
+        elif sides and (now := list(sides.values())[-1]).texts == typed:
+            text.lead(assessment.outcome(run, now, sides.get("Original") if "Edited" in sides else None))
+        else:
+            text.lead("The edit is read as soon as the model is there.")
     if sides:
-        lines = lines_of(jobs, run, sides, [key for name, key in names.items() if name in chosen])
+        lines = lines_of(jobs, run, sides, methods)
         label = None if row_id is None or not run.has("labels") else int(run.rows.at[row_id, "label"])
         for column, (side, known) in zip(st.columns(len(sides)), sides.items(), strict=True):
             with column:

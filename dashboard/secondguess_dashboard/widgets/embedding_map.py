@@ -1,7 +1,5 @@
 """The map of the embeddings. A selection on it opens Failures."""
 
-from typing import Any
-
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
@@ -14,6 +12,8 @@ from secondguess.runs.memory import remembered
 from secondguess.runs.run import Run
 from secondguess_dashboard import navigation
 from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.page_views import AtomsView
+from secondguess_dashboard.widgets import controls
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_table import one_line
 
@@ -21,7 +21,7 @@ LAYOUTS: dict[str, Layout] = {"PCA": "pca", "t-SNE": "tsne"}
 AXES = {"pca": ("First principal component", "Second principal component"), "tsne": ("t-SNE 1", "t-SNE 2")}
 
 
-def embedding_map(run: Run) -> None:
+def embedding_map(run: Run, view: AtomsView) -> None:
     run.require("embeddings", "The map")
     colours = ["Correctness"] * run.has("labels") + ["Uncertainty"]
     layouts = ["PCA"] if access.is_read_only() else list(LAYOUTS)
@@ -29,15 +29,14 @@ def embedding_map(run: Run) -> None:
     card = panel("Map of the embeddings", name="map", numbers=lambda: points.reset_index(drop=True), caption=caption)
     with card:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            options: dict[str, Any] = {"required": True, "bind": "query-params"}
-            colour = st.segmented_control("Colour by", colours, default=colours[0], key="colour", **options)
-            name = st.segmented_control("Layout", layouts, default="PCA", key="layout", help=HELP["layout"], **options)
+            colour = controls.segments(view, "colour", "Colour by", colours)
+            name = controls.segments(view, "layout", "Layout", layouts, help=HELP["layout"])
         layout = LAYOUTS[name]
         with st.spinner("Laying out the rows"):
             points, figure = _drawn(run, layout, shaded=colour == "Uncertainty")
 
         def selected(xs: list[float], ys: list[float]) -> None:
-            navigation.go("failures", region=str(Region.of_outline(layout, xs, ys)))
+            navigation.go("failures", region=str(Region.of_outline(layout, xs, ys)), show="All")
 
         chart(figure, name="map", alt="Each row's place in the model's embedding", on_outline=selected)
         if len(points) < len(run.rows):

@@ -8,7 +8,8 @@ from secondguess.runs import reports, saliency_reports
 from secondguess.runs.run import Run
 from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.page_views import SaliencyView
+from secondguess_dashboard.widgets import adding, controls, text
 from secondguess_dashboard.widgets.panels import chart, panel
 
 CURVES = {
@@ -19,7 +20,7 @@ WHOLE_SPLIT = "Attention, on all test rows"
 ENOUGH_ERRORS = 50
 
 
-def methods_compared(run: Run) -> None:
+def methods_compared(run: Run, view: SaliencyView) -> None:
     st.header("Which method deserves belief?", anchor="faithfulness")
     if run.saliency:
         _table(run)
@@ -35,8 +36,8 @@ def methods_compared(run: Run) -> None:
     elif run.unsupported_methods:
         text.notice(run.saliency_warnings)
     else:
-        text.note("The methods have not been measured on this run. This explains 100 test rows and the surest errors:")
-        text.command(reports.command_on(run, "explain"))
+        text.note("The methods have not been measured on this run. That takes 100 test rows and the surest errors.")
+        adding.offer(run, "Measure the methods", reports.command_on(run, "explain"))
     left, right = st.columns(2) if len(run.saliency) > 1 else (None, st.container())
     if left:
         agreement = saliency_reports.agreement(run)
@@ -48,7 +49,7 @@ def methods_compared(run: Run) -> None:
                 alt="The rank correlation of each two methods",
             )
     with right:
-        _error_words(run)
+        _error_words(run, view)
 
 
 def _table(run: Run) -> None:
@@ -73,7 +74,7 @@ def _table(run: Run) -> None:
             text.note(" ".join(caveats))
 
 
-def _error_words(run: Run) -> None:
+def _error_words(run: Run, view: SaliencyView) -> None:
     ranked = [key for key in saliency_reports.ranked_methods(run) if key != saliency_reports.CONTROL]
     sources: dict[str, str | None] = {f"{run.method_name(key)}, on the sample": key for key in ranked}
     if not run.why_no_attention:
@@ -84,9 +85,7 @@ def _error_words(run: Run) -> None:
     enough = run.rows.loc[saliency_reports.sample_ids(run), "wrong"].sum() >= ENOUGH_ERRORS
     title, index = "Words that drive errors", 0 if enough or WHOLE_SPLIT not in sources else len(sources) - 1
     with panel(title, name="error_words", numbers=lambda: table, help=HELP["error_words"]):
-        source = st.selectbox(
-            "By", list(sources), index, key="words_by", bind="query-params", label_visibility="collapsed"
-        )
+        source = controls.select(view, "words_by", "By", list(sources), start=index, label_visibility="collapsed")
         table = cache.error_words(run, sources[source])
         if table.empty:
             text.note("No word leads the maps of two or more errors here, more often than it leads those of others.")

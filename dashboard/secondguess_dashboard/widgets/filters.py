@@ -1,4 +1,4 @@
-"""The controls that choose rows. Each lives in the URL under its key."""
+"""The controls that choose rows."""
 
 import re
 from typing import Any
@@ -6,74 +6,60 @@ from typing import Any
 import streamlit as st
 
 from secondguess import access
+from secondguess.errors import UserError
 from secondguess.runs import atoms, browsing
 from secondguess.runs.browsing import ColumnFilter, RowFilter
 from secondguess.runs.geometry import Region
 from secondguess.runs.run import Run
-from secondguess_dashboard import view_state
 from secondguess_dashboard.glossary import HELP
+from secondguess_dashboard.page_views import FailuresView
+from secondguess_dashboard.widgets import controls
 
 OUTCOMES = {"Errors": True, "Correct": False, "All": None}
+LINKED = ("atom", "length", "region")
+"""Filters that other pages set, and that have no control."""
+OF_THE_COLUMN = ("is", "contains", "min", "max")
+NEW_LIST: dict[str, Any] = {"resets": ["row"]}
 
 
-def choose_estimator(run: Run, label: str, *, recommending: bool = False, **options: Any) -> str:
-    """It starts at SR, or with no choice, which then stands for each run's recommended one."""
-    keys, usual = {run.estimator_name(key): key for key in run.estimators}, run.recommendation.estimator
-    view_state.start_estimator_at(None if recommending else next(iter(keys)))
-    options |= {"index": None, "placeholder": f"Recommended: {run.estimator_name(usual)}"} if recommending else {}
-    name = st.selectbox(label, list(keys), key="estimator", help=HELP["estimators"], bind="query-params", **options)
-    return keys.get(name, usual)
+class UnknownRowsError(UserError):
+    """The address has a linked condition that cannot be applied."""
 
 
-def row_filters(run: Run) -> tuple[RowFilter, str]:
+def row_filters(run: Run, view: FailuresView) -> tuple[RowFilter, str]:
     """The conditions, and the estimator to sort by."""
-    shared: dict[str, Any] = {"bind": "query-params", "on_change": view_state.clear_selection}
-    labelled = run.has("labels")
-    ranking, *classes, words, more = st.columns([3, *[4] * (1 + labelled), 5, 3], vertical_alignment="bottom")
-    true, predicted = classes[0], classes[-1]
-    with ranking:
-        estimator = choose_estimator(
-            run, "Most confident by" if labelled else "Least certain by", on_change=view_state.clear_selection
-        )
-    label = (
-        true.selectbox("True class", run.classes, index=None, placeholder="Any", key="true", **shared)
-        if labelled
-        else None
-    )
-    prediction = predicted.selectbox(
-        "Predicted class", run.classes, index=None, placeholder="Any", key="predicted", **shared
-    )
-    search = words.text_input("Text contains", placeholder="Search", icon=":material/search:", key="search", **shared)
-    with more.popover("More filters", icon=":material/filter_list:", width="stretch"):
-        outcome, split = "All", None
+    labelled, keys = run.has("labels"), {run.estimator_name(key): key for key in run.estimators}
+    optional, label, outcome, split = NEW_LIST | {"placeholder": "Any"}, None, "All", None
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        title = "Most confident by" if labelled else "Least certain by"
+        name = controls.select(view, "estimator", title, list(keys), help=HELP["estimators"], width=170, **NEW_LIST)
         if labelled:
-            outcome = st.segmented_control(
-                "Show", list(OUTCOMES), default="Errors", required=True, key="show", **shared
-            )
-            splits = [split for split, rows in run.split_sizes.items() if rows]
-            split = st.selectbox("Split", splits, index=None, placeholder="Any", key="split", **shared)
-        low, high = st.slider(
-            "Confidence",
-            0.0,
-            100.0,
-            (0.0, 100.0),
-            step=0.1,
-            format="%.1f%%",
-            key="confidence",
-            **shared,
+            label = controls.select_any(view, "true", "True class", run.classes, **optional)
+        prediction = controls.select_any(view, "predicted", "Predicted class", run.classes, **optional)
+        search = controls.words(
+            view, "search", "Text contains", placeholder="Search", icon=":material/search:", **NEW_LIST
         )
-        column = _column_filter(run, shared)
+        with st.popover("More filters", icon=":material/filter_list:"):
+            if labelled:
+                outcome = controls.segments(view, "show", "Show", list(OUTCOMES), **NEW_LIST)
+                splits = [split for split, rows in run.split_sizes.items() if rows]
+                split = controls.select_any(view, "split", "Split", splits, **optional)
+            low, high = controls.slider(
+                view, "confidence", "Confidence", 0.0, 100.0, step=0.1, format="%.1f%%", **NEW_LIST
+            )
+            column = _column_filter(run, view)
     confidence = low / 100, high / 100
-    return RowFilter(OUTCOMES[outcome], label, prediction, split, confidence, search, column, *_linked(run)), estimator
+    linked = _linked(run, view)
+    return RowFilter(OUTCOMES[outcome], label, prediction, split, confidence, search, column, *linked), keys[name]
 
 
-def view_of(conditions: RowFilter) -> dict[str, str]:
-    """The URL's parameters for the conditions of a slice."""
+def view_of(conditions: RowFilter) -> dict[str, Any]:
+    """The address of a slice's errors."""
     view: dict[str, Any] = {"true": conditions.label, "atom": conditions.atom, "split": "test"}
     view["length"] = conditions.length and "{}-{}".format(*conditions.length)
     if column := conditions.column:
-        view |= {"column": column.column, "is": next(iter(column.values), None), "min": column.low, "max": column.high}
-    return {key: str(value) for key, value in view.items() if value is not None}
+        view |= {"column": column.column, "is": column.values or None, "min": column.low, "max": column.high}
+    return view
 
 
 def linked_conditions(run: Run, conditions: RowFilter) -> list[tuple[str, str]]:
@@ -83,14 +69,16 @@ def linked_conditions(run: Run, conditions: RowFilter) -> list[tuple[str, str]]:
     return found + [("map", "selected region")] * bool(conditions.region)
 
 
-def _linked(run: Run) -> tuple[tuple[int, int] | None, int | None, Region | None]:
-    length = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", st.query_params.get("length", ""))
-    atom = view_state.whole_number("atom")
-    known = atom is not None and "sue" in run.estimators and atom in run.atoms.index
-    region = Region.parse(st.query_params.get("region", "")) if run.has("embeddings") else None
+def _linked(run: Run, view: FailuresView) -> tuple[tuple[int, int] | None, int | None, Region | None]:
+    """Without one of these, the list would be of other rows than the link promised."""
+    length = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", view.length or "")
+    region = Region.parse(view.region or "") if run.has("embeddings") else None
     if region and region.layout == "tsne" and access.is_read_only():
-        region = None
-    return (int(length[1]), int(length[2])) if length else None, atom if known else None, region
+        raise UnknownRowsError("This link selects rows on the t-SNE map, which a read-only dashboard does not lay out.")
+    is_known = view.atom is None or ("sue" in run.estimators and view.atom in run.atoms.index)
+    if not is_known or (view.length and not length) or (view.region and not region):
+        raise UnknownRowsError("This link selects rows by an atom, a length or a region that this run does not have.")
+    return (int(length[1]), int(length[2])) if length else None, view.atom, region
 
 
 def hidden_conditions(conditions: RowFilter) -> list[tuple[str, str]]:
@@ -110,28 +98,22 @@ def hidden_conditions(conditions: RowFilter) -> list[tuple[str, str]]:
     return found
 
 
-def _column_filter(run: Run, shared: dict[str, Any]) -> ColumnFilter | None:
+def _column_filter(run: Run, view: FailuresView) -> ColumnFilter | None:
     if run.other_columns.columns.empty:
         return None
-    column = st.selectbox(
-        "Column of the file",
-        list(run.other_columns),
-        index=None,
-        placeholder="None",
-        key="column",
-        bind="query-params",
-        on_change=view_state.leave_column,
-    )
-    if column is None:
+    offered, resets = list(run.other_columns), ["row", *OF_THE_COLUMN]
+    if (
+        column := controls.select_any(view, "column", "Column of the file", offered, placeholder="None", resets=resets)
+    ) is None:
         return None
     kind, values = browsing.describe_column(run, column)
     if kind == "category":
         return ColumnFilter(
-            column, values=tuple(st.multiselect("Is one of", values, placeholder="Any", key="is", **shared))
+            column, tuple(controls.several(view, "is_", "Is one of", values, placeholder="Any", **NEW_LIST))
         )
     if kind == "text":
-        return ColumnFilter(column, contains=st.text_input("Contains", key="contains", **shared))
-    left, right = st.columns(2)
-    low = left.number_input("At least", value=None, format="%.15g", key="min", **shared)
-    high = right.number_input("At most", value=None, format="%.15g", key="max", **shared)
+        return ColumnFilter(column, contains=controls.words(view, "contains", "Contains", **NEW_LIST))
+    with st.container(horizontal=True, wrap=False):
+        low = controls.number(view, "min", "At least", format="%.15g", **NEW_LIST)
+        high = controls.number(view, "max", "At most", format="%.15g", **NEW_LIST)
     return ColumnFilter(column, low=low, high=high)

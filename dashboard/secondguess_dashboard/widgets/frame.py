@@ -6,14 +6,18 @@ from typing import Any
 import streamlit as st
 
 from secondguess import access
+from secondguess.launching.jobs import job_in
 from secondguess.runs import findings, reports
 from secondguess.runs.activity import read_activity
 from secondguess.runs.run import Run
 from secondguess.runs.workspace import Workspace
-from secondguess_dashboard import cache, view_state
-from secondguess_dashboard.widgets import panels, text
+from secondguess_dashboard import address, cache, view_state
+from secondguess_dashboard.page_views import OF_ANY_RUN, RunView
+from secondguess_dashboard.widgets import adding, controls, panels, text
 
 POLL_SECONDS = 2
+LAST_RUN = "last_run"
+"""For an address that names none, such as that of a tab."""
 
 
 def header(question: str) -> bool:
@@ -31,14 +35,14 @@ def header(question: str) -> bool:
     folder = workspace.folder(name)
     # Always there, so that the page below does not shift and redraw when news comes or goes.
     with st.container(key="news", gap="xsmall"):
-        _watch(folder, cache.stamp(folder), set(names), was_active=read_activity(folder) is not None)
-        if cache.stamp(folder) is None and read_activity(folder):
+        _watch(folder, cache.stamp(folder), set(names), was_active=(is_working := _is_working(folder)))
+        adding.show_failure(folder)
+        if cache.stamp(folder) is None and is_working:
             return False
         view_state.be_about([run := cache.current_run()])
-        if run.status == "stopped":
+        if run.status == "stopped" and not is_working:
             text.notice([findings.unfinished(run) or ""], warning=True)
-            if line := reports.resume_command(run):
-                text.command(line)
+            adding.offer(run, "Resume", reports.resume_command(run))
     return True
 
 
@@ -55,64 +59,59 @@ def missing_estimators(run: Run) -> None:
         *findings.left_out(run.manifest["left_out"], is_tatu=run.is_tatu),
         *filter(None, [findings.unfinished(run)]),
     ]:
-        text.note(" ".join(sentences))
-    if run.manifest["settings"]["mc_passes"] == 0 and (line := reports.repeat_command(run, with_mc_dropout=True)):
-        text.note("This adds MC dropout, and keeps all that is already computed:")
-        text.command(line)
+        text.reason(" ".join(sentences))
+    if run.manifest["settings"]["mc_passes"] == 0 and run.has("model"):
+        adding.offer(run, "Add MC dropout", reports.repeat_command(run, with_mc_dropout=True))
 
 
 def _title(question: str) -> Any:
     """It gives the place for the controls beside it."""
-    title, controls = st.columns([3, 2], vertical_alignment="center")
-    title.title(question, anchor=False)
-    return controls.container(horizontal=True, horizontal_alignment="right", wrap=False)
+    line = st.container(horizontal=True, vertical_alignment="center", key="title")
+    line.title(question, anchor=False)
+    return line.container(horizontal=True, horizontal_alignment="right", wrap=False, width="content")
 
 
 def _choose_image_format() -> None:
     with st.popover(":material/photo_camera:", help="Chart images"):
         label = "The camera on a chart saves it as"
-        st.segmented_control(label, ["PNG", "SVG"], default="PNG", required=True, key=panels.IMAGE_FORMAT_KEY)
+        st.segmented_control(
+            label, ["PNG", "SVG"], default="PNG", required=True, key=panels.IMAGE_FORMAT_KEY, persist_state="session"
+        )
 
 
 def _choose_run(names: list[str]) -> str:
-    if st.session_state.get(cache.RUN_KEY) not in names:
-        linked = st.query_params.get(cache.RUN_KEY)
-        if linked is not None and linked not in names:
-            st.toast("The run in this link is not in the workspace, so the newest is shown.", icon=":material/info:")
-        # Before the widget first exists only the URL can be set, and afterwards only the widget.
-        holder = st.session_state if cache.RUN_KEY in st.session_state else st.query_params
-        holder[cache.RUN_KEY] = linked if linked in names else names[0]
-    # It has no default, since a default stays out of the URL and the newest run keeps changing.
-    name = st.selectbox(
-        "Run",
-        names,
-        index=None,
-        required=True,
-        key=cache.RUN_KEY,
-        bind="query-params",
-        persist_state="session",
-        on_change=view_state.leave_run,
-        label_visibility="collapsed",
-        icon=":material/folder:",
-        width=340,
-    )
-    if name is None:  # The Back button led to an address that names no run.
-        st.rerun()
-    return name
+    def open_run(name: str) -> None:
+        address.move_to({"run": [name]} | {key: value for key, value in address.query().items() if key in OF_ANY_RUN})
+
+    linked, last = RunView.read().run, st.session_state.get(LAST_RUN)
+    name = st.session_state[LAST_RUN] = next(one for one in (linked, last, names[0]) if one in names)
+    if linked is None:
+        address.move_to({"run": [name]} | address.query())
+    elif linked != name:
+        st.toast("The run in this link is not in the workspace, so another is shown.", icon=":material/info:")
+        open_run(name)
+    shown = controls.showing("run", name, open_run)
+    st.selectbox("Run", names, label_visibility="collapsed", icon=":material/folder:", width=260, **shown)
+    return str(name)
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def _watch(folder: Path, shown: tuple[int, int] | None, names: set[str], *, was_active: bool) -> None:
     """Show an analysis's progress, and draw the page again when it starts, has results or stops, or a run appears."""
-    activity = read_activity(folder)
-    if (activity is not None) != was_active or cache.stamp(folder) != shown or set(Workspace().names()) != names:
+    if _is_working(folder) != was_active or cache.stamp(folder) != shown or set(Workspace().names()) != names:
         st.rerun()
-    if activity:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            st.progress(activity.share_done, width=220)
-            text.note(
-                f"{activity.description}: {activity.share_done:.0%} done. New results and runs appear by themselves."
-            )
+    if not was_active:
+        return
+    description, share = read_activity(folder) or ("Starting", 0.0)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.progress(share, width=220)
+        text.note(f"{description}: {share:.0%} done. New results and runs appear by themselves.")
+        if (job := job_in(folder)) and job.status == "running" and not access.is_read_only():
+            st.button("Cancel", type="tertiary", on_click=job.cancel)
+
+
+def _is_working(folder: Path) -> bool:
+    return read_activity(folder) is not None or ((job := job_in(folder)) is not None and job.status == "running")
 
 
 @st.fragment(run_every=POLL_SECONDS)

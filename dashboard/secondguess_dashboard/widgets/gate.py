@@ -15,17 +15,18 @@ from secondguess.runs import reports
 from secondguess.runs.memory import remembered
 from secondguess.runs.run import Run
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.page_views import RiskView
+from secondguess_dashboard.widgets import adding, controls, text
 from secondguess_dashboard.widgets.panels import panel
 
 CONFIDENCES = {"90%": 0.9, "95%": 0.95, "99%": 0.99}
 LISTED_CLASSES = 6
 
 
-def gate_section(run: Run) -> None:
+def gate_section(run: Run, view: RiskView) -> None:
     left, right = st.columns([1, 3])
     with left, st.card("Promise"):
-        certificate = _certificate(run, _promise(run))
+        certificate = _certificate(run, _promise(run, view))
     table = certificate.classes.sort_values("rows", kind="stable")
     with right, panel("Certified gate", name="gate", numbers=lambda: table, help=HELP["gate"]):
         text.lead(findings.verdict(certificate))
@@ -42,7 +43,7 @@ def gate_section(run: Run) -> None:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 label, icon = "Download the gate", ":material/download:"
                 st.download_button(label, lambda: zipped(certificate), "gate.zip", icon=icon, on_click="ignore")
-                text.command(reports.command_on(run, "gate", *certificate.promise.flags(), "--out=gate"))
+                adding.in_a_terminal(reports.command_on(run, "gate", *certificate.promise.flags(), "--out=gate"))
 
 
 @remembered(8)
@@ -50,27 +51,24 @@ def _certificate(run: Run, promise: Promise) -> Certificate:
     return Certificate(run, promise)
 
 
-def _promise(run: Run) -> Promise:
-    def share(label: str, key: str, value: float | None) -> float | None:
-        options: dict[str, Any] = {"key": key, "bind": "query-params", "help": HELP[key], "placeholder": "No limit"}
-        chosen = st.number_input(label, 0.01, 99.0, value, step=0.5, format="%g", **options)
+def _promise(run: Run, view: RiskView) -> Promise:
+    def share(label: str, field: str) -> float | None:
+        options: dict[str, Any] = {"step": 0.5, "format": "%g", "help": HELP[field], "placeholder": "No limit"}
+        chosen = controls.number(view, field, label, 0.01, 99.0, **options)
         return None if chosen is None else round(chosen / 100, 10)
 
-    linked: dict[str, Any] = {"bind": "query-params"}
-    risk = share("Most errors among accepted, %", "max_risk", 5.0) or 0.05
-    sure = st.segmented_control(
-        "With confidence", list(CONFIDENCES), default="95%", required=True, key="sure", **linked
-    )
+    risk = share("Most errors among accepted, %", "max_risk") or 0.05
+    sure = controls.segments(view, "sure", "With confidence", list(CONFIDENCES))
     keys = {run.estimator_name(key): key for key in run.estimators}
     recommended = f"Recommended: {run.estimator_name(run.recommendation.estimator)}"
-    name = st.selectbox("By", list(keys), None, placeholder=recommended, key="gate_by", help=HELP["gate_by"], **linked)
-    of_class = st.selectbox("Also bound one class", run.classes, None, placeholder="None", key="watch", **linked)
+    name = controls.select_any(view, "gate_by", "By", list(keys), placeholder=recommended, help=HELP["gate_by"])
+    of_class = controls.select_any(view, "watch", "Also bound one class", run.classes, placeholder="None")
     limits = (
         [None, None]
         if of_class is None
         else [
-            share("Most of it missed, %", "max_missed", None),
-            share("Most of the others flagged, %", "max_false_flags", None),
+            share("Most of it missed, %", "max_missed"),
+            share("Most of the others flagged, %", "max_false_flags"),
         ]
     )
     return Promise(risk, CONFIDENCES[sure], of_class, limits[0], limits[1], keys.get(name or ""))

@@ -12,6 +12,7 @@ from secondguess.permissions import narrowest
 from secondguess.presenting.exhibit import Exhibit
 from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.actions import Action
 
 WIDTHS = {"One column": "column", "Whole page": "page"}
 
@@ -25,16 +26,18 @@ def button(name: str, exhibit: Callable[[], Exhibit]) -> None:
 @st.dialog("Keep this")
 def _dialog(exhibit: Exhibit, subject: view_state.Subject) -> None:
     text.lead(exhibit.title)
+    action = Action("pin")
+
+    def pin() -> None:
+        database = cache.database().for_readers(narrowest(run.origin.readers for run in subject.runs))
+        pins.add_pin(database, exhibit.stored(), caption, **subject._asdict())
+        st.session_state[view_state.NEWS] = "Pinned. It is on the Report page."
+
     with st.form("pin", border=False):
         hint = "What should the audience see in it?"
         caption = st.text_input("Caption", max_chars=pins.MAX_CAPTION_CHARACTERS, placeholder=hint)
-        is_sent = st.form_submit_button("Pin to the report", type="primary", icon=":material/keep:")
+        action.button("Pin to the report", pin, draw=st.form_submit_button, type="primary", icon=":material/keep:")
     try:
-        if is_sent:
-            database = cache.database().for_readers(narrowest(run.origin.readers for run in subject.runs))
-            pins.add_pin(database, exhibit.stored(), caption, **subject._asdict())
-            st.session_state[view_state.NEWS] = "Pinned. It is on the Report page."
-            st.rerun()
         st.space("xsmall")
         _image(exhibit)
     except UserError as error:

@@ -1,6 +1,7 @@
 """Marking one row, and the rows like it that help to decide."""
 
 from collections.abc import Callable
+from typing import Any
 
 import streamlit as st
 
@@ -10,6 +11,7 @@ from secondguess.judgements.corrections import VERDICTS
 from secondguess.judgements.review import MAX_NOTE_CHARACTERS, Review, Verdict
 from secondguess.runs import browsing
 from secondguess.runs.run import Run
+from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.panels import panel
@@ -31,12 +33,21 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
         return
     # A key that is pressed twice must not reach the next row, and another viewer's mark must show.
     key = f"{review.plan.keys[row_id][-16:]}_{None if mark is None else hash(tuple(mark))}"
+    pressed = f"{review.plan.keys[row_id][-16:]}_{None if mark is None else mark['verdict']}"
     others = [name for name in run.classes if name != run.classes[row["label"]]]
 
+    noted, labelled = "" if mark is None else mark["note"], _likeliest_label(review, row_id, others)
+
     def store(verdict: Verdict, *, advance: bool = True) -> None:
-        label = st.session_state.get(f"label_{key}", others[0]) if verdict == "wrong_label" else None
+        # A quick key can overtake the drawing of the boxes.
+        label = st.session_state.get(f"label_{key}", labelled) if verdict == "wrong_label" else None
+        note, now = st.session_state.get(f"note_{key}", noted), cache.review(run)
+        if now.marks["verdict"].get(row_id) != (None if mark is None else mark["verdict"]):
+            if then is not None and advance:
+                then()  # It was meant for a row that is not yet shown.
+            return
         try:
-            review.mark(row_id, verdict, label=label, note=st.session_state[f"note_{key}"])
+            now.mark(row_id, verdict, label=label, note=note)
         except UserError as error:
             st.session_state[PROBLEM] = f"The mark was not stored. {error}"
         else:
@@ -62,7 +73,7 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
             chosen = mark is not None and mark["verdict"] == verdict
             st.button(
                 VERDICTS[verdict],
-                key=f"{verdict}_{key}",
+                key=f"{verdict}_{pressed}",
                 shortcut=shortcut,
                 type="primary" if chosen else "secondary",
                 on_click=store,
@@ -72,21 +83,25 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
             st.button("Clear", key=f"clear_{key}", type="tertiary", on_click=clear)
     with st.container(horizontal=True):
         if len(others) > 1:
-            likeliest = (
-                mark["label"] if mark is not None and mark["label"] in others else review.plan.alternative(row_id)
-            )
-            st.selectbox("If wrong, it should be", others, others.index(likeliest), key=f"label_{key}", on_change=amend)
+            kept: dict[str, Any] = {"key": f"label_{key}", "on_change": amend, "persist_state": "session"}
+            st.selectbox("If wrong, it should be", others, others.index(labelled), **kept)
         st.text_input(
             "Note",
-            "" if mark is None else mark["note"],
+            noted,
             max_chars=MAX_NOTE_CHARACTERS,
             placeholder="A note, stored with the verdict",
             label_visibility="visible" if len(others) > 1 else "collapsed",
             key=f"note_{key}",
             on_change=amend,
+            persist_state="session",
         )
     if problem := st.session_state.pop(PROBLEM, None):
         text.notice([problem], warning=True)
+
+
+def _likeliest_label(review: Review, row_id: int, others: list[str]) -> str:
+    marked = review.marks["label"].get(row_id)
+    return str(marked) if marked in others else review.plan.alternative(row_id) if len(others) > 1 else others[0]
 
 
 def neighbour_panel(run: Run, row_id: int, most: int) -> None:

@@ -1,5 +1,6 @@
 """Charts and tables in titled panels, each with its downloads."""
 
+import codecs
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -19,6 +20,11 @@ _latest: ContextVar[tuple[str, Any]] = ContextVar("panel")
 """The title and the header of the panel that a chart is drawn in."""
 
 
+def csv_file(table: pd.DataFrame) -> bytes:
+    """Without the mark in front, Excel takes UTF-8 for the machine's own code page."""
+    return codecs.BOM_UTF8 + spreadsheet_csv(table)
+
+
 def panel(
     title: str,
     *,
@@ -31,7 +37,7 @@ def panel(
     card = st.card(title, help=help, caption=caption, key=f"{name}_panel")
     card.header_extras.download_button(
         "CSV",
-        lambda: spreadsheet_csv(numbers()),
+        lambda: csv_file(numbers()),
         file_name=f"{name}.csv",
         mime="text/csv",
         icon=":material/download:",
@@ -76,6 +82,8 @@ def chart(
     key = f"{st.session_state.get(clicks, 0)}-{name}_chart"
 
     def clicked() -> None:
+        if key not in st.session_state:
+            return
         selection = st.session_state[key]["selection"]
         points = [point for point in selection["points"] if "customdata" in point]
         if on_outline and (outlines := [*selection["lasso"], *selection["box"]]):

@@ -1,61 +1,65 @@
 """Choosing one row of the run, for the pages that look at a single text."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from secondguess import access
 from secondguess.runs import browsing, saliency_reports
 from secondguess.runs.run import Run
-from secondguess_dashboard import view_state
+from secondguess_dashboard import navigation
+from secondguess_dashboard.widgets import controls
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS, one_line
 
 SAMPLE_ROWS = 200
-NO_ROW = "new"
-"""In the URL, for a text of the viewer's own."""
+OWN_TEXT = -1
 
 
-def pick_row(run: Run, *, optional: bool = False, shared_with: Run | None = None) -> int | None:
+def pick_row(
+    run: Run, linked: int | None, open_row: Callable[[int], None], *, own: bool = False, shared_with: Run | None = None
+) -> int:
     """The list has the surest errors and the seeded sample. Any other row is reached by its number, or by a link.
 
-    It starts at the first row, or at the first that the run `shared_with` has too.
+    It starts at the first row, or at the first that the run `shared_with` has too. With `own`, it shows no row.
     """
     ids = browsing.surest_errors(run, PAGE_ROWS)
     ids = ids.append(saliency_reports.sample_ids(run)[:SAMPLE_ROWS] if run.saliency else run.rows.index[:PAGE_ROWS])
     listed = ids.unique().tolist()
-    chosen = view_state.whole_number("row")
-    if chosen not in run.rows.index:
+    if linked is None or linked not in run.rows.index:
+        if linked is not None:
+            st.toast("This run has no row with the link's number, so another is open.", icon=":material/info:")
         shared = (i for i in listed if shared_with and browsing.find_text(shared_with, run.texts_of(i)) is not None)
-        chosen = None if optional and st.query_params.get("row") == NO_ROW else next(shared, listed[0])
-    if chosen is not None and chosen not in listed:
-        listed.insert(0, chosen)
+        linked = next(shared, listed[0])
+    listed = [linked] * (linked not in listed) + listed
     rows = run.rows.loc[listed]
     labels = (
         rows.index.to_series().map(run.row_title)
         + rows["wrong"].map({True: " ✗ ", False: " ✓ " if run.has("labels") else ": "})
         + one_line(rows, 90)
-    )
-
-    rest = "sampled rows" if run.saliency else "the first rows"
-    st.session_state["row_list"] = chosen
+    ).to_dict()
+    chosen, rest = OWN_TEXT if own else linked, "sampled rows" if run.saliency else "the first rows"
     st.selectbox(
         f"Surest errors, then {rest}" if run.has("labels") else rest.capitalize(),
-        listed,
-        index=None,
-        format_func=labels.to_dict().__getitem__,
-        placeholder="Open a row, or type your own text below",
-        key="row_list",
-        on_change=lambda: open_row(st.session_state["row_list"]),
+        [OWN_TEXT] * own + listed,
+        format_func=lambda row: labels.get(row, "Your own text"),
+        **controls.showing("row_list", chosen, open_row),
     )
-    place = -1 if chosen is None else listed.index(chosen)
+    place = -1 if own else listed.index(chosen)
     for step, icon, name in ((-1, "left", "Previous row"), (1, "right", "Next row")):
         other = listed[(place + step) % len(listed)]
-        st.button("", icon=f":material/chevron_{icon}:", help=name, key=f"row_{icon}", on_click=open_row, args=(other,))
-    st.session_state["row_number"] = None if chosen is None else int(run.rows.at[chosen, "row"])
-    st.number_input("Any row", min_value=0, value=None, key="row_number", on_change=_open_number, args=(run,), width=95)
+        st.button(
+            "", icon=f":material/chevron_{icon}:", help=name, key=f"step_{icon}", on_click=open_row, args=(other,)
+        )
+
+    def open_number(number: int | None) -> None:
+        if len(found := run.rows.index[run.rows["row"] == number]):
+            open_row(int(found[0]))
+        elif number is not None:
+            st.toast("This run has no row with that number.", icon=":material/info:")
+
+    number = None if own else int(run.rows.at[chosen, "row"])
+    st.number_input("Any row", min_value=0, value=None, width=95, **controls.showing("row_number", number, open_number))
     return chosen
-
-
-def open_row(row_id: int | None) -> None:
-    st.query_params["row"] = NO_ROW if row_id is None else str(row_id)
 
 
 def row_links(run: Run, row_id: int, *pages: str) -> None:
@@ -65,12 +69,4 @@ def row_links(run: Run, row_id: int, *pages: str) -> None:
         if page == "try_it" and access.is_read_only():
             continue
         label, icon = labels[page]
-        view = {"run": run.name, "row": str(row_id)}
-        st.page_link(f"views/{page}.py", label=label, icon=f":material/{icon}:", query_params=view)
-
-
-def _open_number(run: Run) -> None:
-    if len(ids := run.rows.index[run.rows["row"] == st.session_state["row_number"]]):
-        open_row(int(ids[0]))
-    else:
-        st.toast("This run has no row with that number.", icon=":material/info:")
+        navigation.link(page, label, icon=icon, run=run.name, row=row_id)

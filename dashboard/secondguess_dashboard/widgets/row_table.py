@@ -10,7 +10,7 @@ import streamlit as st
 from secondguess.phrasing import percent, shorten
 from secondguess.runs.run import Run
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets import controls, text
 
 PAGE_ROWS = 12
 ROW_HEIGHT = 66  # Streamlit wraps a cell's text only in rows taller than 4 rem.
@@ -70,9 +70,15 @@ def row_table(
 def picking(ids: list[int], *, key: str, selected: int | None, on_pick: Callable[[int], None]) -> dict[str, Any]:
     """The options of a table in which a click anywhere on a line gives its id to `on_pick`."""
 
+    # The browser goes on reporting the last click until it is told otherwise, so a table that shows something else
+    # than that click asked for is replaced.
+    picked_as = controls.key_for(f"{key}_showing", (ids, selected))
+    key = picked_as.replace("_showing", "")
+
     def picked() -> None:
         selection = st.session_state[key]["selection"]
         if positions := [cell[0] for cell in selection["cells"]] or selection["rows"]:
+            st.session_state[picked_as] = ids, ids[positions[0]]
             on_pick(ids[positions[0]])
 
     st.session_state[key] = {
@@ -104,8 +110,7 @@ def pager(total: int, page: int, *, key: str, on_turn: Callable[[int], None], ro
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         st.caption(f"{first + 1:,}–{min(first + rows, total):,} of {total:,}", width="content")
         if total > rows:
-            st.session_state[key] = page + 1
-            st.pagination(-(-total // rows), key=key, on_change=lambda: on_turn(st.session_state[key] - 1))
+            st.pagination(-(-total // rows), **controls.showing(key, page + 1, lambda number: on_turn(number - 1)))
 
 
 def _capacity(pixels: int) -> int:

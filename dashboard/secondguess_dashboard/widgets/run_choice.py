@@ -1,27 +1,40 @@
 """Choosing several runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import streamlit as st
 
 from secondguess.runs.run import Run
-from secondguess_dashboard import cache
+from secondguess_dashboard.page_views import RunsView, RunView
+from secondguess_dashboard.widgets import controls
+from secondguess_dashboard.widgets.frame import LAST_RUN
 
-KEY, MOST_AT_FIRST = "runs", 8
+MOST_AT_FIRST = 8
 
 
-def choose_runs(label: str, offered: list[Run], *, alike: bool = False, also: Sequence[str] = ()) -> list[str]:
+def choose_runs(
+    view: RunsView,
+    label: str,
+    offered: list[Run],
+    *,
+    alike: bool = False,
+    also: Sequence[str] = (),
+    resets: Sequence[str] = (),
+) -> list[str]:
     """It starts with the run that the viewer had open, any in `also`, and if `alike` the others on its data."""
     names = [run.name for run in offered]
-    if KEY not in st.session_state and KEY not in st.query_params:
-        wanted = st.query_params.get(cache.RUN_KEY) or st.session_state.get(cache.RUN_KEY)
+    if view.runs is None:
+        wanted = RunView.read().run or st.session_state.get(LAST_RUN)
         newest = max(offered, key=lambda run: run.manifest["updated"])
         own = next((run for run in offered if run.name == wanted), newest)
         others = [run for run in offered if run is not own and alike]
         same = [run for run in others if _data(run) == _data(own)] or others
         first = [run.name for run in (own, *same)][:MOST_AT_FIRST]
-        st.session_state[KEY] = list(dict.fromkeys([*first, *(name for name in also if name in names)]))
-    return st.multiselect(label, names, key=KEY, bind="query-params", placeholder="Choose runs")
+        view = replace(view, runs=tuple(dict.fromkeys([*first, *(name for name in also if name in names)])))
+        view.change("run", runs=view.runs)
+    with st.container(key="run_boxes"):
+        return controls.several(view, "runs", label, names, resets=resets, placeholder="Choose runs")
 
 
 def _data(run: Run) -> str:

@@ -1,7 +1,5 @@
 """One row, opened."""
 
-from typing import Any
-
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
@@ -19,21 +17,22 @@ from secondguess.saliency import METHODS
 from secondguess_dashboard import navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import Jobs
-from secondguess_dashboard.widgets import keeping, text
+from secondguess_dashboard.page_views import FailuresView
+from secondguess_dashboard.widgets import controls, keeping, text
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import row_links
 
 COLUMNS_SHOWN = 8
 
 
-def sample_text(run: Run, row_id: int, jobs: Jobs) -> None:
+def sample_text(run: Run, view: FailuresView, row_id: int, jobs: Jobs) -> None:
     card = st.card(run.row_title(row_id), key="sample", height="content", help=HELP["methods"])
     with card:
         with card.header_extras:
             row_links(run, row_id, "saliency", "try_it")
             keeping.button("sample", lambda: catalogue.sample([run], row_id))
         if run.has("model"):
-            _shaded_text(run, row_id, jobs)
+            _shaded_text(run, view, row_id, jobs)
         elif run.has("texts"):
             for passage in run.texts_of(row_id):
                 text.passage(passage)
@@ -54,12 +53,9 @@ def row_facts(run: Run, row_id: int, *, judging: bool = False) -> None:
         )
 
 
-def _shaded_text(run: Run, row_id: int, jobs: Jobs) -> None:
+def _shaded_text(run: Run, view: FailuresView, row_id: int, jobs: Jobs) -> None:
     keys = {run.method_name(key): key for key in METHODS if key != "random"}
-    options: dict[str, Any] = {"key": "method", "bind": "query-params", "label_visibility": "collapsed"}
-    name = st.segmented_control(
-        "Shaded by", list(keys), default=next(iter(keys)), required=True, size="small", **options
-    )
+    name = controls.segments(view, "method", "Shaded by", list(keys), size="small", label_visibility="collapsed")
     key, texts, predicted = keys[name], run.texts_of(row_id), int(run.rows.at[row_id, "prediction"])
     # Any other map is looked up by `jobs`, which computes a damaged one again.
     stored = run.saliency_map(run.rows.index.get_loc(row_id), key) if key == "attention" else None
@@ -70,7 +66,7 @@ def _shaded_text(run: Run, row_id: int, jobs: Jobs) -> None:
     if isinstance(line.found, str):
         for passage in texts:
             text.passage(passage)
-        text.note(line.found)
+        text.reason(line.found)
     else:
         for passage in shading.highlighted(line):
             st.html(passage)
@@ -97,7 +93,7 @@ def force_panel(run: Run, rows: pd.Series, *, title: str, name: str, terms: pd.D
             figure,
             name=name,
             alt="The atoms that add up to the SUE score",
-            on_click=lambda bar: navigation.go("atoms", atom=str(int(bar[0]))),
+            on_click=lambda bar: navigation.go("atoms", atom=int(bar[0])),
         )
 
 

@@ -1,6 +1,5 @@
 """The Calibration page's second half: the same questions on shifted texts."""
 
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,46 +8,45 @@ import streamlit as st
 from secondguess import metrics
 from secondguess.figures.shift import score_movement
 from secondguess.figures.style import BLUE, ORANGE
-from secondguess.metrics.calibration import Binning
+from secondguess.metrics.calibration import Binning, assign_bins
 from secondguess.phrasing import percent, shorten
-from secondguess.runs import reports, shift_findings, shifts
+from secondguess.runs import browsing, reports, shift_findings, shifts
 from secondguess.runs.run import Run
 from secondguess.shift.diff import word_diff
-from secondguess_dashboard import cache, view_state
+from secondguess_dashboard import address, cache
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.page_views import CalibrationView
+from secondguess_dashboard.widgets import adding, controls, text
 from secondguess_dashboard.widgets.panels import chart, panel
-from secondguess_dashboard.widgets.reliability import reliability_panel
+from secondguess_dashboard.widgets.reliability import BIN_KEYS, bin_rows, open_bin, reliability_panel
 from secondguess_dashboard.widgets.row_table import pager
 
 TEXTS_PER_PAGE = 4
-TEXTS_PAGE = "texts_page"
 METRICS = {"accuracy": "Accuracy", "ece": "ECE", "brier": "Brier", "nll": "NLL"}
 
 
-def under_shift(run: Run, *, bins: int, binning: Binning) -> None:
+def under_shift(run: Run, view: CalibrationView, *, bins: int, binning: Binning) -> None:
     st.header("And when the texts shift?", anchor="shift")
     if not run.shifts:
         text.note(
-            "This run has no shifted texts yet. This attacks a sample of its test rows with synonyms, typos and "
-            "casing; add --shift FILE for texts of your own."
+            "This run has no shifted texts. An attack changes a sample of its test rows by synonyms, typos and casing."
         )
-        text.command(reports.command_on(run, "attack"))
+        if run.has("model"):
+            adding.offer(run, "Attack the model", reports.command_on(run, "attack"))
         return
     summary = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        key = _choose_set(run)
+        key = _choose_set(run, view)
         variants = {shifts.VARIANTS[variant]: variant for variant in run.variants}
-        default = len(variants) - 1 if run.is_tatu else 0
-        options: dict[str, Any] = {"key": "probabilities", "bind": "query-params", "help": HELP["variants"]}
-        variant = variants[st.selectbox("Probabilities", list(variants), index=default, width=210, **options)]
+        options: dict[str, Any] = {"start": -run.is_tatu, "resets": BIN_KEYS, "help": HELP["variants"], "width": 210}
+        variant = variants[controls.select(view, "probabilities", "Probabilities", list(variants), **options)]
     results = run.shifts[key]
     with summary:
         text.lead(shift_findings.effect(results, variant))
         if sentences := shift_findings.making(results):
             text.note(" ".join(sentences))
 
-    _diagrams(run, key, variant, bins, binning)
+    _diagrams(run, view, key, variant, bins, binning)
     _comparison(run, results)
     left, right = st.columns([5, 6])
     with left:
@@ -62,37 +60,36 @@ def under_shift(run: Run, *, bins: int, binning: Binning) -> None:
                 alt="Each estimator's shifted scores among its clean ones",
             )
     with right:
-        _texts(run, key)
+        _texts(run, view, key)
 
 
-def _choose_set(run: Run) -> str:
+def _choose_set(run: Run, view: CalibrationView) -> str:
     keys: dict[str, str] = {}
     for key, results in run.shifts.items():
         title = shorten(results["title"], 60)
         keys[f"{title} ({key})" if title in keys else title] = key
-    chosen = st.selectbox(
-        "Shifted texts",
-        list(keys),
-        key="shift",
-        bind="query-params",
-        on_change=view_state.clear_selection,
-        help=HELP["shifted_sets"],
-        width=300,
-    )
-    return keys[chosen]
+    resets = [*BIN_KEYS, "texts_page"]
+    return keys[
+        controls.select(view, "shift", "Shifted texts", list(keys), resets=resets, help=HELP["shifted_sets"], width=300)
+    ]
 
 
-def _diagrams(run: Run, key: str, variant: str, bins: int, binning: Binning) -> None:
-    tables = {}
-    for side in ("clean", "shifted"):
-        claims = shifts.claims(run, key, variant, shifted=side == "shifted")
-        tables[side] = metrics.reliability_table(claims["confidence"], claims["correct"], bins=bins, binning=binning)
+def _diagrams(run: Run, view: CalibrationView, key: str, variant: str, bins: int, binning: Binning) -> None:
+    claims = {side: shifts.claims(run, key, variant, shifted=side == "shifted") for side in ("clean", "shifted")}
+    tables = {
+        side: metrics.reliability_table(found["confidence"], found["correct"], bins=bins, binning=binning)
+        for side, found in claims.items()
+    }
     start = min(table["lower"].min() for table in tables.values())
     for column, (side, table), colour in zip(st.columns(2), tables.items(), (BLUE, ORANGE), strict=True):
         with column:
             title = f"{side.capitalize()}: {table['rows'].sum():,} rows"
             figures = run.shifts[key][side]["calibration"][variant]
-            reliability_panel(title, table, figures, name=side, colour=colour, start=start)
+            reliability_panel(view, title, table, figures, name=side, colour=colour, start=start)
+        if (selected := open_bin(view, side, table)) is not None:
+            inside = claims[side][assign_bins(claims[side]["confidence"], bins=bins, binning=binning)[0] == selected]
+            rows = browsing.row_listing(run, inside.index) if side == "clean" else cache.shifted_rows(run, key)
+            bin_rows(inside, rows, None, are_ids=side == "clean")
 
 
 def _comparison(run: Run, results: dict[str, Any]) -> None:
@@ -119,14 +116,14 @@ def _comparison(run: Run, results: dict[str, Any]) -> None:
         if "attack" in results:
             text.note(
                 "An attack stops at the flip, which leaves this model's confidences near a tie. That flatters or "
-                "punishes it by itself, so compare models on a shared set: add --with OTHER_RUN to the attack."
+                "punishes it by itself, so compare models on a shared set, which Compare can make."
             )
 
 
-def _texts(run: Run, key: str) -> None:
+def _texts(run: Run, view: CalibrationView, key: str) -> None:
     rows = cache.shifted_rows(run, key)
     listed = shifts.most_telling(rows)
-    page = view_state.page_of(TEXTS_PAGE, len(listed), TEXTS_PER_PAGE)
+    page = address.page_index(view.texts_page, len(listed), TEXTS_PER_PAGE)
     title = "What changed, new errors first" if "original" in rows else "The shifted texts, errors first"
     with panel(title, name="shifted_texts", numbers=lambda: rows):
         if listed.empty:
@@ -140,7 +137,7 @@ def _texts(run: Run, key: str) -> None:
             len(listed),
             page,
             key="texts_pager",
-            on_turn=partial(view_state.turn_page, TEXTS_PAGE),
+            on_turn=lambda to: view.change(texts_page=to + 1),
             rows=TEXTS_PER_PAGE,
         )
 

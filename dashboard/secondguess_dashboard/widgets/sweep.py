@@ -1,39 +1,34 @@
 """What a sweep found."""
 
-from typing import Any
-
 import streamlit as st
 
 from secondguess.figures.sweeps import dev_against_test, penalty_by_atoms
 from secondguess.runs import reports, sweeps
 from secondguess.runs.run import Run
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.page_views import RiskView
+from secondguess_dashboard.widgets import adding, controls, text
 from secondguess_dashboard.widgets.panels import chart, panel, table_panel
 
 
-def sweep_section(run: Run) -> None:
+def sweep_section(run: Run, view: RiskView) -> None:
     st.header("Would other settings do better?", anchor="sweep")
     if not run.split_sizes["dev"]:
-        text.note("Settings are chosen on dev rows, and this run has none. Analyse it again with --dev.")
+        text.note("Settings are chosen on dev rows, and this run has none.")
         return
     if run.sweep.empty:
         text.note(
-            "No other setting has been tried. This tries the SUE paper's grid, and up to 50 passes of MC dropout:"
+            "No other setting has been tried. A sweep tries the SUE paper's grid, and up to 50 passes of MC dropout."
         )
-        text.command(reports.command_on(run, "sweep"))
+        adding.offer(run, "Sweep the settings", reports.command_on(run, "sweep"))
         return
     text.findings(sweeps.findings(run))
     if (cells := run.sweep[run.sweep["estimator"] == "sue"])["dev_e_aurc"].notna().any():
         left, right = st.columns(2)
         with left, panel("SUE at each setting", name="sweep_grid", numbers=cells.copy, help=HELP["sweep_grid"]):
-            options: dict[str, Any] = {
-                "key": "sweep_on",
-                "bind": "query-params",
-                "label_visibility": "collapsed",
-                "size": "small",
-            }
-            split = st.segmented_control("Split", ["Dev", "Test"], default="Dev", required=True, **options)
+            split = controls.segments(
+                view, "sweep_on", "Split", ["Dev", "Test"], size="small", label_visibility="collapsed"
+            )
             figure = penalty_by_atoms(cells, split.lower())
             chart(figure, name="sweep_grid", has_texts=False, alt="SUE's e-AURC at each lambda and K")
         with right, panel("Dev against test", name="sweep_scatter", numbers=cells.copy, help=HELP["sweep_scatter"]):
@@ -44,5 +39,4 @@ def sweep_section(run: Run) -> None:
     if sweeps.is_adopted(run):
         text.note("The chosen settings are the run's own.")
     elif sweeps.chosen_settings(run):
-        text.note("This makes the chosen settings the run's own:")
-        text.command(reports.sweep_command(run, "--adopt") or "")
+        adding.offer(run, "Adopt the chosen settings", reports.sweep_command(run, "--adopt"))

@@ -10,6 +10,8 @@ from secondguess.phrasing import shorten
 from secondguess.presenting import shading
 from secondguess.presenting.facts import Fact as Fact
 from secondguess.presenting.facts import chips
+from secondguess_dashboard.address import PAGE
+from secondguess_dashboard.wording import without_options
 
 DIFF_TAGS = {"same": "span", "removed": "del", "added": "ins"}
 DIFF_CONTEXT = 90
@@ -28,7 +30,13 @@ def note(sentence: str) -> None:
     st.html(f'<p class="sg-note">{escape(sentence)}</p>')
 
 
+def reason(message: str) -> None:
+    """A note that the library wrote, and so may name an option."""
+    note(_for_page(message))
+
+
 def notice(paragraphs: Iterable[str], *, warning: bool = False) -> None:
+    paragraphs = map(_for_page, paragraphs)
     st.html(f'<div class="sg-notice{" warning" * warning}" role="status">{_each("p", paragraphs)}</div>')
 
 
@@ -72,6 +80,14 @@ def legend(of_class: str | None, *, truncated: bool) -> None:
 
 def command(line: str) -> None:
     st.code(line, language=None, wrap_lines=True)
+
+
+def link(label: str, address: str) -> None:
+    st.html(f'<a class="sg-link" href="{escape(address)}">{escape(label)}</a>', width="content")
+
+
+def _for_page(message: str) -> str:
+    return without_options(message, with_boxes=st.session_state.get(PAGE) == "new_analysis")
 
 
 def _each(tag: str, texts: Iterable[str]) -> str:

@@ -15,6 +15,18 @@ document.addEventListener("visibilitychange", () => {
   shownSince = document.hidden ? null : performance.now();
 });
 
+// Each item has its own address, so the browser's Back leads to the one before.
+const position = form?.elements.position?.value;
+if (position) history.replaceState(null, "", `?item=${position}`);
+
+// A comment that is not yet sent outlives a reload or a look at the instructions, in this tab alone.
+const comment = form?.elements.comment;
+const draft = `${location.pathname} ${position}`;
+if (comment) {
+  comment.value = sessionStorage.getItem(draft) ?? comment.value;
+  comment.addEventListener("input", () => sessionStorage.setItem(draft, comment.value));
+}
+
 // A page that the browser's Back button brings out of memory would show an old answer.
 window.addEventListener("pageshow", (event) => event.persisted && location.reload());
 
@@ -40,7 +52,10 @@ form?.addEventListener("submit", async (event) => {
   } catch {
     // The message below covers it.
   }
-  if (reply.next) return location.replace(reply.next);
+  if (reply.next) {
+    sessionStorage.removeItem(draft);
+    return location.assign(reply.next);
+  }
   const problem = document.getElementById("problem");
   problem.textContent = reply.problem ?? UNREACHABLE;
   problem.scrollIntoView({ block: "nearest" });

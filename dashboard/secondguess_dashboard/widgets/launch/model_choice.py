@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from secondguess.data.dataset import Dataset
-from secondguess.data.labels import find_matching, format_label_map
+from secondguess.data.labels import find_matching, format_label_map, parse_label_map
 from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
 from secondguess.launching import models
@@ -16,10 +16,13 @@ from secondguess.phrasing import listing
 from secondguess.pipeline.plan_labels import plan_matching
 from secondguess.runs.workspace import Workspace
 from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.launch.draft import Draft, place_of
+from secondguess_dashboard.wording import BOXES
 
 LISTED_LABELS = 8
-SET_ASIDE, ONE_LABEL = "(set these rows aside)", "(it picks one class)"
-HEAD_HELP = "This model does not say whether it gives one label or several. If several, choose the one to analyse."
+SET_ASIDE, LIKELIER = "(set these rows aside)", "(the likelier one)"
+ALL_OUTPUTS, ONE_LABEL = "(all)", "(all: it picks one class, whatever it looks like)"
+HEAD_HELP = "A model that gives a text several labels is analysed one output at a time."
 MODEL_HELP = "Type a name on Hugging Face. Folders are offered from the workspace's runs, and from its models/ folder."
 THRESHOLD_HELP = "If production flags a class from some probability up, analyse those predictions."
 
@@ -36,24 +39,16 @@ def _config(name: str, workspace: str) -> dict[str, Any]:
     return models.model_config(name, Workspace(workspace))
 
 
-def choose_model() -> Choice | None:
+def choose_model(draft: Draft) -> Choice | None:
     workspace = Workspace()
-    offered = models.offered_models(workspace)
-    name = st.selectbox(
-        "Model", offered, None, placeholder="owner/model", accept_new_options=True, help=MODEL_HELP, key="model"
-    )
+    offered = list(dict.fromkeys([*models.offered_models(workspace), *filter(None, [draft.model])]))
+    hints: dict[str, Any] = {"placeholder": "owner/model", "accept_new_options": True, "help": MODEL_HELP}
+    name = st.selectbox("Model", offered, place_of(draft.model, offered), **hints, **draft.kept("model"))
     if not (name := (name or "").strip()):
         return None
     try:
-        config, options = _config(name, str(workspace.root)), dict[str, Any]()
-        if heads.is_multi_label(config):
-            options["target"] = st.selectbox("Output to analyse", heads.outputs_of(config, name), key=f"target {name}")
-        elif not config.get("problem_type"):
-            outputs = [ONE_LABEL, *heads.outputs_of(config, name)]
-            output = st.selectbox(
-                "Output to analyse", outputs, None, placeholder="All", help=HEAD_HELP, key=f"target {name}"
-            )
-            options |= {} if output is None else {"softmax": True} if output == ONE_LABEL else {"target": output}
+        config = _config(name, str(workspace.root))
+        options = _output(draft, config, name)
         target = options.get("target")
         classes = heads.stated_classes(config, name, target=target) or heads.classes_of(config, name, target)
     except UserError as error:
@@ -63,21 +58,25 @@ def choose_model() -> Choice | None:
     if "auto_map" in config:
         text.notice(["This model brings Python code, which a page never runs. If it needs that, use the command line."])
     if len(classes) == 2:
-        options |= _threshold(classes)
+        options |= _threshold(draft, classes)
     return Choice(name, config, options, classes)
 
 
-def choose_labels(dataset: Dataset, model: Choice) -> dict[str, Any] | None:
+def choose_labels(draft: Draft, dataset: Dataset, model: Choice) -> dict[str, Any] | None:
     """The options that say what the labels mean. None while a label has no class and is not set aside."""
     classes, known = model.classes, heads.TARGET_LABELS if "target" in model.options else {}
     usable = with_usable_labels(dataset, classes, known)
     if not (labels := list(usable.describe()["classes"])):
         return {}
-    usual, key = _usual_classes(usable, labels, classes, known), hash((*labels, *classes))
+    usual, key = _usual_classes(usable, labels, classes, known), hash((draft.id, *labels, *classes))
     inferable = heads.are_unnamed(classes) and not any(usual.values()) and 2 <= len(labels) <= len(classes)
     st.caption("Which class is each of the file's labels?")
     offered = [*classes, SET_ASIDE]
-    chosen = _boxes(usual, offered, key, inferable) if len(labels) <= LISTED_LABELS else _editor(usual, offered, key)
+    earlier = parse_label_map(draft.options.get("label_map")) | dict.fromkeys(
+        draft.options.get("ignore_label", ()), SET_ASIDE
+    )
+    start = usual | {label: name for label, name in earlier.items() if label in usual and name in offered}
+    chosen = _boxes(start, offered, key, inferable) if len(labels) <= LISTED_LABELS else _editor(start, offered, key)
     if set_aside := usable.warnings[len(dataset.warnings) :]:
         text.note(" ".join(set_aside))
     options = {"ignore_label": tuple(label for label, name in chosen.items() if name == SET_ASIDE)}
@@ -88,7 +87,12 @@ def choose_labels(dataset: Dataset, model: Choice) -> dict[str, Any] | None:
     if (missing := [label for label, name in chosen.items() if not name]) or not chosen:
         text.notice([f"Choose a class for {listing(missing or labels, 5)}, or another label column."])
         return None
-    label_map = None if chosen == usual else format_label_map({label: str(name) for label, name in chosen.items()})
+    # Where the analysis is mended, the boxes are the viewer's answer to whatever it asked.
+    label_map = (
+        None
+        if chosen == usual and draft.name is None
+        else format_label_map({label: str(name) for label, name in chosen.items()})
+    )
     return options | {"label_map": label_map}
 
 
@@ -119,6 +123,7 @@ def _boxes(usual: dict[str, str | None], classes: list[str], key: int, inferable
             placeholder="Work it out" if inferable else "Choose",
             label_visibility="collapsed",
             key=f"class {number} {key}",
+            persist_state="session",
         )
     return chosen
 
@@ -132,10 +137,21 @@ def _editor(usual: dict[str, str | None], classes: list[str], key: int) -> dict[
     return {label: name if isinstance(name, str) else None for label, name in edited.itertuples(index=False)}
 
 
-def _threshold(classes: list[str]) -> dict[str, Any]:
-    left, right = st.columns(2)
-    positive = left.selectbox("Flag the class", classes, None, placeholder="The likelier one", help=THRESHOLD_HELP)
-    if positive is None:
+def _output(draft: Draft, config: dict[str, Any], name: str) -> dict[str, Any]:
+    if config.get("problem_type") and not heads.is_multi_label(config):
         return {}
-    threshold = right.number_input("From a probability of", 0.0001, 0.9999, 0.5, 0.05, "%g")
+    offered = [ALL_OUTPUTS, ONE_LABEL] * (not heads.is_multi_label(config)) + heads.outputs_of(config, name)
+    start = place_of(ONE_LABEL if draft.options.get("softmax") else draft.options.get("target"), offered) or 0
+    output = st.selectbox(BOXES["target"], offered, start, help=HEAD_HELP, **draft.kept(f"target {name}"))
+    return {} if output == ALL_OUTPUTS else {"softmax": True} if output == ONE_LABEL else {"target": output}
+
+
+def _threshold(draft: Draft, classes: list[str]) -> dict[str, Any]:
+    (left, right), offered = st.columns(2), [LIKELIER, *classes]
+    start = place_of(draft.options.get("positive"), offered) or 0
+    positive = left.selectbox("Flag the class", offered, start, help=THRESHOLD_HELP, **draft.kept(f"flag {classes}"))
+    if positive == LIKELIER:
+        return {}
+    earlier = draft.options.get("decision_threshold") or 0.5
+    threshold = right.number_input("From a probability of", 0.0001, 0.9999, earlier, 0.05, "%g", **draft.kept("from"))
     return {"positive": positive, "decision_threshold": round(threshold, 10)}

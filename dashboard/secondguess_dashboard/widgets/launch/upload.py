@@ -1,6 +1,5 @@
 """Uploading a file, seeing how it was read, and putting that right."""
 
-import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -21,22 +20,12 @@ from secondguess.errors import UserError
 from secondguess.launching.jobs import safe_file_name
 from secondguess.phrasing import count, shorten
 from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets.launch.draft import Draft, place_of
+from secondguess_dashboard.wording import BOXES
 
-UPLOADS, HELD = "uploads_made", "held_upload"
-NONE = "(none)"
-VERBS = {"pass": "set", "Pass": "Set"}
+HELD = "held_upload"
+NONE, GUESS = "(none)", "Guess"
 PREVIEW_ROWS = 5
-BOXES = {
-    "text": "Text",
-    "pair": "Second text",
-    "label": "Label",
-    "group": "Keep together by",
-    "separator": "Separator",
-    "header": "The first row",
-    "quoting": "Quotes",
-    "encoding": "Encoding",
-    "sheet": "Excel sheet",
-}
 SEPARATORS = {"Comma": ",", "Semicolon": ";", "Tab": "tab", "Bar": "|", "None: one column": "none"}
 HEADERS = {"Names the columns": True, "Is a row": False}
 QUOTES = {"csv: double ones enclose cells": "csv", "single: single ones do": "single", "none: plain characters": "none"}
@@ -49,13 +38,18 @@ class Upload(NamedTuple):
 
 
 class _Held:
-    """An upload on disk, with its last few readings. Its folder goes when the viewer's session does."""
+    """A file on disk, with its last few readings."""
 
-    def __init__(self, uploaded: Any) -> None:
-        self.id, self._folder = uploaded.file_id, tempfile.TemporaryDirectory(prefix="secondguess-")
-        self.path = Path(self._folder.name) / safe_file_name(uploaded.name)
-        self.path.write_bytes(uploaded.getbuffer())
+    def __init__(self, path: Path, id: str, folder: object = None) -> None:
+        self.path, self.id, self._folder = path, id, folder
         self._readings: dict[str, tuple[object, Any]] = {}
+
+    @classmethod
+    def of_upload(cls, uploaded: Any) -> "_Held":
+        """Its folder goes when the viewer's session does."""
+        folder = tempfile.TemporaryDirectory(prefix="secondguess-")
+        (path := Path(folder.name) / safe_file_name(uploaded.name)).write_bytes(uploaded.getbuffer())
+        return cls(path, uploaded.file_id, folder)
 
     def dataset(self, options: ReadOptions, target: str | None, slot: str) -> Dataset | UserError:
         return self._kept(
@@ -76,64 +70,63 @@ class _Held:
         return self._readings[slot][1]
 
 
-def for_this_page(message: str) -> str:
-    """It names boxes where the command line has options."""
+def choose_file(draft: Draft, target: str | None) -> Upload | None:
+    key = f"upload_{draft.id}"
 
-    def box(found: re.Match[str]) -> str:
-        verb, option, value = found.groups()
-        return f"{VERBS.get(verb, verb)} “{BOXES[option]}”" + f" to{value}" * bool(value)
+    def changed() -> None:
+        uploaded = st.session_state.get(key)
+        st.session_state[HELD] = draft.id, uploaded and _Held.of_upload(uploaded)
 
-    return re.sub(rf"(\w+) --(?:no-)?({'|'.join(BOXES)})(?![\w-])( none| csv| single)?", box, message)
-
-
-def forget() -> None:
-    """An uploader empties only under a new key."""
-    st.session_state[UPLOADS] = st.session_state.get(UPLOADS, 0) + 1
-    st.session_state.pop(HELD, None)
-
-
-def choose_file(target: str | None) -> Upload | None:
-    uploaded = st.file_uploader(
-        "File",
-        key=f"upload_{st.session_state.get(UPLOADS, 0)}",
-        max_upload_size=limits.MAX_UPLOAD_MEGABYTES,
-        label_visibility="collapsed",
-    )
-    if uploaded is None:
-        st.session_state.pop(HELD, None)
+    options: dict[str, Any] = {"max_upload_size": limits.MAX_UPLOAD_MEGABYTES, "label_visibility": "collapsed"}
+    uploaded = st.file_uploader("File", key=key, on_change=changed, **options)
+    if st.session_state.get(HELD, (None,))[0] != draft.id:
+        st.session_state[HELD] = draft.id, draft.file and _Held(draft.file, draft.id)
+    held: _Held | None = st.session_state[HELD][1]
+    if held is None:
         text.note(f"{FORMATS}, compressed or not, of texts that the model was not trained on. Labels are optional.")
         return None
-    if HELD not in st.session_state or st.session_state[HELD].id != uploaded.file_id:
-        st.session_state[HELD] = _Held(uploaded)
-    held: _Held = st.session_state[HELD]
+    if uploaded is None:  # An uploader is emptied by a visit to another page.
+        text.facts([("file", held.path.name)])
+    earlier = draft.options if held.path == draft.file else {}
     roles, outcome = st.container(), st.container()
-    form = _form_options(held.id)
+    form = _form_options(held.id, earlier)
     guessed = held.dataset(form, target, "guessed")
     with roles:
-        options = _columns(held, form, guessed)
-    dataset = held.dataset(options, target, "chosen")
+        chosen = _columns(held, form, guessed, earlier)
+    dataset = held.dataset(chosen, target, "chosen")
     with outcome:
         if isinstance(dataset, UserError):
-            text.notice([for_this_page(str(dataset))], warning=True)
+            text.notice([str(dataset)], warning=True)
             return None
         _preview(dataset)
-    return Upload(held.path, dataset, asdict(options))
+    return Upload(held.path, dataset, asdict(chosen))
 
 
-def _form_options(key: str) -> ReadOptions:
-    def choice(place: Any, label: str, values: dict[str, Any]) -> Any:
-        return values.get(place.selectbox(label, list(values), None, placeholder="Guess", key=f"{label} {key}"))
+def _form_options(key: str, earlier: dict[str, Any]) -> ReadOptions:
+    def kept(name: str) -> dict[str, Any]:
+        return {"key": f"{name} {key}", "persist_state": "session"}
+
+    def choice(place: Any, name: str, values: dict[str, Any]) -> Any:
+        start = place_of(earlier.get(name), list(values.values()))
+        return values.get(
+            place.selectbox(BOXES[name], [GUESS, *values], 0 if start is None else start + 1, **kept(name))
+        )
+
+    def typed(place: Any, name: str, hint: str) -> str | None:
+        return place.text_input(BOXES[name], earlier.get(name) or "", placeholder=hint, **kept(name)).strip() or None
 
     with st.expander("Separator, header, quotes, encoding and sheet"):
         first, second, third = st.columns(3)
-        separator, header = choice(first, BOXES["separator"], SEPARATORS), choice(second, BOXES["header"], HEADERS)
-        quoting = choice(third, BOXES["quoting"], QUOTES)
-        encoding = first.text_input(BOXES["encoding"], placeholder="Guess", key=f"encoding {key}").strip() or None
-        sheet = second.text_input(BOXES["sheet"], placeholder="The only one", key=f"sheet {key}") or None
-    return ReadOptions(encoding=encoding, quoting=quoting, header=header, separator=separator, sheet=sheet)
+        return ReadOptions(
+            separator=choice(first, "separator", SEPARATORS),
+            header=choice(second, "header", HEADERS),
+            quoting=choice(third, "quoting", QUOTES),
+            encoding=typed(first, "encoding", GUESS),
+            sheet=typed(second, "sheet", "The only one"),
+        )
 
 
-def _columns(held: _Held, form: ReadOptions, guessed: Dataset | UserError) -> ReadOptions:
+def _columns(held: _Held, form: ReadOptions, guessed: Dataset | UserError, earlier: dict[str, Any]) -> ReadOptions:
     """Only what the viewer changes is passed on, so the warnings about guesses stay."""
     if isinstance(guessed, Dataset):
         usual = guessed.columns._asdict()
@@ -143,13 +136,22 @@ def _columns(held: _Held, form: ReadOptions, guessed: Dataset | UserError) -> Re
     if isinstance(names, UserError):
         return form
     chosen: dict[str, Any] = {}
-    for place, role in zip(st.columns(4), Columns._fields, strict=True):
-        offered = names if role == "text" else [NONE, *names]
-        start = offered.index(usual[role] or NONE) if usual else None
-        name = place.selectbox(
-            BOXES[role], offered, start, placeholder="Guess", key=f"{role} {held.id} {hash((form, *usual.values()))}"
+    line = st.container(horizontal=True, key="column_boxes")
+    for role in Columns._fields:
+        offered, guess = names if role == "text" else [NONE, *names], (usual[role] or NONE) if usual else None
+        before = NONE if earlier.get(role) == NO_LABEL and NO_LABEL not in names else earlier.get(role)
+        options: dict[str, Any] = {
+            "key": f"{role} {held.id} {hash((form, *usual.values()))}",
+            "persist_state": "session",
+        }
+        name = line.selectbox(
+            BOXES[role],
+            offered,
+            place_of(before if before in offered else guess, offered),
+            placeholder=GUESS,
+            **options,
         )
-        if name is not None and (start is None or name != offered[start]):
+        if name is not None and name != guess:
             chosen[role] = {"pair": NO_PAIR, "label": NO_LABEL}.get(role) if name == NONE else name
     return replace(form, **chosen)
 
@@ -159,7 +161,7 @@ def _preview(dataset: Dataset) -> None:
     classes = count(len(described["classes"]), "class", "classes") if dataset.columns.label else "no labels"
     text.lead(f"{count(described['rows'], 'row')} with {classes}, read as {described['format']}.")
     if dataset.warnings:
-        text.notice(map(for_this_page, dataset.warnings), warning=True)
+        text.notice(dataset.warnings, warning=True)
     shown = {"Text": "text", "Second text": "text_pair", "Label": "file_label"}
     width = 38 if dataset.columns.pair else 85
     table = {

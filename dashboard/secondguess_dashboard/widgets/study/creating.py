@@ -1,5 +1,7 @@
 """The form for a new study."""
 
+from typing import Any
+
 import streamlit as st
 
 from secondguess.errors import UserError
@@ -29,30 +31,52 @@ def new_study() -> Study | None:
     other = browsing.counterpart(first, runs) or first
     suggested = [Condition(first, "attention").name, *(Condition(other, key).name for key in ("shap", "random"))]
 
+    def kept(name: str) -> dict[str, Any]:
+        return {"key": f"study_{name}", "persist_state": "session"}
+
     left, right = st.columns(2)
     with left, st.card("The items"):
-        name = st.text_input("Name", placeholder="Raters never see it", key="study_name")
-        chosen = st.multiselect("Conditions", list(offered), suggested, help=HELP["conditions"], key="conditions")
-        layout = LAYOUTS[st.segmented_control("Design", list(LAYOUTS), default=next(iter(LAYOUTS)), required=True)]
-        columns = st.columns([3, 3, 4, 2])
-        texts = columns[0].number_input(
-            "Texts", 2, usual.MAX_TEXTS, 20, 2, help="Half correct predictions, half wrong."
+        name = st.text_input("Name", placeholder="Raters never see it", **kept("name"))
+        chosen = st.multiselect("Conditions", list(offered), suggested, help=HELP["conditions"], **kept("conditions"))
+        options: dict[str, Any] = {"default": next(iter(LAYOUTS)), "required": True, "on_change": _follow_layout}
+        layout = LAYOUTS[st.segmented_control("Design", list(LAYOUTS), **options, **kept("layout"))]
+        with st.container(horizontal=True):
+            texts = st.number_input(
+                "Texts",
+                2,
+                usual.MAX_TEXTS,
+                20,
+                2,
+                help="Half correct predictions, half wrong.",
+                width=115,
+                **kept("texts"),
+            )
+            practice = st.number_input("For practice", 0, usual.MAX_PRACTICE, 2, width=115, **kept("practice"))
+            top_words = st.number_input(
+                "Words to highlight",
+                1,
+                100,
+                None,
+                placeholder="All",
+                help=HELP["top_words"],
+                width=150,
+                **kept("words"),
+            )
+            seed = st.number_input("Seed", 0, LARGEST_SEED, 0, width=80, **kept("seed"))
+        show_label = st.checkbox("Show the true class", True, **kept("label"))
+        agreeing = st.checkbox(
+            "Only texts on which the models agree", True, help="Then only the map differs.", **kept("agreeing")
         )
-        practice = columns[1].number_input("For practice", 0, usual.MAX_PRACTICE, 2)
-        top_words = columns[2].number_input(
-            "Words to highlight", 1, 100, None, placeholder="All", help=HELP["top_words"]
-        )
-        seed = columns[3].number_input("Seed", 0, LARGEST_SEED, 0)
-        show_label = st.checkbox("Show the true class", True)
-        agreeing = st.checkbox("Only texts on which the models agree", True, help="Then only the map differs.")
         stored_only = st.checkbox(
-            "Only texts whose maps are stored", help="It needs no model, but has fewer to choose from."
+            "Only texts whose maps are stored",
+            help="It needs no model, but has fewer to choose from.",
+            **kept("stored"),
         )
     with right, st.card("What raters read"):
-        question = st.text_input("Question", usual.QUESTIONS[layout])
-        scale = st.text_input("Labels of 1 to 5, with | between them", " | ".join(usual.SCALES[layout]))
-        instructions = st.text_area("Instructions", usual.INSTRUCTIONS, height=150)
-        consent = st.text_area("Consent", usual.CONSENT, height=95)
+        question = st.text_input("Question", _wording(layout)["question"], **kept("question"))
+        scale = st.text_input("Labels of 1 to 5, with | between them", _wording(layout)["scale"], **kept("scale"))
+        instructions = st.text_area("Instructions", usual.INSTRUCTIONS, height=150, **kept("instructions"))
+        consent = st.text_area("Consent", usual.CONSENT, height=95, **kept("consent"))
 
     try:
         wording = question, scale.split("|"), instructions, consent
@@ -71,3 +95,14 @@ def new_study() -> Study | None:
     except UserError as error:
         text.notice([str(error)], warning=True)
         return None
+
+
+def _wording(layout: Layout) -> dict[str, str]:
+    return {"question": usual.QUESTIONS[layout], "scale": " | ".join(usual.SCALES[layout])}
+
+
+def _follow_layout() -> None:
+    """Our own wording changes with the design. The lead's stays."""
+    for name, wording in _wording(LAYOUTS[st.session_state["study_layout"]]).items():
+        if st.session_state.get(f"study_{name}") in [_wording(layout)[name] for layout in LAYOUTS.values()]:
+            st.session_state[f"study_{name}"] = wording

@@ -3,34 +3,35 @@
 import pandas as pd
 import streamlit as st
 
+from secondguess import access
 from secondguess.figures.studies import difference_intervals, helpfulness_scatter, rating_distribution
 from secondguess.judgements import findings
 from secondguess.judgements.export import answer_table
 from secondguess.judgements.results import StudyResults
-from secondguess.runs.export import spreadsheet_csv
+from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
-from secondguess_dashboard.widgets.panels import chart, panel
-from secondguess_dashboard.widgets.study.raters import rater_panel
+from secondguess_dashboard.page_views import StudiesView
+from secondguess_dashboard.widgets import controls, text
+from secondguess_dashboard.widgets.panels import chart, csv_file, panel
+from secondguess_dashboard.widgets.study.raters import afresh, rater_panel
 
 MAX_COMMENTS = 40
 
 
-def results(found: StudyResults) -> None:
+def results(found: StudyResults, view: StudiesView) -> None:
     if found.scores.empty:
-        text.lead(findings.progress(found))
-        text.notice(
-            ["There are no ratings yet. Invite raters under Raters, and the results appear here as they answer."]
-        )
+        inviting = " Invite raters under Raters." * (not access.is_read_only())
+        text.notice([f"There are no ratings yet. The results appear here as raters answer.{inviting}"])
         if not found.comments.empty:
             _comments(found)
         return
-    text.lead(findings.headline(found))
     if warnings := found.study.warnings:
         text.notice(warnings, warning=True)
     text.findings(filter(None, (say(found) for say in (findings.progress, findings.agreement, findings.attentiveness))))
-    overall = found.means.query("split == 'all'")
-    with panel("The answers", name="answers", numbers=lambda: findings.with_counts(found, overall)):
+    overall = _overall(found)
+    with panel(
+        "The answers", name="answers", numbers=afresh(found, lambda now: findings.with_counts(now, _overall(now)))
+    ):
         text.note(found.study.design.question)
         labels = findings.scale_names(found)
         chart(
@@ -41,8 +42,9 @@ def results(found: StudyResults) -> None:
         )
     left, right = st.columns(2)
     with left:
-        _differences(found)
-    with right, panel("Helpful against faithful", name="faithful", numbers=found.map_scores.copy, help=HELP["helpful"]):
+        _differences(found, view)
+    scores = afresh(found, lambda now: now.map_scores)
+    with right, panel("Helpful against faithful", name="faithful", numbers=scores, help=HELP["helpful"]):
         text.note(findings.faithfulness(found))
         y_title = "Mean preference" if found.is_pair else "Mean rating"
         figure = helpfulness_scatter(
@@ -55,12 +57,17 @@ def results(found: StudyResults) -> None:
     _export(found)
 
 
-def _differences(found: StudyResults) -> None:
+def _overall(found: StudyResults) -> pd.DataFrame:
+    return found.means.query("split == 'all'")
+
+
+def _differences(found: StudyResults, view: StudiesView) -> None:
     table = findings.all_differences(found)
-    with panel("Paired differences", name="differences", numbers=table.copy, help=HELP["paired"]):
-        chosen = st.selectbox(
-            "Comparison", table["comparison"].unique(), label_visibility="collapsed", key="comparison"
-        )
+    with panel(
+        "Paired differences", name="differences", numbers=afresh(found, findings.all_differences), help=HELP["paired"]
+    ):
+        offered = table["comparison"].unique().tolist()
+        chosen = controls.select(view, "comparison", "Comparison", offered, label_visibility="collapsed")
         shown = table[table["comparison"] == chosen]
         x_title = f"{'Preference' if found.is_pair else 'Difference in rating'}, with its 95% interval"
         chart(
@@ -81,7 +88,7 @@ def _splits(found: StudyResults) -> None:
     with panel(
         "Means by outcome and expertise",
         name="means",
-        numbers=lambda: findings.with_counts(found, means),
+        numbers=afresh(found, lambda now: findings.with_counts(now, now.means)),
         caption=caption,
     ):
         st.dataframe(table, height="content", alt="Each condition's mean in each group")
@@ -91,7 +98,7 @@ def _splits(found: StudyResults) -> None:
 
 def _comments(found: StudyResults) -> None:
     comments = found.comments
-    with panel("Comments", name="comments", numbers=comments.copy):
+    with panel("Comments", name="comments", numbers=afresh(found, lambda now: now.comments)):
         if comments.empty:
             text.note("No rater has commented.")
         for comment in comments.tail(MAX_COMMENTS).itertuples():
@@ -113,10 +120,13 @@ def _comments(found: StudyResults) -> None:
 def _export(found: StudyResults) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         button = st.container(width="content")
-        options = {name: st.checkbox(f"With the {name}", True, key=f"with_{name}") for name in ("texts", "comments")}
+        options = {
+            name: st.checkbox(f"With the {name}", True, key=f"with_{name}", persist_state="session")
+            for name in ("texts", "comments")
+        }
         button.download_button(
             "Every answer as CSV",
-            lambda: spreadsheet_csv(answer_table(found.study, **options)),
+            lambda: csv_file(answer_table(cache.study_results(found.study.name).study, **options)),
             file_name="answers.csv",
             mime="text/csv",
             icon=":material/download:",

@@ -1,0 +1,57 @@
+// What a page needs from the browser, and Streamlit does not do. It runs before Streamlit's own code.
+(() => {
+  const listen = (type, handler) => document.addEventListener(type, handler, true);
+  const stop = (event) => (event.preventDefault(), event.stopImmediatePropagation());
+  const state = (name) => document.querySelector(".stApp")?.getAttribute(`data-test-${name}-state`);
+  const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+  // An address that the server only completes replaces the bare one, or Back would lead to the same view.
+  let acted = false;
+  for (const type of ["pointerdown", "pointerup", "keydown", "input"]) listen(type, () => (acted = true));
+  addEventListener("popstate", () => (acted = false));
+  const push = history.pushState.bind(history);
+  history.pushState = (data, title, address) => {
+    const isStep = acted || new URL(address, location).pathname !== location.pathname;
+    acted = false;
+    isStep ? push(data, title, address) : history.replaceState(data, title, address);
+  };
+
+  // The second half of a double click would land on whatever has taken the button's place.
+  listen("click", (event) => {
+    const button = event.target.closest?.(".stButton button, .stFormSubmitButton button, .stDownloadButton button");
+    if (event.detail > 1 && button && !button.closest('[class*="st-key-step"]')) stop(event);
+  });
+
+  // A download is a request of its own, and would overtake a change that is still on its way.
+  const CHANGE_MILLISECONDS = 2000;
+  let changed = -Infinity;
+  let isTyping = false;
+  const download = (event) => event.target.closest?.(".stDownloadButton button");
+  listen("input", () => (isTyping = true));
+  listen("focusout", () => isTyping && ((isTyping = false), (changed = performance.now())));
+  for (const type of ["keydown", "click"]) listen(type, (event) => download(event) || (changed = performance.now()));
+  listen("click", async (event) => {
+    const button = download(event);
+    if (!button || !event.isTrusted || performance.now() - changed > CHANGE_MILLISECONDS) return;
+    stop(event);
+    const label = button.textContent;
+    await pause(400);
+    for (let turn = 0; turn < 100 && state("script") !== "notRunning"; turn++) await pause(100);
+    const buttons = [...document.querySelectorAll(".stDownloadButton button")];
+    (button.isConnected ? button : buttons.find((other) => other.textContent === label))?.click();
+  });
+
+  // Clickers send these.
+  const SLIDE_KEYS = { PageDown: "Next", PageUp: "Back", " ": "Next", ArrowDown: "Next", ArrowUp: "Back" };
+  listen("keydown", (event) => {
+    const button = document.querySelector(`.st-key-step_slide_${SLIDE_KEYS[event.key]} button`);
+    if (button) stop(event), button.click();
+  });
+
+  // A server that has restarted knows no earlier session. A reload asks for the password, and then shows this view.
+  setInterval(async () => {
+    if ((state("connection") ?? "CONNECTED") === "CONNECTED") return;
+    const reply = await fetch("./_stcore/health").catch(() => null);
+    if (reply?.status === 401) location.reload();
+  }, 1000);
+})();

@@ -1,0 +1,138 @@
+"""Controls that show one field of the view, and change it in the address. Each gives the value that is to be drawn.
+
+Streamlit's own `bind="query-params"` keeps a value across pages and writes it back, so it is not used.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from secondguess_dashboard.address import View
+
+REMADE = "times_remade"
+
+
+def key_for(name: str, value: Any) -> str:
+    """The key of a widget that shows `value`.
+
+    One that holds another is replaced, and not set: until the browser had heard of that, any poll would report the old
+    value as the viewer's choice.
+    """
+    remade = st.session_state.setdefault(REMADE, {})
+    key = f"{name}_v{remade[name]}" if name in remade else name
+    if key in st.session_state and st.session_state[key] != value:
+        remade[name] = remade.get(name, 0) + 1
+        key = f"{name}_v{remade[name]}"
+    if key not in st.session_state:
+        st.session_state[key] = value
+    return key
+
+
+def showing(name: str, value: Any, on_change: Callable[[Any], object]) -> dict[str, Any]:
+    """The `key` and `on_change` of such a widget."""
+    key = key_for(name, value)
+
+    def changed() -> None:
+        if key in st.session_state:
+            on_change(st.session_state[key])
+
+    return {"key": key, "on_change": changed}
+
+
+def select(
+    view: View,
+    field: str,
+    label: str,
+    offered: Sequence[str],
+    *,
+    start: int = 0,
+    resets: Sequence[str] = (),
+    **options: Any,
+) -> str:
+    value = _among(view, field, label, offered) or offered[start]
+    st.selectbox(label, offered, **_bound(view, field, value, resets), **options)
+    return value
+
+
+def select_any(
+    view: View, field: str, label: str, offered: Sequence[str], *, resets: Sequence[str] = (), **options: Any
+) -> str | None:
+    """It can be left empty."""
+    value = _among(view, field, label, offered)
+    st.selectbox(label, offered, None, **_bound(view, field, value, resets), **options)
+    return value
+
+
+def segments(
+    view: View, field: str, label: str, offered: Sequence[str], *, resets: Sequence[str] = (), **options: Any
+) -> str:
+    usual = getattr(type(view), field)
+    value = _among(view, field, label, offered) or (usual if usual in offered else offered[0])
+    st.segmented_control(label, offered, required=True, **_bound(view, field, value, resets), **options)
+    return value
+
+
+def several(
+    view: View, field: str, label: str, offered: Sequence[str], *, resets: Sequence[str] = (), **options: Any
+) -> list[str]:
+    value = [one for one in getattr(view, field) if one in offered]
+    if len(value) < len(getattr(view, field)):
+        _give_up(view, field, label, tuple(value))
+    st.multiselect(label, offered, **_bound(view, field, value, resets), **options)
+    return value
+
+
+def words(view: View, field: str, label: str, *, resets: Sequence[str] = (), **options: Any) -> str:
+    st.text_input(label, **_bound(view, field, value := getattr(view, field), resets), **options)
+    return str(value)
+
+
+def switch(view: View, field: str, label: str, **options: Any) -> bool:
+    st.toggle(label, **_bound(view, field, value := getattr(view, field), ()), **options)
+    return bool(value)
+
+
+def number(
+    view: View, field: str, label: str, low: Any = None, high: Any = None, *, resets: Sequence[str] = (), **options: Any
+) -> Any:
+    """It can be left empty if the field's default is None."""
+    value, usual = _within(getattr(view, field), low, high), getattr(type(view), field)
+    st.number_input(label, low, high, usual, **_bound(view, field, value, resets), **options)
+    return value
+
+
+def slider(
+    view: View, field: str, label: str, low: Any, high: Any, *, resets: Sequence[str] = (), **options: Any
+) -> Any:
+    asked, usual = getattr(view, field), getattr(type(view), field)
+    value = (
+        tuple(sorted(_within(end, low, high) for end in asked))
+        if isinstance(asked, tuple)
+        else _within(asked, low, high)
+    )
+    st.slider(label, low, high, usual, **_bound(view, field, value, resets), **options)
+    return value
+
+
+def _bound(view: View, field: str, value: Any, resets: Sequence[str]) -> dict[str, Any]:
+    def changed(held: Any) -> None:
+        view.change(*resets, **{field: tuple(held) if isinstance(held, list) else held})
+
+    return showing(field.removesuffix("_"), value, changed)
+
+
+def _among(view: View, field: str, label: str, offered: Sequence[str]) -> str | None:
+    if (value := getattr(view, field)) is None or value in offered:
+        return value
+    _give_up(view, field, label, None)
+    return None
+
+
+def _give_up(view: View, field: str, label: str, instead: Any) -> None:
+    st.toast(f"This link's choice for “{label}” is not to be had here, so it is left out.", icon=":material/info:")
+    view.change(**{field: instead})
+
+
+def _within(value: Any, low: Any, high: Any) -> Any:
+    return value if value is None or low is None else min(max(value, low), high)
