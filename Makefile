@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --constraint constraints.txt
 
-.PHONY: install demo test chromium lint benchmark
+.PHONY: install demo test chromium latex lint benchmark
 install: .venv/.installed
 
 demo: install
@@ -14,11 +14,15 @@ demo: install
 test: PIP += --no-compile
 test: export PYTHONDONTWRITEBYTECODE :=
 test: .venv/.installed-dev
-	$(MAKE) --jobs 2 --no-print-directory lint chromium
+	$(MAKE) --jobs 2 --no-print-directory lint chromium latex
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 chromium: .venv/.installed-dev
-	$(BIN)/python scripts/chromium.py
+	$(BIN)/python -m scripts.chromium
+
+# Only CI installs it. Elsewhere, the test that compiles the tables skips without it.
+latex: chromium
+	$(if $(CI),command -v pdflatex || $(BIN)/python -m scripts.debian texlive-latex-recommended)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

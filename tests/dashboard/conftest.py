@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from urllib.parse import urlsplit
 
 import pytest
@@ -7,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import secondguess
 from scripts import chromium
-from tests.samples import free_port
+from tests.samples import command, free_port
 
 expect.set_options(timeout=60_000)
 
@@ -60,3 +61,27 @@ def url(shared_dashboard, page):
     link = shared_dashboard[1].link("_stcore/health")
     page.goto(link)
     return link.partition("/_stcore")[0]
+
+
+class Server:
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(
+            command("study", "serve", "--port", self.port, "--json"), stdout=subprocess.PIPE
+        )
+        assert self.url.encode() in self.process.stdout.readline()
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+@pytest.fixture
+def server(study):
+    server = Server()
+    yield server
+    server.kill()

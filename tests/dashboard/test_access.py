@@ -122,13 +122,13 @@ def test_a_read_only_dashboard_shows_findings_and_offers_no_work(study, workspac
         assert ("a stored note" in words(app)) == (page in ("failures", "review"))
     assert labels <= {"", "Back", "Skip", "CSV", "Parquet", "JSON Lines"}
     for page in ("try_it", "new_analysis"):
-        with pytest.raises(ValueError, match="page"):
-            visit(page)
+        app = visit(page)
+        assert ("This dashboard is read-only" in words(app), len(app.button), len(app.text_area)) == (True, 0, 0)
     run = secondguess.show("reviews")
     for work in (
         lambda: cache.live_model(run),
         lambda: cache.review(run).unmark(0),
-        lambda: jobs.start_job(Workspace(), "new", "a/b", workspace, []),
+        lambda: jobs.start_job(Workspace(), "new", "a/b", workspace, {}),
     ):
         with pytest.raises(UserError, match="read-only"):
             work()

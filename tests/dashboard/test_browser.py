@@ -4,7 +4,6 @@ import re
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
@@ -14,41 +13,10 @@ from playwright.sync_api import expect
 import secondguess
 from secondguess.runs.geometry import Region
 from secondguess_dashboard.widgets.frame import POLL_SECONDS
-from secondguess_dashboard.widgets.row_table import ROW_HEIGHT
+from tests.dashboard.browsing import SlowConnection, aim_at, choose, click_line, click_mark, settle
 from tests.samples import AWKWARD, command
 
 pytestmark = pytest.mark.browser
-
-TABLE_HEADER_HEIGHT = 36
-
-
-def settle(page):
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    page.wait_for_timeout(500)
-
-
-def click_line(page, line):
-    """The table is a canvas, so a line is found by its position."""
-    table = page.get_by_test_id("stDataFrame").last
-    expect(table.locator("canvas").first).to_be_visible()
-    settle(page)
-    table.click(position={"x": 150, "y": TABLE_HEADER_HEIGHT + ROW_HEIGHT * (line + 0.5)})
-
-
-def aim_at(page, mark, dx=0):
-    """Plotly covers its marks with a layer that takes the clicks."""
-    expect(mark).to_be_attached()
-    settle(page)
-    mark.scroll_into_view_if_needed()
-    box = mark.bounding_box()
-    x, y = box["x"] + box["width"] / 2 + dx, box["y"] + box["height"] / 2
-    page.mouse.move(x, y, steps=3)
-    page.wait_for_timeout(300)
-    return x, y
-
-
-def click_mark(page, mark):
-    page.mouse.click(*aim_at(page, mark), delay=50)
 
 
 def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_folder, data_file):
@@ -102,13 +70,6 @@ def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_fo
             process.send_signal(signal.SIGTERM)
 
 
-def choose(page, label, option):
-    settle(page)
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
-    settle(page)
-
-
 def test_the_url_follows_the_view_across_runs_and_back(page, run, url):
     shutil.copytree(run.folder, run.folder.with_name("copy"))
     page.goto(f"{url}/failures?run=reviews&true=neutral&estimator=SUE&column=price&min=50")
@@ -122,8 +83,6 @@ def test_the_url_follows_the_view_across_runs_and_back(page, run, url):
     settle(page)
     page.go_back()
     settle(page)
-    if "true=" not in page.url:  # Streamlit adds a step to the history when it drops a page's filters.
-        page.go_back()
     expect(page).to_have_url(f"{url}/failures?run=copy&true=positive")
     expect(page.locator(".sg-lead")).to_contain_text("these filters")
 
@@ -134,29 +93,6 @@ def test_an_open_page_shows_a_later_analysis(page, run, url, model_folder, data_
     expect(page.locator(".sg-findings")).to_contain_text(f"of {run.is_test.sum()} test rows")
     later = secondguess.analyze(model_folder, pd.read_csv(data_file)[:200], name="reviews", mc_passes=0)
     expect(page.locator(".sg-findings")).to_contain_text(f"of {later.is_test.sum()} test rows")
-
-
-class SlowConnection:
-    """Holds back what the server sends, while the page goes on asking."""
-
-    def __init__(self, page):
-        self.page, self.held = page, None
-        page.route_web_socket(re.compile("/stream"), self.connect)
-
-    def connect(self, socket):
-        self.socket = socket
-        socket.connect_to_server().on_message(
-            lambda message: socket.send(message) if self.held is None else self.held.append(message)
-        )
-
-    @contextmanager
-    def stalled(self, seconds):
-        self.held = []
-        yield
-        self.page.wait_for_timeout(1000 * seconds)
-        held, self.held = self.held, None
-        for message in held:
-            self.socket.send(message)
 
 
 def test_a_confusion_cell_filters_failures_even_if_a_poll_crosses_the_answer(page, run, url):
@@ -254,7 +190,7 @@ def test_a_failure_leads_to_its_maps_and_a_word_to_its_errors(page, run, url):
 def test_two_tabs_try_edits_at_once(page, browser, run, url):
     tabs = {"awful": page, "lovely": browser.new_context(storage_state=page.context.storage_state()).new_page()}
     for tab in tabs.values():
-        tab.goto(f"{url}/try_it?run=reviews&row=new")
+        tab.goto(f"{url}/try_it?run=reviews&own=true")
     for word, tab in tabs.items():
         tab.get_by_label("Text", exact=True).fill(f"the lamp was {word}")
         tab.get_by_role("button", name="Predict").click()
@@ -288,9 +224,9 @@ def test_from_a_force_bar_to_its_atom_and_from_the_map_to_its_rows(page, url, ru
     page.mouse.up()
     expect(page.get_by_text("selected region")).to_be_visible()
     region = Region.parse(parse_qs(urlsplit(page.url).query)["region"][0])
-    errors = (region.holds(run.embedding_map()) & run.rows["wrong"]).sum()
-    assert 0 < errors < run.rows["wrong"].sum()
-    expect(page.locator(".sg-lead")).to_contain_text(f"{errors} of the")
+    inside = region.holds(run.embedding_map()).sum()
+    assert 0 < inside < 600
+    expect(page.locator(".sg-lead")).to_contain_text(f"{inside} of the 600 rows")
 
 
 def test_keys_mark_rows_but_not_while_a_note_is_typed(page, url, run):

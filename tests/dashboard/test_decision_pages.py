@@ -7,14 +7,8 @@ import pytest
 import secondguess
 from secondguess.runs import atoms
 from secondguess_dashboard.widgets.gate import zipped
-from tests.dashboard.test_pages import errors_of, figure, markup, numbers, visit, words
+from tests.dashboard.test_pages import errors_of, figure, markup, numbers, press, visit, words
 from tests.samples import reviews, save, tiny_model
-
-
-def press(app, label):
-    app = next(button for button in app.button if button.label == label).click().run()
-    assert not app.exception
-    return app
 
 
 def test_an_atom_shows_its_words_figures_and_rows(run):

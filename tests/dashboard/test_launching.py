@@ -1,3 +1,4 @@
+import re
 import time
 
 import psutil
@@ -10,8 +11,8 @@ from secondguess.data.dataset import read_dataset
 from secondguess.data.options import ReadOptions
 from secondguess.launching import estimate, jobs
 from secondguess.runs.workspace import Workspace
-from tests.dashboard.test_browser import choose, settle
-from tests.dashboard.test_pages import visit, words
+from tests.dashboard.browsing import choose, settle
+from tests.dashboard.test_pages import press, visit, words
 from tests.data.test_kinds_of_file import workbook
 from tests.samples import CLASSES, reviews, save, tiny_model
 
@@ -67,13 +68,40 @@ def test_one_job_runs_at_a_time_and_a_cancelled_one_leaves_nothing(model_folder,
     assert not list(workspace.glob("cached_runs/[!.]*"))
 
 
-def test_a_job_that_fails_says_why_and_replaces_no_run(run, model_folder, data_file):
+def test_a_job_that_fails_says_why_replaces_no_run_and_is_mended_in_the_form(run, model_folder, data_file, workspace):
     with pytest.raises(UserError, match="already a run"):
         jobs.start_job(Workspace(), "reviews", str(model_folder), data_file, {})
-    job = jobs.start_job(Workspace(), "bad", str(model_folder), data_file, {"label": "shop"})
+    (workspace / "models").mkdir()
+    (model := workspace / "models" / "mine").symlink_to(model_folder)
+    finished(jobs.start_job(Workspace(), "bad", str(model), data_file, {"label": "shop"}))
+    app = visit("new_analysis")
+    assert "The model has no class for 'north', 'south'" in words(app)
+    assert not re.search(r"\s--[a-z]+", words(app))
+    app = press(app, "Change the form")
+    next(box for box in app.selectbox if box.label == "Label").select("label").run()
+    press(app, "Start the analysis")
+    finished(*jobs.list_jobs(Workspace()))
+    assert secondguess.show("bad").evaluation["accuracy"] == run.evaluation["accuracy"]
+
+
+def finished(job):
     while job.status == "running":
         time.sleep(0.1)
-    assert "The model has no class for 'north', 'south'" in words(visit("new_analysis"))
+    return job
+
+
+def test_a_cancelled_analysis_is_resumed_with_all_that_was_asked_for(model_folder, data_file):
+    jobs.start_job(Workspace(), "mine", str(model_folder), data_file, {"mc_passes": 2}).cancel()
+    press(visit("new_analysis"), "Resume")
+    finished(*jobs.list_jobs(Workspace()))
+    assert "Finished." in words(visit("new_analysis"))
+    assert "mc_bald" in secondguess.show("mine").estimators
+
+
+def test_an_analysis_that_is_finished_in_a_terminal_says_so(model_folder, data_file):
+    jobs.start_job(Workspace(), "mine", str(model_folder), data_file, {}).cancel()
+    secondguess.analyze(model_folder, data_file, name="mine", mc_passes=0)
+    assert "Finished." in words(visit("new_analysis"))
 
 
 def test_the_estimate_counts_the_models_operations(monkeypatch):

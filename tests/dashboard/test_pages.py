@@ -37,8 +37,14 @@ def visit(page="overview", **query):
     return app
 
 
+def press(app, label):
+    app = next(button for button in app.button if button.label == label).click().run()
+    assert not app.exception
+    return app
+
+
 def markup(app):
-    return "\n".join(element.proto.body for element in app.get("html"))
+    return "\n".join(body for element in app.get("html") if not (body := element.proto.body).startswith("<style>"))
 
 
 def words(app):
@@ -205,7 +211,7 @@ def test_a_run_that_lacks_things_explains_them(model_folder, tmp_path, rows):
     assert ("too few calibration rows" in words(visit("calibration"))) == (rows == 1)
     for page in ("overview", "risk"):
         app = visit(page)
-        assert "--mc-passes 0" in words(app)
+        assert "without MC dropout" in words(app)
         assert app.code[0].value.startswith("secondguess analyze")
 
 
@@ -247,3 +253,24 @@ def test_browsing_imports_no_torch(explained_run):
         "assert not {'torch', 'transformers', 'numba', 'shap', 'captum'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("rows", ["texts", "pairs", "unlabelled"])
+def test_every_page_opens_with_a_sentence_and_names_no_option(model_folder, rows):
+    data = {
+        "texts": reviews(80),
+        "unlabelled": reviews(80).drop(columns="label"),
+        "pairs": reviews(80).assign(text_pair="a lamp"),
+    }
+    secondguess.analyze(model_folder, data[rows], mc_passes=0)
+    for page in [*PAGES, "try_it", "compare", "studies", "report", "new_analysis"]:
+        app = visit(page)
+        assert re.search('class="sg-(lead|findings|notice)', markup(app)), page
+        assert not re.search(r"\s--[a-z]", words(app)), page
+
+
+def test_a_linked_row_opens_though_the_filters_leave_it_out(run):
+    row = run.to_frame().query("label == prediction").iloc[5]
+    shown = words(visit("failures", row=str(row["row"])))
+    assert (row["text"] in shown, "does not meet these filters" in shown) == (True, True)
+    assert "This run has no row 9999" in words(visit("failures", row="9999"))

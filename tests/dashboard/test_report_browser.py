@@ -1,21 +1,14 @@
 import re
+import shutil
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 import secondguess
-from tests.dashboard.test_browser import settle
+from tests.dashboard.browsing import choose, downloaded, open_tab, pin, settle
 
 pytestmark = pytest.mark.browser
-
-
-def pin(page, panel, caption):
-    settle(page)
-    page.locator(f".st-key-{panel}").get_by_role("button", name="Pin").first.click()
-    page.get_by_role("dialog").get_by_label("Caption").fill(caption)
-    page.get_by_role("button", name="Pin to the report").click()
-    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def test_from_pins_to_slides_and_to_a_report_that_opens_offline(page, browser, run, url, tmp_path):
@@ -28,9 +21,11 @@ def test_from_pins_to_slides_and_to_a_report_that_opens_offline(page, browser, r
     expect(page.locator(".sg-line")).to_have_text([run.rows.at[3, "text"]])
     expect(page.get_by_test_id("stHeader")).to_be_hidden()
     settle(page)
-    page.keyboard.press("ArrowRight")
-    expect(page.locator(".sg-slide")).to_have_text("Its scores")
-    settle(page)
+    for key, caption in (("ArrowRight", "Its scores"), ("PageUp", "A row <b>"), ("PageDown", "Its scores")):
+        page.keyboard.press(key)
+        expect(page.locator(".sg-slide")).to_have_text(caption)
+        settle(page)
+    expect(page.get_by_role("button", name="End")).to_be_visible()
     page.keyboard.press("Escape")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the report").click()
@@ -45,6 +40,33 @@ def test_from_pins_to_slides_and_to_a_report_that_opens_offline(page, browser, r
     expect(offline.locator("figure .sg-lead")).to_have_text(["A row <b>", "Its scores"])
     offline.close()
     assert problems == []
+
+
+def test_the_report_has_every_pin_as_it_stands_at_the_click(page, run, url):
+    shutil.copytree(run.folder, run.folder.with_name("copy"))
+    page.goto(f"{url}/?run=reviews")
+    pin(page, "confusion_panel", "First pin")
+    open_tab(page, "Report")
+    expect(page.locator(".sg-lead")).to_contain_text("It has 1 pin.")
+    open_tab(page, "Overview")
+    choose(page, "Run", "copy")
+    pin(page, "confusion_panel", "Second pin")
+    pin(page, "estimators_panel", "Third pin")
+    open_tab(page, "Report")
+    expect(page.locator(".sg-lead")).to_contain_text("It has 3 pins.")
+    expect(page.get_by_role("link", name="Its page").first).to_have_attribute("href", "./?run=reviews")
+
+    settle(page)
+    page.get_by_role("button", name="Later").first.dblclick()
+    expect(page.get_by_label("Caption").first).to_have_value("Second pin")
+    settle(page)
+    page.get_by_role("button", name="Remove").last.click()
+    page.get_by_role("button", name="Remove this pin for good").click()
+    expect(page.locator(".sg-lead")).to_contain_text("It has 2 pins.")
+    settle(page)
+    page.get_by_label("Caption").first.fill("Typed pin")
+    report = downloaded(page, page.get_by_role("button", name="Download the report")).read_text()
+    assert re.findall(r">(\w+) pin<", report) == ["Typed", "First"]
 
 
 def test_figures_are_as_wide_as_a_column(browser, run, tmp_path):

@@ -19,7 +19,7 @@ from secondguess.runs.manifest import write_manifest
 from secondguess.runs.maps import MapStore
 from secondguess.words import word_spans
 from secondguess_dashboard import cache
-from tests.dashboard.test_pages import errors_of, figure, markup, numbers, visit, words
+from tests.dashboard.test_pages import errors_of, figure, markup, numbers, press, visit, words
 from tests.samples import reviews, save, tiny_model
 
 NAMES = ["Attention", "SHAP", "Integrated Gradients", "Occlusion", "Random"]
@@ -44,12 +44,6 @@ def lines(app):
         )
         for label, line in found
     ]
-
-
-def press(app, label):
-    app = next(button for button in app.button if button.label == label).click().run()
-    assert not app.exception
-    return app
 
 
 def edit(app, text, part=0):

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("toy_attack")
 
 def test_a_run_without_shifted_texts_gives_the_command(run):
     app = visit("calibration")
-    assert "no shifted texts yet" in words(app)
+    assert "has no shifted texts" in words(app)
     assert app.code[0].value == f"secondguess attack --workspace={run.folder.parents[1]} reviews"
 
 

@@ -4,8 +4,7 @@ import shutil
 import pytest
 
 import secondguess
-from tests.dashboard.test_pages import figure, markup, visit, words
-from tests.dashboard.test_saliency_pages import press
+from tests.dashboard.test_pages import figure, markup, press, visit, words
 from tests.samples import AWKWARD, simulate_rater
 from tests.studies.test_results import noisy
 
@@ -44,9 +43,12 @@ def test_links_are_made_renewed_and_revoked(study):
     field(app, "Pseudonyms").set_value("Ann, Ben")
     first = press(app, "Make links").code[1].value
     assert ([line.split()[0] for line in first.splitlines()], "loopback" in words(app)) == (["Ann", "Ben"], True)
+    field(app, "Pseudonyms").set_value("Ann")
     assert "already has" in words(press(app, "Make links"))
+    field(app, "Base URL").set_value("https://rate.example.org")
     app.selectbox(key="managed_rater").select("Ben").run()
-    assert len(set(press(app, "New link").code[1].value.splitlines()) & set(first.splitlines())) == 1
+    ann, ben = press(app, "New link").code[1].value.splitlines()
+    assert (ann in first, ben.startswith("Ben  https://rate.example.org/r/")) == (True, True)
     assert "Ben" not in press(app, "Revoke the link").code[1].value
     assert secondguess.study.show(study).raters["revoked"].tolist() == [False, True]
 

@@ -1,39 +1,14 @@
 """Rating in Chromium, against `study serve` in a process of its own. The raters are scripts."""
 
-import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 import secondguess
-from tests.dashboard.test_browser import settle
-from tests.samples import command, free_port
+from tests.dashboard.browsing import settle
+from tests.samples import free_port
 
 pytestmark = pytest.mark.browser
-
-
-class Server:
-    def __init__(self):
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.start()
-
-    def start(self):
-        self.process = subprocess.Popen(
-            command("study", "serve", "--port", self.port, "--json"), stdout=subprocess.PIPE
-        )
-        assert self.url.encode() in self.process.stdout.readline()
-
-    def kill(self):
-        self.process.kill()
-        self.process.communicate()
-
-
-@pytest.fixture
-def server(study):
-    server = Server()
-    yield server
-    server.kill()
 
 
 def at(tab, heading):
@@ -114,6 +89,22 @@ def test_a_double_click_a_held_key_a_reload_and_two_tabs_lose_and_double_nothing
     page.keyboard.press("5")
     at(page, "Item 3 of 36")
     assert stored("A") == [[1, 4], [2, 2], [3, 4], [3, 5], [4, 0], [4, 1]]
+
+
+def test_a_comment_stays_until_it_is_sent_and_back_leads_to_the_item_before(page, server):
+    begin(page, server, "A")
+    page.keyboard.press("3")
+    at(page, "Practice 2 of 2")
+    page.get_by_label("Comment").fill("not yet sent")
+    page.get_by_role("link", name="Instructions").click()
+    for move in (page.go_back, page.reload):
+        move()
+        at(page, "Practice 2 of 2")
+        expect(page.get_by_label("Comment")).to_have_value("not yet sent")
+    page.go_back()
+    at(page, "Practice 1 of 2")
+    expect(page.get_by_label("Comment")).to_have_value("")
+    assert stored("A") == [[1, 3]]
 
 
 def test_a_killed_server_and_a_lost_reply_lose_and_double_nothing(page, server):

@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -87,6 +90,18 @@ def test_a_table_keeps_names_as_text_in_every_form():
     assert r"\!\[x\](y)" in table.to_markdown()
     assert "<script>" not in table.to_html()
     assert "'=1+1" in table.to_csv()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex") and not os.environ.get("CI"), reason="needs pdflatex, with booktabs")
+def test_the_latex_compiles(tmp_path):
+    compared = secondguess.compare([imported(f"a_b-seed{seed}", noise=seed) for seed in range(2)] + [imported("c")])
+    cells = pd.DataFrame({"~^\\ <a> | é": [*AWKWARD, "[a] 50% & b_c \\input{x}\n# d", "* −1 ± 2 × 3 ≥ 4 → “5”…"]})
+    tables = compared.scores(), compared.selective(), compared.calibration(), Table("Names", cells, cells)
+    body = "\n".join(table.to_latex() for table in tables)
+    source = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(source, encoding="utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode == 0, done.stdout.decode(errors="replace")[-800:]
 
 
 def test_the_command_and_the_page(run, tatu_run, cli, tmp_path, toy_attack):

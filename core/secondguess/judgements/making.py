@@ -165,9 +165,10 @@ def _choose_rows(conditions: Sequence[Condition], design: Design) -> np.ndarray:
     for outcome, found, needed in (("wrong", wrong, wanted // 2), ("correct", correct, wanted - wanted // 2)):
         if len(found) < needed:
             among = " on which the models agree" * several + " with stored maps" * design.stored_only
+            disagreeing = ", take those on which they disagree too" * several
             raise UserError(
                 f"{count(wanted, 'text')}, practice included, take {count(needed, f'{outcome} prediction')}, and there "
-                f"are {len(found)}{among}. Take fewer texts{', take those on which they disagree too' * several}, or analyse more rows."
+                f"are {len(found)}{among}. Take fewer texts{disagreeing}, or analyse more rows."
             )
     return ids[[(wrong if number % 2 else correct)[number // 2] for number in range(wanted)]]
 

@@ -42,19 +42,19 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
         # A quick key can overtake the drawing of the boxes.
         label = st.session_state.get(f"label_{key}", labelled) if verdict == "wrong_label" else None
         note, now = st.session_state.get(f"note_{key}", noted), cache.review(run)
-        if now.marks["verdict"].get(row_id) != (None if mark is None else mark["verdict"]):
-            if then is not None and advance:
-                then()  # It was meant for a row that is not yet shown.
-            return
         try:
-            now.mark(row_id, verdict, label=label, note=note)
+            # If the verdict is no longer the one shown, the key was meant for the next row, or a colleague came first.
+            if is_as_shown := now.marks["verdict"].get(row_id) == (None if mark is None else mark["verdict"]):
+                now.mark(row_id, verdict, label=label, note=note)
         except UserError as error:
             st.session_state[PROBLEM] = f"The mark was not stored. {error}"
-        else:
-            if then is None:  # The buttons may be out of sight.
-                st.toast(f"{run.row_title(row_id)}: {VERDICTS[verdict].lower()}", icon=":material/check:")
-            elif advance:
-                then()
+            return
+        if not is_as_shown:
+            st.toast(f"{run.row_title(row_id)} was marked a moment ago, and that mark stays.", icon=":material/info:")
+        elif then is None:  # The buttons may be out of sight.
+            st.toast(f"{run.row_title(row_id)}: {VERDICTS[verdict].lower()}", icon=":material/check:")
+        if then is not None and advance:
+            then()
 
     def amend() -> None:
         if mark is not None:
