@@ -34,9 +34,9 @@ def test_back_forward_and_a_reload_give_each_step_again(page, run, url):
     third, other = errors.query("label == 'neutral'").iloc[2], errors.query("label == 'positive'").iloc[0]
 
     def shows(row):
-        expect(page.get_by_role("combobox", name="True class")).to_have_value(row["label"])
-        expect(page.locator(".sg-passage")).to_have_text(row["text"])
+        expect(page.locator(".sg-passage").first).to_have_text(row["text"])
         settle(page)
+        expect(page.get_by_role("combobox", name="True class")).to_have_value(row["label"])
 
     page.goto(f"{url}/failures")
     choose(page, "True class", "neutral")
@@ -79,16 +79,16 @@ def test_a_colleague_gets_the_same_view_after_the_password_and_after_a_restart(p
         page.goto(dashboard.link("risk", run="copy"))
         enter(page)
         open_tab(page, "Compare")
-        expect(page.locator(".sg-lead, .sg-findings").first).to_contain_text("copy")
+        expect(page.locator(".sg-lead").first).to_contain_text("equally accurate")
         settle(page)
-        address, headline = page.url, page.locator(".sg-lead, .sg-findings").first.inner_text()
+        address, headline = page.url, page.locator(".sg-lead").first.inner_text()
         assert query_of(page)["runs"] == ["copy", "newest", "reviews"]
         colleague.goto(address)
         enter(colleague)
-        expect(colleague.locator(".sg-lead, .sg-findings").first).to_have_text(headline, use_inner_text=True)
+        expect(colleague.locator(".sg-lead").first).to_have_text(headline, use_inner_text=True)
         assert colleague.url == address
         colleague.close()
     with secondguess.serve(**options):
         enter(page)
-        expect(page.locator(".sg-lead, .sg-findings").first).to_have_text(headline, use_inner_text=True)
+        expect(page.locator(".sg-lead").first).to_have_text(headline, use_inner_text=True)
         assert page.url == address

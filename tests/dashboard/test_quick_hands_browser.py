@@ -1,5 +1,7 @@
 """Each action happens once, on the row that was shown, and what was typed stays."""
 
+import codecs
+
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -48,11 +50,12 @@ def test_two_reviewers_overwrite_nothing_and_download_each_others_marks(page, br
         expect(tab.locator(".sg-passage")).to_have_text(queue.iloc[0]["text"])
     for tab, verdict, place in ((page, "Wrong label", 0), (other, "Ambiguous", 0), (other, "Wrong label", 1)):
         settle(tab)
-        tab.get_by_role("button", name=verdict).click()
+        tab.locator(".st-key-reviewed").get_by_role("button", name=verdict).click()
         expect(tab.locator(".sg-passage")).not_to_have_text(queue.iloc[place]["text"])
     other.close()
 
     file = downloaded(page, page.locator(".st-key-corrections_panel").get_by_role("button", name="CSV").last)
+    assert file.read_bytes().startswith(codecs.BOM_UTF8)  # Or Excel garbles what is not ASCII.
     corrected, expected = pd.read_csv(file), pd.read_csv(data_file)
     expected.loc[queue.index, "label"] = queue["alternative"]
     pd.testing.assert_frame_equal(corrected[expected.columns], expected)
@@ -64,7 +67,7 @@ def test_typed_words_stay_when_other_controls_change(page, url, study):
     for button, note in (("Skip", ""), ("Back", "half a thought")):
         settle(page)
         page.get_by_role("button", name=button).click()
-        expect(page.get_by_placeholder("A note")).to_have_value(note)
+        expect(page.get_by_placeholder("A note").first).to_have_value(note)
 
     page.goto(f"{url}/try_it?run=reviews")
     page.get_by_label("Text", exact=True).fill("the lamp was lovely")

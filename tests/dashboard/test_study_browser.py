@@ -1,6 +1,5 @@
 """Rating in Chromium, against `study serve` in a process of its own. The raters are scripts."""
 
-
 import pytest
 from playwright.sync_api import expect
 

@@ -87,7 +87,8 @@ def test_too_little_data_gives_no_interval(values, reason):
     assert reason in found.why_no_interval
 
 
-@pytest.mark.parametrize("raters", [1, 3])
-def test_a_rater_who_has_hardly_begun_does_not_swing_the_mean(raters):
-    values = np.random.default_rng(0).integers(3, 6, size=(raters, 8)).astype(float)
-    assert metrics.crossed_mean(np.vstack([values, [1, *[_] * 7]])) == metrics.crossed_mean(values)
+def test_a_rater_who_has_hardly_begun_counts_and_widens_the_interval():
+    values = np.random.default_rng(0).integers(3, 6, size=(3, 8)).astype(float)
+    without, found = metrics.crossed_mean(values), metrics.crossed_mean(np.vstack([values, [1, *[_] * 7]]))
+    assert found.mean == pytest.approx((3 * values.mean() + 1) / 4)
+    assert found.low < without.low < without.high < found.high

@@ -12,8 +12,10 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import secondguess
 from secondguess import UserError
+from secondguess.metrics.shift import score_movement
 from secondguess.pipeline import adversary
 from secondguess.pipeline.shift_scoring import ShiftScoring
+from secondguess.runs import shift_findings
 from secondguess.runs.workspace import locked
 from tests.samples import CLASSES, plain_logits, reviews, tiny_tokenizer, trained_model
 
@@ -69,6 +71,12 @@ def test_movement_is_the_auroc_of_shifted_against_clean(run):
     for key, moved in attacked.shifts["typos"]["movement"].items():
         scores = np.concatenate([clean[f"u_{key}"], rows[f"u_{key}"]])
         assert moved["auroc"] == pytest.approx(roc_auc_score(np.arange(120) >= 60, scores))
+
+
+def test_texts_that_the_model_cannot_tell_apart_move_no_estimator(run):
+    attacked = attack(kinds="casing")
+    assert shift_findings.movement(attacked, "casing").startswith("No estimator")
+    assert score_movement([0] * 30 + [1] * 70, [0] * 30 + [1] * 70)["median"] == pytest.approx(0.5)
 
 
 def test_runs_share_one_set_or_replay_anothers(run, tatu_folder, data_file):

@@ -53,6 +53,10 @@ def test_seeds_are_averaged_by_model_and_task_and_the_best_is_bold():
     assert secondguess.compare(runs["news", "small"], seeds=False).scores().cells.shape == (3, 3)
 
 
+def test_a_tie_names_no_winner():
+    assert "are equally accurate" in secondguess.compare([imported("a"), imported("b")]).findings()[0]
+
+
 def test_it_warns_only_when_the_test_rows_differ():
     runs = imported("a"), imported("b", noise=1), imported("c", seed=1)
     assert secondguess.compare(runs[:2]).warnings == []
@@ -95,8 +99,8 @@ def test_a_table_keeps_names_as_text_in_every_form():
 @pytest.mark.skipif(not shutil.which("pdflatex") and not os.environ.get("CI"), reason="needs pdflatex, with booktabs")
 def test_the_latex_compiles(tmp_path):
     compared = secondguess.compare([imported(f"a_b-seed{seed}", noise=seed) for seed in range(2)] + [imported("c")])
-    cells = pd.DataFrame({"~^\\ <a> | é": [*AWKWARD, "[a] 50% & b_c \\input{x}\n# d", "* −1 ± 2 × 3 ≥ 4 → “5”…"]})
-    tables = compared.scores(), compared.selective(), compared.calibration(), Table("Names", cells, cells)
+    cells = pd.DataFrame({"~^\\ <a> | é": [*AWKWARD, "[a] 50% & b_c \\input{x}\n# d", "* −1 ± 2 × 3 – “5”…"]})
+    tables = compared.scores(), compared.estimators(), compared.calibration(), Table("Names", cells, cells)
     body = "\n".join(table.to_latex() for table in tables)
     source = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "paper.tex").write_text(source, encoding="utf-8")

@@ -73,7 +73,7 @@ def test_pins_outlive_their_run_and_say_when_it_has_changed(run, workspace, mode
     assert "2 pins of this run" in capsys.readouterr().err
     app = visit("report")
     assert run.rows.at[3, "text"] in words(app) and "no longer here" in words(app)
-    app.button(key=f"arrow_upward_{second}").click().run()
+    app.button(key=f"arrow_upward_{second}_2").click().run()
     app.text_input[1].set_value("Now second").run()
     assert [(one.id, one.caption) for one in pins.all_pins(Database(workspace))] == [
         (second, "Two"),

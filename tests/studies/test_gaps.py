@@ -64,7 +64,7 @@ def test_no_leader_is_named_while_an_unfinished_rater_turns_the_means(small):
     assert findings.headline(found).startswith("Neither TATU's map on trusted nor SHAP on reviews leads yet")
 
 
-def test_a_later_rating_replaces_a_skip_with_its_own_seconds_and_a_changed_one_keeps_the_first(small, tmp_path):
+def test_an_items_seconds_are_those_of_its_first_rating(small, tmp_path):
     token = simulate_rater(small, "A", lambda turn: None, most=1).rpartition("/")[2]
     with small.database.writing() as connection:
         for position, rating, seconds in ((2, 2, 20.0), (1, 5, 30.0), (2, 1, 1.0)):
@@ -72,6 +72,5 @@ def test_a_later_rating_replaces_a_skip_with_its_own_seconds_and_a_changed_one_k
     found, means = results(small)
     file = secondguess.study.export(small, tmp_path / "answers.csv")
     assert pd.read_csv(file).sort_values("rating")[["rating", "seconds"]].to_numpy().tolist() == [[1, 20], [5, 30]]
-    assert file.read_bytes().startswith(b"\xef\xbb\xbf")
     assert found.raters.loc[0, ["status", "rated", "skipped", "median_seconds"]].tolist() == ["rating", 2, 0, 25]
     assert np.sum(means["counts"].tolist(), axis=0).tolist() == [1, 0, 0, 0, 1]

@@ -92,7 +92,7 @@ def test_the_sentences_claim_no_more_than_the_answers_show(study):
 
     assert "too early to compare" in findings.headline(after("first", lambda turn: 1 + turn.text % 5, most=5))
     found = after("second", lambda turn: 1 + turn.text % 5)
-    assert "are level so far" in findings.headline(found)
+    assert findings.headline(found).endswith("under both, the paired difference is 0.00.")
     assert "too early to judge agreement: Krippendorff's alpha is 1.00, on 3" in findings.agreement(found)
     assert after("picky", noisy([5, 1, 3], 0)).raters["tells_random"].tolist() == [None, False, True]
 
@@ -108,7 +108,8 @@ def test_the_headline_goes_by_the_preference_between_the_two_best(study):
             return 3 - lead if turn[1] < turn[2] else 3 + lead
 
         simulate_rater(sides, f"S{seed}", rate)
-    assert findings.headline(secondguess.study.results(sides)).startswith(f"{NAMES[1]} is rated above {NAMES[0]}")
+    headline = findings.headline(secondguess.study.results(sides))
+    assert headline.startswith(f"{NAMES[1]} is rated above {NAMES[0]}, though against all the others its mean is 0.43")
 
 
 def test_a_comment_shows_without_any_rating_until_it_is_taken_back(study, cli):

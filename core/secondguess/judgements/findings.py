@@ -38,7 +38,10 @@ def headline(results: StudyResults) -> str:
     means_part = f", with a mean of {means[ahead]:.2f} against {means[behind]:.2f}" * (not results.is_pair)
     difference = f"{'preference' if results.is_pair else 'paired difference'} is "
     difference += signed(mean) if pd.notna(reason) else with_interval(mean, low, high)
-    if np.isclose(mean, 0) != np.isclose(means[ahead], means[behind]) or means[ahead] < means[behind] - 1e-9:
+    is_reversed = means[ahead] < means[behind] - 1e-9
+    if results.is_pair and is_reversed and pd.isna(reason) and low > 0:
+        means_part = f", though against all the others its mean is {signed(means[ahead])} to {signed(means[behind])}"
+    elif is_reversed or np.isclose(mean, 0) != np.isclose(means[ahead], means[behind]):
         return (
             f"Neither {ahead} nor {behind} leads yet: their means are {signed(means[ahead])} and "
             f"{signed(means[behind])}, but on the texts that a rater met under both, the {difference}."

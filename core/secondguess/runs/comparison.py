@@ -164,8 +164,10 @@ class Comparison:
         for task, models in list(means.groupby(level=0, sort=False))[:TASKS_IN_WORDS][::-1]:
             if len(ranked := models.droplevel(0).nlargest(2)) > 1:
                 (best, top), (runner_up, next_best) = ranked.items()
-                against = f"{percent(top)}, against {percent(next_best)} for {runner_up}"
-                sentences.insert(0, f"On {task}, {best} is the most accurate: {against}.")
+                found = f"{best} is the most accurate: {percent(top)}, against {percent(next_best)} for {runner_up}"
+                if percent(top) == percent(next_best):
+                    found = f"{best} and {runner_up} are equally accurate, at {percent(top)}"
+                sentences.insert(0, f"On {task}, {found}.")
         return sentences
 
     @cached_property
