@@ -1,5 +1,6 @@
 """The address is the view."""
 
+import re
 import shutil
 
 import pytest
@@ -48,7 +49,7 @@ def test_back_forward_and_a_reload_give_each_step_again(page, run, url):
         shows(row)
 
     click_mark(page, page.locator(".st-key-force_chart .barlayer .trace").last.locator(".point").first)
-    page.get_by_role("link", name="Its errors").click()
+    page.get_by_role("link", name=re.compile(r"Its \d+ errors")).click()
     expect(page.get_by_role("combobox", name="True class")).to_have_value("")
     settle(page)
     page.go_back()

@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import tokenizers
 import transformers
 from scipy.special import softmax
 from sklearn.metrics import brier_score_loss, roc_auc_score
@@ -17,7 +18,7 @@ from secondguess.pipeline import adversary
 from secondguess.pipeline.shift_scoring import ShiftScoring
 from secondguess.runs import shift_findings
 from secondguess.runs.workspace import locked
-from tests.samples import CLASSES, plain_logits, reviews, tiny_tokenizer, trained_model
+from tests.samples import CLASSES, plain_logits, reviews, save, tiny_model, tiny_tokenizer, trained_model
 
 pytestmark = pytest.mark.usefixtures("toy_attack")
 
@@ -73,7 +74,10 @@ def test_movement_is_the_auroc_of_shifted_against_clean(run):
         assert moved["auroc"] == pytest.approx(roc_auc_score(np.arange(120) >= 60, scores))
 
 
-def test_texts_that_the_model_cannot_tell_apart_move_no_estimator(run):
+def test_texts_that_the_model_cannot_tell_apart_move_no_estimator(data_file, tmp_path):
+    uncased = tiny_tokenizer()
+    uncased.backend_tokenizer.normalizer = tokenizers.normalizers.Lowercase()
+    analyze(save(tmp_path / "uncased", tiny_model()[0], uncased), data_file)
     attacked = attack(kinds="casing")
     assert shift_findings.movement(attacked, "casing").startswith("No estimator")
     assert score_movement([0] * 30 + [1] * 70, [0] * 30 + [1] * 70)["median"] == pytest.approx(0.5)
