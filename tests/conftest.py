@@ -23,9 +23,9 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """In parallel, a file stays in one process, and the longest start first. Servers would race for a free port."""
-    groups = dict.fromkeys(("test_browser", "test_cli", "test_launching"), "servers")
-    groups |= {item.path.stem: "servers" for item in items if item.get_closest_marker("browser")}
+    """In parallel, a file stays in one process, and the longest start first. Two would race for the usual port."""
+    groups = dict.fromkeys(("test_browser", "test_cli"), "usual_port")
+    groups |= {item.path.stem: "browser" for item in items if item.get_closest_marker("browser")} | groups
     groups |= {"test_faults": "faults", "test_ray": "ray"}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(groups.get(item.path.stem, item.path.stem)))

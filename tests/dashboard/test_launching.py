@@ -14,7 +14,7 @@ from secondguess.runs.workspace import Workspace
 from tests.dashboard.browsing import choose, settle
 from tests.dashboard.test_pages import press, visit, words
 from tests.data.test_kinds_of_file import workbook
-from tests.samples import CLASSES, reviews, save, tiny_model
+from tests.samples import CLASSES, free_port, reviews, save, tiny_model
 
 
 @pytest.mark.browser
@@ -24,7 +24,7 @@ def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, 
     data = reviews(200)
     rows = zip(data["text"], data["label"].replace("neutral", "so-so"), data["shop"], strict=True)
     book = workbook(rows=[["Survey"], ["Answer", "Mood", "Shop"], *rows])
-    with secondguess.serve(browser=False, wait=False, password="a long secret") as dashboard:
+    with secondguess.serve(browser=False, wait=False, password="a long secret", port=free_port()) as dashboard:
         page.goto(dashboard.link("new_analysis"))
         for attempt in ("a wrong one", "a long secret"):
             page.get_by_label("password").fill(attempt)
