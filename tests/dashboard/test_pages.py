@@ -16,6 +16,7 @@ from streamlit.testing.v1 import AppTest
 import secondguess
 from secondguess.runs.manifest import write_manifest
 from secondguess.storage import write_json
+from secondguess_dashboard.widgets import controls
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS
 from tests.samples import AWKWARD, reviews, tiny_model
 
@@ -274,3 +275,13 @@ def test_a_linked_row_opens_though_the_filters_leave_it_out(run):
     shown = words(visit("failures", row=str(row["row"])))
     assert (row["text"] in shown, "does not meet these filters" in shown) == (True, True)
     assert "This run has no row 9999" in words(visit("failures", row="9999"))
+
+
+def test_the_boxes_show_the_address_though_the_first_run_never_reached_the_browser(run):
+    shutil.copytree(run.folder, run.folder.with_name("newer"), copy_function=shutil.copy)
+    app = visit("failures", run="reviews", true="neutral", estimator="SUE", search="lamp")
+    app.session_state[controls.MADE_AT] = dict.fromkeys(app.session_state[controls.MADE_AT], time.monotonic() + 60)
+    boxes = {box.label: box.proto for box in app.run().selectbox}
+    assert [boxes[name].options[boxes[name].default] for name in ("Run", "Most confident by")] == ["reviews", "SUE"]
+    assert (boxes["True class"].set_value, boxes["True class"].raw_value) == (True, "neutral")
+    assert app.text_input(key="search").proto.default == "lamp"

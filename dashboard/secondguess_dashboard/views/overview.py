@@ -33,7 +33,7 @@ def headline(run: Run) -> None:
         left, right = st.columns(2)
         low, high = map(percent, found["accuracy_interval"])
         left.metric("Accuracy", percent(found["accuracy"]), help=f"{HELP['accuracy']} 95% interval: {low} to {high}.")
-        right.metric("Majority baseline", percent(found["majority_accuracy"]), help=HELP["majority"])
+        right.metric("Baseline", percent(found["majority_accuracy"]), help=HELP["majority"])
         left.metric("Macro-F1", f"{found['macro_f1']:.3f}", help=HELP["macro_f1"])
         right.metric("ECE", f"{found['calibration']['raw']['ece']:.3f}", help=HELP["ece"])
 

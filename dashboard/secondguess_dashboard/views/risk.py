@@ -50,7 +50,10 @@ def main() -> None:
     left, right = st.columns([1, 3])
     with left, st.card("Hand-over"):
         keys, usual = {run.estimator_name(key): key for key in run.estimators}, run.recommendation.estimator
-        hints: dict[str, Any] = {"placeholder": f"Recommended: {run.estimator_name(usual)}", "help": HELP["estimators"]}
+        hints: dict[str, Any] = {
+            "placeholder": f"{run.estimator_name(usual)} (recommended)",
+            "help": HELP["estimators"],
+        }
         key = keys.get(controls.select_any(view, "estimator", "Estimator", list(keys), **hints) or "", usual)
         coverage = controls.slider(view, "coverage", "Coverage", 0, 100, format="%d%%", help=HELP["coverage"]) / 100
         point = reports.operating_point(run, key, coverage)

@@ -48,8 +48,10 @@ def editor(run: Run, view: TryItView, original: Texts | None, typed: Texts) -> N
 
     shown: Literal["visible", "collapsed"] = "visible" if run.has_pairs else "collapsed"
     hint = "Type a text, and press Ctrl+Enter"
-    for column, label, key in zip(st.columns(len(labels)), labels, keys, strict=True):
-        column.text_area(label, key=key, height=height, placeholder=hint, label_visibility=shown, on_change=edited)
+    for column, label, key, passage in zip(st.columns(len(labels)), labels, keys, typed, strict=True):
+        column.text_area(
+            label, passage, key=key, height=height, placeholder=hint, label_visibility=shown, on_change=edited
+        )
 
 
 def problem_with(texts: Texts) -> str | None:
@@ -151,7 +153,7 @@ def choose_methods(run: Run, view: TryItView, *, is_long: bool) -> list[str]:
     usual = [name for name, key in names.items() if key == "attention" or not is_long]
     chosen = usual if view.methods is None else [name for name in view.methods if name in names]
     shown = controls.showing("methods", chosen, lambda picked: view.change(methods=tuple(picked)))
-    st.pills("Methods", list(names), selection_mode="multi", label_visibility="collapsed", **shown)
+    st.pills("Methods", list(names), selection_mode="multi", default=chosen, label_visibility="collapsed", **shown)
     return [key for name, key in names.items() if name in chosen]
 
 

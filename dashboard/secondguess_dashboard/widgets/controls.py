@@ -3,35 +3,41 @@
 Streamlit's own `bind="query-params"` keeps a value across pages and writes it back, so it is not used.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
 
-from secondguess_dashboard.address import View
+from secondguess_dashboard.address import ARRIVAL_SECONDS, View
 
-REMADE = "times_remade"
+REMADE, MADE_AT = "times_remade", "made_at"
 
 
-def key_for(name: str, value: Any) -> str:
-    """The key of a widget that shows `value`.
+def key_for(name: str, value: Any, *, has_no_default: bool = False) -> str:
+    """The key of a widget that shows `value`, which it should also get as its default.
 
     One that holds another is replaced, and not set: until the browser had heard of that, any poll would report the old
-    value as the viewer's choice.
+    value as the viewer's choice. A value that is set is sent once, and is lost if another run overtakes that one, so
+    it is set again at first for a widget that can be emptied, and so has no default.
     """
-    remade = st.session_state.setdefault(REMADE, {})
+    remade, made_at = st.session_state.setdefault(REMADE, {}), st.session_state.setdefault(MADE_AT, {})
     key = f"{name}_v{remade[name]}" if name in remade else name
     if key in st.session_state and st.session_state[key] != value:
         remade[name] = remade.get(name, 0) + 1
         key = f"{name}_v{remade[name]}"
     if key not in st.session_state:
+        st.session_state[key], made_at[name] = value, time.monotonic()
+    elif has_no_default and value is not None and time.monotonic() - made_at.get(name, 0) < ARRIVAL_SECONDS:
         st.session_state[key] = value
     return key
 
 
-def showing(name: str, value: Any, on_change: Callable[[Any], object]) -> dict[str, Any]:
+def showing(
+    name: str, value: Any, on_change: Callable[[Any], object], *, has_no_default: bool = False
+) -> dict[str, Any]:
     """The `key` and `on_change` of such a widget."""
-    key = key_for(name, value)
+    key = key_for(name, value, has_no_default=has_no_default)
 
     def changed() -> None:
         if key in st.session_state:
@@ -51,7 +57,7 @@ def select(
     **options: Any,
 ) -> str:
     value = _among(view, field, label, offered) or offered[start]
-    st.selectbox(label, offered, **_bound(view, field, value, resets), **options)
+    st.selectbox(label, offered, offered.index(value), **_bound(view, field, value, resets), **options)
     return value
 
 
@@ -60,7 +66,7 @@ def select_any(
 ) -> str | None:
     """It can be left empty."""
     value = _among(view, field, label, offered)
-    st.selectbox(label, offered, None, **_bound(view, field, value, resets), **options)
+    st.selectbox(label, offered, None, **_bound(view, field, value, resets, has_no_default=True), **options)
     return value
 
 
@@ -69,7 +75,7 @@ def segments(
 ) -> str:
     usual = getattr(type(view), field)
     value = _among(view, field, label, offered) or (usual if usual in offered else offered[0])
-    st.segmented_control(label, offered, required=True, **_bound(view, field, value, resets), **options)
+    st.segmented_control(label, offered, default=value, required=True, **_bound(view, field, value, resets), **options)
     return value
 
 
@@ -79,47 +85,52 @@ def several(
     value = [one for one in getattr(view, field) if one in offered]
     if len(value) < len(getattr(view, field)):
         _give_up(view, field, label, tuple(value))
-    st.multiselect(label, offered, **_bound(view, field, value, resets), **options)
+    st.multiselect(label, offered, value, **_bound(view, field, value, resets), **options)
     return value
 
 
 def words(view: View, field: str, label: str, *, resets: Sequence[str] = (), **options: Any) -> str:
-    st.text_input(label, **_bound(view, field, value := getattr(view, field), resets), **options)
-    return str(value)
+    value: str = getattr(view, field)
+    st.text_input(label, value, **_bound(view, field, value, resets), **options)
+    return value
 
 
 def switch(view: View, field: str, label: str, **options: Any) -> bool:
-    st.toggle(label, **_bound(view, field, value := getattr(view, field), ()), **options)
-    return bool(value)
+    value: bool = getattr(view, field)
+    st.toggle(label, value, **_bound(view, field, value, ()), **options)
+    return value
 
 
 def number(
     view: View, field: str, label: str, low: Any = None, high: Any = None, *, resets: Sequence[str] = (), **options: Any
 ) -> Any:
     """It can be left empty if the field's default is None."""
-    value, usual = _within(getattr(view, field), low, high), getattr(type(view), field)
-    st.number_input(label, low, high, usual, **_bound(view, field, value, resets), **options)
+    value, can_be_empty = _within(getattr(view, field), low, high), getattr(type(view), field) is None
+    bound = _bound(view, field, value, resets, has_no_default=can_be_empty)
+    st.number_input(label, low, high, None if can_be_empty else value, **bound, **options)
     return value
 
 
 def slider(
     view: View, field: str, label: str, low: Any, high: Any, *, resets: Sequence[str] = (), **options: Any
 ) -> Any:
-    asked, usual = getattr(view, field), getattr(type(view), field)
+    asked = getattr(view, field)
     value = (
         tuple(sorted(_within(end, low, high) for end in asked))
         if isinstance(asked, tuple)
         else _within(asked, low, high)
     )
-    st.slider(label, low, high, usual, **_bound(view, field, value, resets), **options)
+    st.slider(label, low, high, value, **_bound(view, field, value, resets), **options)
     return value
 
 
-def _bound(view: View, field: str, value: Any, resets: Sequence[str]) -> dict[str, Any]:
+def _bound(
+    view: View, field: str, value: Any, resets: Sequence[str], *, has_no_default: bool = False
+) -> dict[str, Any]:
     def changed(held: Any) -> None:
         view.change(*resets, **{field: tuple(held) if isinstance(held, list) else held})
 
-    return showing(field.removesuffix("_"), value, changed)
+    return showing(field.removesuffix("_"), value, changed, has_no_default=has_no_default)
 
 
 def _among(view: View, field: str, label: str, offered: Sequence[str]) -> str | None:

@@ -91,7 +91,9 @@ def _choose_run(names: list[str]) -> str:
         st.toast("The run in this link is not in the workspace, so another is shown.", icon=":material/info:")
         open_run(name)
     shown = controls.showing("run", name, open_run)
-    st.selectbox("Run", names, label_visibility="collapsed", icon=":material/folder:", width=260, **shown)
+    st.selectbox(
+        "Run", names, names.index(name), label_visibility="collapsed", icon=":material/folder:", width=260, **shown
+    )
     return str(name)
 
 

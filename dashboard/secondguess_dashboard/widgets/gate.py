@@ -60,7 +60,7 @@ def _promise(run: Run, view: RiskView) -> Promise:
     risk = share("Most errors among accepted, %", "max_risk") or 0.05
     sure = controls.segments(view, "sure", "With confidence", list(CONFIDENCES))
     keys = {run.estimator_name(key): key for key in run.estimators}
-    recommended = f"Recommended: {run.estimator_name(run.recommendation.estimator)}"
+    recommended = f"{run.estimator_name(run.recommendation.estimator)} (recommended)"
     name = controls.select_any(view, "gate_by", "By", list(keys), placeholder=recommended, help=HELP["gate_by"])
     of_class = controls.select_any(view, "watch", "Also bound one class", run.classes, placeholder="None")
     limits = (

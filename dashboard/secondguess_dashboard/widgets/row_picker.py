@@ -41,6 +41,7 @@ def pick_row(
     st.selectbox(
         f"Surest errors, then {rest}" if run.has("labels") else rest.capitalize(),
         [OWN_TEXT] * own + listed,
+        0 if own else listed.index(chosen),
         format_func=lambda row: labels.get(row, "Your own text"),
         **controls.showing("row_list", chosen, open_row),
     )
@@ -58,7 +59,9 @@ def pick_row(
             st.toast("This run has no row with that number.", icon=":material/info:")
 
     number = None if own else int(run.rows.at[chosen, "row"])
-    st.number_input("Any row", min_value=0, value=None, width=95, **controls.showing("row_number", number, open_number))
+    st.number_input(
+        "Any row", min_value=0, value=number, width=95, **controls.showing("row_number", number, open_number)
+    )
     return chosen
 
 

@@ -40,13 +40,13 @@ def row_table(
     class_width = min(max(6 * longest + 24, 80), width // 4)
     labelled = bool((listing["label"] != "").any())
     text_width = width - (1 + labelled) * class_width - CONFIDENCE_WIDTH
+    classes = listing[["label", "prediction"]]
+    if 7 * longest > class_width:  # The grid breaks a line at a space, or else in the middle of a word.
+        classes = classes.map(lambda name: name.replace("_", " "))
     shown = pd.DataFrame(
         {
             "text": one_line(listing, _capacity(text_width)),
-            **{
-                name: listing[name].map(lambda c: shorten(c, _capacity(class_width)))
-                for name in ("label", "prediction")
-            },
+            **{name: classes[name].map(lambda c: shorten(c, _capacity(class_width))) for name in classes},
             "confidence": listing["confidence"].map(lambda value: percent(value, 2)),
         }
     )
@@ -110,7 +110,8 @@ def pager(total: int, page: int, *, key: str, on_turn: Callable[[int], None], ro
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         st.caption(f"{first + 1:,}–{min(first + rows, total):,} of {total:,}", width="content")
         if total > rows:
-            st.pagination(-(-total // rows), **controls.showing(key, page + 1, lambda number: on_turn(number - 1)))
+            shown = controls.showing(key, page + 1, lambda number: on_turn(number - 1))
+            st.pagination(-(-total // rows), default=page + 1, **shown)
 
 
 def _capacity(pixels: int) -> int:

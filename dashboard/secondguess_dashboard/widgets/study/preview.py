@@ -26,7 +26,14 @@ def preview(study: Study, view: StudiesView) -> None:
 
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         listed = controls.showing("preview_text", number, open_text)
-        st.selectbox("Screen", list(labels), format_func=labels.__getitem__, label_visibility="collapsed", **listed)
+        st.selectbox(
+            "Screen",
+            list(labels),
+            list(labels).index(number),
+            labels.__getitem__,
+            label_visibility="collapsed",
+            **listed,
+        )
         for step, side, name in ((-1, "left", "Previous text"), (1, "right", "Next text")):
             other = (number + step) % len(labels)
             st.button(
