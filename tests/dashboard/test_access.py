@@ -124,6 +124,8 @@ def test_a_read_only_dashboard_shows_findings_and_offers_no_work(study, workspac
     for page in ("try_it", "new_analysis"):
         app = visit(page)
         assert ("This dashboard is read-only" in words(app), len(app.button), len(app.text_area)) == (True, 0, 0)
+    selection = visit("failures", run="reviews", region="tsne_0_-2_2_-2_2_2_0_2")
+    assert ("t-SNE" in words(selection), len(selection.dataframe)) == (True, 0)
     run = secondguess.show("reviews")
     for work in (
         lambda: cache.live_model(run),

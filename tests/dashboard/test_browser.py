@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import secondguess
 from secondguess.runs.geometry import Region
 from secondguess_dashboard.widgets.frame import POLL_SECONDS
-from tests.dashboard.browsing import SlowConnection, aim_at, choose, click_line, click_mark, settle
+from tests.dashboard.browsing import SlowConnection, aim_at, choose, click_line, click_mark, query_of, settle
 from tests.samples import AWKWARD, command
 
 pytestmark = pytest.mark.browser
@@ -140,6 +140,7 @@ def test_an_attack_shows_as_diffs_and_another_run_starts_afresh(page, run, url, 
     page.get_by_role("combobox", name="Run").click()
     page.get_by_role("option", name="trusted").click()
     expect(page.locator(".st-key-reliability_tatu_panel")).to_contain_text("TATU, at its own temperature")
+    assert "shift" not in query_of(page)
 
 
 def test_a_chart_downloads_as_svg_and_its_numbers_as_csv(page, run, url):

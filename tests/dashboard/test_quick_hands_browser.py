@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 import secondguess
 from tests.dashboard.browsing import SlowConnection, downloaded, settle
+from tests.samples import free_port
 
 pytestmark = pytest.mark.browser
 
@@ -93,3 +94,12 @@ def test_a_double_click_invites_everyone_once(page, url, study):
     links = page.locator(".st-key-links_panel code").inner_text().splitlines()
     assert [line.split()[0] for line in links] == secondguess.study.show("blind").raters.index.tolist()
     assert len(links) == 3
+
+
+def test_an_unexpected_error_reaches_the_servers_log(page, run, tmp_path, monkeypatch, capfd):
+    (tmp_path / "sitecustomize.py").write_text("from secondguess.runs import findings\nfindings.overview = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with secondguess.serve(browser=False, wait=False, port=free_port()) as dashboard:
+        page.goto(dashboard.url)
+        expect(page.get_by_test_id("stException")).to_be_visible()
+    assert "'NoneType' object is not callable" in capfd.readouterr().err

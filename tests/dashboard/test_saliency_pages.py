@@ -79,6 +79,7 @@ def test_any_row_and_class_is_explained_on_demand_and_then_cached(explained_run)
     app = visit("saliency", row=str(row), **{"class": "neutral"})
     assert [line[1] for line in lines(app)][1:] == ["Not computed yet."] * 4
     assert all(line[2] for line in lines(press(app, "Explain this row")))
+    assert ["same for any class" in line[0] for line in lines(app)] == [True, False, False, False, True]
     run = secondguess.show("reviews")
     assert lines(app)[3][2] == pytest.approx(run.saliency_map(row, "occlusion", target="neutral").scores, rel=0.01)
     assert run.saliency == explained_run.saliency

@@ -5,15 +5,15 @@
   const state = (name) => document.querySelector(".stApp")?.getAttribute(`data-test-${name}-state`);
   const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-  // An address that the server only completes replaces the bare one, or Back would lead to the same view.
+  // One click or key is one step in the history, though the address may change again: the server completes a bare one,
+  // and Streamlit can change the query before the page. Otherwise Back would lead to a view that nobody has seen.
   let acted = false;
-  for (const type of ["pointerdown", "pointerup", "keydown", "input"]) listen(type, () => (acted = true));
+  for (const type of ["pointerdown", "pointerup", "keydown", "input", "click"]) listen(type, () => (acted = true));
   addEventListener("popstate", () => (acted = false));
   const push = history.pushState.bind(history);
   history.pushState = (data, title, address) => {
-    const isStep = acted || new URL(address, location).pathname !== location.pathname;
+    acted ? push(data, title, address) : history.replaceState(data, title, address);
     acted = false;
-    isStep ? push(data, title, address) : history.replaceState(data, title, address);
   };
 
   // The second half of a double click would land on whatever has taken the button's place.
