@@ -98,6 +98,14 @@ def test_a_cancelled_analysis_is_resumed_with_all_that_was_asked_for(model_folde
     assert "mc_bald" in secondguess.show("mine").estimators
 
 
+def test_a_button_adds_what_a_run_lacks(model_folder, data_file):
+    secondguess.analyze(model_folder, data_file, name="mine", mc_passes=0, seed=3)
+    press(visit(), "Add MC dropout")
+    assert finished(*jobs.list_jobs(Workspace())).status == "done"
+    run = secondguess.show("mine")
+    assert ("mc_bald" in run.estimators, run.manifest["settings"]["seed"]) == (True, 3)
+
+
 def test_an_analysis_that_is_finished_in_a_terminal_says_so(model_folder, data_file):
     jobs.start_job(Workspace(), "mine", str(model_folder), data_file, {}).cancel()
     secondguess.analyze(model_folder, data_file, name="mine", mc_passes=0)

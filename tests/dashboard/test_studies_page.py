@@ -1,11 +1,13 @@
 import json
 import shutil
+from urllib.error import URLError
+from urllib.request import urlopen
 
 import pytest
 
 import secondguess
 from tests.dashboard.test_pages import figure, markup, press, visit, words
-from tests.samples import AWKWARD, simulate_rater
+from tests.samples import AWKWARD, free_port, simulate_rater
 from tests.studies.test_results import noisy
 
 
@@ -51,6 +53,21 @@ def test_links_are_made_renewed_and_revoked(study):
     assert (ann in first, ben.startswith("Ben  https://rate.example.org/r/")) == (True, True)
     assert "Ben" not in press(app, "Revoke the link").code[1].value
     assert secondguess.study.show(study).raters["revoked"].tolist() == [False, True]
+
+
+def test_the_rating_pages_open_and_close_and_a_rater_is_erased(study):
+    app = visit("studies", study="blind", view="Raters")
+    field(app, "Base URL").set_value(f"http://127.0.0.1:{(port := free_port())}")
+    link = press(app, "Make links").code[1].value.split()[1]
+    assert f"--port={port}" in app.code[0].value
+    press(app, "Open the rating pages")
+    with urlopen(link) as page:
+        assert b"I agree" in page.read()
+    press(app, "Close the rating pages")
+    with pytest.raises(URLError):
+        urlopen(link)
+    press(app.selectbox(key="managed_rater").select("R1").run(), "Erase the rater")
+    assert secondguess.study.show(study).raters.empty
 
 
 @pytest.mark.parametrize("view", ["Preview", "Raters", "Results", "new", "../9"])

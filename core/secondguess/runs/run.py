@@ -23,6 +23,7 @@ from secondguess.runs.manifest import MANIFEST, NEEDS, Part, analysis_damaged, r
 from secondguess.runs.maps import MapStore
 from secondguess.runs.memory import shared_property
 from secondguess.runs.stages import Stage, StageStore
+from secondguess.runs.summary import summarise
 from secondguess.saliency import find_method, method_name
 from secondguess.saliency.explanation import Texts
 from secondguess.saliency.maps import SaliencyMap
@@ -156,24 +157,7 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints. The metrics are fractions, measured on the test split."""
-        return {
-            "run": self.name,
-            "status": self.status,
-            "model": self.manifest["model"]["name"],
-            "method": self.manifest["model"].get("method"),
-            "data": self.manifest["data"]["name"],
-            "classes": self.classes,
-            "rows": self.split_sizes,
-            "rows_cut": int(self._stages["outputs"].array("truncated").sum()),
-            **self.evaluation,
-            "estimators": self.estimators,
-            "recommended": self.recommendation.estimator,
-            "pending": self.manifest["pending"],
-            "left_out": self.manifest["left_out"],
-            "saliency": self.saliency,
-            "shifts": self.shifts,
-            "warnings": [*self.manifest["warnings"], *self.saliency_warnings, *self._damage_warnings()],
-        }
+        return summarise(self)
 
     def to_frame(self) -> pd.DataFrame:
         """The table that `export` writes. A column of the file whose name is taken gains `file_` in front."""
@@ -353,13 +337,6 @@ class Run:
 
     def embedding_map(self, layout: geometry.Layout = "pca") -> pd.DataFrame:
         return geometry.project(self, layout)
-
-    def _damage_warnings(self) -> list[str]:
-        try:
-            self.verify()
-        except UserError as error:
-            return [str(error)]
-        return []
 
     @shared_property
     def _has_one_file(self) -> bool:

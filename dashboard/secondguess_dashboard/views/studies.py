@@ -46,7 +46,7 @@ def new_study(names: list[str]) -> None:
 def choices(view: StudiesView, names: list[str]) -> tuple[StudyResults, str]:
     """The study, and which part of it is open."""
     hidden: dict[str, Any] = {"label_visibility": "collapsed"}
-    name = controls.select(view, "study", "Study", names, resets=["view", *OF_A_PART], width=300, **hidden)
+    name = controls.select(view, "study", "Study", names, resets=["view", *OF_A_PART], width=230, **hidden)
     found = cache.study_results(name)
     usual = "Results" if len(found.scores) else "Raters" if found.study.is_locked else "Preview"
     part = "Results" if access.is_read_only() else view.view if view.view in PARTS else usual

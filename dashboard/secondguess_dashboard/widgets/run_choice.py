@@ -29,7 +29,7 @@ def choose_runs(
         newest = max(offered, key=lambda run: run.manifest["updated"])
         own = next((run for run in offered if run.name == wanted), newest)
         others = [run for run in offered if run is not own and alike]
-        same = [run for run in others if _data(run) == _data(own)] or others
+        same = _sharing("hash", own, others) or _sharing("name", own, others) or others
         first = [run.name for run in (own, *same)][:MOST_AT_FIRST]
         view = replace(view, runs=tuple(dict.fromkeys([*first, *(name for name in also if name in names)])))
         view.change("run", runs=view.runs)
@@ -37,6 +37,5 @@ def choose_runs(
         return controls.several(view, "runs", label, names, resets=resets, placeholder="Choose runs")
 
 
-def _data(run: Run) -> str:
-    data = run.manifest["data"]
-    return data["name"] if run.manifest.get("command") else data["hash"]
+def _sharing(field: str, own: Run, others: list[Run]) -> list[Run]:
+    return [run for run in others if run.manifest["data"][field] == own.manifest["data"][field]]

@@ -82,8 +82,11 @@ def _invite(study: Study, made: dict[str, Invitation]) -> str:
 
     # Who is asked for is emptied once they have their links, so that another click invites nobody.
     first, second, third = st.columns([3, 2, 3])
-    hints: dict[str, Any] = {"placeholder": "R1, R2…", "help": "Leave it empty to have them made up."}
-    names = first.text_input("Pseudonyms, with commas", **hints, **kept(f"names {len(made)}"))
+    hints: dict[str, Any] = {
+        "placeholder": "R1, R2…",
+        "help": "With commas between them. Leave it empty to have them made up.",
+    }
+    names = first.text_input("Pseudonyms", **hints, **kept(f"names {len(made)}"))
     count = second.number_input(
         "Or how many", 1, invitations.MAX_RATERS, None if made else 1, **kept(f"count {len(made)}")
     )
