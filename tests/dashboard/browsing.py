@@ -49,7 +49,10 @@ def choose(page, label, option):
 
 def open_tab(page, title):
     settle(page)
+    question = page.locator("h1").inner_text()
     page.get_by_test_id("stHeader").get_by_role("link", name=title, exact=True).first.click()
+    expect(page.locator("h1").first).not_to_have_text(question)
+    settle(page)
 
 
 def query_of(page):

@@ -260,7 +260,7 @@ def test_browsing_imports_no_torch(explained_run):
 def test_every_page_opens_with_a_sentence_and_names_no_option(model_folder, rows):
     data = {
         "texts": reviews(80),
-        "unlabelled": reviews(80).drop(columns="label"),
+        "unlabelled": reviews(80)[["text"]],
         "pairs": reviews(80).assign(text_pair="a lamp"),
     }
     secondguess.analyze(model_folder, data[rows], mc_passes=0)

@@ -26,7 +26,7 @@ def another_run(run, part, **changes):
 def start_job(data_file, monkeypatch):
     """Its process never starts."""
     monkeypatch.setattr(jobs.subprocess, "Popen", lambda *_, **__: type("Process", (), {"pid": -1}))
-    return lambda name: jobs.start_job(Workspace(), name, "model", data_file, [])
+    return lambda name: jobs.start_job(Workspace(), name, "model", data_file, {})
 
 
 def test_models_and_users_files_stay_and_the_name_is_free_again(explained_run, tatu_folder, data_file, cli):
