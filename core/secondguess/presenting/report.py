@@ -84,8 +84,9 @@ def report_html(
 def reported_pins(workspace: Workspace, runs: list[str], *, orphans: bool) -> list[Pin]:
     """Those that show nothing of a run that is not in the report."""
     database, present = Database(workspace.root, read_only=True), set(workspace.names())
-    studies = {study.name for study in _studies_of(database, runs)}
-    unchosen = {study.name for study in _studies_of(database, [*present])} - studies
+    of_runs_here = _studies_of(database, [*present, *runs])
+    studies = {study.name for study in of_runs_here if study.conditions["run"].isin(runs).any()}
+    unchosen = {study.name for study in of_runs_here} - studies
 
     def belongs(pin: Pin) -> bool:
         if pin.study:

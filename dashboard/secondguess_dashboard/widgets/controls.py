@@ -46,6 +46,11 @@ def showing(
     return {"key": key, "on_change": changed}
 
 
+def kept(key: str) -> dict[str, Any]:
+    """For a box of a form, which is no part of the view, and keeps what was typed while it is hidden."""
+    return {"key": key, "persist_state": "session"}
+
+
 def select(
     view: View,
     field: str,

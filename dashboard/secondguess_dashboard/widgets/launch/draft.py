@@ -9,6 +9,7 @@ import streamlit as st
 from secondguess.launching.jobs import job_in
 from secondguess.runs.contents import UPLOAD
 from secondguess.runs.workspace import Workspace
+from secondguess_dashboard.widgets import controls
 
 FORMS_SENT = "forms_sent"
 
@@ -30,8 +31,8 @@ class Draft:
         return cls(f"{job.name} {job.started}", job.name, job.form["model"], file, job.form["options"])
 
     def kept(self, name: str) -> dict[str, Any]:
-        """For a box that keeps its value while it is hidden, until the form is sent."""
-        return {"key": name if self.id == "0" else f"{name} {self.id}", "persist_state": "session"}
+        """Until the form is sent."""
+        return controls.kept(name if self.id == "0" else f"{name} {self.id}")
 
 
 def start_afresh() -> None:

@@ -19,7 +19,7 @@ from secondguess.data.targets import read_for_target
 from secondguess.errors import UserError
 from secondguess.launching.jobs import safe_file_name
 from secondguess.phrasing import count, shorten
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets import controls, text
 from secondguess_dashboard.widgets.launch.draft import Draft, place_of
 from secondguess_dashboard.wording import BOXES
 
@@ -103,17 +103,21 @@ def choose_file(draft: Draft, target: str | None) -> Upload | None:
 
 
 def _form_options(key: str, earlier: dict[str, Any]) -> ReadOptions:
-    def kept(name: str) -> dict[str, Any]:
-        return {"key": f"{name} {key}", "persist_state": "session"}
-
     def choice(place: Any, name: str, values: dict[str, Any]) -> Any:
         start = place_of(earlier.get(name), list(values.values()))
         return values.get(
-            place.selectbox(BOXES[name], [GUESS, *values], 0 if start is None else start + 1, **kept(name))
+            place.selectbox(
+                BOXES[name], [GUESS, *values], 0 if start is None else start + 1, **controls.kept(f"{name} {key}")
+            )
         )
 
     def typed(place: Any, name: str, hint: str) -> str | None:
-        return place.text_input(BOXES[name], earlier.get(name) or "", placeholder=hint, **kept(name)).strip() or None
+        return (
+            place.text_input(
+                BOXES[name], earlier.get(name) or "", placeholder=hint, **controls.kept(f"{name} {key}")
+            ).strip()
+            or None
+        )
 
     with st.expander("Separator, header, quotes, encoding and sheet"):
         first, second, third = st.columns(3)
@@ -140,10 +144,7 @@ def _columns(held: _Held, form: ReadOptions, guessed: Dataset | UserError, earli
     for role in Columns._fields:
         offered, guess = names if role == "text" else [NONE, *names], (usual[role] or NONE) if usual else None
         before = NONE if earlier.get(role) == NO_LABEL and NO_LABEL not in names else earlier.get(role)
-        options: dict[str, Any] = {
-            "key": f"{role} {held.id} {hash((form, *usual.values()))}",
-            "persist_state": "session",
-        }
+        options = controls.kept(f"{role} {held.id} {hash((form, *usual.values()))}")
         name = line.selectbox(
             BOXES[role],
             offered,

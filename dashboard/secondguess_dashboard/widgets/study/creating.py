@@ -15,7 +15,7 @@ from secondguess.saliency import METHODS
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.on_demand import progress_bar
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets import controls, text
 
 LAYOUTS: dict[str, Layout] = {"One map at a time": "single", "Two side by side": "pair"}
 WORDS_A_TEXT = 25
@@ -31,15 +31,14 @@ def new_study() -> Study | None:
     other = browsing.counterpart(first, runs) or first
     suggested = [Condition(first, "attention").name, *(Condition(other, key).name for key in ("shap", "random"))]
 
-    def kept(name: str) -> dict[str, Any]:
-        return {"key": f"study_{name}", "persist_state": "session"}
-
     left, right = st.columns(2)
     with left, st.card("The items"):
-        name = st.text_input("Name", placeholder="Raters never see it", **kept("name"))
-        chosen = st.multiselect("Conditions", list(offered), suggested, help=HELP["conditions"], **kept("conditions"))
+        name = st.text_input("Name", placeholder="Raters never see it", **controls.kept("study_name"))
+        chosen = st.multiselect(
+            "Conditions", list(offered), suggested, help=HELP["conditions"], **controls.kept("study_conditions")
+        )
         options: dict[str, Any] = {"default": next(iter(LAYOUTS)), "required": True, "on_change": _follow_layout}
-        layout = LAYOUTS[st.segmented_control("Design", list(LAYOUTS), **options, **kept("layout"))]
+        layout = LAYOUTS[st.segmented_control("Design", list(LAYOUTS), **options, **controls.kept("study_layout"))]
         with st.container(horizontal=True):
             texts = st.number_input(
                 "Texts",
@@ -49,9 +48,11 @@ def new_study() -> Study | None:
                 2,
                 help="Half correct predictions, half wrong.",
                 width=115,
-                **kept("texts"),
+                **controls.kept("study_texts"),
             )
-            practice = st.number_input("For practice", 0, usual.MAX_PRACTICE, 2, width=115, **kept("practice"))
+            practice = st.number_input(
+                "For practice", 0, usual.MAX_PRACTICE, 2, width=115, **controls.kept("study_practice")
+            )
             top_words = st.number_input(
                 "Words to highlight",
                 1,
@@ -60,23 +61,30 @@ def new_study() -> Study | None:
                 placeholder="All",
                 help=HELP["top_words"],
                 width=150,
-                **kept("words"),
+                **controls.kept("study_words"),
             )
-            seed = st.number_input("Seed", 0, LARGEST_SEED, 0, width=80, **kept("seed"))
-        show_label = st.checkbox("Show the true class", True, **kept("label"))
+            seed = st.number_input("Seed", 0, LARGEST_SEED, 0, width=80, **controls.kept("study_seed"))
+        show_label = st.checkbox("Show the true class", True, **controls.kept("study_label"))
         agreeing = st.checkbox(
-            "Only texts on which the models agree", True, help="Then only the map differs.", **kept("agreeing")
+            "Only texts on which the models agree",
+            True,
+            help="Then only the map differs.",
+            **controls.kept("study_agreeing"),
         )
         stored_only = st.checkbox(
             "Only texts whose maps are stored",
             help="It needs no model, but has fewer to choose from.",
-            **kept("stored"),
+            **controls.kept("study_stored"),
         )
     with right, st.card("What raters read"):
-        question = st.text_input("Question", _wording(layout)["question"], **kept("question"))
-        scale = st.text_input("Labels of 1 to 5, with | between them", _wording(layout)["scale"], **kept("scale"))
-        instructions = st.text_area("Instructions", usual.INSTRUCTIONS, height=150, **kept("instructions"))
-        consent = st.text_area("Consent", usual.CONSENT, height=95, **kept("consent"))
+        question = st.text_input("Question", _wording(layout)["question"], **controls.kept("study_question"))
+        scale = st.text_input(
+            "Labels of 1 to 5, with | between them", _wording(layout)["scale"], **controls.kept("study_scale")
+        )
+        instructions = st.text_area(
+            "Instructions", usual.INSTRUCTIONS, height=150, **controls.kept("study_instructions")
+        )
+        consent = st.text_area("Consent", usual.CONSENT, height=95, **controls.kept("study_consent"))
 
     try:
         wording = question, scale.split("|"), instructions, consent

@@ -13,7 +13,7 @@ from secondguess.judgements.results import StudyResults
 from secondguess.judgements.study import Study
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets import controls, text
 from secondguess_dashboard.widgets.actions import Action
 from secondguess_dashboard.widgets.panels import panel
 from secondguess_dashboard.widgets.study.letting_in import letting_in
@@ -77,22 +77,21 @@ def _invite(study: Study, made: dict[str, Invitation]) -> str:
     """It gives the base URL as it is typed."""
     action = Action(f"invite {study.id}")
 
-    def kept(name: str) -> dict[str, Any]:
-        return {"key": f"{name} {study.id}", "persist_state": "session"}
-
     # Who is asked for is emptied once they have their links, so that another click invites nobody.
     first, second, third = st.columns([3, 2, 3])
     hints: dict[str, Any] = {
         "placeholder": "R1, R2…",
         "help": "With commas between them. Leave it empty to have them made up.",
     }
-    names = first.text_input("Pseudonyms", **hints, **kept(f"names {len(made)}"))
+    names = first.text_input("Pseudonyms", **hints, **controls.kept(f"names {len(made)} {study.id}"))
     count = second.number_input(
-        "Or how many", 1, invitations.MAX_RATERS, None if made else 1, **kept(f"count {len(made)}")
+        "Or how many", 1, invitations.MAX_RATERS, None if made else 1, **controls.kept(f"count {len(made)} {study.id}")
     )
-    expertise = third.text_input("Field of expertise", placeholder="Optional", **kept("expertise"))
+    expertise = third.text_input("Field of expertise", placeholder="Optional", **controls.kept(f"expertise {study.id}"))
     base_url = st.text_input(
-        "Base URL: where raters reach the server", invitations.usual_base_url(study), **kept("base")
+        "Base URL: where raters reach the server",
+        invitations.usual_base_url(study),
+        **controls.kept(f"base {study.id}"),
     )
 
     def invite() -> None:
