@@ -25,9 +25,7 @@ def test_quick_keys_mark_only_rows_that_were_shown(page, url, run):
     expect(page.locator(".sg-passage")).to_have_text(queue.iloc[0]["text"])
     settle(page)
     with connection.stalled(1):
-        for key in "awe":
-            page.keyboard.press(key)
-            page.wait_for_timeout(300)
+        page.keyboard.type("awe")
     expect(page.locator(".sg-passage")).to_have_text(queue.iloc[1]["text"])
     assert secondguess.review(run).marks["verdict"].to_dict() == {queue.index[0]: "ambiguous"}
 

@@ -22,6 +22,17 @@
     if (event.detail > 1 && button && !button.closest('[class*="st-key-step"]')) stop(event);
   });
 
+  // Keys that reach the server together lose their order, so only the first verdict on a row is sent.
+  const VERDICT_MILLISECONDS = 2000;
+  let judged = {};
+  listen("keydown", (event) => {
+    const isVerdict = /^[ewa]$/i.test(event.key) && !(event.ctrlKey || event.metaKey || event.altKey);
+    const row = document.querySelector('[class*="st-key-ambiguous_"]')?.className.match(/st-key-\S+/)[0];
+    if (!isVerdict || !row || event.target.closest?.("input, textarea")) return;
+    if (row === judged.row && event.timeStamp - judged.time < VERDICT_MILLISECONDS) stop(event);
+    else judged = { row, time: event.timeStamp };
+  });
+
   // A download is a request of its own, and would overtake a change that is still on its way.
   const CHANGE_MILLISECONDS = 2000;
   let changed = -Infinity;
