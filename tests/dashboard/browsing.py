@@ -41,6 +41,8 @@ def click_mark(page, mark):
 
 
 def choose(page, label, option):
+    # A toast may cover the box. Playwright would then scroll, which closes the list.
+    expect(page.get_by_test_id("stToast")).to_have_count(0)
     settle(page)
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option, exact=True).click()
