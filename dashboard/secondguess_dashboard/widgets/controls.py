@@ -40,8 +40,10 @@ def showing(
     key = key_for(name, value, has_no_default=has_no_default)
 
     def changed() -> None:
-        if key in st.session_state:
-            on_change(st.session_state[key])
+        nonlocal value
+        # A poll can report a widget that the server has dropped, and Streamlit takes its old value for a change.
+        if key in st.session_state and st.session_state[key] != value:
+            on_change(value := st.session_state[key])
 
     return {"key": key, "on_change": changed}
 
