@@ -40,7 +40,7 @@ $(BIN)/python:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	sh scripts/install_cpu_torch.sh $(BIN)/python
-	$(PIP) --editable .
+	$(PIP) --editable '.[images]'
 	touch $@
 
 .venv/.installed-dev: .venv/.installed

@@ -18,7 +18,7 @@ from benchmarks.large import SIZES, write_outputs
 from benchmarks.results import Result
 from scripts import chromium
 from secondguess.addresses import LOOPBACK, listen
-from secondguess.server import USUAL_PORTS
+from secondguess.serving.dashboard import USUAL_PORTS
 from secondguess_dashboard.widgets.row_table import ROW_HEIGHT
 
 ROUNDS, VIEWERS, MOST_RATIO, MOST_EXTRA = 7, 10, 1.5, 0.5

@@ -9,8 +9,8 @@ import pandas as pd
 
 import secondguess
 from benchmarks.results import Result, timed
-from secondguess.data.demo import DEMO_MODEL, demo_data
-from secondguess.pipeline.gate import PIECE_ROWS
+from secondguess.data.demo_data import DEMO_MODEL, demo_data
+from secondguess.gates.gate import PIECE_ROWS
 
 
 def measure() -> Iterator[Result]:

@@ -10,11 +10,11 @@ from sklearn.decomposition import sparse_encode
 
 from benchmarks.results import Result, speed_up, timed
 from secondguess.arrays import unit_rows
-from secondguess.data.demo import DEMO_MODEL, demo_data
+from secondguess.data.demo_data import DEMO_MODEL, demo_data
 from secondguess.estimators import learn_dictionary, sparse_codes
-from secondguess.model.classifier import Classifier
-from secondguess.model.loading import load_model
-from secondguess.model.source import find_model
+from secondguess.models.huggingface.classifier import Classifier
+from secondguess.models.huggingface.finding import find_model
+from secondguess.models.huggingface.loading import load_model
 
 ATOMS, TEACHERS, ROWS = 256, 400, 2000
 MOST_OVER_SPAMS = 1.5

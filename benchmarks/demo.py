@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 import secondguess
 from benchmarks.results import Result, timed
 from scripts import chromium
-from secondguess.data.demo import DEMO_MODEL, demo_data
+from secondguess.data.demo_data import DEMO_MODEL, demo_data
 
 MEMORY_LIMIT = 3e9
 SEEDS = range(10)

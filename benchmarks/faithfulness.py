@@ -10,8 +10,8 @@ import pandas as pd
 
 import secondguess
 from benchmarks.results import print_table
-from secondguess.data.demo import DEMO_BASE
-from secondguess.model.card import read_card
+from secondguess.data.demo_data import DEMO_BASE
+from secondguess.models.card import read_card
 from secondguess.phrasing import with_interval
 
 TASKS = ("hatexplain", "hummingbird")
@@ -39,7 +39,7 @@ def _letters(texts: pd.Series) -> pd.Series:
 
 
 def print_tables(runs: list[secondguess.Run]) -> None:
-    from secondguess.runs import saliency_reports as reports
+    from secondguess.saliency import results as reports
 
     for run in runs:
         table, marked = reports.method_table(run), run.saliency["random"]["rationale_rows"]

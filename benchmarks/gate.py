@@ -12,8 +12,8 @@ from scipy import special
 
 import secondguess
 from benchmarks.results import PRINT_PEAK, Result, timed
-from secondguess.data.demo import DEMO_MODEL, demo_data
-from secondguess.gating.evidence import cautious_labels
+from secondguess.data.demo_data import DEMO_MODEL, demo_data
+from secondguess.gates.evidence import cautious_labels
 from secondguess.metrics import certified_threshold
 
 TRIALS, DEV_ROWS, TEST_ROWS, RISK, CONFIDENCE = 1000, 1000, 5000, 0.05, 0.95

@@ -31,9 +31,8 @@ LENGTHS = {"short": (20_000, 20), "long": (2_000, 350)}
 def run_tests() -> bool:
     """SHAP and Integrated Gradients are tested only where their libraries are."""
     has_saliency = all(map(importlib.util.find_spec, ("shap", "captum")))
-    folders = ["estimators", "metrics", "gates", "model", "tatu", "shift", *["saliency"] * has_saliency]
-    files = ["analysis", "shift", "chunks", *["explain"] * has_saliency]
-    paths = [*(f"tests/{name}" for name in folders), *(f"tests/pipeline/test_{name}.py" for name in files)]
+    folders = ["estimators", "metrics", "gates", "models", "training", "shift", "analysis", "inference"]
+    paths = [f"tests/{name}" for name in ([*folders, "saliency"] if has_saliency else folders)]
     parallel = ["--numprocesses=6"] * bool(importlib.util.find_spec("xdist"))
     search = os.pathsep.join([str(ROOT / "core"), *sys.path])
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "cuda", *parallel, *paths]
@@ -55,29 +54,29 @@ def stand_in(**sizes: int) -> tuple[Any, Any]:
 
 
 def measure(device: str, scale: float) -> Iterator[Result]:
-    from secondguess.model.source import find_model
-    from secondguess.pipeline.model_work import ModelWork
-    from secondguess.pipeline.settings import Settings
-    from secondguess.progress import Progress
+    from secondguess.inference.runner import Runner
+    from secondguess.models.finding import find_predictor
+    from secondguess.options import Settings
 
     model, tokenizer = stand_in()
-    work = ModelWork(find_model(model.to(device), tokenizer=tokenizer), Settings(device=device), Progress(show=False))
+    settings = Settings(device=device)
+    work = Runner(find_predictor(model.to(device), settings, None, tokenizer=tokenizer), settings)
     generator = np.random.default_rng(0)
     for name, (rows, words) in LENGTHS.items():
         sizes = np.clip(generator.lognormal(np.log(words), 0.5, max(int(rows * scale), 2)), 3, 510).astype(int)
         texts = [" ".join(f"w{word}" for word in generator.integers(WORDS, size=size)) for size in sizes]
         yield from compare(f"{len(texts):,} {name} texts", work, texts)
-    few = work.classifier.tokenize([text[:120] for text in texts[:20]])
-    apart, _ = timed(lambda: [work.classifier.sample(few, seed=seed) for seed in range(10)], ROUNDS)
+    few = work.model.encode([text[:120] for text in texts[:20]])
+    apart, _ = timed(lambda: [few.samples(passes=1, seed=seed, rate=None) for seed in range(10)], ROUNDS)
     together, _ = timed(lambda: work.dropout_logits(few, lambda share: None), ROUNDS)
     yield speed_up("10 MC passes over 20 texts, together against one by one", apart, together, None)
 
 
 def compare(title: str, work: Any, texts: list[str]) -> Iterator[Result]:
-    from secondguess.pipeline.chunks import Chunk, answers
-    from secondguess.pipeline.passes import CHUNK_CHARACTERS, Predicting
+    from secondguess.inference.chunks import Chunk, answers
+    from secondguess.inference.passes import CHUNK_CHARACTERS, Predicting
 
-    classifier, plain = work.classifier, partial(plain_pass, work.source.model, work.source.tokenizer)
+    classifier, plain = work.model.classifier, partial(plain_pass, work.model.info.model, work.model.info.tokenizer)
     parts = np.array_split(np.array(texts, dtype=object), sum(map(len, texts)) // CHUNK_CHARACTERS + 1)
     chunks, job = [Chunk(Path(), part.tolist(), None, 0.0, {}) for part in parts], Predicting(attention=False)
 
@@ -102,7 +101,7 @@ def compare(title: str, work: Any, texts: list[str]) -> Iterator[Result]:
 
 def fair_kernels() -> list[Any]:
     """The baseline is spared cuDNN's planning for each new shape too."""
-    from secondguess.model.network import CUDA_KERNELS
+    from secondguess.models.huggingface.network import CUDA_KERNELS
 
     return CUDA_KERNELS
 

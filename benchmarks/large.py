@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.results import PRINT_PEAK, Result, timed
-from secondguess.data.demo import demo_data
+from secondguess.data.demo_data import demo_data
 
 SIZES, WIDTH, TOPICS = (100_000, 1_000_000), 768, 40
 MOST_BYTES, MOST_GROWTH = 4e9, 1.2
@@ -22,13 +22,13 @@ secondguess.import_(sys.argv[1] + "/outputs.npz", name="large", workspace=sys.ar
 PASS = f"""
 import sys, pathlib, pandas, transformers
 from benchmarks.gpu import stand_in
-from secondguess.model.source import find_model
-from secondguess.pipeline import model_work, passes, settings
-from secondguess.progress import Progress
-from secondguess.runs.stages import StageSpec, StageStore
+from secondguess.inference import passes, runner
+from secondguess.models.finding import find_predictor
+from secondguess.options import Settings
+from secondguess.store.stages import StageSpec, StageStore
 model, tokenizer = stand_in(num_hidden_layers=1, intermediate_size=64)
-source = find_model(model, tokenizer=tokenizer)
-work = model_work.ModelWork(source, settings.Settings(device="cpu"), Progress(show=False))
+settings = Settings(device="cpu")
+work = runner.Runner(find_predictor(model, settings, None, tokenizer=tokenizer), settings)
 texts = [f"w{{row // 1000}} w{{row % 1000}}" for row in range(int(sys.argv[2]))]
 rows, store = pandas.DataFrame({{"text": texts, "text_pair": ""}}), StageStore(pathlib.Path(sys.argv[1]))
 passes.Passes(work, rows, store).first(StageSpec("outputs", 1, {{}}), "made up", attention=True)

@@ -6,10 +6,10 @@ import numpy as np
 
 from benchmarks.plain import plain_pass
 from benchmarks.results import Result, speed_up, timed
-from secondguess.data.demo import DEMO_MODEL, demo_data
-from secondguess.model.classifier import Classifier
-from secondguess.model.loading import load_model
-from secondguess.model.source import find_model
+from secondguess.data.demo_data import DEMO_MODEL, demo_data
+from secondguess.models.huggingface.classifier import Classifier
+from secondguess.models.huggingface.finding import find_model
+from secondguess.models.huggingface.loading import load_model
 
 
 def measure(rows: int | None, device: str) -> Iterator[Result]:

@@ -15,7 +15,7 @@ import numpy as np
 import secondguess
 from benchmarks.results import Result, timed
 from secondguess.addresses import LOOPBACK, listen
-from secondguess.data.demo import DEMO_MODEL, demo_data
+from secondguess.data.demo_data import DEMO_MODEL, demo_data
 
 RATERS, TEXTS = 20, 50
 ITEMS = 2 * TEXTS

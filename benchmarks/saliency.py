@@ -14,9 +14,9 @@ from playwright.sync_api import sync_playwright
 import secondguess
 from benchmarks.results import Result, speed_up, timed
 from scripts import chromium
-from secondguess.data.demo import DEMO_MODEL, demo_data
-from secondguess.model.hardware import choose_device, has_fast_bf16
-from secondguess.saliency.partition import MAX_EVALUATIONS, masks_per_round
+from secondguess.data.demo_data import DEMO_MODEL, demo_data
+from secondguess.models.huggingface.hardware import choose_device, has_fast_bf16
+from secondguess.saliency.methods.partition import MAX_EVALUATIONS, masks_per_round
 from secondguess.words import word_spans
 
 TEXTS = 12

@@ -15,7 +15,7 @@ from sklearn import covariance, decomposition, linear_model, metrics, model_sele
 import secondguess
 from benchmarks.plain import plain_pass
 from benchmarks.results import Result, speed_up, timed
-from secondguess.data.demo import DEMO_MODEL, demo_data
+from secondguess.data.demo_data import DEMO_MODEL, demo_data
 
 ROWS, PASSES, HEAD_PASSES, RESAMPLES = 1000, 10, 50, 1000
 
@@ -31,10 +31,8 @@ def measure(rows: int | None) -> Iterator[Result]:
         analyse(data[:200].assign(text=data["text"].str[:20]), mc_passes=2)  # Imports and compiled code.
         seconds, run = timed(lambda: analyse(data))
         baseline, theirs = timed(lambda: plain_analysis(data["text"].tolist(), run.rows))
-    target = 8 if run.manifest["precision"] == "bf16" else 3
-    yield speed_up(
-        f"The whole analysis of {len(data):,} rows, in {run.manifest['precision']}", baseline, seconds, target
-    )
+    target = 8 if run.record.precision == "bf16" else 3
+    yield speed_up(f"The whole analysis of {len(data):,} rows, in {run.record['precision']}", baseline, seconds, target)
     gap = max(abs(theirs[key] - run.estimators[key]["e_aurc"]) for key in ("sr", "entropy", "md", "md_pp", "knn"))
     yield Result("Largest difference in e-AURC, where no draw decides", f"{gap:.0e}", "under 2e-03", gap < 2e-3)
 

@@ -6,7 +6,7 @@ import sys
 from playwright.sync_api import sync_playwright
 
 from scripts import debian
-from secondguess.presenting.printer import find, launch
+from secondguess.reporting.printer import find, launch
 
 __all__ = ["ensure", "find", "launch"]
 

@@ -1,21 +1,31 @@
 import gc
+import os
 import re
 import shutil
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
+from unittest.mock import patch
 
 import huggingface_hub
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
 import secondguess
 from secondguess.cli import main
-from secondguess.data.demo import DEMO_MODEL
-from secondguess.shift import candidates, contradiction, guard, similarity, substitutes
+from secondguess.data.demo_data import DEMO_MODEL
+from secondguess.estimators import ESTIMATORS
+from secondguess.metrics import selective
+from secondguess.saliency.methods import METHODS
+from secondguess.shift.synonyms import candidates, contradiction, guard, similarity, substitutes
 from tests import samples
+
+# Half the time of a tiny analysis would go to its bootstrap. tests/metrics checks that the two kernels agree.
+selective.COMPILED_FROM_ROWS = 0
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -73,8 +83,27 @@ def workspace(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def model_folder(tmp_path_factory):
-    return samples.save(tmp_path_factory.mktemp("model"), *samples.trained_model())
+def shared(tmp_path_factory):
+    """Gives the folder of a name, which the first test process to ask fills by calling `make` on it."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def folder_of(name, make):
+        folder, done = root / name, root / f"{name}.done"
+        with FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                make(folder)
+                done.touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def model_folder(shared):
+    return shared("model", lambda folder: samples.save(folder, *samples.trained_model()))
 
 
 @pytest.fixture(scope="session")
@@ -93,22 +122,22 @@ def training_rows():
 
 
 @pytest.fixture(scope="session")
-def tatu_folder(tmp_path_factory, base_folder, training_rows):
-    out = tmp_path_factory.mktemp("tatu")
-    return secondguess.train(base_folder, training_rows, out=out, epochs=8, **samples.QUICK_TRAINING).folder
+def tatu_folder(shared, base_folder, training_rows):
+    train = partial(secondguess.train, base_folder, training_rows, epochs=8, **samples.QUICK_TRAINING)
+    return shared("tatu", lambda folder: train(out=folder))
 
 
 @pytest.fixture(scope="session")
-def data_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("data") / "reviews.csv"
-    samples.reviews(600).to_csv(path, index=False)
-    return path
+def data_file(shared):
+    return (
+        shared("data", lambda folder: samples.reviews(600).to_csv(folder / "reviews.csv", index=False)) / "reviews.csv"
+    )
 
 
 @pytest.fixture(scope="session")
-def finished_run(tmp_path_factory, model_folder, data_file):
-    folder = tmp_path_factory.mktemp("finished")
-    return secondguess.analyze(model_folder, data_file, name="reviews", mc_passes=3, workspace=folder, progress=False)
+def finished_run(shared, model_folder, data_file):
+    analyze = partial(secondguess.analyze, model_folder, data_file, name="reviews", mc_passes=3, progress=False)
+    return secondguess.show("reviews", workspace=shared("finished", lambda folder: analyze(workspace=folder)))
 
 
 @pytest.fixture
@@ -118,9 +147,12 @@ def run(finished_run, workspace):
 
 
 @pytest.fixture(scope="session")
-def finished_explained_run(tmp_path_factory, finished_run):
-    folder = shutil.copytree(finished_run.folder, tmp_path_factory.mktemp("explained") / "reviews")
-    return secondguess.explain(secondguess.Run(folder), rows=20, failures=3, progress=False)
+def finished_explained_run(shared, finished_run):
+    def make(folder):
+        copy = secondguess.Run(shutil.copytree(finished_run.folder, folder / "reviews"))
+        secondguess.explain(copy, rows=20, failures=3, progress=False)
+
+    return secondguess.Run(shared("explained", make) / "reviews")
 
 
 @pytest.fixture
@@ -130,9 +162,9 @@ def explained_run(finished_explained_run, workspace):
 
 
 @pytest.fixture(scope="session")
-def finished_tatu_run(tmp_path_factory, tatu_folder, data_file):
-    folder = tmp_path_factory.mktemp("trusted")
-    return secondguess.analyze(tatu_folder, data_file, name="trusted", mc_passes=0, workspace=folder, progress=False)
+def finished_tatu_run(shared, tatu_folder, data_file):
+    analyze = partial(secondguess.analyze, tatu_folder, data_file, name="trusted", mc_passes=0, progress=False)
+    return secondguess.show("trusted", workspace=shared("trusted", lambda folder: analyze(workspace=folder)))
 
 
 @pytest.fixture
@@ -142,13 +174,16 @@ def tatu_run(finished_tatu_run, workspace):
 
 
 @pytest.fixture(scope="session")
-def study_workspace(tmp_path_factory, finished_run, finished_tatu_run):
-    folder = tmp_path_factory.mktemp("studies")
-    for run in (finished_run, finished_tatu_run):
-        shutil.copytree(run.folder, folder / "cached_runs" / run.name)
-    for name, design in (("blind", "single"), ("sides", "pair")):
-        secondguess.study.create(name, samples.CONDITIONS, texts=12, design=design, workspace=folder, progress=False)
-    return folder
+def study_workspace(shared, finished_run, finished_tatu_run):
+    def make(folder):
+        for run in (finished_run, finished_tatu_run):
+            shutil.copytree(run.folder, folder / "cached_runs" / run.name)
+        for name, design in (("blind", "single"), ("sides", "pair")):
+            secondguess.study.create(
+                name, samples.CONDITIONS, texts=12, design=design, workspace=folder, progress=False
+            )
+
+    return shared("studies", make)
 
 
 @pytest.fixture
@@ -201,3 +236,10 @@ def toy_attack(monkeypatch):
     monkeypatch.setattr(substitutes.Substitutes, "propose", propose)
     monkeypatch.setattr(similarity.Similarity, "__call__", lambda self, originals, changed: np.ones(len(changed)))
     monkeypatch.setattr(contradiction, "contradicted", lambda _, texts, **__: np.array(["usual" in t for t in texts]))
+
+
+@pytest.fixture
+def registries():
+    """What a test registers is forgotten after it."""
+    with patch.dict(ESTIMATORS), patch.dict(METHODS):
+        yield

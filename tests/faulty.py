@@ -12,8 +12,9 @@ from pathlib import Path
 CHANGES = {"os.rename", "os.mkdir", "os.remove", "os.rmdir", "sqlite3.connect", "shutil.rmtree"}
 PRELOADED = [
     "secondguess.cli",
-    "secondguess.commands.analysis",
-    "secondguess.pipeline.training",
+    "secondguess.run",
+    "secondguess.tour",
+    "secondguess.training.fine_tuning",
     "secondguess.estimators.sparse.atoms_compiled",
     "transformers.models.bert.modeling_bert",
     "transformers.models.auto.modeling_auto",

@@ -14,7 +14,8 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 import secondguess
-from secondguess.judgements.sitting import Sitting
+from secondguess.store.manifest import Manifest, write_manifest
+from secondguess.studies.session import RaterSession
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 CLASSES = ["negative", "neutral", "positive"]
@@ -175,10 +176,12 @@ def simulate_rater(study, pseudonym, rate, *, expertise="", most=None, comment="
     (invitation,) = secondguess.study.invite(study, pseudonym, expertise=expertise)
     token = invitation.link.rpartition("/")[2]
     with study.database.writing() as connection:
-        Sitting(connection, token).consent()
-        sitting = Sitting(connection, token)
-        for position in range(1, (most or sitting.positions) + 1):
-            Sitting(connection, token).answer(position, rate(sitting.turn(position)), comment * (position == 3), 4.0)
+        RaterSession(connection, token).consent()
+        session = RaterSession(connection, token)
+        for position in range(1, (most or session.positions) + 1):
+            RaterSession(connection, token).answer(
+                position, rate(session.turn(position)), comment * (position == 3), 4.0
+            )
     return invitation.link
 
 
@@ -195,3 +198,8 @@ def run_command(*arguments, **environment):
         timeout=600,
         check=False,
     )
+
+
+def rewrite_manifest(folder, content):
+    """From a changed copy of `Run.manifest`."""
+    write_manifest(folder, Manifest.model_validate(content))

@@ -15,7 +15,7 @@ from benchmarks.decisions import estimators, labels, stored
 from benchmarks.decisions.models import prepare
 from benchmarks.decisions.tasks import RECIPES, TASKS
 from benchmarks.results import Result, print_table
-from secondguess.data.demo import DEMO_BASE, DEMO_MODEL
+from secondguess.data.demo_data import DEMO_BASE, DEMO_MODEL
 
 STEPS = ("models", "estimators", "labels")
 

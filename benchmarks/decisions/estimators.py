@@ -11,9 +11,9 @@ from benchmarks.decisions.stored import SAMPLED, Stored
 from benchmarks.decisions.tasks import draw_splits
 from benchmarks.results import Result
 from secondguess import NotEnoughDataError
+from secondguess.analysis.recommendation import recommend
 from secondguess.estimators import ESTIMATORS, Combined, Estimator, SoftmaxResponse, estimator_name
 from secondguess.metrics import e_aurc, selective_metrics
-from secondguess.runs.recommendation import recommend
 
 FEW_ROWS, FEW_SPLITS = 500, 20
 

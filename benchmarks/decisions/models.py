@@ -10,11 +10,9 @@ import secondguess
 from benchmarks.decisions.stored import SAMPLED
 from benchmarks.decisions.tasks import RECIPES, draw_splits, load_task, read_file
 from secondguess.estimators import ESTIMATORS, Outputs
-from secondguess.model.classifier import Classifier
-from secondguess.model.source import find_model
-from secondguess.pipeline.model_work import ModelWork
-from secondguess.pipeline.settings import Settings
-from secondguess.progress import Progress
+from secondguess.inference.runner import Runner
+from secondguess.models.finding import find_predictor
+from secondguess.options import Settings
 
 
 def prepare(data: Path, work: Path, base: str, name: str) -> None:
@@ -24,8 +22,8 @@ def prepare(data: Path, work: Path, base: str, name: str) -> None:
     trained = secondguess.train(
         base, training, out=work / name, method="plain", group="group", epochs=RECIPES[name].epochs, progress=False
     ).summary()
-    model = ModelWork(find_model(work / name), Settings(), Progress(show=False))
-    labels = rows["label"].map(model.classifier.classes.index).to_numpy()
+    model = Runner(find_predictor(work / name, Settings(), None), Settings())
+    labels = rows["label"].map(model.task.classes.index).to_numpy()
     groups = rows["group"].to_numpy()
     arrays = outputs_for(model, rows) | {"labels": labels, "groups": groups}
     arrays |= {"split": draw_splits(labels, groups, seed=0), "epochs": [trained["best_epoch"], trained["epochs_run"]]}
@@ -35,12 +33,11 @@ def prepare(data: Path, work: Path, base: str, name: str) -> None:
     np.savez(path, **arrays)
 
 
-def outputs_for(model: ModelWork, rows: pd.DataFrame) -> dict[str, Any]:
-    classifier: Classifier = model.classifier
-    tokens = classifier.tokenize(rows["text"].tolist(), rows["text_pair"].tolist() if "text_pair" in rows else None)
-    found = classifier.predict(tokens)
-    samples = model.dropout_logits(tokens, lambda share: None)
-    (head,) = classifier.head_probabilities(found.embeddings, [1.0], passes=50, seed=0, rate=None)
+def outputs_for(model: Runner, rows: pd.DataFrame) -> dict[str, Any]:
+    batch = model.model.encode(rows["text"].tolist(), rows["text_pair"].tolist() if "text_pair" in rows else None)
+    found = batch.predict()
+    samples = model.dropout_logits(batch, lambda share: None)
+    head = model.head(found.embeddings, {"head_dropout": 1.0})["head_dropout"]
     outputs = Outputs(found.logits, found.embeddings, samples, head)
     scores = {key: ESTIMATORS[key]().score(outputs) for key in SAMPLED}
     return {"logits": found.logits, "embeddings": found.embeddings, **scores}

@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.sue import ledger, tables
 from benchmarks.sue.cells import Cell, Protocol, measure
 from benchmarks.sue.tasks import HARD_MODEL, HARD_TASK, TASKS
-from secondguess.data.demo import DEMO_BASE
-from secondguess.model.hardware import ESTIMATORS_VARIABLE
+from secondguess.data.demo_data import DEMO_BASE
+from secondguess.models.huggingface.hardware import ESTIMATORS_VARIABLE
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS")
 

@@ -10,11 +10,11 @@ import pandas as pd
 import secondguess
 from benchmarks.sue.tasks import TASKS, load_task
 from secondguess.estimators import ESTIMATORS, SUE, Outputs
+from secondguess.messages import flag
 from secondguess.metrics import e_aurc
 from secondguess.metrics.selective import compare_rankings
-from secondguess.phrasing import flag
-from secondguess.pipeline.sweeping import PAPER_ATOMS, PAPER_PASSES, PAPER_SHARES
-from secondguess.runs.stages import dropout_names
+from secondguess.store.stages import dropout_names
+from secondguess.sweeps.options import SweepOptions
 
 
 class Protocol(NamedTuple):
@@ -69,7 +69,7 @@ def measure(cell: Cell, protocol: Protocol, data: Path, work: Path) -> pd.DataFr
         found |= {"sue_default": found["sue"], "sue_l1": _on_l1_rows(run)}
         found["sue"] = _tuned(run, protocol, work) or found["sue"]
 
-    own = TASKS[cell.task].passes if cell.task in TASKS else PAPER_PASSES
+    own = TASKS[cell.task].passes if cell.task in TASKS else SweepOptions.mc_passes
     if passes := [number for number in protocol.mc_passes or own if number]:
         # Most of the time goes here, so only the rows that are read get the passes.
         read = run.rows[run.rows["split"].isin(["test", *["dev"] * (len(passes) > 1)])]
@@ -77,7 +77,7 @@ def measure(cell: Cell, protocol: Protocol, data: Path, work: Path) -> pd.DataFr
         sampled = secondguess.analyze(model, texts, name=name, label="none", mc_passes=max(passes), **shared)
         found |= _with_dropout(sampled, read, passes)
 
-    facts = cell.key | {"protocol": protocol.flags, "device": run.manifest["device"]}
+    facts = cell.key | {"protocol": protocol.flags, "device": run.record.device}
     facts |= {"accuracy": run.evaluation["accuracy"], "training": 0 if training is None else len(training)}
     return pd.DataFrame(facts | run.split_sizes | line for line in _lines(found, test, cell.seed)).round(6)
 
@@ -101,9 +101,9 @@ def _lines(found: dict[str, Scored], test: pd.DataFrame, seed: int) -> list[dict
 def _tuned(run: secondguess.Run, protocol: Protocol, work: Path) -> Scored | None:
     """At the sweep's choice. There is none where dev has too few errors to choose on."""
     # The smallest tasks cannot teach even the paper's fewest atoms, so they also try as many as they can.
-    atoms = [len(run.stage("scores.sue").array("pmi")), *(protocol.atoms or PAPER_ATOMS)]
+    atoms = [len(run.stage("scores.sue").array("pmi")), *(protocol.atoms or SweepOptions.atoms)]
     cells = secondguess.sweep(
-        run, atoms=atoms, shares=protocol.shares or PAPER_SHARES, mc_passes=0, workspace=work
+        run, atoms=atoms, shares=protocol.shares or SweepOptions.shares, mc_passes=0, workspace=work
     ).sweep
     for one in cells[cells["chosen"]].itertuples():
         sue = _fitted(run, atoms=one.sue_atoms, penalty=one.sue_penalty, dictionary_share=one.sue_share)
@@ -135,7 +135,7 @@ def _with_dropout(run: secondguess.Run, rows: pd.DataFrame, passes: list[int]) -
 
 def _fitted(run: secondguess.Run, **settings: Any) -> SUE:
     labels, groups = (_column(run, "calibration", name) for name in ("label", "group"))
-    return SUE(seed=run.manifest["seed"], **settings).fit(_outputs(run, "calibration"), labels, groups)
+    return SUE(seed=run.record.seed, **settings).fit(_outputs(run, "calibration"), labels, groups)
 
 
 def _outputs(run: secondguess.Run, split: str) -> Outputs:

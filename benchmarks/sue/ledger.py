@@ -6,7 +6,7 @@ import pandas as pd
 from filelock import FileLock
 
 from benchmarks.sue.cells import Cell, Protocol
-from secondguess.storage import replacing
+from secondguess.files.writing import replacing
 
 
 def read(path: Path) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks.sue import ledger
 from benchmarks.sue.tasks import HARD_TASK, HARD_TITLE, TASKS
 from secondguess.estimators import ESTIMATORS
-from secondguess.runs.tables import Table, over_seeds
+from secondguess.reporting.tables import Table, over_seeds
 
 HERE = Path(__file__).parent
 RESULTS, PAGE = HERE / "results.csv", HERE.parents[1] / "docs" / "results.md"

@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.trust import cells, synonyms
 from benchmarks.trust.sizes import SIZES, measure_size
 from benchmarks.trust.tasks import SEEDS, TASKS, load_task
-from secondguess.data.demo import DEMO_BASE
-from secondguess.shift.similarity import SIMILARITY_MODEL
+from secondguess.data.demo_data import DEMO_BASE
+from secondguess.shift.synonyms.similarity import SIMILARITY_MODEL
 
 STEPS = ("synonyms", "models", "report")
 

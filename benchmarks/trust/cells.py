@@ -14,17 +14,18 @@ from benchmarks.trust.synonyms import read_synonyms, sample
 from benchmarks.trust.tasks import load_task
 from secondguess import metrics
 from secondguess.data.dataset import pairs_of
-from secondguess.model.card import read_card
-from secondguess.model.classifier import Classifier
-from secondguess.model.loading import load_model
-from secondguess.model.source import find_model
-from secondguess.pipeline.adversary import AttackOptions, search_rows
-from secondguess.pipeline.model_work import HEAD_SEED
-from secondguess.pipeline.settings import Settings
-from secondguess.saliency import METHODS
+from secondguess.files.writing import replacing
+from secondguess.inference.runner import HEAD_SEED
+from secondguess.models.card import read_card
+from secondguess.models.huggingface.classifier import Classifier
+from secondguess.models.huggingface.finding import find_model
+from secondguess.models.huggingface.loading import load_model
+from secondguess.options import Settings
 from secondguess.saliency.faithfulness import comprehensiveness
-from secondguess.shift.similarity import Similarity
-from secondguess.storage import replacing
+from secondguess.saliency.methods import METHODS
+from secondguess.shift.adversary import search_rows
+from secondguess.shift.options import AttackOptions
+from secondguess.shift.synonyms.similarity import Similarity
 
 MODELS = {
     "plain": {"method": "plain"},

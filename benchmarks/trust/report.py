@@ -12,7 +12,7 @@ from benchmarks.trust.sizes import SIZES
 from benchmarks.trust.stored import VARIANTS, Stored
 from benchmarks.trust.synonyms import sample
 from benchmarks.trust.tasks import SEEDS, TASKS
-from secondguess.shift.contradiction import contradicted
+from secondguess.shift.synonyms.contradiction import contradicted
 
 NAMES = {
     "plain": "Plain",

@@ -9,7 +9,7 @@ import numpy as np
 import secondguess
 from benchmarks.trust.cells import Setup
 from benchmarks.trust.tasks import read_split
-from secondguess.model.card import read_card
+from secondguess.models.card import read_card
 
 
 class Size(NamedTuple):

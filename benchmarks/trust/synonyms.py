@@ -7,12 +7,12 @@ import pandas as pd
 
 from benchmarks.trust.tasks import Task
 from secondguess.data.dataset import pairs_of
-from secondguess.model.classifier import Classifier
-from secondguess.model.source import find_model
-from secondguess.pipeline.adversary import Proposals, read_stretches
+from secondguess.models.huggingface.classifier import Classifier
+from secondguess.models.huggingface.finding import find_model
 from secondguess.progress import Progress
-from secondguess.shift.substitutes import Substitutes
-from secondguess.tatu.bases import build_model
+from secondguess.shift.adversary import Proposals, read_stretches
+from secondguess.shift.synonyms.substitutes import Substitutes
+from secondguess.training.bases import build_model
 
 SAMPLE_ROWS = {"fiqa": 300, "financial_phrasebank": 300, "openi": 300, "echr_article10": 100}
 

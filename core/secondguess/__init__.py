@@ -7,32 +7,36 @@ defers. `secondguess.estimators` and `secondguess.metrics` work on plain arrays,
 commands for rating studies.
 """
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
-from secondguess.errors import NotEnoughDataError, UserError
+from secondguess import study
+from secondguess.api.additions import attack, explain, sweep
+from secondguess.api.analysis import analyze, demo, import_
+from secondguess.api.browsing import delete, export, inspect, review, serve, show
+from secondguess.api.browsing import list_runs as list  # noqa: F401
+from secondguess.api.gates import gate, score
+from secondguess.api.models import load, train
+from secondguess.api.presenting import compare, figure, report
+from secondguess.errors import NotEnoughDataError, NotFittedError, UserError
+from secondguess.plugins import lazy_attribute
 from secondguess.version import __version__
 
 if TYPE_CHECKING:
-    from secondguess import estimators, metrics, study
-    from secondguess.commands.analysis import analyze, attack, demo, explain
-    from secondguess.commands.browsing import delete, export, inspect, review, serve, show
-    from secondguess.commands.browsing import list_runs as list  # noqa: F401
-    from secondguess.commands.gates import gate, score
-    from secondguess.commands.importing import import_
-    from secondguess.commands.models import load, train
-    from secondguess.commands.presenting import compare, figure, report
-    from secondguess.commands.sweeps import sweep
-    from secondguess.gating.certificate import Certificate
-    from secondguess.judgements.review import Review
-    from secondguess.pipeline.gate import Decision, Gate
-    from secondguess.presenting.exhibit import Exhibit
-    from secondguess.runs.comparison import Comparison
-    from secondguess.runs.run import Run
-    from secondguess.runs.tables import Table
-    from secondguess.saliency.maps import SaliencyMap
-    from secondguess.tatu.output import Training
-    from secondguess.tatu.triplet import Triplet, TrustModel
+    from secondguess import estimators, metrics
+    from secondguess.comparison.side_by_side import Comparison
+    from secondguess.estimators import register_estimator
+    from secondguess.gates.certificate import Certificate
+    from secondguess.gates.gate import Decision, Gate
+    from secondguess.labels.review import Review
+    from secondguess.models.predictor import Predictor
+    from secondguess.models.saliency_map import SaliencyMap
+    from secondguess.reporting.exhibit import Exhibit
+    from secondguess.reporting.tables import Table
+    from secondguess.run import Run
+    from secondguess.saliency.methods import register_saliency_method
+    from secondguess.saliency.methods.base import SaliencyMethod
+    from secondguess.training.output import Training
+    from secondguess.training.triplet import Triplet, TrustModel
 
 # `list` is left out so that a star import does not hide the built-in.
 __all__ = [
@@ -42,9 +46,12 @@ __all__ = [
     "Exhibit",
     "Gate",
     "NotEnoughDataError",
+    "NotFittedError",
+    "Predictor",
     "Review",
     "Run",
     "SaliencyMap",
+    "SaliencyMethod",
     "Table",
     "Training",
     "Triplet",
@@ -65,6 +72,8 @@ __all__ = [
     "inspect",
     "load",
     "metrics",
+    "register_estimator",
+    "register_saliency_method",
     "report",
     "review",
     "score",
@@ -76,35 +85,30 @@ __all__ = [
 ]
 
 _HOMES = {
-    "commands.analysis": ("analyze", "attack", "demo", "explain"),
-    "commands.browsing": ("delete", "export", "inspect", "list", "review", "serve", "show"),
-    "commands.importing": ("import_",),
-    "commands.presenting": ("compare", "figure", "report"),
-    "presenting.exhibit": ("Exhibit",),
-    "runs.comparison": ("Comparison",),
-    "runs.tables": ("Table",),
-    "commands.sweeps": ("sweep",),
-    "commands.gates": ("gate", "score"),
-    "gating.certificate": ("Certificate",),
-    "judgements.review": ("Review",),
-    "pipeline.gate": ("Decision", "Gate"),
-    "commands.models": ("load", "train"),
-    "runs.run": ("Run",),
-    "saliency.maps": ("SaliencyMap",),
-    "tatu.output": ("Training",),
-    "tatu.triplet": ("Triplet", "TrustModel"),
+    "Certificate": "gates.certificate",
+    "Comparison": "comparison.side_by_side",
+    "Decision": "gates.gate",
+    "Exhibit": "reporting.exhibit",
+    "Gate": "gates.gate",
+    "Predictor": "models.predictor",
+    "Review": "labels.review",
+    "Run": "run",
+    "SaliencyMap": "models.saliency_map",
+    "SaliencyMethod": "saliency.methods.base",
+    "Table": "reporting.tables",
+    "Training": "training.output",
+    "Triplet": "training.triplet",
+    "TrustModel": "training.triplet",
+    "register_estimator": "estimators",
+    "register_saliency_method": "saliency.methods",
+    "estimators": "estimators",
+    "metrics": "metrics",
 }
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that `secondguess --help` starts at once."""
-    name = "import_" if name == "import" else name  # For getattr, which can spell the command's own name.
-    if name in ("estimators", "metrics", "study"):
-        return importlib.import_module(f"secondguess.{name}")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"secondguess.{home}"), "list_runs" if name == "list" else name)
-    raise AttributeError(f"module 'secondguess' has no attribute '{name}'")
+    # getattr can spell the command's own name.
+    return import_ if name == "import" else lazy_attribute(_HOMES, __name__, name)
 
 
 def __dir__() -> Any:

@@ -6,7 +6,7 @@ import socket
 import sys
 from collections.abc import Sequence
 
-from secondguess.errors import UserError
+from secondguess.errors import OptionError, UserError
 
 LOOPBACK = "127.0.0.1"
 
@@ -31,7 +31,7 @@ def url_of(host: str, port: int) -> str:
 def listen(host: str, ports: Sequence[int]) -> socket.socket:
     """On the first of the ports that is free."""
     if not 1 <= ports[0] <= 65535:
-        raise UserError(f"--port must be from 1 to 65535, not {ports[0]}.")
+        raise OptionError("port", f"must be from 1 to 65535, not {ports[0]}.")
     for port in ports:
         try:
             return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -39,7 +39,7 @@ def listen(host: str, ports: Sequence[int]) -> socket.socket:
             # os.strerror does not know Windows' socket errors, where an unknown host has a positive number too.
             is_unknown = not error.errno or error.errno < 0 or error.errno == socket.EAI_NONAME
             reason = "no such host" if is_unknown else str(error.strerror).partition(" (while")[0].rstrip(".")
-    raise UserError(f"Cannot listen on {host}, port {ports[0]}: {reason}. Pass another --port or --host.")
+    raise UserError(f"Cannot listen on {host}, port {ports[0]}: {reason}.", "Pass another {port} or {host}.")
 
 
 def has_display() -> bool:

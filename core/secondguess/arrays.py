@@ -36,14 +36,7 @@ def to_numpy(values: Any) -> np.ndarray:
     return values.detach().cpu().numpy() if is_tensor(values) else np.asarray(values)
 
 
-def use_plain_numbers(options: Any) -> None:
-    """Replace a frozen dataclass's NumPy scalars, as from np.arange, which JSON does not take."""
-    for name, value in vars(options).items():
-        if isinstance(value, np.generic):
-            object.__setattr__(options, name, value.item())
-
-
-def beside(other: Array, values: Any) -> Array:
+def on_device_of(other: Array, values: Any) -> Array:
     """`values` as the same kind of array as `other`, on its device."""
     if not is_tensor(other):
         return to_numpy(values)
@@ -53,7 +46,7 @@ def beside(other: Array, values: Any) -> Array:
     return namespace(other).asarray(np.array(values, order="C"), device=other.device)
 
 
-def zeros_beside(other: Array, *shape: int) -> Array:
+def zeros_on_device_of(other: Array, *shape: int) -> Array:
     xp = namespace(other)
     return xp.zeros(shape, dtype=xp.float64, device=other.device)
 

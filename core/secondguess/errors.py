@@ -1,23 +1,68 @@
 """The errors that secondguess raises on purpose."""
 
 import errno
+from typing import Any
+
+from secondguess.messages import Message
 
 
 class UserError(ValueError):
-    """A mistake that the user can put right. The message gives the cause and the fix."""
+    """A mistake that the user can put right. The message gives the cause and the fix.
+
+    Parameters
+    ----------
+    text, advice, *values
+        The parts of a `secondguess.messages.Message`, or a whole one. It is kept as `message`.
+
+    Examples
+    --------
+    >>> error = UserError("Two columns could hold the label.", "Choose one with {label}.")
+    >>> str(error), error.message.options
+    ('Two columns could hold the label. Choose one with --label.', ['label'])
+    """
+
+    def __init__(self, text: str, advice: str = "", *values: object) -> None:
+        self.message = Message.of(text).with_advice(advice, *values) if advice else Message.of(text)
+        super().__init__(str(self.message))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Subclasses take other arguments than they keep, so a copy is not made through `__init__`."""
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
+
+class OptionError(UserError):
+    """An option has a value that cannot be used. The text goes on from the option's name."""
+
+    def __init__(self, option: str, text: str, advice: str = "", *values: object) -> None:
+        super().__init__(Message(text, advice, *values, subject=option))
 
 
 class NotEnoughDataError(UserError):
     """There are too few rows, or too few errors, to fit an estimator."""
 
 
-def explanation(error: UserError | OSError) -> str:
-    """With the fix."""
+class NotFittedError(UserError):
+    """An estimator was asked for scores before it had learned anything."""
+
+
+def explanation(error: UserError | OSError) -> Message:
+    """What to tell the user about an error, together with the way to put it right."""
     if isinstance(error, UserError):
-        return str(error)
+        return error.message
     place = f" ({error.filename})" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"The disk is full{place}. Nothing that was stored is harmed: free some space, and repeat the command."
+        return Message(
+            f"The disk is full{place}. Nothing that was stored is harmed: free some space, and repeat the command."
+        )
     if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
-        return f"{error.strerror}{place}. Check the permissions, or copy the workspace to where you may write."
-    return f"{error}. Check the free disk space and the permissions."
+        return Message(f"{error.strerror}{place}. Check the permissions, or copy the workspace to where you may write.")
+    return Message(f"{error}. Check the free disk space and the permissions.")
+
+
+class MissingModelError(UserError):
+    """The model of a run or a gate is not where it was, or has changed. `cause` says so without the advice."""
+
+    def __init__(self, cause: str) -> None:
+        advice = "Give it with {model} or {tokenizer} (in Python, model= and tokenizer=), or analyse the new one."
+        super().__init__(cause, advice)
+        self.cause = cause

@@ -1,4 +1,4 @@
-"""The most that is taken. docs/files.md states each of these."""
+"""The most that is taken. The manual's page on data states each of these."""
 
 from secondguess.errors import UserError
 
@@ -25,11 +25,6 @@ class LimitError(UserError):
     """No other way of reading the input would help."""
 
 
-def require_at_most(found: int, limit: int, name: str, things: str, fix: str = SAMPLE_IT) -> None:
+def require_at_most(found: int, limit: int, name: str, things: str, advice: str = SAMPLE_IT) -> None:
     if found > limit:
-        raise LimitError(f"{name} has more than {limit:,} {things}, which is the limit. {fix}")
-
-
-def require_seed(seed: int) -> None:
-    if not (isinstance(seed, int) and 0 <= seed <= LARGEST_SEED):
-        raise UserError(f"--seed must be from 0 to {LARGEST_SEED}, not {seed}.")
+        raise LimitError(f"{name} has more than {limit:,} {things}, which is the limit.", advice)

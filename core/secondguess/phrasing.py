@@ -3,9 +3,6 @@
 import math
 from collections.abc import Iterable
 
-EVERY_FIGURE = "every figure"
-"""Only the warnings that a run's rows flatter its model have these words, and such a run certifies no gate."""
-
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     """``count(1200, "row")`` is ``"1,200 rows"``."""
@@ -47,8 +44,3 @@ def signed(value: float) -> str:
 
 def with_interval(value: float, low: float, high: float) -> str:
     return "undefined" if math.isnan(value) else f"{signed(value)} ({signed(low)} to {signed(high)})"
-
-
-def flag(argument: str) -> str:
-    """The option of the command line that stands for an argument in Python."""
-    return f"--{argument.replace('_', '-')}"

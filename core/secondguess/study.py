@@ -1,33 +1,28 @@
 """Blind rating studies of saliency maps. Each function is the command `secondguess study NAME`."""
 
+from __future__ import annotations
+
 import builtins
-import webbrowser
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from secondguess import addresses
+from secondguess.api.parameters import documented
 from secondguess.errors import UserError
-from secondguess.judgements import raters as _raters
-from secondguess.judgements.database import Database
-from secondguess.judgements.design import Design, Layout
-from secondguess.judgements.export import answer_table
-from secondguess.judgements.findings import purge_notice
-from secondguess.judgements.making import Condition, draft_study
-from secondguess.judgements.raters import Invitation
-from secondguess.judgements.results import StudyResults
-from secondguess.judgements.study import Study, exclude_texts, purge_study, study_names
-from secondguess.permissions import narrowest
-from secondguess.pipeline.study_maps import complete_study
+from secondguess.files.permissions import narrowest
+from secondguess.options import Loading, ServeOptions, Settings
+from secondguess.plugins import lazy_attribute
 from secondguess.progress import Progress, console
-from secondguess.runs.export import table_output, write_table
-from secondguess.runs.run import Run
-from secondguess.runs.workspace import Folder, Workspace
+from secondguess.studies.options import PORT, Design, Layout
 
 if TYPE_CHECKING:
-    from secondguess.rating.serving import RatingServer
+    from secondguess.run import Run
+    from secondguess.store.database import Database
+    from secondguess.store.workspace import Folder
+    from secondguess.studies.raters import Invitation
+    from secondguess.studies.rating.serving import RatingServer
+    from secondguess.studies.results import StudyResults
+    from secondguess.studies.study import Study
 
 # `list` is left out so that a star import does not hide the built-in.
 __all__ = [
@@ -46,107 +41,165 @@ __all__ = [
     "show",
 ]
 
-PREVIEW_PORTS = range(8602, 8700)
+_HOMES = {"Invitation": "studies.raters", "Study": "studies.study", "StudyResults": "studies.results"}
 
 
+def __getattr__(name: str) -> Any:
+    return lazy_attribute(_HOMES, __name__, name)
+
+
+@documented(Settings, Design)
 def create(
     name: str,
     conditions: Sequence[str | tuple[str | Run, str]],
     *,
-    texts: int = 20,
-    design: Layout = "single",
-    question: str = "",
+    texts: int = Design.texts,
+    design: Layout = Design.layout,
+    question: str = Design.question,
     scale: str | Sequence[str] = (),
-    instructions: str = "",
-    consent: str = "",
-    show_label: bool = True,
+    instructions: str = Design.instructions,
+    consent: str = Design.consent,
+    show_label: bool = Design.show_label,
     top_words: int | None = None,
-    agreeing: bool = True,
-    practice: int = 2,
-    stored_only: bool = False,
-    seed: int = 0,
-    trust_remote_code: bool = False,
-    device: str = "auto",
+    agreeing: bool = Design.agreeing,
+    practice: int = Design.practice,
+    stored_only: bool = Design.stored_only,
+    seed: int = Design.seed,
+    trust_remote_code: bool = Settings.trust_remote_code,
+    device: str = Settings.device,
     workspace: Folder = None,
     progress: bool = True,
 ) -> Study:
-    """Choose the texts, compute the maps that the runs lack, and freeze both.
+    """Choose texts, and freeze them with a map for each condition.
 
-    A condition is `"RUN:METHOD"`, or a run and a method. Half of the `texts` are correct predictions of the first
-    condition's run, and half are wrong. `scale` is five labels, or one string with `|` between them.
+    Parameters
+    ----------
+    name : str
+        The study's name.
+    conditions : list of str
+        Two or more, each RUN:METHOD, such as demo-plain:shap. In Python, also pairs of a run and a method.
+    design : {single, pair}
+        One map at a time, or two side by side.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> secondguess.study.create("second", ["reviews:occlusion", "reviews:random"], texts=4, progress=False).items
+    8
     """
-    space = Workspace(workspace)
-    labels = scale.split("|") if isinstance(scale, str) and scale else scale
-    chosen = Design(
-        layout=design,
-        texts=texts,
-        practice=practice,
-        question=question,
-        scale=labels,
-        instructions=instructions,
-        consent=consent,
-        show_label=show_label,
-        top_words=top_words,
-        agreeing=agreeing,
-        seed=seed,
-        stored_only=stored_only,
-    )
-    opened: dict[str | Run, Run] = {}
-    parsed = []
-    for condition in [conditions] if isinstance(conditions, str) else conditions:
-        run, method = condition.rpartition(":")[::2] if isinstance(condition, str) else condition
-        if not run:
-            raise UserError(f"A condition is RUN:METHOD, such as demo-plain:shap, not '{condition}'.")
-        parsed.append(Condition(opened.get(run) or opened.setdefault(run, space.open_whole(run)), method))
-    database = Database(space.root).for_readers(narrowest(run.origin.readers for run in opened.values()))
-    draft = draft_study(database, name, parsed, chosen)
-    return complete_study(database, draft, Progress(show=progress), device=device, trust_remote_code=trust_remote_code)
+    chosen, loading = Design.of(locals() | {"layout": design}), Loading.of(locals())
+    from secondguess.run import Run
+    from secondguess.studies.making import draft_study, parse_conditions
+    from secondguess.studies.maps import complete_study
+
+    parsed = parse_conditions(conditions, lambda run: Run.open(run, workspace, whole=True))
+    database = _database(workspace).for_readers(narrowest(one.run.origin.readers for one in parsed))
+    return complete_study(database, draft_study(database, name, parsed, chosen), loading, Progress(show=progress))
 
 
+@documented()
 def list(*, workspace: Folder = None) -> builtins.list[dict[str, Any]]:
-    """A line for each study, newest first."""
+    """List the studies, newest first.
+
+    Returns
+    -------
+    list of dict
+
+    Examples
+    --------
+    >>> [line["study"] for line in secondguess.study.list()]
+    ['pilot']
+    """
+    from secondguess.studies.study import study_names
+
     lines = []
-    for name in study_names(database := _database(workspace)):
-        raters = (found := StudyResults(Study(database, name))).raters
+    for name in study_names(_database(workspace)):
+        raters = (found := results(name, workspace=workspace)).raters
         counts = {"raters": len(raters), "finished": int((raters["status"] == "finished").sum())}
         lines.append({"study": name, "created": found.study.created, "items": found.study.items, **counts})
     return lines
 
 
+@documented()
 def show(study: str | Study, *, workspace: Folder = None) -> Study:
-    """Open a study as it now stands."""
+    """Show a study's set-up, and its texts by number.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> secondguess.study.show("pilot").is_locked
+    False
+    """
+    from secondguess.studies.study import Study
+
     return Study(*_located(study, workspace))
 
 
+@documented(ServeOptions)
 def preview(
-    study: str | Study, *, port: int | None = None, browser: bool = True, workspace: Folder = None, wait: bool = True
-) -> "RatingServer":
-    """Serve the study to yourself as a rater, at the result's `link`. Your answers count nowhere."""
-    from secondguess.rating.app import make_app
-    from secondguess.rating.serving import RatingServer
+    study: str | Study,
+    *,
+    port: int | None = None,
+    browser: bool = ServeOptions.browser,
+    workspace: Folder = None,
+    wait: bool = True,
+) -> RatingServer:
+    """Go through the study as a rater would. Your answers count nowhere.
 
-    found = show(study, workspace=workspace)
-    server = RatingServer(
-        make_app(found.database, found.name, previews=True),
-        addresses.LOOPBACK,
-        PREVIEW_PORTS if port is None else [port],
-    )
-    try:
-        server.link = _raters.preview_link(found.database, found.name, server.url)
-    except UserError:
-        server.stop()
-        raise
-    console.print(f"The preview is at {server.link}", style="bold")
-    if browser and addresses.has_display():
-        webbrowser.open(server.link)
-    return _served(server, wait)
+    Parameters
+    ----------
+    port : int
+        Default: the first free one from 8602.
+
+    Returns
+    -------
+    RatingServer
+        It has the preview's `link`, and `stop()`.
+
+    Examples
+    --------
+    >>> with secondguess.study.preview("pilot", browser=False, wait=False) as server:
+    ...     server.link.startswith(server.url)
+    True
+    """
+    from secondguess.studies.rating.serving import serve_preview
+
+    return _served(serve_preview(show(study, workspace=workspace), port, browser=browser), wait)
 
 
+@documented()
 def exclude(study: str | Study, texts: int | Sequence[int], *, undo: bool = False, workspace: Folder = None) -> Study:
-    """Take texts out by number, or with `undo` put them back. The first invitation ends that."""
-    return exclude_texts(*_located(study, workspace), np.ravel(texts).tolist(), excluded=not undo)
+    """Take texts out of a study, before anyone is invited.
+
+    Parameters
+    ----------
+    texts : list of int
+        Their numbers, as the preview gives them.
+    undo : bool
+        Put them back.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> int(secondguess.study.exclude("pilot", 1).texts["excluded"].sum())
+    1
+    """
+    from secondguess.studies.study import exclude_texts
+
+    numbers = [int(text) for text in (texts if isinstance(texts, Iterable) else [texts])]
+    return exclude_texts(*_located(study, workspace), numbers, excluded=not undo)
 
 
+@documented()
 def invite(
     study: str | Study,
     raters: str | Sequence[str] = (),
@@ -157,57 +210,113 @@ def invite(
     renew: bool = False,
     workspace: Folder = None,
 ) -> builtins.list[Invitation]:
-    """A link for each of the `raters`, by pseudonym, and for `count` more: by default one, if none is named.
+    """Make a secret link for each rater. The first one fixes the study's texts.
 
-    `renew` replaces the links of raters who are already invited, and keeps their answers. `base_url` is by default
-    the one last used, or else loopback.
+    Parameters
+    ----------
+    raters : list of str
+        A pseudonym for each.
+    count : int
+        So many more, as R1, R2 and so on. Default: 1, if none is named.
+    expertise : str
+        Their field, to split the results by.
+    base_url : str
+        Where raters reach the study's server. Default: as last time, or loopback.
+    renew : bool
+        Replace these raters' links, and keep their answers.
+
+    Returns
+    -------
+    list of Invitation
+
+    Examples
+    --------
+    >>> [one.rater for one in secondguess.study.invite("pilot", "Ada", count=1)]
+    ['Ada', 'R1']
     """
+    from secondguess.studies.raters import invite, link_warnings
+
     names = [raters] if isinstance(raters, str) else raters
     count = int(not names) if count is None else count
-    found = _raters.invite(
-        *_located(study, workspace), names, count=count, expertise=expertise, base_url=base_url, renew=renew
-    )
-    for warning in _raters.link_warnings(found):
+    found = invite(*_located(study, workspace), names, count=count, expertise=expertise, base_url=base_url, renew=renew)
+    for warning in link_warnings(found):
         console.print(f"Warning: {warning}", style="yellow")
     return found
 
 
+@documented()
 def revoke(study: str | Study, rater: str, *, workspace: Folder = None) -> None:
-    """End a rater's link at once. Their answers stay."""
-    _raters.revoke(*_located(study, workspace), rater)
+    """End a rater's link at once. Their answers stay.
+
+    Parameters
+    ----------
+    rater : str
+        A pseudonym.
+
+    Examples
+    --------
+    >>> _ = secondguess.study.invite("pilot", "Ada")
+    >>> secondguess.study.revoke("pilot", "Ada")
+    """
+    from secondguess.studies.raters import revoke
+
+    revoke(*_located(study, workspace), rater)
 
 
+@documented(ServeOptions)
 def serve(
     study: str | Study | None = None,
     *,
-    host: str = addresses.LOOPBACK,
-    port: int = _raters.PORT,
+    host: str = ServeOptions.host,
+    port: int = PORT,
     workspace: Folder = None,
     wait: bool = True,
-) -> "RatingServer":
-    """Serve the rating pages of one study, or of all, until Ctrl-C.
+) -> RatingServer:
+    """Serve the rating pages, and nothing else.
 
-    With `wait=False`, return at once; the result has `url` and `stop()`.
+    Parameters
+    ----------
+    study : str or Study
+        Default: every study.
+    port : int
+        The port that the links, or your proxy, lead to.
+
+    Returns
+    -------
+    RatingServer
+        It has `url` and `stop()`.
+
+    Examples
+    --------
+    >>> with secondguess.study.serve("pilot", port=8731, wait=False) as server:
+    ...     server.url
+    'http://127.0.0.1:8731'
     """
-    from secondguess.rating.app import make_app
-    from secondguess.rating.serving import RatingServer
+    from secondguess.studies.rating.serving import serve_raters
 
     found = None if study is None else show(study, workspace=workspace)
-    database = found.database if found else _database(workspace)
-    if not study_names(database):
-        raise UserError(f"The workspace {database.path.parent} has no study. Make one with: secondguess study create")
-    server = RatingServer(make_app(database, found.name if found else None), host, [port])
-    console.print(f"The raters' links are served at {server.url}", style="bold")
-    if not addresses.is_loopback(host):
-        console.print("Warning: this is plain HTTP. Put a proxy with TLS in front of it.", style="yellow")
-    return _served(server, wait)
+    return _served(serve_raters(found.database if found else _database(workspace), found, host, port), wait)
 
 
+@documented()
 def results(study: str | Study, *, workspace: Folder = None) -> StudyResults:
-    """The statistics of the answers so far."""
+    """Show who has finished, and the statistics of the answers so far.
+
+    Returns
+    -------
+    StudyResults
+
+    Examples
+    --------
+    >>> len(secondguess.study.results("pilot").raters)
+    0
+    """
+    from secondguess.studies.results import StudyResults
+
     return StudyResults(show(study, workspace=workspace))
 
 
+@documented()
 def export(
     study: str | Study,
     out: str | Path,
@@ -218,25 +327,68 @@ def export(
     force: bool = False,
     workspace: Folder = None,
 ) -> Path:
-    """Write a line for each answer to a .csv, .parquet or .jsonl file. `history` adds practice and changed answers."""
+    """Write a line for each answer.
+
+    Parameters
+    ----------
+    out : file
+        A .csv, .parquet or .jsonl file.
+    texts : bool
+        Include the texts.
+    comments : bool
+        Include the comments.
+    history : bool
+        Add the practice, and answers that were changed.
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
+    >>> secondguess.study.export("pilot", "answers.csv").name
+    'answers.csv'
+    """
+    from secondguess.data.formats.writers import table_output, write_table
+    from secondguess.studies.answers import answer_table
+
     found = show(study, workspace=workspace)
     output = table_output(out, "study export", found.database.origin, force=force)
     write_table(answer_table(found, texts=texts, comments=comments, history=history), output)
     return output.path
 
 
+@documented()
 def purge(study: str | Study, *, rater: str | None = None, yes: bool = False, workspace: Folder = None) -> None:
-    """Erase a study with its texts and answers, or all that one rater entered. That is final, so it needs `yes`."""
+    """Erase a study with its texts and answers, or all that one rater entered, for good.
+
+    Parameters
+    ----------
+    rater : str
+        Erase only this rater, who has withdrawn.
+    yes : bool
+        Go ahead without being asked. In Python, nothing is erased without it.
+
+    Examples
+    --------
+    >>> secondguess.study.purge("pilot", yes=True)
+    >>> secondguess.study.list()
+    []
+    """
+    from secondguess.studies.findings import purge_notice
+    from secondguess.studies.raters import purge_rater
+    from secondguess.studies.study import purge_study
+
     found = show(study, workspace=workspace)
     if yes is not True:
-        raise UserError(f"{purge_notice(found, rater)} To go ahead, pass --yes (in Python, yes=True).")
+        raise UserError(purge_notice(found, rater), "To go ahead, pass {yes} (in Python, yes=True).")
     if rater is None:
         purge_study(found.database, found.name)
     else:
-        _raters.purge_rater(found.database, found.name, rater)
+        purge_rater(found.database, found.name, rater)
 
 
-def _served(server: "RatingServer", wait: bool) -> "RatingServer":
+def _served(server: RatingServer, wait: bool) -> RatingServer:
     if wait:
         with server:
             server.wait()
@@ -244,8 +396,11 @@ def _served(server: "RatingServer", wait: bool) -> "RatingServer":
 
 
 def _database(workspace: Folder) -> Database:
+    from secondguess.store.database import Database
+    from secondguess.store.workspace import Workspace
+
     return Database(Workspace(workspace).root)
 
 
 def _located(study: str | Study, workspace: Folder) -> tuple[Database, str]:
-    return (study.database, study.name) if isinstance(study, Study) else (_database(workspace), study)
+    return (_database(workspace), study) if isinstance(study, str) else (study.database, study.name)

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import streamlit as st
 
-from secondguess import access
 from secondguess.errors import UserError, explanation
-from secondguess.presenting.pages import STATIC
-from secondguess.runs.manifest import Part
+from secondguess.plugins import load_plugins
+from secondguess.reporting.pages import STATIC
+from secondguess.serving import access
+from secondguess.store.manifest import RunPart
 from secondguess_dashboard import address, cache, navigation, view_state
 from secondguess_dashboard.page_views import ReportView
 from secondguess_dashboard.widgets import frame, text
@@ -28,7 +29,7 @@ PAGES = {
     "report": ("Report", "What should others see?"),
     "new_analysis": ("New analysis", "How does a model do on my file?"),
 }
-NEEDS: dict[str, list[Part]] = {
+NEEDS: dict[str, list[RunPart]] = {
     "review": ["labels", "texts"],
     "saliency": ["model"],
     "calibration": ["labels"],
@@ -51,6 +52,7 @@ page = st.navigation(pages, position="top")
 name, question = next((name, question) for name, (title, question) in PAGES.items() if title == page.title)
 address.enter(name)
 try:
+    load_plugins()
     if name in closed:
         frame.runless_header(question)
         text.lead("This dashboard is read-only, and this page would run a model.")

@@ -2,6 +2,7 @@
 
 import hmac
 import secrets
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,31 +10,35 @@ from weakref import WeakValueDictionary
 
 import pandas as pd
 import streamlit as st
+from cachetools import LRUCache
 
-from secondguess import access
+from secondguess.analysis.base_run import BaseRun
+from secondguess.comparison.side_by_side import Comparison
 from secondguess.errors import UserError
-from secondguess.judgements.database import Database
-from secondguess.judgements.pins import Pin, all_pins
-from secondguess.judgements.queue import Queue
-from secondguess.judgements.results import StudyResults
-from secondguess.judgements.review import Review
-from secondguess.judgements.study import Study
-from secondguess.runs import saliency_reports
-from secondguess.runs.comparison import Comparison
-from secondguess.runs.manifest import MANIFEST
-from secondguess.runs.run import Run
-from secondguess.runs.workspace import Workspace
-from secondguess.saliency.explanation import Texts
+from secondguess.labels.queue import Queue
+from secondguess.labels.review import Review
+from secondguess.models.batch import Texts
+from secondguess.reporting.pins import Pin, all_pins
+from secondguess.run import Run
+from secondguess.saliency import results as saliency_results
+from secondguess.saliency.stored import maps_of
+from secondguess.serving import access
+from secondguess.store.database import Database
+from secondguess.store.manifest import MANIFEST
+from secondguess.store.workspace import Workspace
+from secondguess.studies.results import StudyResults
+from secondguess.studies.study import Study
 from secondguess_dashboard.page_views import RunView
 
 if TYPE_CHECKING:
-    from secondguess.pipeline.live import LiveModel
+    from secondguess.serving.live import LiveModel
 
 MAX_MODELS, MAX_TYPED_TEXTS = 3, 500
 
 _runs: "WeakValueDictionary[object, Run]" = WeakValueDictionary()
 _loaded: "WeakValueDictionary[str, LiveModel]" = WeakValueDictionary()
-_typed: dict[str, Texts] = {}
+_typed: LRUCache[str, Texts] = LRUCache(MAX_TYPED_TEXTS)
+_typed_lock = threading.Lock()
 _SALT = secrets.token_bytes(16)
 
 
@@ -78,7 +83,7 @@ def database() -> Database:
     return Database(Workspace().root, read_only=access.is_read_only())
 
 
-def review(run: Run) -> Review:
+def review(run: BaseRun) -> Review:
     """The marks are read afresh each time."""
     return Review(database(), run, _queue(run, str(run.folder), run.stage("evaluation").key, run.stage("rows").key))
 
@@ -94,24 +99,24 @@ def study_results(name: str) -> StudyResults:
 def live_model(run: Run) -> "LiveModel":
     """Loaded once for all viewers. This is the only way by which the dashboard comes to import torch."""
     access.require_writable()
-    return _live_model(run, run.maps.model_key)
+    return _live_model(run, maps_of(run).model_key)
 
 
 def loaded_model(run: Run) -> "LiveModel | None":
-    return _loaded.get(run.maps.model_key)
+    return _loaded.get(maps_of(run).model_key)
 
 
 def keep_typed(texts: Texts) -> str:
     """A key for the address, which gives nothing away of the texts. The latest are kept, in memory alone."""
     key = hmac.new(_SALT, ascii(texts).encode(), "sha256").hexdigest()[:16]
-    _typed[key] = _typed.pop(key, texts)
-    for oldest in list(_typed)[:-MAX_TYPED_TEXTS]:
-        _typed.pop(oldest, None)
+    with _typed_lock:
+        _typed[key] = texts
     return key
 
 
 def typed_texts(key: str | None) -> Texts | None:
-    return _typed.get(key or "")
+    with _typed_lock:
+        return _typed.get(key or "")
 
 
 def stamp(run_folder: Path) -> tuple[int, int] | None:
@@ -151,11 +156,11 @@ def _shifted_rows(_run: Run, key: str, stage_folder: str) -> pd.DataFrame:
 
 @st.cache_resource(max_entries=20, show_spinner="Counting words")
 def _error_words(_run: Run, method: str | None, stage_keys: list[str]) -> pd.DataFrame:
-    return saliency_reports.error_words(_run, method)
+    return saliency_results.error_words(_run, method)
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)
-def _queue(_run: Run, folder: str, *stage_keys: str) -> Queue:
+def _queue(_run: BaseRun, folder: str, *stage_keys: str) -> Queue:
     return Queue(_run)
 
 
@@ -171,7 +176,7 @@ def _pins(workspace: str, stamp: object) -> list[Pin]:
 
 @st.cache_resource(max_entries=MAX_MODELS, show_spinner=False)
 def _live_model(_run: Run, model_key: str) -> "LiveModel":
-    from secondguess.pipeline.live import LiveModel
+    from secondguess.serving.live import LiveModel
 
     model = _loaded[model_key] = LiveModel(_run)
     return model

@@ -1,7 +1,7 @@
 """The tooltips: what each metric means, and which way is better."""
 
 from secondguess.estimators import ESTIMATORS
-from secondguess.saliency import METHODS
+from secondguess.saliency.methods import METHODS
 
 HELP = {
     "accuracy": "The share of test rows that the model gets right. Higher is better.",

@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
-from secondguess.access import PASSWORD_VARIABLE, TOKEN_VARIABLE
+from secondguess.serving.access import PASSWORD_VARIABLE, TOKEN_VARIABLE
 from secondguess_dashboard.page_script import PageScript
 from secondguess_dashboard.password import PasswordGate
 

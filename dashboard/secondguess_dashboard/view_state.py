@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from secondguess.runs.run import Run
+from secondguess.analysis.base_run import BaseRun
 from secondguess_dashboard import address, cache
 
 SUBJECT, NEWS = "subject", "news_to_tell"
@@ -15,12 +15,12 @@ PINNABLE_PAGES = ("overview", "failures", "atoms", "saliency", "calibration", "r
 class Subject(NamedTuple):
     """What a page is about, and how to get back to it."""
 
-    runs: list[Run]
+    runs: list[BaseRun]
     study: str | None
     view: dict[str, Any]
 
 
-def be_about(runs: list[Run], study: str | None = None) -> None:
+def be_about(runs: list[BaseRun], study: str | None = None) -> None:
     """Only names are kept, so that a viewer who has left holds no run in memory."""
     st.session_state[SUBJECT] = [run.name for run in runs], study
 

@@ -1,50 +1,22 @@
-"""The library's messages as a page says them: with its boxes, and without the command line's options."""
+"""The library's messages as a page says them: with its boxes in the place of the command line's options."""
 
-import re
-from itertools import pairwise
+from secondguess.messages import Message
+from secondguess.options import ReadOptions, Settings
 
-BOXES = {
-    "text": "Text",
-    "pair": "Second text",
-    "label": "Label",
-    "group": "Keep together by",
-    "separator": "Separator",
-    "header": "The first row",
-    "quoting": "Quotes",
-    "encoding": "Encoding",
-    "sheet": "Excel sheet",
-    "target": "Output to analyse",
-}
-"""Of New analysis."""
-VERBS = {"pass": "set", "Pass": "Set"}
-PHRASES = {"with --mc-passes 0": "without MC dropout", "by --ignore-label": "as asked"}
-
-QUOTED = r"(?<![\w=])'.*?'(?!\w)|“.*?”"
-OPTION = r"(?<![\w-])--(?:no-)?(?P<name>[a-z]+(?:-[a-z]+)*)(?:=(?P<value>'.*?'|\S*[^\s.,]))?"
-PART = re.compile(rf"{QUOTED}|{OPTION}|(?P<end>(?<=[.?]) +)")
-BOXED = re.compile(rf"{QUOTED}|(\w+) --(?:no-)?({'|'.join(BOXES)})(?![\w-])( none| csv| single)?")
+BOXES = {name: one.label for group in (ReadOptions, Settings) for name, one in group.declared().items() if one.label}
+"""The boxes of New analysis, by the option that each sets."""
 
 
-def without_options(message: str, *, with_boxes: bool) -> str:
-    """Advice that needs the command line is left out. The first sentence gives the cause, so it is reworded."""
-    if "--" not in message:
+def for_browser(message: str, *, with_boxes: bool = False) -> str:
+    """Advice about an option is left out, unless the page has a box for it."""
+    if not isinstance(message, Message):
         return message
-    for phrase, plain in PHRASES.items():
-        message = message.replace(phrase, plain)
-    message = BOXED.sub(_box, message) if with_boxes else message
-    cuts = [0, *(found.end() for found in PART.finditer(message) if found["end"]), len(message)]
-    first, *rest = (message[start:end] for start, end in pairwise(cuts))
-    kept = [sentence for sentence in rest if not any(found["name"] for found in PART.finditer(sentence))]
-    first = PART.sub(_in_words, first)
-    return "".join(["The" + first[3:] if message.startswith("--") else first, *kept]).strip()
 
+    def box(option: str, value: str) -> str | None:
+        if not with_boxes or (name := BOXES.get(option.removeprefix("no_"))) is None:
+            return None
+        return f"“{name}” to {value}" if value else f"“{name}”"
 
-def _box(found: re.Match[str]) -> str:
-    verb, option, value = found.groups()
-    return found[0] if option is None else f"{VERBS.get(verb, verb)} “{BOXES[option]}”" + f" to{value}" * bool(value)
-
-
-def _in_words(found: re.Match[str]) -> str:
-    return (
-        " ".join(filter(None, ["the", found["name"].replace("-", " "), found["value"]])) if found["name"] else found[0]
-    )
+    text = f"The {message.subject.replace('_', ' ')} {message.text}" if message.subject else message.text
+    advice = message.advice.replace("pass {", "set {").replace("Pass {", "Set {")
+    return f"{text} {Message('', advice, *message.values).worded_advice(box)}".strip()

@@ -8,9 +8,9 @@ from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
 import secondguess
-from secondguess import UserError, access
-from secondguess.launching import jobs, models
-from secondguess.runs.workspace import Workspace
+from secondguess import UserError
+from secondguess.serving import access, jobs, offered_models
+from secondguess.store.workspace import Workspace
 from secondguess_dashboard import cache, password
 from tests.dashboard.test_pages import PAGES, visit, words
 
@@ -138,13 +138,13 @@ def test_a_read_only_dashboard_shows_findings_and_offers_no_work(study, workspac
 
 
 def test_a_browser_can_name_no_folder_but_those_on_offer(run, model_folder, tatu_folder, workspace, monkeypatch):
-    assert models.model_config(str(model_folder), Workspace())["model_type"] == "bert"
+    assert offered_models.model_config(str(model_folder), Workspace())["model_type"] == "bert"
     for name in (str(tatu_folder), os.path.relpath(tatu_folder), "~/model", "../model", "a/b/c", "--trust-remote-code"):
         with pytest.raises(UserError, match="Name a model on Hugging Face"):
-            models.model_config(name, Workspace())
+            offered_models.model_config(name, Workspace())
     (workspace / "models").mkdir()
     (workspace / "models" / "mine").symlink_to(tatu_folder)
-    assert str(workspace / "models" / "mine") in models.offered_models(Workspace())
+    assert str(workspace / "models" / "mine") in offered_models.offered_models(Workspace())
     assert [jobs.safe_file_name(name) for name in ("../../x.csv", "C:\\a\\b.csv", "..", "-rf")] == [
         "x.csv",
         "b.csv",

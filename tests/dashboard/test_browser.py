@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import secondguess
-from secondguess.runs.geometry import Region
+from secondguess.analysis.geometry import Region
 from secondguess_dashboard.widgets.frame import POLL_SECONDS
 from tests.dashboard.browsing import SlowConnection, aim_at, choose, click_line, click_mark, query_of, settle
 from tests.samples import AWKWARD, command

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import secondguess
-from secondguess.runs import atoms
+from secondguess.analysis import atoms
 from secondguess_dashboard.widgets.gate import zipped
 from tests.dashboard.test_pages import errors_of, figure, markup, numbers, press, visit, words
 from tests.samples import reviews, save, tiny_model

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from secondguess.figures.classes import most_confused
-from secondguess.figures.force import force_layout
+from secondguess.reporting.charts.classes import most_confused
+from secondguess.reporting.charts.force import force_layout
 
 
 def test_forces_meet_at_the_score_with_the_strongest_nearest():

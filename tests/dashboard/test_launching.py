@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 import secondguess
 from secondguess import UserError
 from secondguess.data.dataset import read_dataset
-from secondguess.data.options import ReadOptions
-from secondguess.launching import estimate, jobs
-from secondguess.runs.workspace import Workspace
+from secondguess.options import ReadOptions
+from secondguess.serving import estimate, jobs
+from secondguess.store.workspace import Workspace
 from tests.dashboard.browsing import choose, settle
 from tests.dashboard.test_pages import press, visit, words
 from tests.data.test_kinds_of_file import workbook

@@ -14,11 +14,10 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 import secondguess
-from secondguess.runs.manifest import write_manifest
-from secondguess.storage import write_json
+from secondguess.files.writing import write_json
 from secondguess_dashboard.widgets import controls
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS
-from tests.samples import AWKWARD, reviews, tiny_model
+from tests.samples import AWKWARD, reviews, rewrite_manifest, tiny_model
 
 APP = str(files("secondguess_dashboard") / "app.py")
 PAGES = ["overview", "failures", "atoms", "review", "saliency", "calibration", "risk"]
@@ -230,7 +229,7 @@ def test_hundreds_of_classes_stay_readable():
 
 
 def test_work_in_progress_shows_and_a_stopped_run_says_how_to_resume(run):
-    write_manifest(run.folder, run.manifest | {"pending": ["mc_pv"]})
+    rewrite_manifest(run.folder, run.manifest | {"pending": ["mc_pv"]})
     beat = {"description": "MC dropout", "share_done": 0.4, "time": time.time()}
     write_json(run.folder / "activity.json", beat)
     assert "MC dropout: 40% done" in words(visit())

@@ -95,7 +95,7 @@ def test_a_double_click_invites_everyone_once(page, url, study):
 
 
 def test_an_unexpected_error_reaches_the_servers_log(page, run, tmp_path, monkeypatch, capfd):
-    (tmp_path / "sitecustomize.py").write_text("from secondguess.runs import findings\nfindings.overview = None")
+    (tmp_path / "sitecustomize.py").write_text("from secondguess.analysis import findings\nfindings.overview = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with secondguess.serve(browser=False, wait=False, port=free_port()) as dashboard:
         page.goto(dashboard.url)

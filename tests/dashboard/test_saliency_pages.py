@@ -12,15 +12,15 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 import secondguess
-from secondguess.model import loading
-from secondguess.presenting.shading import passage_cuts
-from secondguess.runs import saliency_reports
-from secondguess.runs.manifest import write_manifest
-from secondguess.runs.maps import MapStore
+from secondguess.models.huggingface import loading
+from secondguess.reporting.shading import passage_cuts
+from secondguess.saliency import results as saliency_results
+from secondguess.saliency.map_store import MapStore
+from secondguess.saliency.stored import method_name
 from secondguess.words import word_spans
 from secondguess_dashboard import cache
 from tests.dashboard.test_pages import errors_of, figure, markup, numbers, press, visit, words
-from tests.samples import reviews, save, tiny_model
+from tests.samples import reviews, rewrite_manifest, save, tiny_model
 
 NAMES = ["Attention", "SHAP", "Integrated Gradients", "Occlusion", "Random"]
 
@@ -53,7 +53,7 @@ def edit(app, text, part=0):
 
 
 def without_model(run):
-    write_manifest(run.folder, run.manifest | {"model": run.manifest["model"] | {"name": "/nowhere"}})
+    rewrite_manifest(run.folder, run.manifest | {"model": run.manifest["model"] | {"name": "/nowhere"}})
 
 
 def unexplained_row(run):
@@ -64,7 +64,7 @@ def test_saliency_aligns_the_methods_and_measures_them(explained_run):
     app, position = visit("saliency"), errors_of(explained_run)["u_sr"].idxmin()
     assert [line[:2] for line in lines(app)] == [(name, explained_run.to_frame()["text"][position]) for name in NAMES]
     assert lines(app)[1][2] == pytest.approx(explained_run.saliency_map(position, "shap").scores, rel=0.01)
-    assert saliency_reports.verdict(explained_run) in words(app)
+    assert saliency_results.verdict(explained_run) in words(app)
     assert "completeness gap of" in words(app)
     assert sorted(app.dataframe[0].value["Method"]) == sorted(NAMES)
     assert [trace["name"] for trace in figure(app, "deleted")["data"][1::2]] == NAMES
@@ -98,7 +98,7 @@ def test_a_read_only_run_is_explained_in_memory(run, monkeypatch):
 
 def test_tatus_map_stands_beside_another_runs_shap(explained_run, tatu_folder, data_file):
     secondguess.analyze(tatu_folder, data_file, name="trusted", mc_passes=0, explain=1)
-    row = saliency_reports.sample_ids(explained_run)[0]
+    row = saliency_results.sample_ids(explained_run)[0]
     app = visit("saliency", run="trusted", row=str(row))
     assert [line[0] for line in lines(app)] == ["TATU's map", *NAMES[1:], "Attention reviews", "SHAP reviews"]
     assert lines(app)[-1][2] == pytest.approx(explained_run.saliency_map(row, "shap").scores, rel=0.01)
@@ -168,7 +168,7 @@ def test_without_the_model_cached_maps_show_and_the_page_says_what_is_missing(ex
 
 
 def test_a_page_never_runs_a_models_own_code(run):
-    write_manifest(
+    rewrite_manifest(
         run.folder,
         run.manifest | {"settings": run.manifest["settings"] | {"trust_remote_code": True}},
     )
@@ -176,7 +176,7 @@ def test_a_page_never_runs_a_models_own_code(run):
 
 
 def test_an_unsupported_method_says_so_in_its_line(run, monkeypatch):
-    monkeypatch.setattr("secondguess.model.classifier.Classifier.why_no_gradients", "it has none")
+    monkeypatch.setattr("secondguess.models.huggingface.classifier.Classifier.why_no_gradients", "it has none")
     shown = lines(visit("try_it"))
     assert shown[2][1] == "Integrated Gradients cannot explain this model: it has none."
     assert [bool(line[2]) for line in shown] == [True, True, False, True]
@@ -191,7 +191,7 @@ def test_a_long_pair_shows_whole_with_its_unread_part_grey(tmp_path):
     assert "".join(line[1] for line in lines(app) if line[0] in ("SHAP", "Not read")) == f"{text}a lamp"
     assert sum(len(line[2]) for line in lines(app) if line[0] == "SHAP") == 77
     assert "Not read" in [line[0] for line in lines(app)]
-    assert visit("try_it").pills[0].value == [run.method_name("attention")]
+    assert visit("try_it").pills[0].value == [method_name(run, "attention")]
     assert "The second text is empty" in words(edit(visit("try_it"), "", part=1))
 
 

@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 import secondguess
 from secondguess import UserError
 from secondguess.data.dataset import read_dataset
-from secondguess.data.options import ReadOptions
-from secondguess.data.table import read_table
+from secondguess.data.formats.table import read_table
 from secondguess.data.unlabelled import NewTexts
+from secondguess.options import ReadOptions
 from tests.data.test_reading import FORMS, ROWS, cells, delimited, read
 
 FRAME = pd.DataFrame(ROWS, columns=["text", "label"])

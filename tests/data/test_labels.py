@@ -47,7 +47,7 @@ def test_an_unknown_label_lists_both_sets():
 
 
 @pytest.mark.parametrize(
-    ("label_map", "message"), [("a=SAD", "names 'SAD'"), ("a", "Cannot read"), ("{a", "Cannot read")]
+    ("label_map", "message"), [("a=SAD", "names 'SAD'"), ("a", "cannot be read"), ("{a", "cannot be read")]
 )
 def test_a_bad_label_map_is_refused(label_map, message):
     with pytest.raises(UserError, match=message):

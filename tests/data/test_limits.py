@@ -60,7 +60,7 @@ def test_each_limit_holds_for_each_kind(tmp_path, monkeypatch, kind, limit, thin
         (lambda: pd.DataFrame({"text": pd.Categorical(["x" * 100_000] * 600)}).to_parquet(), "bytes, packed or"),
         (lambda: pd.DataFrame({"text": [["x" * 100_000]] * 600}).to_parquet(), "bytes, packed or"),
         (lambda: gzip.compress(b"text,label\n" + b"x" * 45_000_000, 1), "characters in a line"),
-        (lambda: b'text,label\n"' + b"never closed\n" * 3_000_000, "does not close"),
+        (lambda: b'text,label\n"' + (b"never closed " * 30 + b"\n") * 100_000, "does not close"),
     ],
     ids=["gzip", "workbook", "parquet", "categories", "lists", "one line", "open quote"],
 )

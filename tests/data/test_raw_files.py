@@ -8,9 +8,9 @@ import pytest
 
 import secondguess
 from secondguess import UserError
-from secondguess.data.options import ReadOptions
+from secondguess.data.formats.table import read_table
 from secondguess.data.reading import read_with_columns
-from secondguess.data.table import read_table
+from secondguess.options import ReadOptions
 from tests.data.test_kinds_of_file import streamed, workbook
 from tests.data.test_reading import cells, delimited, read
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import secondguess
 from secondguess import UserError
 from secondguess.data.dataset import read_dataset
-from secondguess.data.options import ReadOptions
-from secondguess.data.table import read_table
+from secondguess.data.formats.table import read_table
+from secondguess.options import ReadOptions
 from tests.samples import shared_file
 
 ROWS = [

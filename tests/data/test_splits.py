@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from secondguess.data.dataset import read_dataset
-from secondguess.data.options import ReadOptions
 from secondguess.data.split_rows import assign_splits
 from secondguess.data.splits import in_use
+from secondguess.options import ReadOptions
 
 
 def split(frame, seed=0, **options):

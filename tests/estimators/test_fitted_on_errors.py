@@ -4,11 +4,11 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 
+from secondguess.analysis.recommendation import recommend
 from secondguess.arrays import softmax
 from secondguess.estimators import ESTIMATORS, ClassRate, Combined, NearestNeighbours, Outputs
 from secondguess.estimators.label_doubt import doubt_labels
 from secondguess.estimators.probe import Probe
-from secondguess.runs.recommendation import recommend
 from tests.estimators.test_estimators import clustered, scores
 
 

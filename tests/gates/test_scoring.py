@@ -11,8 +11,8 @@ import pytest
 import secondguess
 from secondguess import UserError
 from secondguess.estimators import ESTIMATORS
-from secondguess.pipeline import file_scoring
-from secondguess.storage import sealed
+from secondguess.files.checksums import sealed
+from secondguess.gates import file_scoring
 from tests.samples import DEVICES, reviews, save, tiny_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:The scores have drifted")
@@ -30,9 +30,10 @@ FILES = {
 }
 KILLED_AT_THE_THIRD_PIECE = """
 import os, signal, sys, secondguess
-from secondguess.pipeline import file_scoring, model_work
-file_scoring.PIECE_ROWS, save = 50, model_work.save_shard
-model_work.save_shard = lambda at, rows: os.kill(os.getpid(), signal.SIGKILL) if at.stem == "2" else save(at, rows)
+from secondguess.gates import file_scoring
+from secondguess.inference import cluster
+file_scoring.PIECE_ROWS, save = 50, cluster.save_shard
+cluster.save_shard = lambda at, rows: os.kill(os.getpid(), signal.SIGKILL) if at.stem == "2" else save(at, rows)
 secondguess.score(*sys.argv[1:3], out=sys.argv[3])
 """
 
@@ -242,7 +243,7 @@ def test_a_damaged_or_newer_gate_is_refused(gate, tmp_path):
 
 def test_a_folder_gets_shards_in_order_and_only_shards_are_replaced(gate, tmp_path, monkeypatch):
     monkeypatch.setattr(file_scoring, "PIECE_ROWS", 10)
-    monkeypatch.setattr("secondguess.runs.export.PIECES_PER_SHARD", 2)
+    monkeypatch.setattr("secondguess.data.formats.writers.PIECES_PER_SHARD", 2)
     score(gate, reviews(90), tmp_path / "shards")
     score(gate, reviews(45), tmp_path / "shards")
     score(gate, reviews(45), tmp_path / "one.parquet")

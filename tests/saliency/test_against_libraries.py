@@ -11,8 +11,9 @@ from scipy.special import logit, softmax
 
 import secondguess
 from secondguess import UserError
-from secondguess.model.classifier import Classifier
-from secondguess.saliency import find_method, gradients, partition
+from secondguess.models.huggingface.classifier import Classifier
+from secondguess.models.huggingface.predictor import TokenBatch
+from secondguess.saliency.methods import find_method, gradients, partition
 from tests.samples import CLASSES, DEVICES, WORDS, byte_tokenizer, plain_logits, reviews, tiny_model
 
 LONG = " ".join(reviews(10)["text"]).split()
@@ -71,13 +72,13 @@ def test_without_a_mask_token_two_words_get_their_shapley_values_under_deletion(
 @pytest.mark.parametrize(("long", "most"), [("start", 200), ("windows", 50)])
 def test_shap_on_a_long_text_is_bounded_and_reports_progress(long, most, monkeypatch):
     classifier = Classifier(*with_mask(), precision="fp32", long=long)
-    tokens, shares, evaluated = classifier.tokenize([" ".join(LONG * 40)], words=True), [], []
+    batch, shares, evaluated = TokenBatch(classifier, [" ".join(LONG * 40)], None, words=True), [], []
     logits = classifier.logits
     monkeypatch.setattr(classifier, "logits", lambda *given: evaluated.append(len(given[0])) or logits(*given))
-    (found,) = find_method("shap").score(classifier, tokens, np.array([0]), shares.append)
+    (found,) = find_method("shap").attribute_all(batch, np.array([0]), shares.append)
     assert sum(evaluated) <= most
     assert (len(shares) > 5, sum(shares), found.grouped) == (True, pytest.approx(1), True)
-    assert found.output == pytest.approx(softmax(classifier.predict(tokens).logits[0])[0], abs=1e-5)
+    assert found.output == pytest.approx(softmax(batch.predict().logits[0])[0], abs=1e-5)
     assert found.scores.sum() == pytest.approx(found.output - found.base_value)
 
 
@@ -124,7 +125,7 @@ def test_integrated_gradients_are_complete_over_windows():
     trusted = secondguess.load(model, tokenizer=tokenizer, long="windows", max_length=12, precision="fp32")
     text = " ".join(LONG[:30])
     (saliency,) = trusted.explain(text, method="integrated_gradients", target="neutral")
-    logits = trusted._classifier.predict(trusted._classifier.tokenize([text])).logits
+    logits = trusted._model.classifier.predict(trusted._model.classifier.tokenize([text])).logits
     assert saliency.output == pytest.approx(logit(softmax(logits[0])[1]), abs=1e-4)
     assert saliency.gap == pytest.approx(0, abs=2e-3)
     assert abs(saliency.output - saliency.base_value) > 0.05

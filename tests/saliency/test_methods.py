@@ -13,7 +13,7 @@ from tokenizers import normalizers
 
 import secondguess
 from secondguess import UserError
-from secondguess.saliency import METHODS, occlusion, variants
+from secondguess.saliency.methods import METHODS, occlusion
 from tests.samples import CLASSES, DEVICES, byte_tokenizer, plain_logits, reviews, tiny_model, trained_model
 
 AWKWARD_TEXTS = [
@@ -81,7 +81,7 @@ def test_saliency_is_cut_where_the_prediction_is(method, long, read):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_occlusion_equals_deleting_each_word_by_hand(device, monkeypatch):
-    monkeypatch.setattr(variants, "TOKENS_PER_CHUNK", 30)
+    monkeypatch.setattr("secondguess.saliency.variants.TOKENS_PER_CHUNK", 30)
     model, tokenizer = tiny_model()
     first, second = "the lamp was lovely", "very slow parcel"
     trusted = secondguess.load(model, tokenizer=tokenizer, precision="fp32", device=device)
@@ -129,7 +129,7 @@ def test_a_method_leaves_the_model_and_the_callers_generators_alone(method):
     assert np.array_equal(first, second)
     assert np.random.random() == np.random.RandomState(5).random()
     assert trusted.predict(text)[0].probabilities == before
-    network = trusted._classifier.network.model
+    network = trusted._model.classifier.network.model
     assert not any(module._forward_hooks for module in network.modules())
     assert all(parameter.grad is None for parameter in (*network.parameters(), *model.parameters()))
 
@@ -181,7 +181,7 @@ def test_an_unknown_method_or_class_lists_the_choices(bytewise):
 
 FIRST_USE_OF_SHAP = """
 import gc, weakref
-from secondguess.saliency.partition import Shap
+from secondguess.saliency.methods.partition import Shap
 
 def explain():
     def model(): ...

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from secondguess.shift.diff import word_diff
-from secondguess.shift.passages import changed_passages
+from secondguess.shift.synonyms.passages import changed_passages
 
 TEXTS = st.text() | st.lists(st.sampled_from(["a", "good", "film", " ", " ", "\n", "!", "好", "👍🏽"])).map("".join)
 
@@ -68,6 +68,6 @@ def test_a_long_text_gives_a_passage_round_each_change():
 
 
 def test_the_parts_without_models_do_not_import_torch():
-    modules = ", ".join(f"secondguess.shift.{name}" for name in ("diff", "perturb", "search"))
+    modules = ", ".join(f"secondguess.shift.{name}" for name in ("diff", "perturb", "synonyms.search"))
     code = f"import sys, {modules}; sys.exit('torch' in sys.modules or 'transformers' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from secondguess import UserError
-from secondguess.shift import guard
-from secondguess.shift.contradiction import NLI_MODEL, contradicted
-from secondguess.shift.similarity import Similarity
-from secondguess.shift.substitutes import MAX_WORDS, Substitutes
+from secondguess.shift.synonyms import guard
+from secondguess.shift.synonyms.contradiction import NLI_MODEL, contradicted
+from secondguess.shift.synonyms.similarity import Similarity
+from secondguess.shift.synonyms.substitutes import MAX_WORDS, Substitutes
 from secondguess.words import word_spans
 from tests import samples
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from secondguess import UserError
-from secondguess.shift import search
-from secondguess.shift.search import attack_texts
+from secondguess.shift.synonyms import search
+from secondguess.shift.synonyms.search import attack_texts
 from secondguess.words import word_spans
 
 WEIGHTS = {"great": 3, "good": 1, "fine": 0.5, "decent": -1, "passable": -2, "flick": -0.4, "awful": -3, "poor": -1}

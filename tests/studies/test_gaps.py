@@ -6,8 +6,8 @@ import pytest
 
 import secondguess
 from secondguess import metrics
-from secondguess.judgements import findings
-from secondguess.judgements.sitting import Sitting
+from secondguess.studies import findings
+from secondguess.studies.session import RaterSession
 from tests.samples import CONDITIONS, simulate_rater
 
 
@@ -68,7 +68,7 @@ def test_an_items_seconds_are_those_of_its_first_rating(small, tmp_path):
     token = simulate_rater(small, "A", lambda turn: None, most=1).rpartition("/")[2]
     with small.database.writing() as connection:
         for position, rating, seconds in ((2, 2, 20.0), (1, 5, 30.0), (2, 1, 1.0)):
-            Sitting(connection, token).answer(position, rating, "", seconds)
+            RaterSession(connection, token).answer(position, rating, "", seconds)
     found, means = results(small)
     file = secondguess.study.export(small, tmp_path / "answers.csv")
     assert pd.read_csv(file).sort_values("rating")[["rating", "seconds"]].to_numpy().tolist() == [[1, 20], [5, 30]]

@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 
 import secondguess
 from secondguess import SaliencyMap, UserError
-from secondguess.judgements.design import Design
-from secondguess.judgements.schedule import schedule
-from secondguess.judgements.shading import pieces, shade
-from secondguess.runs.manifest import write_manifest
+from secondguess.studies.options import Design
+from secondguess.studies.schedule import schedule
+from secondguess.studies.shading import pieces, shade
 from secondguess.words import word_spans
-from tests.samples import CLASSES, CONDITIONS, reviews, tiny_model
+from tests.samples import CLASSES, CONDITIONS, reviews, rewrite_manifest, tiny_model
 
 
 def map_of(text, scores):
@@ -49,7 +48,7 @@ def test_a_study_outlives_its_runs_and_deleting_one_names_it(study, cli, model_f
 
 def test_stored_maps_need_no_model(explained_run, workspace):
     manifest = explained_run.manifest | {"model": explained_run.manifest["model"] | {"name": "/nowhere"}}
-    write_manifest(explained_run.folder, manifest)
+    rewrite_manifest(explained_run.folder, manifest)
     conditions = ["reviews:attention", (explained_run, "shap")]
     with pytest.raises(UserError, match="--stored-only"):
         secondguess.study.create("mine", ["reviews:attention", "reviews:shap"], texts=30)

@@ -8,8 +8,9 @@ import pytest
 from starlette.testclient import TestClient
 
 import secondguess
-from secondguess.judgements import database, raters
-from secondguess.rating.app import make_app
+from secondguess.store import database
+from secondguess.studies import raters
+from secondguess.studies.rating.app import make_app
 from tests.samples import AWKWARD
 
 

@@ -11,8 +11,8 @@ from scipy import stats
 
 import secondguess
 from secondguess import UserError, metrics
-from secondguess.judgements import findings
-from secondguess.judgements.sitting import Sitting
+from secondguess.studies import findings
+from secondguess.studies.session import RaterSession
 from tests.samples import simulate_rater
 
 NAMES = ["TATU's map on trusted", "SHAP on reviews", "Random on reviews"]
@@ -116,7 +116,7 @@ def test_a_comment_shows_without_any_rating_until_it_is_taken_back(study, cli):
     token = simulate_rater(study, "A", lambda turn: None, comment="unreadable").rpartition("/")[2]
     assert "unreadable" in cli("study", "results", "blind")[1]
     with study.database.writing() as connection:
-        Sitting(connection, token).answer(3, None, "", None)
+        RaterSession(connection, token).answer(3, None, "", None)
     assert secondguess.study.results(study).comments.empty
 
 
@@ -137,7 +137,7 @@ def test_with_little_data_it_says_so(study, name, cli, tmp_path):
 def test_an_export_can_keep_the_history_and_leave_out_what_is_confidential(study, tmp_path):
     token = simulate_rater(study, "=A", lambda turn: 2, most=4, comment="=1+1").rpartition("/")[2]
     with study.database.writing() as connection:
-        Sitting(connection, token).answer(4, 5, "", None)
+        RaterSession(connection, token).answer(4, 5, "", None)
     final, history = exported(study, tmp_path), exported(study, tmp_path, history=True)
     assert final[["rater", "position", "rating", "attempt", "comment"]].to_numpy().tolist() == [
         ["'=A", 3, 2, 1, "'=1+1"],

@@ -7,7 +7,7 @@ import json
 import os
 import sys
 
-from secondguess.cli.app import app
+from secondguess.cli.commands import app
 from secondguess.errors import UserError, explanation
 from secondguess.progress import console
 
@@ -22,7 +22,7 @@ def main() -> None:
         message = explanation(error)
         console.print(f"Error: {message}", style="red")
         if "--json" in sys.argv:
-            print(json.dumps({"error": message}))
+            print(json.dumps({"error": message, "message": vars(message)}))
         sys.exit(2)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess import limits
+from secondguess.messages import Message
 
 PIECE_CHARACTERS = 1_000_000
 
@@ -21,7 +22,7 @@ class Table:
     lines: np.ndarray
     unit: str
     format: str
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
 
 
 def as_text(value: Any) -> str:

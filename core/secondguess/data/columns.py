@@ -7,10 +7,9 @@ from secondguess.data.cells import Table, as_text
 from secondguess.data.column_kinds import LABEL_NAMES, is_json, is_prose, plain_name, sample_of
 from secondguess.data.label_columns import guess_label, one_hot_columns
 from secondguess.errors import UserError
+from secondguess.messages import Message
+from secondguess.options import Column, ReadOptions
 from secondguess.phrasing import listing
-
-Column = str | int
-"""A name, or a position from 0."""
 
 PAIR_NAMES = (
     ("text", "textpair"),
@@ -48,14 +47,14 @@ def choose_columns(
     *,
     needs_labels: bool,
     questions: Sequence[str] = (),
-) -> tuple[Columns, list[str]]:
+) -> tuple[Columns, list[Message]]:
     """Take the columns that the user named and guess the rest, with a warning for each doubtful guess.
 
     `questions` are the columns that a labelling tool's export gives for its annotators' answers.
     """
     refused = label == NO_LABEL and NO_LABEL not in table.cells
     if refused and needs_labels:
-        raise UserError(f"This needs the labels of {table.name}. Name their column with --label.")
+        raise UserError(f"This needs the labels of {table.name}.", "Name their column with {label}.")
     found = None
     if label is not None and not refused:
         found = str(label) if one_hot_columns(table, label) else _find(table, "label", label)
@@ -68,26 +67,33 @@ def choose_columns(
             found = None
         if found is None:
             warnings.append(
-                f"Since {table.name} has no labels, it gets only predictions and the uncertainties that need none. "
-                "If it has some, name their column with --label."
+                Message(
+                    f"Since {table.name} has no labels, it gets only predictions and the uncertainties that need none.",
+                    "If it has some, name their column with {label}.",
+                    code="no_labels",
+                )
             )
     return Columns(first, second, found, None if group is None else _find(table, "group", group)), warnings
 
 
-def choose_text_columns(table: Table, *, text: Column | None, pair: Column | None) -> tuple[str, str | None, list[str]]:
+def choose_text_columns(
+    table: Table, *, text: Column | None, pair: Column | None
+) -> tuple[str, str | None, list[Message]]:
     """The same for a file with no labels."""
     return _choose_texts(table, text, pair, None, None)
 
 
 def _choose_texts(
     table: Table, text: Column | None, pair: Column | None, label: str | None, group: Column | None
-) -> tuple[str, str | None, list[str]]:
+) -> tuple[str, str | None, list[Message]]:
     single = pair == NO_PAIR and NO_PAIR not in table.cells
     given = {"text": text, "pair": None if single else pair}
     chosen = {role: _find(table, role, column) for role, column in given.items() if column is not None}
     chosen |= {} if label is None else {"label": label}
     if len(set(chosen.values())) < len(chosen):
-        raise UserError("--text, --pair and --label must name different columns.")
+        raise UserError(
+            "One column is named for two purposes.", "{text}, {pair} and {label} must name different columns."
+        )
 
     def named(usual: str, role: str) -> str | None:
         if role in chosen:
@@ -103,15 +109,18 @@ def _choose_texts(
             if "pair" in chosen or any(as_text(cell).strip() for cell in table.cells[other]):
                 chosen |= {"text": one, "pair": other}
             break
-    warnings: list[str] = []
+    warnings: list[Message] = []
     if "text" not in chosen:
         usual = next(filter(None, (named(name, "text") for name in TEXT_NAMES)), None)
         free = [name for name in table.cells if name not in chosen.values() and plain_name(name) != "split"]
         chosen["text"], warnings = (usual, []) if usual else _guess_text(table, free)
     if pair is None and "pair" not in chosen:
         warnings += [
-            f"The column '{name}' is not given to the model. If it is the second text, pass --pair; if not, "
-            "--pair none."
+            Message(
+                f"The column '{name}' is not given to the model.",
+                "If it is the second text, pass {pair}; if not, pass {pair:none}.",
+                code="unused_column",
+            )
             for name in table.cells
             if name not in (*chosen.values(), group)
             and any(plain_name(name) in names for names in PAIR_NAMES)
@@ -120,15 +129,21 @@ def _choose_texts(
     return chosen["text"], chosen.get("pair"), warnings
 
 
-def _guess_text(table: Table, free: list[str]) -> tuple[str, list[str]]:
+def _guess_text(table: Table, free: list[str]) -> tuple[str, list[Message]]:
     if len(free) == len(table.cells.columns) == 1 and not sample_of(table, free[0]).map(is_json).any():
         return free[0], []
     if len(candidates := [name for name in free if is_prose(sample_of(table, name))]) != 1:
         raise UserError(
-            f"Cannot tell which column of {table.name} holds the text. "
-            f"Its columns are {listing(table.cells, 30)}. Name it with --text."
+            f"Cannot tell which column of {table.name} holds the text. Its columns are {listing(table.cells, 30)}.",
+            "Name it with {text}.",
         )
-    return candidates[0], [f"The text is taken from the column '{candidates[0]}'. If that is wrong, pass --text."]
+    return candidates[0], [
+        Message(
+            f"The text is taken from the column '{candidates[0]}'.",
+            "If that is wrong, pass {text}.",
+            code="guessed_column",
+        )
+    ]
 
 
 def _find(table: Table, role: str, column: Column) -> str:
@@ -144,3 +159,10 @@ def _find(table: Table, role: str, column: Column) -> str:
         f"{table.name} has no column '{column}'. Give --{role} one of {listing(names, 30)}, "
         f"or a position from 0 to {len(names) - 1}."
     )
+
+
+def is_column_name(options: ReadOptions, cell: str) -> bool:
+    """Whether a cell of the first row shows it to be a header. A number may be a position instead."""
+    given = (options.text, options.pair, options.label, options.group)
+    named = {str(column).strip().casefold() for column in given if column}
+    return is_familiar_name(cell) or (cell.strip().casefold() in named - {"none"} and not cell.strip().isdecimal())

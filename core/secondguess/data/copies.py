@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import pdtrc
 
 from secondguess.arrays import softmax
-from secondguess.data.embeddings import Archived, pieces_of
+from secondguess.data.formats.embeddings import Archived, pieces_of
 from secondguess.data.splits import link
 
 TOLERANCE = 1e-4

@@ -14,10 +14,12 @@ from secondguess.data.cells import Table, as_text, require_short
 from secondguess.data.columns import Columns
 from secondguess.data.label_cells import labels_in
 from secondguess.data.labels import label_key
-from secondguess.data.options import ReadOptions, Source
 from secondguess.data.reading import read_with_columns
+from secondguess.data.sources import Source
 from secondguess.data.splits import SPLIT_NAMES, number_texts
-from secondguess.errors import UserError
+from secondguess.errors import OptionError, UserError
+from secondguess.messages import Message
+from secondguess.options import ReadOptions
 from secondguess.phrasing import count, listing
 
 
@@ -35,7 +37,7 @@ class Dataset:
     columns: Columns
     rows: pd.DataFrame
     other: pd.DataFrame
-    warnings: list[str]
+    warnings: list[Message]
     rejections: frozenset[str] = frozenset()
     """The labels that only say what a row is not."""
     copy_of: np.ndarray | None = None
@@ -74,6 +76,7 @@ class Dataset:
             .head(3)
             .to_dict("records"),
             "warnings": self.warnings,
+            "warning_codes": [warning.code for warning in self.warnings],
         }
 
 
@@ -115,7 +118,7 @@ def read_dataset(
     rows, ignored = _without_ignored_labels(rows, table, options.ignore_label if columns.label else ())
     classes = rows["file_label"].drop_duplicates().map(label_key).nunique()
     limits.require_at_most(
-        classes, limits.MAX_CLASSES, table.name, "different labels", "Check the column with --label."
+        classes, limits.MAX_CLASSES, table.name, "different labels", "Check the column with {label}."
     )
     warnings = [
         *table.warnings,
@@ -177,18 +180,23 @@ def hash_frame(frame: pd.DataFrame) -> str:
     return digest.hexdigest()
 
 
-def _without_empty_rows(rows: pd.DataFrame, table: Table, columns: Columns) -> tuple[pd.DataFrame, list[str]]:
+def _without_empty_rows(rows: pd.DataFrame, table: Table, columns: Columns) -> tuple[pd.DataFrame, list[Message]]:
     needed = {"text": "text"} | ({"label": "file_label"} if columns.label else {})
     needed |= {"second text": "text_pair"} if columns.pair else {}
     warnings = []
     for role, column in needed.items():
         empty = rows[column].str.strip() == ""
         if empty.all():
-            raise UserError(f"No row of {table.name} has a {role}. Check the columns with --text, --pair and --label.")
+            raise UserError(
+                f"No row of {table.name} has a {role}.", "Check the columns with {text}, {pair} and {label}."
+            )
         if empty.any():
             warnings.append(
-                f"{count(int(empty.sum()), 'row')} of {table.name} set aside for an empty {role}: "
-                f"{_places(table, rows.index[empty])}."
+                Message(
+                    f"{count(int(empty.sum()), 'row')} of {table.name} set aside for an empty {role}: "
+                    f"{_places(table, rows.index[empty])}.",
+                    code="empty_rows",
+                )
             )
         rows = rows[~empty]
     return rows, warnings
@@ -196,42 +204,61 @@ def _without_empty_rows(rows: pd.DataFrame, table: Table, columns: Columns) -> t
 
 def _without_ignored_labels(
     rows: pd.DataFrame, table: Table, labels: tuple[str, ...]
-) -> tuple[pd.DataFrame, list[str]]:
+) -> tuple[pd.DataFrame, list[Message]]:
     if not labels:
         return rows, []
     keys = rows["file_label"].map(label_key)
     is_ignored = keys.isin([label_key(label) for label in labels])
     if is_ignored.all():
-        raise UserError(f"--ignore-label leaves no row of {table.name}. To do without labels, pass --label none.")
+        raise OptionError("ignore_label", f"leaves no row of {table.name}.", "To do without labels, pass {label:none}.")
     warnings = []
     if is_ignored.any():
-        warnings.append(f"{count(int(is_ignored.sum()), 'row')} of {table.name} set aside by --ignore-label.")
+        warnings.append(
+            Message(
+                f"{count(int(is_ignored.sum()), 'row')} of {table.name} set aside for their label, as asked.",
+                code="ignored_rows",
+            )
+        )
     if unused := [label for label in labels if label_key(label) not in set(keys)]:
-        warnings.append(f"--ignore-label names {listing(unused)}, which no row of {table.name} has as its label.")
+        warnings.append(
+            Message(
+                f"names {listing(unused)}, which no row of {table.name} has as its label.",
+                code="unused_option",
+                subject="ignore_label",
+            )
+        )
     return rows[~is_ignored], warnings
 
 
-def _conflicting_labels(rows: pd.DataFrame, table: Table) -> list[str]:
+def _conflicting_labels(rows: pd.DataFrame, table: Table) -> list[Message]:
     text_ids = number_texts(rows["text"], rows["text_pair"])
     conflicts = (rows["file_label"].map(label_key).groupby(text_ids).transform("nunique") > 1).to_numpy()
     if not conflicts.any():
         return []
     first = rows.index[text_ids == text_ids[conflicts][0]]
     texts = count(len(set(text_ids[conflicts])), "text is", "texts are")
-    return [f"In {table.name}, {texts} repeated with different labels, the first at {_places(table, first)}."]
+    return [
+        Message(
+            f"In {table.name}, {texts} repeated with different labels, the first at {_places(table, first)}.",
+            code="conflicting_labels",
+        )
+    ]
 
 
 def _places(table: Table, positions: pd.Index) -> str:
     return f"{table.unit}{'s' if len(positions) > 1 else ''} {listing(table.lines[positions].tolist(), 8)}"
 
 
-def _given_splits(values: pd.Series, name: str) -> tuple[pd.Series | None, str | None]:
+def _given_splits(values: pd.Series, name: str) -> tuple[pd.Series | None, Message | None]:
     values = values.str.strip().str.casefold()
     splits = values.map(SPLIT_NAMES)
     if splits.isna().any() or not {"calibration", "test"} <= set(splits):
         return None, (
-            f"The split column of {name} holds {listing(sorted(set(values)))}, so it is kept as an ordinary "
-            "column. To set the splits, it must say calibration, dev or test in every row, with some of both "
-            "calibration and test."
+            Message(
+                f"The split column of {name} holds {listing(sorted(set(values)))}, so it is kept as an ordinary "
+                f"column. To set the splits, it must say calibration, dev or test in every row, with some of both "
+                f"calibration and test.",
+                code="unused_split_column",
+            )
         )
     return splits, None

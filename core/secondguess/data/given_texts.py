@@ -7,10 +7,12 @@ import pandas as pd
 
 from secondguess.errors import UserError
 
-Texts = str | Iterable[str]
+GivenTexts = str | Iterable[str]
 
 
-def as_lists(texts: Texts, pairs: Texts | None, *, allow_empty: bool = False) -> tuple[list[str], list[str] | None]:
+def as_lists(
+    texts: GivenTexts, pairs: GivenTexts | None, *, allow_empty: bool = False
+) -> tuple[list[str], list[str] | None]:
     texts = _as_list(texts, "texts", allow_empty)
     pairs = None if pairs is None else _as_list(pairs, "pairs", allow_empty)
     if pairs is not None and len(pairs) != len(texts):
@@ -18,7 +20,7 @@ def as_lists(texts: Texts, pairs: Texts | None, *, allow_empty: bool = False) ->
     return texts, pairs
 
 
-def _as_list(texts: Texts, name: str, allow_empty: bool) -> list[str]:
+def _as_list(texts: GivenTexts, name: str, allow_empty: bool) -> list[str]:
     # Going through a table or a mapping would give its column names.
     if hasattr(texts, "columns") or isinstance(texts, dict) or not isinstance(texts, Iterable):
         raise UserError(f"{name} must be a string or a list of strings, not a {type(texts).__name__}.")

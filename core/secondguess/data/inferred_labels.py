@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from secondguess.data.label_checks import CLEAR, agreement_of, beats_chance, best_order
-from secondguess.data.labels import label_key, map_flag
+from secondguess.data.labels import label_key, typed_map
 from secondguess.errors import UserError
+from secondguess.messages import Message
 from secondguess.phrasing import count, listing, percent
 
 MIN_ROWS = 10
@@ -17,7 +18,7 @@ class Inferred(NamedTuple):
     mapping: dict[str, int]
     classes: list[str]
     """Named for their labels."""
-    warnings: list[str]
+    warnings: list[Message]
 
 
 def provisional_mapping(labels: set[str]) -> dict[str, int]:
@@ -43,16 +44,28 @@ def infer_mapping(
     if rows < MIN_ROWS or not beats_chance(paired, CLEAR / 2 + np.sqrt(len(numbers) - 1) * np.log(len(numbers) + 1)):
         raise UserError(
             f"The model's classes are only called {listing(classes, 3)}, and its predictions on "
-            f"{count(rows, 'calibration row')} do not show which of the labels {listing(pairs)} each is. "
-            f"Say so, as in {map_flag(dict(list(pairs.items())[:6]))}"
+            f"{count(rows, 'calibration row')} do not show which of the labels {listing(pairs)} each is.",
+            "Say so, as in {label_map:={}}",
+            typed_map(dict(list(pairs.items())[:6])),
         )
-    shown = ", ".join(f"{name} is '{label}'" for label, name in list(pairs.items())[:8]) + ", …" * (len(pairs) > 8)
+    shown = ", ".join(f"{name} is '{label}'" for label, name in list(pairs.items())[:8]) + (
+        ", …" if len(pairs) > 8 else ""
+    )
     warnings = [
-        f"The model's classes have no names, so they were matched to the labels on the calibration rows, where "
-        f"{percent(hits.sum() / rows, 0)} then agree: {shown}. If that is wrong, pass --label-map."
+        Message(
+            f"The model's classes have no names, so they were matched to the labels on the calibration rows, where "
+            f"{percent(hits.sum() / rows, 0)} then agree: {shown}.",
+            "If that is wrong, pass {label_map}.",
+            code="inferred_labels",
+        )
     ]
     if doubtful := [spellings[n] for n, found in zip(numbers, hits, strict=True) if found < max(agreement[n].max(), 1)]:
-        warnings.append(f"The match of {listing(doubtful)} is doubtful: no calibration row, or too few, bear it out.")
+        warnings.append(
+            Message(
+                f"The match of {listing(doubtful)} is doubtful: no calibration row, or too few, bear it out.",
+                code="inferred_labels",
+            )
+        )
     named = {name: label for label, name in pairs.items()}
     mapping = {label: int(positions[number]) for label, number in provisional.items()}
     return Inferred(mapping, [named.get(name, name) for name in classes], warnings)

@@ -8,8 +8,9 @@ import pandas as pd
 from secondguess.data import column_kinds as kinds
 from secondguess.data.cells import as_text
 from secondguess.data.dataset import Dataset
-from secondguess.data.labels import Matching, map_flag
+from secondguess.data.labels import Matching, typed_map
 from secondguess.errors import UserError
+from secondguess.messages import Message
 from secondguess.phrasing import listing, percent
 
 MIN_GAIN = 0.2
@@ -22,7 +23,7 @@ SCORE_TOLERANCE = 0.02
 
 def check_matching(
     matching: Matching, labels: np.ndarray, predictions: np.ndarray, classes: Sequence[str]
-) -> list[str]:
+) -> list[Message]:
     """Refuse a numbering that the predictions do not bear out. Names and the user's own map get only a warning."""
     if len(labels) == 0:
         return []
@@ -31,7 +32,7 @@ def check_matching(
     reordered = best_order(agreement + np.eye(len(classes)) / 2)[1]
     now, best = (labels == predictions).mean(), (reordered[labels] == predictions).mean()
     as_read, better = (
-        map_flag({label: classes[order[position]] for label, position in matching.mapping.items()})
+        typed_map({label: classes[order[position]] for label, position in matching.mapping.items()})
         for order in (np.arange(len(classes)), reordered)
     )
     # The best of many orders gains something by chance, and the more so on few rows.
@@ -40,15 +41,26 @@ def check_matching(
     ):
         gain = f"accuracy would be {percent(best, 0)} instead of {percent(now, 0)}"
         if matching.numbering is None:
-            return [f"Another mapping of the labels fits far better: {gain}. If that is the right one, pass {better}"]
+            return [
+                Message(
+                    f"Another mapping of the labels fits far better: {gain}.",
+                    "If that is the right one, pass {label_map:={}}",
+                    better,
+                    code="better_mapping",
+                )
+            ]
         raise UserError(
-            f"The file seems to number its classes in another order than the model: with {better}, {gain}. "
-            f"Pass that, or {as_read} if the model really is so often wrong."
+            f"The file seems to number its classes in another order than the model: in the best order, {gain}.",
+            "For that order pass {label_map:={}}, or pass {label_map:={}} if the model really is so often wrong.",
+            better,
+            as_read,
         )
     if matching.numbering == "order" and not beats_chance(agreement, CLEAR):
         raise UserError(
             f"The labels {listing(matching.mapping)} are not the positions of the model's classes, and its predictions "
-            f"do not show which class each is. If they are in the model's order, pass {as_read}"
+            f"do not show which class each is.",
+            "If they are in the model's order, pass {label_map:={}}",
+            as_read,
         )
     return []
 
@@ -70,7 +82,8 @@ def refuse_predictions_as_labels(
         sign = f"{listing(rivals)} could be the true labels" if rivals else f"{listing(scores)} is its confidence"
         raise UserError(
             f"The column '{dataset.columns.label}' of {dataset.name} seems to hold the model's own predictions: it "
-            f"agrees with them, and {sign}. Name the column of true labels with --label, or pass --label none."
+            f"agrees with them, and {sign}.",
+            "Name the column of true labels with {label}, or pass {label:none}.",
         )
 
 

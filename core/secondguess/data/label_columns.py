@@ -12,7 +12,8 @@ from secondguess.data import column_kinds as kinds
 from secondguess.data.cells import Table
 from secondguess.data.label_cells import ONE_HOT_SHARE, as_bits, as_label, labels_in
 from secondguess.data.labels import label_key
-from secondguess.errors import UserError
+from secondguess.errors import OptionError, UserError
+from secondguess.messages import Message
 from secondguess.phrasing import listing
 
 ORIGINAL = "original_label"
@@ -21,7 +22,7 @@ ORIGINAL = "original_label"
 
 def guess_label(
     table: Table, free: list[str], questions: Sequence[str], *, optional: bool
-) -> tuple[str | None, list[str]]:
+) -> tuple[str | None, list[Message]]:
     """One of the `free` columns, or several of noughts and ones joined by commas, and a warning if it is a guess."""
 
     @cache
@@ -32,8 +33,8 @@ def guess_label(
     def stop_if_unlike(first: str, others: list[str]) -> None:
         if rivals := [name for name in others if not _are_alike(keys(first), keys(name))]:
             raise UserError(
-                f"In {table.name}, {listing([first, *rivals])} could each be the label, and they differ. "
-                "Name the column of true labels with --label."
+                f"In {table.name}, {listing([first, *rivals])} could each be the label, and they differ.",
+                "Name the column of true labels with {label}.",
             )
 
     if questions:
@@ -45,7 +46,7 @@ def guess_label(
     filled = [name for name in candidates if (keys(name) != "").mean() >= 0.5 and name != ORIGINAL]
     named = [name for usual in kinds.LABEL_NAMES for name in free if kinds.plain_name(name) == usual]
     if len(twins := [name for name in named if kinds.plain_name(name) == kinds.plain_name(named[0])]) > 1:
-        raise UserError(f"{table.name} has several label columns: {listing(twins)}. Choose one with --label.")
+        raise UserError(f"{table.name} has several label columns: {listing(twins)}.", "Choose one with {label}.")
     is_plain = bool(named) and kinds.plain_name(named[0]) in ("label", "labels")
 
     if truths := [name for name in filled if kinds.names_the_truth(name)]:
@@ -56,7 +57,11 @@ def guess_label(
         if is_plain and named[0] in others and not _share_values(keys(first), keys(named[0])):
             stop_if_unlike(first, named[:1])
         passed = [name for name in others if not _are_alike(keys(first), keys(name))]
-        return first, [f"The label is taken from '{first}', not {listing(passed)}."] * bool(passed)
+        return first, (
+            [Message(f"The label is taken from '{first}', not {listing(passed)}.", code="guessed_column")]
+            if passed
+            else []
+        )
     if named:
         first, others = named[0], [name for name in filled if name != named[0]]
         rivals = [name for name in others if _is_second_opinion(name, keys(name), keys(first))]
@@ -70,12 +75,18 @@ def guess_label(
     ):
         candidates = [",".join(bits), *(name for name in candidates if name not in bits)]
     if len(candidates) == 1:
-        return candidates[0], [f"The label is taken from the column '{candidates[0]}'. If that is wrong, pass --label."]
+        return candidates[0], [
+            Message(
+                f"The label is taken from the column '{candidates[0]}'.",
+                "If that is wrong, pass {label}.",
+                code="guessed_column",
+            )
+        ]
     if optional and not candidates:
         return None, []
     raise UserError(
-        f"Cannot tell which column of {table.name} holds the label. Its columns are {listing(table.cells, 30)}. "
-        f"Name it with --label{', or pass --label none if it has none' * optional}."
+        f"Cannot tell which column of {table.name} holds the label. Its columns are {listing(table.cells, 30)}.",
+        "Name it with {label}, or pass {label:none} if it has none." if optional else "Name it with {label}.",
     )
 
 
@@ -90,8 +101,8 @@ def with_one_hot_label(table: Table, label: str) -> Table:
     if not (names := one_hot_columns(table, label)):
         return table
     if others := [name for name in names if as_bits(table.cells[name]) is None]:
-        raise UserError(
-            f"--label names several columns, so each must hold only 0 and 1, and {listing(others)} does not."
+        raise OptionError(
+            "label", f"names several columns, so each must hold only 0 and 1, and {listing(others)} does not."
         )
     # pandas.get_dummies puts the first column's name in front.
     stems = [names[0][: found.end()] for found in re.finditer("_", names[0])]

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from secondguess.data.numbering import Numbering, number_classes
-from secondguess.errors import UserError
+from secondguess.errors import OptionError, UserError
+from secondguess.messages import Message
 from secondguess.phrasing import listing, shorten
 
 LabelMap = str | Mapping[Any, Any]
 
-NO_CLASS = -1
-"""The label of a row in a file that has none."""
 HINTED_LABELS = 12
 
 
@@ -35,9 +34,10 @@ def parse_label_map(label_map: LabelMap | None) -> dict[str, str]:
             else:
                 label_map = dict(entry.rsplit("=", 1) for entry in label_map.split(",") if entry.strip())
         except ValueError:
-            raise UserError(
-                f"Cannot read --label-map {label_map}. Write LABEL=CLASS,LABEL=CLASS, "
-                "or a JSON object where a name holds a comma."
+            raise OptionError(
+                "label_map",
+                f"{label_map} cannot be read. Write LABEL=CLASS,LABEL=CLASS, "
+                "or a JSON object where a name holds a comma.",
             ) from None
     return {str(label).strip(): str(name).strip() for label, name in dict(label_map or {}).items()}
 
@@ -95,16 +95,20 @@ def number_of(label: str) -> int | None:
     return int(key) if re.fullmatch(r"0|-?[1-9]\d{0,14}", key := label_key(label), re.ASCII) else None
 
 
-def map_flag(label_map: Mapping[str, str]) -> str:
-    """With an equals sign, since the first label may be -1."""
-    return f"--label-map={shlex.quote(format_label_map(label_map))}"
+def typed_map(label_map: Mapping[str, str]) -> str:
+    """As it is typed in a shell. A message joins it to its option with an equals sign, since it may start with -1."""
+    return shlex.quote(format_label_map(label_map))
 
 
-def unused_entries(label_map: Mapping[str, str], labels: Iterable[str]) -> list[str]:
+def unused_entries(label_map: Mapping[str, str], labels: Iterable[str]) -> list[Message]:
     """A warning if the map names a label that no row has, which may be a slip."""
     present = set(map(label_key, labels))
     unused = [label for label in label_map if label_key(label) not in present]
-    return [f"--label-map names {listing(unused)}, which no row has as its label."] if unused else []
+    return (
+        [Message(f"names {listing(unused)}, which no row has as its label.", code="unused_option", subject="label_map")]
+        if unused
+        else []
+    )
 
 
 def _by_name(labels: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
@@ -122,10 +126,11 @@ def _targets(names: set[str], classes: Sequence[str]) -> dict[str, int]:
         are_numbered = any(number_of(name) is not None for name in classes)
         named = (placed if len(placed) == len(names) else named) if are_numbered else placed | named
     if unknown := sorted(names - named.keys()):
-        raise UserError(
-            f"--label-map names {listing(unknown)}, but the model's classes are {listing(classes, 30)}. Put the file's "
-            "label on the left of each = and one of those classes on the right. To set a label's rows aside, use "
-            "--ignore-label."
+        raise OptionError(
+            "label_map",
+            f"names {listing(unknown)}, but the model's classes are {listing(classes, 30)}. Put the file's label on "
+            f"the left of each = and one of those classes on the right.",
+            "To set a label's rows aside, use {ignore_label}.",
         )
     return named
 
@@ -134,7 +139,9 @@ def _no_class(unknown: list[str], labels: list[str], classes: Sequence[str], map
     shown = [shorten(label, 40) for label in unknown[:HINTED_LABELS]]
     example = {label: classes[at] for label, at in list(mapped.items())[:HINTED_LABELS]} | dict.fromkeys(shown, "CLASS")
     return UserError(
-        f"The model has no class for {listing(unknown)}. The file's labels are {listing(labels, 30)}; "
-        f"the model's classes are {listing(classes, 30)}. Say which class each is with {map_flag(example)}, "
-        "set a label's rows aside with --ignore-label, or choose another column, or none, with --label."
+        f"The model has no class for {listing(unknown)}. The file's labels are {listing(labels, 30)}; the model's "
+        f"classes are {listing(classes, 30)}.",
+        "Say which class each is with {label_map:={}}, set a label's rows aside with {ignore_label}, or choose "
+        "another column, or none, with {label}.",
+        typed_map(example),
     )

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.data.arrays_file import KNOWN, SPELLINGS
 from secondguess.data.cells import Table, as_text
 from secondguess.data.column_kinds import is_prose, sample_of
 from secondguess.data.columns import choose_columns, is_familiar_name
+from secondguess.data.formats.arrays_file import KNOWN, SPELLINGS
+from secondguess.data.formats.table import read_table
 from secondguess.data.label_cells import parsed
 from secondguess.data.label_columns import with_one_hot_label
-from secondguess.data.options import ReadOptions, Source
-from secondguess.data.table import read_table
+from secondguess.data.sources import Source
 from secondguess.errors import UserError
+from secondguess.messages import Message
+from secondguess.options import ReadOptions
 from secondguess.phrasing import listing
 
 WORDS = {
@@ -25,7 +27,7 @@ WORDS = {
 }
 
 
-def arrays_in_table(source: Source, options: ReadOptions) -> tuple[dict[str, Any], list[str]]:
+def arrays_in_table(source: Source, options: ReadOptions) -> tuple[dict[str, Any], list[Message]]:
     """The arrays that an .npz file would have, and any warnings about how the table was read."""
     table = read_table(source, replace(options, header=True))
     arrays: dict[str, Any] = {}

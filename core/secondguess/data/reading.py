@@ -1,22 +1,25 @@
 """A file as a table, with the columns that hold its texts and labels."""
 
 from dataclasses import replace
+from functools import reduce
 
 from secondguess.data.annotations import with_annotations
 from secondguess.data.cells import Table
 from secondguess.data.columns import Columns, choose_columns
+from secondguess.data.formats.separators import ONE_COLUMN
+from secondguess.data.formats.table import read_table
 from secondguess.data.label_columns import with_one_hot_label
-from secondguess.data.options import ReadOptions, Source
-from secondguess.data.separators import ONE_COLUMN
-from secondguess.data.table import read_table
+from secondguess.data.sources import Source
 from secondguess.errors import UserError
+from secondguess.messages import Message
+from secondguess.options import ReadOptions
 from secondguess.phrasing import count, listing
 
 MOST_STRAY = 0.25
 """The share of rows that may have something in a column that is no part of the table."""
 
 
-def read_with_columns(source: Source, options: ReadOptions, needs_labels: bool) -> tuple[Table, Columns, list[str]]:
+def read_with_columns(source: Source, options: ReadOptions, needs_labels: bool) -> tuple[Table, Columns, list[Message]]:
     table = read_table(source, options)
     if table.cells.empty:
         raise UserError(f"There are no rows in {table.name}. It needs a text in each row.")
@@ -37,11 +40,11 @@ def read_with_columns(source: Source, options: ReadOptions, needs_labels: bool) 
         table = with_one_hot_label(table, columns.label) if columns.label else table
     except UserError as error:
         # A guess about the header may be the real cause.
-        raise UserError(" ".join([str(error), *table.warnings])) from None
+        raise UserError(reduce(Message.followed_by, table.warnings, error.message)) from None
     return table, columns, [*stray, *guesses]
 
 
-def _without_stray_columns(table: Table, options: ReadOptions) -> tuple[Table, list[str]]:
+def _without_stray_columns(table: Table, options: ReadOptions) -> tuple[Table, list[Message]]:
     """Nameless last columns that a few rows spill into are kept, but are no candidates for the text or the label."""
     asked = {str(column) for column in (options.text, options.pair, options.label, options.group)}
     cells, end = table.cells, len(table.cells.columns)
@@ -53,8 +56,9 @@ def _without_stray_columns(table: Table, options: ReadOptions) -> tuple[Table, l
     lines = table.lines[(cells.iloc[:, end:] != "").any(axis=1).to_numpy(dtype=bool)].tolist()
     if not lines:
         return table, []
-    warning = (
+    warning = Message(
         f"{table.name} has cells past its last named column in {count(len(lines), 'row')}: {table.unit} "
-        f"{listing(lines, 8)}. They are kept as other columns, and are no part of the text."
+        f"{listing(lines, 8)}. They are kept as other columns, and are no part of the text.",
+        code="stray_cells",
     )
     return replace(table, cells=cells.iloc[:, :end]), [warning]

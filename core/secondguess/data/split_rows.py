@@ -6,6 +6,7 @@ import pandas as pd
 from secondguess.data.dataset import Dataset
 from secondguess.data.labels import label_key
 from secondguess.data.splits import CAPS, SPLITS, hash_groups, link_groups, plain_forms, splits_of, within_cap
+from secondguess.messages import Message
 from secondguess.phrasing import count
 
 FEW_TEST_GROUPS = 30
@@ -13,7 +14,7 @@ FEW_TEST_GROUPS = 30
 
 def assign_splits(
     dataset: Dataset, *, seed: int, stored: pd.DataFrame | None = None, unfit: np.ndarray | None = None
-) -> tuple[pd.DataFrame, list[str]]:
+) -> tuple[pd.DataFrame, list[Message]]:
     """The rows with `text_id`, `group`, `split` and `spare` filled in, and any warnings about the splits.
 
     A text that is among the `stored` rows keeps the split that it has there. Rows that are `unfit` to be measured
@@ -70,15 +71,30 @@ def _shares_with_later_split(rows: pd.DataFrame) -> np.ndarray:
     return (order < order.groupby(rows["group"]).transform("max")).to_numpy()
 
 
-def _leak_warning(rows: int) -> list[str]:
-    return [
-        f"Nothing is fitted on {count(rows, 'calibration or dev row')} whose text or group is also in a later split."
-    ] * bool(rows)
+def _leak_warning(rows: int) -> list[Message]:
+    return (
+        [
+            Message(
+                f"Nothing is fitted on {count(rows, 'calibration or dev row')} whose text or group is also in a "
+                f"later split.",
+                code="shared_texts",
+            )
+        ]
+        if rows
+        else []
+    )
 
 
-def _size_warning(rows: pd.DataFrame) -> list[str]:
+def _size_warning(rows: pd.DataFrame) -> list[Message]:
     groups = rows.loc[rows["split"] == "test", "group"].nunique()
-    return [
-        f"The test split has only {count(groups, 'distinct text or group', 'distinct texts or groups')}, "
-        "so its figures and their intervals are rough."
-    ] * (groups < FEW_TEST_GROUPS)
+    return (
+        [
+            Message(
+                f"The test split has only {count(groups, 'distinct text or group', 'distinct texts or groups')}, so "
+                f"its figures and their intervals are rough.",
+                code="few_test_rows",
+            )
+        ]
+        if groups < FEW_TEST_GROUPS
+        else []
+    )

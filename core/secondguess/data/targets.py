@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from secondguess.data.columns import NO_LABEL, is_familiar_name
 from secondguess.data.dataset import Dataset, read_dataset
-from secondguess.data.options import ReadOptions, Source
+from secondguess.data.sources import Source
 from secondguess.errors import UserError
+from secondguess.messages import Message
+from secondguess.options import ReadOptions
 
 
 def read_for_target(
@@ -30,9 +32,17 @@ def read_for_target(
     lacking = f"{unlabelled.name} has no column '{target}'"
     if len(usual := [name for name in unlabelled.other if is_familiar_name(name, labels_only=True)]) == 1:
         found = read(usual[0])
-        warning = f"{lacking}, so that output's labels are taken from '{usual[0]}'. If that is wrong, pass --label."
+        warning = Message(
+            f"{lacking}, so that output's labels are taken from '{usual[0]}'.",
+            "If that is wrong, pass {label}.",
+            code="guessed_column",
+        )
         return replace(found, warnings=[*found.warnings, warning])
     if needs_labels:
-        raise UserError(f"{lacking}. Name the column with that output's labels with --label.")
-    warning = f"{lacking}, so it is analysed with no labels. If it has that output's, name their column with --label."
+        raise UserError(f"{lacking}.", "Name the column with that output's labels with {label}.")
+    warning = Message(
+        f"{lacking}, so it is analysed with no labels.",
+        "If it has that output's, name their column with {label}.",
+        code="no_labels",
+    )
     return replace(unlabelled, warnings=[*unlabelled.warnings, warning])

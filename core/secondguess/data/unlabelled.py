@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import pandas as pd
 
 from secondguess.data.cells import Table, from_frame
-from secondguess.data.columns import NO_PAIR, choose_text_columns
+from secondguess.data.columns import NO_PAIR, choose_text_columns, is_column_name
 from secondguess.data.dataset import hash_frame, require_short_texts
-from secondguess.data.options import FORM_OPTIONS, ReadOptions, Source
-from secondguess.data.table import Rows, open_rows
+from secondguess.data.formats.table import Rows, open_rows
+from secondguess.data.sources import Source
 from secondguess.errors import UserError
+from secondguess.messages import Message
+from secondguess.options import ReadOptions
 
 
 class NewTexts:
@@ -28,9 +31,12 @@ class NewTexts:
             self._source = from_frame("the DataFrame", source, "DataFrame")
             self.digest = hash_frame(self._source.cells)
         else:
-            familiar = ReadOptions(known["text"], known["pair"]).is_column_name
+            familiar = ReadOptions(known["text"], known["pair"])
             self._source = open_rows(
-                source, options, lambda cell: options.is_column_name(cell) or familiar(cell), whole=False
+                source,
+                options,
+                lambda cell: is_column_name(options, cell) or is_column_name(familiar, cell),
+                whole=False,
             )
             self.digest = self._source.digest()
         first = next(self.pieces())
@@ -51,12 +57,12 @@ class NewTexts:
 
     def describe(self) -> list[Any]:
         """With the `digest`, all that decides the rows."""
-        return [self.name, self.columns, [getattr(self._options, name) for name in FORM_OPTIONS], self._piece_rows]
+        return [self.name, self.columns, self._options.changed(), self._piece_rows]
 
-    def _choose(self, table: Table, known: dict[str, str | None]) -> tuple[dict[str, str], list[str]]:
+    def _choose(self, table: Table, known: dict[str, str | None]) -> tuple[dict[str, str], list[Message]]:
         text, pair = self._options.text, self._options.pair
         if known["pair"] is None and pair not in (None, NO_PAIR):
-            raise UserError("This gate was certified on single texts. Leave out --pair.")
+            raise UserError("This gate was certified on single texts.", "Leave out {pair}.")
         # A made-up name says only where a column stood in another file.
         usual = {
             role: name for role, name in known.items() if name in table.cells and not str(name).startswith("column_")
@@ -66,7 +72,9 @@ class NewTexts:
         try:
             first, second, warnings = choose_text_columns(table, text=text, pair=pair)
         except UserError as error:
-            raise UserError(" ".join([str(error), *table.warnings])) from None
+            raise UserError(reduce(Message.followed_by, table.warnings, error.message)) from None
         if known["pair"] is not None and second is None:
-            raise UserError(f"This gate was certified on pairs of texts. Name the second of {table.name} with --pair.")
+            raise UserError(
+                "This gate was certified on pairs of texts.", "Name the second of {} with {pair}.", table.name
+            )
         return {"text": first} | ({} if second is None else {"text_pair": second}), warnings

@@ -11,7 +11,8 @@ from secondguess.data.dataset import Dataset
 from secondguess.data.label_cells import listed
 from secondguess.data.labels import label_key
 from secondguess.errors import UserError
-from secondguess.phrasing import EVERY_FIGURE, count, listing
+from secondguess.messages import FLATTERING, Message
+from secondguess.phrasing import count, listing
 
 MARKERS = {"-", "--", "?", "??", "???", "n/a", "#n/a", "null", "\\n", "unlabeled", "unlabelled", "-100"}
 MARKERS_UNLESS_CLASSES = {"na", "nan", "skip", "skipped", "ignore"}
@@ -44,7 +45,7 @@ def several_at_once(dataset: Dataset, classes: Sequence[str] | None, label_map: 
     def is_several(label: str) -> bool:
         if (items := listed(label)) is not None:
             return len(items) > 1
-        # With no classes to go by, "Arts, Crafts" may be a class beside "Arts" and "Crafts".
+        # With no classes to go by, "Arts, Crafts" may be a class next to "Arts" and "Crafts".
         parts = re.split("[#|;,+]" if classes else "[#|;]", label)
         return len(parts) > 1 and all(label_key(part) in single for part in parts)
 
@@ -57,11 +58,11 @@ def _is_marker(label: str, sizes: pd.Series, classes: Sequence[str] | None) -> b
         return False
     others = {label_key(other) for other in sizes.index} - {key}
     if key == "-1":
-        # Beside 0 and 1 alone, it is as likely to mean negative.
+        # With 0 and 1 alone, it is as likely to mean negative.
         top = len(classes) - 1 if classes else len(others) - 1
         are_positions = top >= 2 and {"0", str(top)} <= others <= set(map(str, range(top + 1)))
         return are_positions and (classes is not None or sizes[label] < RARE * sizes.median())
-    # Beside "+", or as the only other label, "-" is a class. So is any label that an unnamed class may stand for.
+    # With "+", or as the only other label, "-" is a class. So is any label that an unnamed class may stand for.
     has_room = classes is not None and len(others) < len(classes) and not others & set(map(label_key, classes))
     return len(others) >= 2 and all(re.search(r"\w", other) or other in MARKERS for other in others) and not has_room
 
@@ -78,16 +79,16 @@ def _with_rejections_read(dataset: Dataset, classes: Sequence[str] | None) -> Da
         return _without(dataset, others, "an answer about another label") if others else dataset
     if len(classes or names) > 2 or len(names) > 2:
         reason = "a rejected label, which leaves the true one unknown. If a model proposed the labels, that flatters "
-        return _without(dataset, sorted(dataset.rejections), reason + EVERY_FIGURE)
+        return _without(dataset, sorted(dataset.rejections), reason + "every figure", FLATTERING)
     if len(names) == 2:
         other = dict(zip(names.index, names.iloc[::-1], strict=True))
         labels = labels.mask(labels.isin(dataset.rejections), proposed.map(label_key).map(other))
     return replace(dataset, rows=dataset.rows.assign(file_label=labels))
 
 
-def _without(dataset: Dataset, labels: list[str], reason: str) -> Dataset:
+def _without(dataset: Dataset, labels: list[str], reason: str, code: str = "unusable_labels") -> Dataset:
     kept = ~dataset.rows["file_label"].isin(labels)
     if not kept.any():
-        raise UserError(f"Every row of {dataset.name} has {reason}. Choose another column, or none, with --label.")
-    warning = f"{count(int((~kept).sum()), 'row')} of {dataset.files} set aside for {reason}."
+        raise UserError(f"Every row of {dataset.name} has {reason}.", "Choose another column, or none, with {label}.")
+    warning = Message(f"{count(int((~kept).sum()), 'row')} of {dataset.files} set aside for {reason}.", code=code)
     return replace(dataset, rows=dataset.rows[kept], other=dataset.other[kept], warnings=[*dataset.warnings, warning])

@@ -14,6 +14,7 @@ from secondguess.estimators.neighbours import NearestNeighbours
 from secondguess.estimators.softmax import Entropy, SoftmaxResponse
 from secondguess.estimators.sparse import learn_dictionary, sparse_codes
 from secondguess.estimators.sue import SUE
+from secondguess.plugins import add_to
 
 ESTIMATORS: dict[str, type[Estimator]] = {
     estimator.key: estimator
@@ -35,8 +36,36 @@ ESTIMATORS: dict[str, type[Estimator]] = {
 """Every estimator that a run computes, in the order of its tables."""
 
 
+def register_estimator(estimator: type[Estimator]) -> type[Estimator]:
+    """Add an estimator of your own to every later analysis, and so to its tables, pages and gates.
+
+    Parameters
+    ----------
+    estimator : subclass of Estimator
+        It needs a `key` of its own, a `name`, a `description` and `score`, and is made with no arguments.
+
+    Returns
+    -------
+    type
+        The same class, so that this can be used as a decorator.
+
+    Examples
+    --------
+    >>> @secondguess.register_estimator
+    ... class TopLogit(secondguess.estimators.Estimator):
+    ...     key, name, description = "top_logit", "Top logit", "Minus the largest logit."
+    ...
+    ...     def score(self, outputs):
+    ...         return -outputs.logits.max(axis=1)
+    >>> "top_logit" in secondguess.import_(logits=[[2.0, 0.0], [0.0, 1.0]], progress=False).estimators
+    True
+    """
+    add_to(ESTIMATORS, estimator, Estimator)
+    return estimator
+
+
 def estimator_name(key: str, *, is_tatu: bool = False) -> str:
-    """A run may hold an estimator that this installation does not have."""
+    """A run may hold an estimator that is not registered here."""
     if is_tatu and key == HeadDropout.key:
         return "TATU"
     return ESTIMATORS[key].name if key in ESTIMATORS else key
@@ -59,5 +88,6 @@ __all__ = [
     "SampledMaxProbability",
     "SoftmaxResponse",
     "learn_dictionary",
+    "register_estimator",
     "sparse_codes",
 ]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from secondguess.arrays import Array, is_tensor, take_rows, to_numpy
-from secondguess.errors import UserError
+from secondguess.errors import NotFittedError, UserError
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Estimator:
     key: ClassVar[str]
     name: ClassVar[str]
     description: ClassVar[str]
-    colour: ClassVar[str]
+    colour: ClassVar[str] = "#7A5C3E"
     dash: ClassVar[str] = "solid"
     """Its line in charts, which tells it from a neighbouring colour."""
     needs: ClassVar[tuple[str, ...]] = ("logits",)
@@ -82,6 +82,9 @@ class Estimator:
     """The keys of estimators whose scores it would otherwise compute again."""
     version: ClassVar[int] = 1
     """Raise it when the scores change, so that cached ones are computed again."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.options().items())})"
 
     @property
     def needs_samples(self) -> bool:
@@ -95,7 +98,7 @@ class Estimator:
         """One float64 for each row, of the same kind and on the same device as the outputs."""
         raise NotImplementedError
 
-    def score_beside(self, outputs: Outputs, peers: dict[str, np.ndarray]) -> Array:
+    def score_with_peers(self, outputs: Outputs, peers: dict[str, np.ndarray]) -> Array:
         """The same, given the scores of any of the estimators that it `builds_on`."""
         return self.score(outputs)
 
@@ -125,9 +128,14 @@ class Estimator:
         vars(self).update({name: array if array.ndim else array.item() for name, array in fitted.items()})
         return self
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> Sequence[str]:
         """What the user should know about the last fit."""
         return []
+
+    def require_fitted(self) -> None:
+        """A fit leaves attributes whose names end in an underscore."""
+        if not any(name.endswith("_") for name in vars(self)):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(outputs, labels) first.")
 
     def _read(self, outputs: Outputs, field: str) -> Array:
         array = getattr(outputs, field)

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from secondguess.arrays import Array, beside, namespace, to_numpy
+from secondguess.arrays import Array, namespace, on_device_of, to_numpy
 from secondguess.errors import NotEnoughDataError
 from secondguess.estimators.base import Estimator, Outputs, checked_labels
 
@@ -29,4 +29,5 @@ class ClassRate(Estimator):
         return self
 
     def score(self, outputs: Outputs) -> Array:
-        return beside(outputs.logits, self.rates_)[namespace(outputs.logits).argmax(outputs.logits, axis=1)]
+        self.require_fitted()
+        return on_device_of(outputs.logits, self.rates_)[namespace(outputs.logits).argmax(outputs.logits, axis=1)]

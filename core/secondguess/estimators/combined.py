@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import optimize, special
 
-from secondguess.arrays import Array, beside, to_numpy
+from secondguess.arrays import Array, on_device_of, to_numpy
 from secondguess.errors import NotEnoughDataError
 from secondguess.estimators.base import Estimator, Outputs, checked_labels
 from secondguess.estimators.class_rate import ClassRate
@@ -75,15 +75,16 @@ class Combined(Estimator):
         return other._weigh(outputs.take(keep), labels[keep])
 
     def score(self, outputs: Outputs) -> Array:
-        return self.score_beside(outputs, {})
+        return self.score_with_peers(outputs, {})
 
-    def score_beside(self, outputs: Outputs, peers: dict[str, np.ndarray]) -> Array:
+    def score_with_peers(self, outputs: Outputs, peers: dict[str, np.ndarray]) -> Array:
+        self.require_fitted()
         log_odds = np.full(len(outputs), float(self.offset_))
         for fitted, weight in zip(self._inputs, self.weights_, strict=True):
             if weight:
                 scores = peers[fitted.key] if fitted.key in peers else to_numpy(fitted.score(outputs))
                 log_odds += weight * INPUTS[type(fitted)](scores)
-        return beside(outputs.logits, special.expit(log_odds))
+        return on_device_of(outputs.logits, special.expit(log_odds))
 
     def options(self) -> dict[str, Any]:
         return {"sue": self.sue, "seed": self.seed}

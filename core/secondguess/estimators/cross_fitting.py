@@ -62,5 +62,5 @@ def score_parts(
                 terms.append(found._replace(row=chunk[found.row].astype(np.int32), atom=found.atom.astype(np.int32)))
             else:
                 known = {key: values[chunk] for key, values in (peers or {}).items() if number == 0}
-                scores[chunk] = to_numpy(estimator.score_beside(chunk_outputs, known))
+                scores[chunk] = to_numpy(estimator.score_with_peers(chunk_outputs, known))
     return Scored(scores, Terms(*map(np.concatenate, zip(*terms, strict=True))) if terms else None)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from secondguess.arrays import Array, as_float64, beside, namespace, unit_rows
+from secondguess.arrays import Array, as_float64, namespace, on_device_of, unit_rows
 from secondguess.errors import NotEnoughDataError
 from secondguess.estimators.base import Estimator, Outputs, checked_labels
 
@@ -32,10 +32,11 @@ class Mahalanobis(Estimator):
         return copy.copy(self)._fit(self._points(outputs.take(keep)), labels[keep])
 
     def score(self, outputs: Outputs) -> Array:
+        self.require_fitted()
         points = self._points(outputs)
         xp = namespace(points)
-        whitened = (points - beside(points, self.centre_)) @ beside(points, self.whitener_)
-        means = beside(points, self.whitened_means_)
+        whitened = (points - on_device_of(points, self.centre_)) @ on_device_of(points, self.whitener_)
+        means = on_device_of(points, self.whitened_means_)
         nearest = xp.argmin(xp.sum(means**2, axis=1) - 2 * whitened @ means.T, axis=1)
         return xp.sum((whitened - means[nearest]) ** 2, axis=1)
 
@@ -44,7 +45,7 @@ class Mahalanobis(Estimator):
 
     def _fit(self, points: Array, labels: np.ndarray) -> Self:
         xp = namespace(points)
-        membership = beside(points, (labels == np.unique(labels)[:, None]).astype(np.float64))
+        membership = on_device_of(points, (labels == np.unique(labels)[:, None]).astype(np.float64))
         means = membership @ points / xp.sum(membership, axis=1, keepdims=True)
         residuals = points - membership.T @ means
         if float(xp.max(xp.abs(residuals))) <= 1e-12 * float(xp.max(xp.abs(points))):

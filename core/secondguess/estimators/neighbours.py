@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from secondguess.arrays import Array, as_float64, beside, is_tensor, namespace, to_numpy, unit_rows
+from secondguess.arrays import Array, as_float64, is_tensor, namespace, on_device_of, to_numpy, unit_rows
 from secondguess.errors import NotEnoughDataError, UserError
 from secondguess.estimators.base import Estimator, Outputs, checked_labels
 
@@ -37,10 +37,11 @@ class NearestNeighbours(Estimator):
         return type(self)(**self.options())._fit(outputs.take(keep), labels[keep])
 
     def score(self, outputs: Outputs) -> Array:
+        self.require_fitted()
         points = self._points(outputs)
         xp = namespace(points)
-        points = xp.astype(points - beside(points, self.centre_), xp.float32)
-        known, labels = beside(points, self.points_), beside(points, self.labels_)
+        points = xp.astype(points - on_device_of(points, self.centre_), xp.float32)
+        known, labels = on_device_of(points, self.points_), on_device_of(points, self.labels_)
         half_squares, most = xp.sum(known * known, axis=1) / 2, min(self.neighbours, len(known))
         predictions, step = xp.argmax(outputs.logits, axis=1), max(CELLS_PER_CHUNK // len(known), 1)
         differing = []

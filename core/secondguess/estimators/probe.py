@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from secondguess.arrays import Array, as_float64, beside, namespace, unit_rows
+from secondguess.arrays import Array, as_float64, namespace, on_device_of, unit_rows
 from secondguess.estimators.base import Estimator, Outputs, checked_labels
 
 RIDGE = 10.0
@@ -22,7 +22,7 @@ class Probe(Estimator):
     def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
         points = self._points(outputs)
         xp = namespace(points)
-        targets = beside(points, np.eye(outputs.logits.shape[1])[checked_labels(outputs, labels)])
+        targets = on_device_of(points, np.eye(outputs.logits.shape[1])[checked_labels(outputs, labels)])
         centre = xp.mean(points, axis=0)
         scatter = (points - centre).T @ (points - centre)
         ridge = max(RIDGE * float(xp.sum(xp.linalg.diagonal(scatter))) / len(points), 1e-12)
@@ -34,9 +34,10 @@ class Probe(Estimator):
     def class_scores(self, outputs: Outputs) -> Array:
         """Shaped (n, classes), each roughly from 0 to 1."""
         points = self._points(outputs)
-        return points @ beside(points, self.weights_) + beside(points, self.offsets_)
+        return points @ on_device_of(points, self.weights_) + on_device_of(points, self.offsets_)
 
     def score(self, outputs: Outputs) -> Array:
+        self.require_fitted()
         scores = self.class_scores(outputs)
         xp = namespace(scores)
         predicted = xp.arange(scores.shape[1], device=scores.device) == xp.argmax(outputs.logits, axis=1)[:, None]

@@ -6,10 +6,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from secondguess.arrays import Array, as_float64, beside, namespace, to_numpy, unit_rows
+from secondguess.arrays import Array, as_float64, namespace, on_device_of, to_numpy, unit_rows
 from secondguess.errors import NotEnoughDataError, UserError
 from secondguess.estimators.base import Estimator, Outputs, Terms, checked_labels
 from secondguess.estimators.sparse import learn_dictionary, sparse_codes
+from secondguess.messages import Message
 from secondguess.phrasing import count
 
 MIN_DICTIONARY_ROWS = 6
@@ -78,11 +79,12 @@ class SUE(Estimator):
 
     def codes(self, outputs: Outputs) -> Array:
         """Each row's weight on each atom, shaped (n, atoms)."""
+        self.require_fitted()
         return sparse_codes(self._points(outputs), self.dictionary_, penalty=self.penalty_)
 
     def score(self, outputs: Outputs) -> Array:
         codes = self.codes(outputs)
-        return namespace(codes).sum(codes * beside(codes, -self.pmi_[:, 1]), axis=1)
+        return namespace(codes).sum(codes * on_device_of(codes, -self.pmi_[:, 1]), axis=1)
 
     def terms(self, outputs: Outputs) -> Terms:
         codes = to_numpy(self.codes(outputs))
@@ -104,8 +106,9 @@ class SUE(Estimator):
         empty = 1 - self._support.any(axis=1).mean()
         if empty < MOSTLY_EMPTY:
             return []
-        fix = "--sue-norm l2" if self.norm == "l1" else "a smaller --sue-penalty"
-        return [f"{empty:.0%} of SUE's codes are empty, so it gives those rows the same score. Use {fix}."]
+        text = f"{empty:.0%} of SUE's codes are empty, so it gives those rows the same score."
+        advice = "Use {sue_norm:l2}." if self.norm == "l1" else "Use a smaller {sue_penalty}."
+        return [Message(text, advice, code="empty_codes")]
 
     def _points(self, outputs: Outputs) -> Array:
         return unit_rows(as_float64(self._read(outputs, "embeddings")), order=1 if self.norm == "l1" else 2)

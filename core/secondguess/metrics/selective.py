@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from secondguess.arrays import Array, as_float64, beside, is_tensor, namespace, to_numpy, zeros_beside
+from secondguess.arrays import Array, as_float64, is_tensor, namespace, on_device_of, to_numpy, zeros_on_device_of
 from secondguess.errors import UserError
 from secondguess.metrics.bootstrap import RESAMPLES, percentile_interval, resample_counts
 
@@ -91,13 +91,13 @@ def compare_rankings(
 ) -> list[dict[str, Any]]:
     """The `selective_metrics` of each, with the resamples drawn once for all."""
     rankings = [_Ranking(uncertainty, errors) for uncertainty in uncertainties]
-    rankings += [] if baseline is None else [_Ranking(beside(rankings[0].errors, baseline), errors)]
+    rankings += [] if baseline is None else [_Ranking(on_device_of(rankings[0].errors, baseline), errors)]
     size = len(rankings[0].order)
     groups = np.arange(size) if groups is None else to_numpy(groups)
     if groups.shape != (size,):
         raise UserError(f"groups must have {size:,} entries, but its shape is {groups.shape}.")
 
-    whole = [ranking.areas(zeros_beside(ranking.errors, 1, size) + 1) for ranking in rankings]
+    whole = [ranking.areas(zeros_on_device_of(ranking.errors, 1, size) + 1) for ranking in rankings]
     chunks = [whole, *_resampled(rankings, groups, resamples, seed)]
     samples = [{name: np.concatenate([c[i][name] for c in chunks]) for name in one} for i, one in enumerate(whole)]
     results: list[dict[str, Any]] = []
@@ -115,7 +115,7 @@ def _resampled(
 ) -> Iterator[list[dict[str, np.ndarray]]]:
     if is_tensor(rankings[0].errors) or len(groups) < COMPILED_FROM_ROWS:
         for counts in resample_counts(groups, resamples=resamples, seed=seed):
-            counts = beside(rankings[0].errors, counts)
+            counts = on_device_of(rankings[0].errors, counts)
             yield [ranking.areas(counts) for ranking in rankings]
         return
     from secondguess.metrics.selective_compiled import Sorted, resampled_areas
@@ -140,8 +140,8 @@ def risk_coverage_curve(uncertainty: Array, errors: Array, *, max_points: int | 
     ranking = _Ranking(uncertainty, errors)
     xp, size = namespace(ranking.errors), len(ranking.order)
     accepted = np.unique(np.linspace(1, size, min(max_points or size, size)).round())
-    rows, wrong = (total[0] for total in ranking.running_totals(zeros_beside(ranking.errors, 1, size) + 1))
-    k = beside(rows, accepted)
+    rows, wrong = (total[0] for total in ranking.running_totals(zeros_on_device_of(ranking.errors, 1, size) + 1))
+    k = on_device_of(rows, accepted)
     end = xp.searchsorted(rows, k)
     rate = (wrong[end] - wrong[end - 1]) / (rows[end] - rows[end - 1])
     risk = (wrong[end - 1] + rate * (k - rows[end - 1])) / k
@@ -166,7 +166,7 @@ class _Ranking:
 
     def __init__(self, uncertainty: Array, errors: Array) -> None:
         uncertainty = as_float64(uncertainty)
-        errors = beside(uncertainty, as_float64(errors))
+        errors = on_device_of(uncertainty, as_float64(errors))
         xp = namespace(uncertainty)
         if uncertainty.ndim != 1 or uncertainty.shape != errors.shape or len(errors) == 0:
             raise UserError(
@@ -178,7 +178,7 @@ class _Ranking:
         self.order = xp.argsort(uncertainty, stable=True)
         self.uncertainty, self.errors = uncertainty[self.order], errors[self.order]
         changes = xp.nonzero(self.uncertainty[1:] != self.uncertainty[:-1])[0] + 1
-        self.ends = xp.concat([beside(errors, [0]), changes, beside(errors, [len(errors)])])
+        self.ends = xp.concat([on_device_of(errors, [0]), changes, on_device_of(errors, [len(errors)])])
 
     def running_totals(self, counts: Array) -> tuple[Array, Array]:
         """Rows and errors so far, at 0 and at the end of each block."""
@@ -191,7 +191,7 @@ class _Ranking:
         return rows, wrong
 
     def point_estimates(self) -> dict[str, float]:
-        areas = self.areas(zeros_beside(self.errors, 1, len(self.order)) + 1)
+        areas = self.areas(zeros_on_device_of(self.errors, 1, len(self.order)) + 1)
         return {name: float(value[0]) for name, value in areas.items()}
 
     def areas(self, counts: Array) -> dict[str, np.ndarray]:

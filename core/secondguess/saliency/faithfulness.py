@@ -1,19 +1,14 @@
 """Measuring a map by deleting the words that it points at, or all the others."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from secondguess.arrays import softmax
 from secondguess.metrics import faithfulness
-from secondguess.model.tokens import Tokens
+from secondguess.models.batch import Batch
 from secondguess.progress import Advance
 from secondguess.saliency.variants import NOTHING, logits_without
-
-if TYPE_CHECKING:
-    from secondguess.model.classifier import Classifier
 
 
 class Curves(NamedTuple):
@@ -35,27 +30,24 @@ class Curves(NamedTuple):
 
 
 def comprehensiveness(
-    classifier: Classifier,
-    tokens: Tokens,
+    batch: Batch,
     scores: list[np.ndarray],
     targets: np.ndarray,
     advance: Advance | None = None,
 ) -> np.ndarray:
     """For each distinct text, the mean fall in its target's probability as its top words are deleted."""
     deletions = [[NOTHING, *faithfulness.top_words(words)] for words in scores]
-    probabilities = softmax(np.stack(logits_without(classifier, tokens, deletions, advance)))
+    probabilities = softmax(np.stack(logits_without(batch, deletions, advance)))
     of_target = probabilities[np.arange(len(targets)), :, targets]
     return faithfulness.comprehensiveness(of_target[:, 0], of_target[:, 1:])
 
 
-def curves(
-    classifier: Classifier, tokens: Tokens, maps: list[np.ndarray], target: int, advance: Advance | None = None
-) -> list[Curves]:
-    """For several maps of the one text in `tokens`. They share a pass, and so every variant that they agree on."""
+def curves(batch: Batch, maps: list[np.ndarray], target: int, advance: Advance | None = None) -> list[Curves]:
+    """For several maps of the one text in the batch. They share a pass, and so every variant that they agree on."""
     deletions = []
     for scores in maps:
         deletions += [NOTHING, *faithfulness.top_words(scores, percents=faithfulness.DELETION_PERCENTS[1:])]
         deletions += [np.delete(np.arange(len(scores)), top) for top in faithfulness.top_words(scores)]
-    (logits,) = logits_without(classifier, tokens, [deletions], advance)
+    (logits,) = logits_without(batch, [deletions], advance)
     steps = len(faithfulness.DELETION_PERCENTS)
     return [Curves(line[:steps], line[steps:]) for line in softmax(logits)[:, target].reshape(len(maps), -1).tolist()]

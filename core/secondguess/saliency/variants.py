@@ -1,32 +1,25 @@
 """Running a model on texts with some of their words gone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from secondguess.model.tokens import Tokens
+from secondguess.models.batch import Batch
 from secondguess.progress import Advance, part_of
-
-if TYPE_CHECKING:
-    from secondguess.model.classifier import Classifier
 
 TOKENS_PER_CHUNK = 2_000_000
 NOTHING = np.empty(0, dtype=np.int64)
 
 
-def logits_without(
-    classifier: Classifier, tokens: Tokens, deletions: list[list[np.ndarray]], advance: Advance | None = None
-) -> list[np.ndarray]:
+def logits_without(batch: Batch, deletions: list[list[np.ndarray]], advance: Advance | None = None) -> list[np.ndarray]:
     """For each distinct text, the logits after each of its `deletions` of words."""
     variants = [(text, words) for text, sets in enumerate(deletions) for words in sets]
-    sizes = tokens.sizes[[text for text, _ in variants]]
-    logits = [np.empty((0, len(classifier.classes)), dtype=np.float32)]
+    sizes = batch.sizes[[text for text, _ in variants]]
+    logits = []
     for chunk in _chunks(sizes):
-        shortened = tokens.without(variants[chunk], filler=classifier.filler)
-        logits.append(classifier.logits(shortened, advance and part_of(advance, sizes[chunk].sum() / sizes.sum())))
+        logits.append(
+            batch.logits_without(variants[chunk], advance and part_of(advance, sizes[chunk].sum() / sizes.sum()))
+        )
     return np.split(np.concatenate(logits), np.cumsum([len(sets) for sets in deletions])[:-1])
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from secondguess.figures.atoms import class_mix
+from secondguess.analysis import atoms, browsing, findings
 from secondguess.phrasing import percent, signed
-from secondguess.runs import atoms, browsing, findings
-from secondguess.runs.run import Run
+from secondguess.reporting.charts.atoms import class_mix
+from secondguess.run import Run
 from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import AtomsView

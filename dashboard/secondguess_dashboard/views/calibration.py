@@ -6,10 +6,11 @@ import pandas as pd
 import streamlit as st
 
 from secondguess import metrics
-from secondguess.figures.style import BLUE, ORANGE
+from secondguess.analysis import browsing, findings, reports
+from secondguess.analysis.base_run import VARIANTS
 from secondguess.metrics.calibration import Binning
-from secondguess.runs import browsing, findings, reports, shifts
-from secondguess.runs.run import Run
+from secondguess.reporting.style import BLUE, ORANGE
+from secondguess.run import Run
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import CalibrationView
@@ -21,11 +22,11 @@ BINNINGS: dict[str, Binning] = {"Equal width": "width", "Equal counts": "mass"}
 
 
 def diagram(run: Run, view: CalibrationView, variant: str, table: pd.DataFrame, one_class: bool, start: float) -> None:
-    title = shifts.VARIANTS[variant]
+    title = VARIANTS[variant]
     if variant == "scaled":
         title = f"Scaled by a temperature of {run.evaluation['temperature']:.2f}"
     elif variant == "tatu":
-        title = f"TATU, at its own temperature of {run.manifest['model']['temperature']:.2f}"
+        title = f"TATU, at its own temperature of {run.record.model.temperature:.2f}"
     reliability_panel(
         view,
         title,
@@ -45,7 +46,7 @@ def main() -> None:
         name = controls.select_any(
             view, "class_", "Class", run.classes, placeholder="All, by the predicted one", width=240, **shared
         )
-        others = {shifts.VARIANTS[variant]: variant for variant in dict.fromkeys(["scaled", *run.variants[1:]])}
+        others = {VARIANTS[variant]: variant for variant in dict.fromkeys(["scaled", *run.variants[1:]])}
         beside = controls.select(
             view, "variant", "Beside raw", list(others), start=-run.is_tatu, help=HELP["variants"], width=190, **shared
         )

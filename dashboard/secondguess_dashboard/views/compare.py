@@ -5,11 +5,12 @@ from urllib.parse import urlencode
 import pandas as pd
 import streamlit as st
 
-from secondguess.figures.comparison import reliability_curves, risk_curves
+from secondguess.analysis.base_run import BaseRun
+from secondguess.comparison import changes
+from secondguess.comparison.figures import reliability_curves, risk_curves
+from secondguess.comparison.side_by_side import Comparison
 from secondguess.phrasing import percent
-from secondguess.runs import changes, reports
-from secondguess.runs.comparison import Comparison
-from secondguess.runs.run import Run
+from secondguess.shift.results import measured_sets
 from secondguess_dashboard import address, cache, view_state
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import CompareView
@@ -35,10 +36,10 @@ def tables(compared: Comparison, view: CompareView) -> None:
         with place:
             table_panel(compared.calibration(shift), name="calibration", help=f"{HELP['ece']}\n\n{HELP['brier']}")
         attackable = [run for run in compared.runs if run.has("model")]
-        if len(attackable) > 1 and not all("shared" in run.shifts for run in attackable):
+        if len(attackable) > 1 and not all("shared" in measured_sets(run) for run in attackable):
             first, *others = attackable
             text.note("These runs have no adversarial texts in common, which a fair comparison under attack needs.")
-            command = reports.command_on(first, "attack", *(f"--with={run.name}" for run in others))
+            command = first.command("attack", *(f"--with={run.name}" for run in others))
             adding.offer(first, "Attack them together", command)
 
 
@@ -78,7 +79,7 @@ def changed(compared: Comparison, view: CompareView) -> None:
             entries(view, first, second, listed, change)
 
 
-def entries(view: CompareView, first: Run, second: Run, rows: pd.DataFrame, key: str) -> None:
+def entries(view: CompareView, first: BaseRun, second: BaseRun, rows: pd.DataFrame, key: str) -> None:
     if rows.empty:
         text.note("There are none.")
         return

@@ -5,14 +5,14 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from secondguess.judgements.database import StorageError
-from secondguess.runs import browsing, findings
-from secondguess.runs.run import Run
+from secondguess.analysis import browsing, findings
+from secondguess.run import Run
+from secondguess.store.database import StorageError
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.on_demand import Jobs
 from secondguess_dashboard.page_views import FailuresView
 from secondguess_dashboard.widgets import filters, marking, sample, text
+from secondguess_dashboard.widgets.on_demand import OnDemand
 from secondguess_dashboard.widgets.panels import panel
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS, one_line, pager, row_table
 
@@ -33,7 +33,7 @@ def label_card(run: Run, row_id: int) -> None:
         try:
             marking.mark_controls(cache.review(run), row_id)
         except StorageError as error:
-            text.notice([str(error)], warning=True)
+            text.notice([error.message], warning=True)
 
 
 def row_list(run: Run, view: FailuresView, ids: pd.Index, row_id: int, estimator: str) -> pd.DataFrame:
@@ -51,14 +51,14 @@ def row_list(run: Run, view: FailuresView, ids: pd.Index, row_id: int, estimator
 
 
 def main() -> None:
-    run, view, jobs = cache.current_run(), FailuresView.read(), Jobs()
+    run, view, on_demand = cache.current_run(), FailuresView.read(), OnDemand()
     summary = st.container(horizontal=True, vertical_alignment="center")
     unlink = partial(view.change, "row", *filters.LINKED)
     try:
         conditions, estimator = filters.row_filters(run, view)
     except filters.UnknownRowsError as error:
         with summary:
-            text.lead(str(error))
+            text.lead(error.message)
             st.button("List the rows without it", on_click=unlink)
         return
     ids = browsing.find_rows(run, conditions, estimator=estimator, surest_first=run.has("labels"))
@@ -79,7 +79,7 @@ def main() -> None:
     with left:
         listing = row_list(run, view, ids, row_id, estimator)
     with right:
-        sample.sample_text(run, view, row_id, jobs)
+        sample.sample_text(run, view, row_id, on_demand)
         if run.has("labels"):
             sample.force_panel(run, pd.Series({row_id: ""}), title="Why SUE scores it so", name="force")
         if run.has("labels") and run.has("texts"):
@@ -94,7 +94,7 @@ def main() -> None:
         sample.force_panel(
             run, one_line(listing, 60), title="Force plots of the rows listed above", name="stacked_forces"
         )
-    jobs.finish()
+    on_demand.finish()
 
 
 main()

@@ -4,10 +4,10 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess.launching import estimate, jobs
+from secondguess.options import Settings
 from secondguess.phrasing import listing
-from secondguess.pipeline.settings import Settings
-from secondguess.runs.workspace import Workspace
+from secondguess.serving import estimate, jobs
+from secondguess.store.workspace import Workspace
 from secondguess_dashboard.page_views import NewAnalysisView
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.actions import Action

@@ -4,13 +4,13 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess.figures import atoms as figures
-from secondguess.figures.classes import MAX_CLASSES, confidence_histogram, confusion_matrix, predicted_classes
-from secondguess.figures.selective import estimator_ranking
+from secondguess.analysis import findings, reports, slices
 from secondguess.phrasing import percent
-from secondguess.presenting.catalogue import LISTED_SLICES
-from secondguess.runs import findings, reports, slices
-from secondguess.runs.run import Run
+from secondguess.reporting.catalogue import LISTED_SLICES
+from secondguess.reporting.charts import atoms as figures
+from secondguess.reporting.charts.classes import MAX_CLASSES, confidence_histogram, confusion_matrix, predicted_classes
+from secondguess.reporting.charts.selective import estimator_ranking
+from secondguess.run import Run
 from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import filters, frame, text
@@ -39,8 +39,8 @@ def headline(run: Run) -> None:
 
 
 def warnings(run: Run) -> None:
-    if run.manifest["warnings"]:
-        text.notice(run.manifest["warnings"], warning=True)
+    if run.record.warnings:
+        text.notice(run.record.warnings, warning=True)
 
 
 def predictions(run: Run) -> None:
@@ -101,7 +101,7 @@ def classes(run: Run) -> None:
     ):
         st.dataframe(
             table.assign(**(100 * table[shares])),
-            column_order=["class", "rows", *shares] + ["note"] * bool(table["note"].any()),
+            column_order=["class", "rows", *shares] + (["note"] if table["note"].any() else []),
             column_config={
                 "class": columns.TextColumn("Class", width=190),
                 "rows": columns.NumberColumn("Rows", format="localized", width=55),
@@ -158,7 +158,7 @@ def provenance(run: Run) -> None:
         return
     with expander:
         text.facts(reports.provenance(run).items())
-        if mapping := list(run.manifest["data"]["label_mapping"].items())[:20]:
+        if mapping := list(run.record.data.label_mapping.items())[:20]:
             text.note("Labels: " + ", ".join(f"{label} → {name}" for label, name in mapping))
         if line := reports.repeat_command(run):
             text.command(line)
@@ -166,7 +166,7 @@ def provenance(run: Run) -> None:
 
 def main() -> None:
     run = cache.current_run()
-    text.note(f"{run.manifest['model']['name']} on {run.manifest['data']['name']}")
+    text.note(f"{run.record.model.name} on {run.record.data.name}")
     if not run.has("labels"):
         predictions(run)
         provenance(run)

@@ -2,21 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from html import escape
 from typing import Any
 
 import streamlit as st
 
-from secondguess import access
 from secondguess.errors import UserError
-from secondguess.figures.style import enlarged
-from secondguess.judgements import pins
-from secondguess.judgements.pins import Pin
-from secondguess.judgements.study import study_names
 from secondguess.phrasing import count
-from secondguess.presenting.exhibit import Exhibit
-from secondguess.presenting.report import report_html, reported_pins
-from secondguess.runs.workspace import Workspace
+from secondguess.reporting import pins
+from secondguess.reporting.exhibit import Exhibit
+from secondguess.reporting.pins import Pin
+from secondguess.reporting.report import report_html, reported_pins
+from secondguess.reporting.style import enlarged
+from secondguess.serving import access
+from secondguess.store.workspace import Workspace
+from secondguess.studies.study import study_names
 from secondguess_dashboard import address, cache, navigation, view_state
 from secondguess_dashboard.page_views import ReportView
 from secondguess_dashboard.widgets import controls, text
@@ -27,7 +26,7 @@ PAGE_PINS, FAILURES, PROBLEM = 6, 5, "pin_problem"
 
 
 def draw(pin: Pin, *, large: bool = False) -> None:
-    exhibit = Exhibit(**pin.exhibit)
+    exhibit = Exhibit.from_stored(pin.exhibit)
     if markup := exhibit.text_html():
         st.html(markup)
     if figure := exhibit.chart:
@@ -38,10 +37,12 @@ def draw(pin: Pin, *, large: bool = False) -> None:
 def present(view: ReportView, found: list[Pin]) -> None:
     number = address.page_index(view.slide or 1, len(found), 1) + 1
     pin, title = found[number - 1], found[number - 1].exhibit["title"]
-    st.html(f'<p class="sg-slide">{escape(pin.caption or title)}</p>')
+    text.slide_title(pin.caption or title)
     draw(pin, large=True)
     text.note(
-        " · ".join([*[title] * bool(pin.caption), pin.source(Workspace()).rstrip("."), f"{number} of {len(found)}"])
+        " · ".join(
+            [*([title] if pin.caption else []), pin.source(Workspace()).rstrip("."), f"{number} of {len(found)}"]
+        )
     )
 
     def step(by: int) -> None:
@@ -58,7 +59,7 @@ def change(action: Callable[..., None], *arguments: Any) -> None:
     try:
         action(cache.database(), *arguments)
     except UserError as error:
-        st.session_state[PROBLEM] = str(error)
+        st.session_state[PROBLEM] = error.message
 
 
 def pin_card(pin: Pin, number: int, total: int, *, is_inside: bool) -> None:

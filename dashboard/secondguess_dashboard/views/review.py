@@ -6,12 +6,12 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from secondguess.judgements import corrected_file, corrections
-from secondguess.judgements.review import Review
+from secondguess.analysis import browsing
+from secondguess.analysis.base_run import BaseRun
+from secondguess.data.formats.writers import SUFFIXES, write_as
+from secondguess.labels import corrected_file, corrections
+from secondguess.labels.review import Review
 from secondguess.phrasing import percent
-from secondguess.runs import browsing
-from secondguess.runs.export import SUFFIXES, write_as
-from secondguess.runs.run import Run
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import ReviewView
@@ -85,7 +85,7 @@ def queue(review: Review, view: ReviewView, ids: pd.Index, row_id: int) -> None:
     pager(len(ids), page, key="queue_page", on_turn=lambda to: open_row(int(ids[to * PAGE_ROWS])), rows=PAGE_ROWS)
 
 
-def corrected_data(run: Run, suffix: str) -> bytes:
+def corrected_data(run: BaseRun, suffix: str) -> bytes:
     """With the marks as they are at the click, whoever made them."""
     table = cache.review(run).to_frame()
     if suffix == ".csv":

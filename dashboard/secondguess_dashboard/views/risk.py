@@ -4,10 +4,10 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess.figures.selective import risk_coverage_curves
+from secondguess.analysis import findings, reports
 from secondguess.phrasing import percent
-from secondguess.runs import findings, reports
-from secondguess.runs.run import Run
+from secondguess.reporting.charts.selective import risk_coverage_curves
+from secondguess.run import Run
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import RiskView

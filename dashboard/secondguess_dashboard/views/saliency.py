@@ -5,23 +5,26 @@ from typing import NamedTuple
 import pandas as pd
 import streamlit as st
 
-from secondguess.figures.saliency import head_attention
+from secondguess.analysis import browsing
 from secondguess.metrics import map_entropy
+from secondguess.models.saliency_map import SaliencyMap
 from secondguess.phrasing import percent, shorten
-from secondguess.presenting import shading
-from secondguess.presenting.exhibit import Exhibit
-from secondguess.presenting.facts import outcome_facts
-from secondguess.presenting.shading import Line
-from secondguess.runs import browsing, saliency_reports
-from secondguess.runs.run import Run
-from secondguess.saliency import METHODS
-from secondguess.saliency.maps import SaliencyMap
+from secondguess.reporting import shading
+from secondguess.reporting.exhibit import Exhibit
+from secondguess.reporting.facts import outcome_facts
+from secondguess.reporting.shading import Line
+from secondguess.run import Run
+from secondguess.saliency import results as saliency_results
+from secondguess.saliency.figures import head_attention
+from secondguess.saliency.methods import METHODS
+from secondguess.saliency.presenter import map_line
+from secondguess.saliency.stored import method_name
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.on_demand import Jobs
 from secondguess_dashboard.page_views import SaliencyView
 from secondguess_dashboard.widgets import controls, keeping, text
 from secondguess_dashboard.widgets.faithfulness import methods_compared
+from secondguess_dashboard.widgets.on_demand import OnDemand
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import pick_row, row_links
 
@@ -45,18 +48,18 @@ class Subject(NamedTuple):
             return cls(run, row_id, run.classes.index(of_class if of_class in same else same[0]))
         return cls(run, row_id, int(run.rows.at[row_id, "prediction"]))
 
-    def find(self, jobs: Jobs, method: str) -> SaliencyMap | str:
-        return jobs.saliency(self.run, self.run.texts_of(self.row_id), method, self.target)
+    def find(self, on_demand: OnDemand, method: str) -> SaliencyMap | str:
+        return on_demand.saliency(self.run, self.run.texts_of(self.row_id), method, self.target)
 
-    def line(self, jobs: Jobs, method: str, detail: str = "") -> Line:
+    def line(self, on_demand: OnDemand, method: str, detail: str = "") -> Line:
         stored = (
             self.run.saliency_map(self.run.rows.index.get_loc(self.row_id), method) if method == "attention" else None
         )
         is_turned = self.target != self.run.rows.at[self.row_id, "prediction"] and not METHODS[method].depends_on_class
-        return Line(
+        return map_line(
             method,
-            self.run.method_name(method) + " (same for any class)" * bool(is_turned),
-            stored or self.find(jobs, method),
+            method_name(self.run, method) + (" (same for any class)" if is_turned else ""),
+            stored or self.find(on_demand, method),
             detail,
         )
 
@@ -71,15 +74,17 @@ def choose_other_run(run: Run, view: SaliencyView) -> Run | None:
     return None if name == NO_RUN else cache.named_run(name)
 
 
-def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
+def maps_panel(on_demand: OnDemand, own: Subject, other: Subject | None) -> None:
     run, row = own.run, own.run.rows.loc[own.row_id]
     name = run.classes[own.target]
-    lines = [own.line(jobs, method) for method in METHODS]
+    lines = [own.line(on_demand, method) for method in METHODS]
     facts = outcome_facts(run, own.row_id)
     if other:
         theirs, their_class = other.run.rows.loc[other.row_id], other.run.classes[other.target]
-        turned = f", for {shorten(their_class, 30)}" * (their_class.casefold() != name.casefold())
-        lines += [other.line(jobs, key, other.run.name + turned * METHODS[key].depends_on_class) for key in COMPARED]
+        turned = f", for {shorten(their_class, 30)}" if their_class.casefold() != name.casefold() else ""
+        lines += [
+            other.line(on_demand, key, other.run.name + turned * METHODS[key].depends_on_class) for key in COMPARED
+        ]
         says = f"{other.run.classes[theirs['prediction']]}, {percent(theirs['confidence'])}"
         facts.append((other.run.name, says, "wrong" if theirs["wrong"] else "right" if other.run.has("labels") else ""))
 
@@ -95,7 +100,7 @@ def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
         real = [line for line in lines if line.method != "random" and not line.detail]
         if strongest := [(f"strongest by {line.label}", words) for line in real if (words := shading.far_words(line))]:
             text.facts(strongest)
-        jobs.reserve()
+        on_demand.reserve()
         if remarks := [remark for line in lines if not line.detail for remark in shading.remarks(line)]:
             text.notice(remarks, warning=True)
         sums = [
@@ -103,7 +108,7 @@ def maps_panel(jobs: Jobs, own: Subject, other: Subject | None) -> None:
             for line in lines[: len(METHODS)]
             if isinstance(line.found, SaliencyMap) and line.found.gap is not None and not line.found.is_incomplete
         ]
-        text.note(" ".join([READING.format(run.method_name("attention")), *sums]))
+        text.note(" ".join([READING.format(method_name(run, "attention")), *sums]))
 
 
 def word_table(lines: list[Line]) -> pd.DataFrame:
@@ -127,12 +132,12 @@ def heads_panel(subject: Subject, found: SaliencyMap | str, *, name: str, strong
     with panel(title, name=name, numbers=lambda: table, help=HELP["heads"]):
         spread = pd.Series(map(map_entropy, found.heads)).mean()
         facts: list[text.Fact] = [("run", subject.run.name), ("on words", percent(found.heads.sum(axis=1).mean(), 0))]
-        text.facts(facts + [("mean entropy", f"{spread:.2f}")] * bool(pd.notna(spread)))
+        text.facts(facts + ([("mean entropy", f"{spread:.2f}")] if pd.notna(spread) else []))
         chart(head_attention(words, found.heads, strongest=strongest), name=name, alt="Each head's weight on each word")
 
 
-def heads_panels(jobs: Jobs, subjects: list[Subject], beside: Run | None) -> None:
-    found = [subject.find(jobs, "attention") for subject in subjects]
+def heads_panels(on_demand: OnDemand, subjects: list[Subject], beside: Run | None) -> None:
+    found = [subject.find(on_demand, "attention") for subject in subjects]
     weights = [one.heads.max(initial=0) for one in found if isinstance(one, SaliencyMap) and one.heads is not None]
     for number, column in enumerate(st.columns(len(subjects))):
         with column:
@@ -146,8 +151,8 @@ def heads_panels(jobs: Jobs, subjects: list[Subject], beside: Run | None) -> Non
 
 
 def main() -> None:
-    run, view, jobs = cache.current_run(), SaliencyView.read(), Jobs()
-    text.lead(saliency_reports.verdict(run))
+    run, view, on_demand = cache.current_run(), SaliencyView.read(), OnDemand()
+    text.lead(saliency_results.verdict(run))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         picker = st.container(horizontal=True, vertical_alignment="bottom", wrap=False, key="picker")
         of_class = controls.select_any(
@@ -161,10 +166,10 @@ def main() -> None:
         other = Subject.of(beside, their_id, of_class)
     elif beside:
         text.note(f"This text is not a row of the run {beside.name}.")
-    maps_panel(jobs, own, other)
-    heads_panels(jobs, [own, *filter(None, [other])], beside)
+    maps_panel(on_demand, own, other)
+    heads_panels(on_demand, [own, *filter(None, [other])], beside)
     methods_compared(run, view)
-    jobs.finish()
+    on_demand.finish()
 
 
 main()

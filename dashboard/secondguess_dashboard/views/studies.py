@@ -5,10 +5,10 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess import access
-from secondguess.judgements import findings
-from secondguess.judgements.results import StudyResults
-from secondguess.judgements.study import purge_study, study_names
+from secondguess.serving import access
+from secondguess.studies import findings
+from secondguess.studies.results import StudyResults
+from secondguess.studies.study import purge_study, study_names
 from secondguess_dashboard import address, cache, view_state
 from secondguess_dashboard.page_views import StudiesView
 from secondguess_dashboard.widgets import controls, text

@@ -5,24 +5,26 @@ from typing import Literal
 import pandas as pd
 import streamlit as st
 
+from secondguess.analysis import assessment
+from secondguess.analysis.assessment import Assessment
 from secondguess.errors import UserError
-from secondguess.figures.classes import probability_change
-from secondguess.figures.selective import uncertainty_percentiles
+from secondguess.models.batch import Texts
+from secondguess.models.saliency_map import SaliencyMap
 from secondguess.phrasing import percent
-from secondguess.presenting import shading
-from secondguess.presenting.exhibit import Exhibit
-from secondguess.presenting.shading import Line
-from secondguess.runs import assessment
-from secondguess.runs.assessment import Assessment
-from secondguess.runs.run import Run
-from secondguess.saliency import METHODS
-from secondguess.saliency.explanation import Texts
-from secondguess.saliency.maps import SaliencyMap
+from secondguess.reporting import shading
+from secondguess.reporting.charts.classes import probability_change
+from secondguess.reporting.charts.selective import uncertainty_percentiles
+from secondguess.reporting.exhibit import Exhibit
+from secondguess.reporting.shading import Line
+from secondguess.run import Run
+from secondguess.saliency.methods import METHODS
+from secondguess.saliency.presenter import map_line
+from secondguess.saliency.stored import method_name
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.on_demand import Jobs
 from secondguess_dashboard.page_views import TryItView
 from secondguess_dashboard.widgets import controls, keeping, sample, text
+from secondguess_dashboard.widgets.on_demand import OnDemand
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import pick_row
 
@@ -58,7 +60,7 @@ def problem_with(texts: Texts) -> str | None:
     try:
         assessment.require_text(texts)
     except UserError as error:
-        return str(error)
+        return error.message
     return None
 
 
@@ -69,16 +71,17 @@ def kept_texts(run: Run, key: str | None) -> Texts | None:
     return texts if texts and len(texts) == 1 + run.has_pairs else None
 
 
-def lines_of(jobs: Jobs, run: Run, sides: dict[str, Assessment], methods: list[str]) -> dict[str, list[Line]]:
+def lines_of(on_demand: OnDemand, run: Run, sides: dict[str, Assessment], methods: list[str]) -> dict[str, list[Line]]:
     """A method has one scale on both sides. The edit's maps are asked for first, since they are the news."""
     found: dict[tuple[str, str], SaliencyMap | str] = {}
     for key in sorted(methods, key=lambda key: QUICKEST_FIRST.index(key) if key in QUICKEST_FIRST else len(METHODS)):
         for side, known in reversed(sides.items()):
             at_hand = known.attention if key == "attention" else None
-            found[side, key] = at_hand or jobs.saliency(run, known.texts, key, known.prediction)
+            found[side, key] = at_hand or on_demand.saliency(run, known.texts, key, known.prediction)
     scales = {key: shading.strongest(*(found[side, key] for side in sides)) for key in methods}
     return {
-        side: [Line(key, run.method_name(key), found[side, key], "", scales[key]) for key in methods] for side in sides
+        side: [map_line(key, method_name(run, key), found[side, key], "", scales[key]) for key in methods]
+        for side in sides
     }
 
 
@@ -86,7 +89,7 @@ def side_card(run: Run, title: str, known: Assessment, lines: list[Line], *, lab
     name = run.classes[known.prediction]
     tone = "" if label is None else "right" if label == known.prediction else "wrong"
     facts: list[text.Fact] = [("predicted", name, tone)]
-    if assessment.calibrated_variant(run) != "raw":
+    if run.calibrated_variant != "raw":
         facts.append(("calibrated", percent(known.calibrated[known.prediction])))
     facts.append(("raw", percent(known.raw[known.prediction])))
     facts += [] if label is None else [("true", run.classes[label], "right")]
@@ -100,7 +103,7 @@ def side_card(run: Run, title: str, known: Assessment, lines: list[Line], *, lab
         text.legend(
             name if any(METHODS[line.method].depends_on_class for line in lines) else None, truncated=known.truncated
         )
-        cut = ["This text is longer than the model can read, so it saw only a part."] * known.truncated
+        cut = ["This text is longer than the model can read, so it saw only a part."] if known.truncated else []
         if remarks := cut + [remark for line in lines for remark in shading.remarks(line)]:
             text.note(" ".join(remarks))
 
@@ -123,7 +126,7 @@ def charts(run: Run, sides: dict[str, Assessment]) -> None:
         if before and scores["estimator"].str.startswith("mc_").any():
             text.note("The MC scores rest on a few random passes, so they can move far by chance.")
     classes = assessment.probability_change(run, now, before)
-    title = "Raw probabilities" if assessment.calibrated_variant(run) == "raw" else "Calibrated probabilities"
+    title = "Raw probabilities" if run.calibrated_variant == "raw" else "Calibrated probabilities"
     with right, panel(title, name="probabilities", numbers=classes.copy, help=HELP["variants"]):
         chart(
             probability_change(classes),
@@ -138,10 +141,12 @@ def charts(run: Run, sides: dict[str, Assessment]) -> None:
     sample.force_panel(run, rows, title="Why SUE scores it so", name="force", terms=pd.concat(terms) if terms else None)
 
 
-def assess(jobs: Jobs, run: Run, row_id: int | None, first: Texts | None, typed: Texts | None) -> dict[str, Assessment]:
+def assess(
+    on_demand: OnDemand, run: Run, row_id: int | None, first: Texts | None, typed: Texts | None
+) -> dict[str, Assessment]:
     """The original and the edit, as far as they are known."""
-    edited = jobs.assessment(run, typed) if typed and typed != first else None
-    original = jobs.assessment(run, first) if first else None
+    edited = on_demand.assessment(run, typed) if typed and typed != first else None
+    original = on_demand.assessment(run, first) if first else None
     # A row's stored scores come from other dropout masks and other folds, which would look like an edit's doing.
     if row_id is not None and edited is None:
         original = assessment.of_row(run, row_id)
@@ -149,7 +154,7 @@ def assess(jobs: Jobs, run: Run, row_id: int | None, first: Texts | None, typed:
 
 
 def choose_methods(run: Run, view: TryItView, *, is_long: bool) -> list[str]:
-    names = {run.method_name(key): key for key in SHOWN}
+    names = {method_name(run, key): key for key in SHOWN}
     usual = [name for name, key in names.items() if key == "attention" or not is_long]
     chosen = usual if view.methods is None else [name for name in view.methods if name in names]
     shown = controls.showing("methods", chosen, lambda picked: view.change(methods=tuple(picked)))
@@ -158,8 +163,8 @@ def choose_methods(run: Run, view: TryItView, *, is_long: bool) -> list[str]:
 
 
 def main() -> None:
-    run, view, jobs = cache.current_run(), TryItView.read(), Jobs()
-    jobs.load(run)
+    run, view, on_demand = cache.current_run(), TryItView.read(), OnDemand()
+    on_demand.load(run)
     answer = st.container(key="answer")
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         picked = pick_row(run, view.row, lambda row: view.change("own", "first", "edit", row=row), own=view.own)
@@ -176,10 +181,10 @@ def main() -> None:
         st.button("Undo edits", on_click=view.change, args=("edit",), disabled=original in (None, typed))
         methods = choose_methods(run, view, is_long=sum(map(len, original or typed)) > LONG_TEXT)
         with st.container():
-            jobs.reserve()
+            on_demand.reserve()
 
     problem = problem_with(typed)
-    sides = assess(jobs, run, row_id, original, None if problem else typed)
+    sides = assess(on_demand, run, row_id, original, None if problem else typed)
     with answer:
         if problem:
             text.lead(problem)
@@ -188,7 +193,7 @@ def main() -> None:
         else:
             text.lead("The edit is read as soon as the model is there.")
     if sides:
-        lines = lines_of(jobs, run, sides, methods)
+        lines = lines_of(on_demand, run, sides, methods)
         label = None if row_id is None or not run.has("labels") else int(run.rows.at[row_id, "label"])
         for column, (side, known) in zip(st.columns(len(sides)), sides.items(), strict=True):
             with column:
@@ -196,7 +201,7 @@ def main() -> None:
                     run, side, known, lines[side], label=label if side == "Original" else None, narrow=len(sides) > 1
                 )
         charts(run, sides)
-    jobs.finish()
+    on_demand.finish()
 
 
 main()

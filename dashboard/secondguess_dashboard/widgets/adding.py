@@ -5,14 +5,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from secondguess import access
-from secondguess.launching import jobs
-from secondguess.runs.run import Run
+from secondguess.analysis.base_run import BaseRun
+from secondguess.serving import access, jobs
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.actions import Action
 
 
-def offer(run: Run, label: str, command: str | None) -> None:
+def offer(run: BaseRun, label: str, command: str | None) -> None:
     """A button that carries out the command, where a page may."""
     if access.is_read_only():
         return
@@ -21,7 +20,7 @@ def offer(run: Run, label: str, command: str | None) -> None:
         return
     action = Action(label)
     with st.container(horizontal=True, vertical_alignment="center"):
-        if jobs.may_start(shlex.split(command)[1:]) and not run.manifest["settings"]["trust_remote_code"]:
+        if jobs.may_start(shlex.split(command)[1:]) and not run.record.settings.trust_remote_code:
             is_busy = (job := jobs.job_in(run.folder)) is not None and job.status == "running"
             action.button(label, lambda: jobs.add_to_run(run, command), icon=":material/play_arrow:", disabled=is_busy)
             if is_busy:

@@ -4,12 +4,12 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from secondguess import access
-from secondguess.figures import atoms as figures
-from secondguess.runs import browsing
-from secondguess.runs.geometry import Layout, Region
-from secondguess.runs.memory import remembered
-from secondguess.runs.run import Run
+from secondguess.analysis import browsing
+from secondguess.analysis.geometry import Layout, Region
+from secondguess.caching import cached
+from secondguess.reporting.charts import atoms as figures
+from secondguess.run import Run
+from secondguess.serving import access
 from secondguess_dashboard import navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import AtomsView
@@ -23,7 +23,7 @@ AXES = {"pca": ("First principal component", "Second principal component"), "tsn
 
 def embedding_map(run: Run, view: AtomsView) -> None:
     run.require("embeddings", "The map")
-    colours = ["Correctness"] * run.has("labels") + ["Uncertainty"]
+    colours = (["Correctness"] if run.has("labels") else []) + ["Uncertainty"]
     layouts = ["PCA"] if access.is_read_only() else list(LAYOUTS)
     caption = "Draw round some rows to list them in Failures."
     card = panel("Map of the embeddings", name="map", numbers=lambda: points.reset_index(drop=True), caption=caption)
@@ -45,7 +45,7 @@ def embedding_map(run: Run, view: AtomsView) -> None:
             st.caption(f"A random {len(points):,} of the {len(run.rows):,} rows are drawn. {reach}")
 
 
-@remembered(4)
+@cached(4)
 def _drawn(run: Run, layout: Layout, *, shaded: bool) -> tuple[pd.DataFrame, go.Figure]:
     placed, key = run.embedding_map(layout), run.recommendation.estimator
     ids = placed.index[placed["drawn"]]

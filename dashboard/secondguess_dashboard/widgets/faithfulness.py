@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from secondguess.figures.saliency import agreement_matrix, deletion_curves, error_word_bars
 from secondguess.phrasing import count
-from secondguess.runs import reports, saliency_reports
-from secondguess.runs.run import Run
+from secondguess.run import Run
+from secondguess.saliency import results as saliency_results
+from secondguess.saliency.figures import agreement_matrix, deletion_curves, error_word_bars
+from secondguess.saliency.stored import method_name, saliency_warnings, unsupported_methods
 from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import SaliencyView
@@ -25,7 +26,7 @@ def methods_compared(run: Run, view: SaliencyView) -> None:
     if run.saliency:
         _table(run)
         for column, (kind, (title, x_title, reading)) in zip(st.columns(2), CURVES.items(), strict=True):
-            curves = saliency_reports.curves(run, kind)
+            curves = saliency_results.curves(run, kind)
             with column, panel(title, name=kind, numbers=curves.drop(columns="colour").copy, caption=reading):
                 chart(
                     deletion_curves(curves, x_title=x_title),
@@ -33,14 +34,14 @@ def methods_compared(run: Run, view: SaliencyView) -> None:
                     has_texts=False,
                     alt=f"{title}, for each method",
                 )
-    elif run.unsupported_methods:
-        text.notice(run.saliency_warnings)
+    elif unsupported_methods(run):
+        text.notice(saliency_warnings(run))
     else:
         text.note("The methods have not been measured on this run. That takes 100 test rows and the surest errors.")
-        adding.offer(run, "Measure the methods", reports.command_on(run, "explain"))
+        adding.offer(run, "Measure the methods", run.command("explain"))
     left, right = st.columns(2) if len(run.saliency) > 1 else (None, st.container())
     if left:
-        agreement = saliency_reports.agreement(run)
+        agreement = saliency_results.agreement(run)
         with left, panel("Do they agree?", name="agreement", numbers=agreement.copy, help=HELP["agreement"]):
             chart(
                 agreement_matrix(agreement),
@@ -53,15 +54,15 @@ def methods_compared(run: Run, view: SaliencyView) -> None:
 
 
 def _table(run: Run) -> None:
-    tooltips = {title: HELP[measure] for measure, title in saliency_reports.MEASURES.items()}
-    control = run.saliency[saliency_reports.CONTROL]
+    tooltips = {title: HELP[measure] for measure, title in saliency_results.MEASURES.items()}
+    control = run.saliency[saliency_results.CONTROL]
     caption = f"On a seeded sample of {count(control['rows'], 'test row')}, best first."
-    caption += " The intervals are 95% bootstrap ones." * (control["rows"] >= saliency_reports.MIN_VERDICT_ROWS)
+    caption += " The intervals are 95% bootstrap ones." if control["rows"] >= saliency_results.MIN_VERDICT_ROWS else ""
     if marked := control["rationale_rows"]:
         caption += f" Plausibility is on the {marked:,} with a rationale."
-    with panel("Faithfulness", name="methods", caption=caption, numbers=lambda: saliency_reports.method_numbers(run)):
+    with panel("Faithfulness", name="methods", caption=caption, numbers=lambda: saliency_results.method_numbers(run)):
         st.dataframe(
-            saliency_reports.method_table(run),
+            saliency_results.method_table(run),
             column_config={
                 title: st.column_config.TextColumn(help=tooltip)
                 for title, tooltip in (tooltips | {"Method": HELP["methods"]}).items()
@@ -70,19 +71,19 @@ def _table(run: Run) -> None:
             height="content",
             alt="The saliency methods' measures",
         )
-        if caveats := saliency_reports.caveats(run):
+        if caveats := saliency_results.caveats(run):
             text.note(" ".join(caveats))
 
 
 def _error_words(run: Run, view: SaliencyView) -> None:
-    ranked = [key for key in saliency_reports.ranked_methods(run) if key != saliency_reports.CONTROL]
-    sources: dict[str, str | None] = {f"{run.method_name(key)}, on the sample": key for key in ranked}
+    ranked = [key for key in saliency_results.ranked_methods(run) if key != saliency_results.CONTROL]
+    sources: dict[str, str | None] = {f"{method_name(run, key)}, on the sample": key for key in ranked}
     if not run.why_no_attention:
         sources[WHOLE_SPLIT] = None
     if not (sources and run.has("labels")):
         return
     # A small sample has hardly a word that comes twice.
-    enough = run.rows.loc[saliency_reports.sample_ids(run), "wrong"].sum() >= ENOUGH_ERRORS
+    enough = run.rows.loc[saliency_results.sample_ids(run), "wrong"].sum() >= ENOUGH_ERRORS
     title, index = "Words that drive errors", 0 if enough or WHOLE_SPLIT not in sources else len(sources) - 1
     with panel(title, name="error_words", numbers=lambda: table, help=HELP["error_words"]):
         source = controls.select(view, "words_by", "By", list(sources), start=index, label_visibility="collapsed")

@@ -5,12 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess import access
+from secondguess.analysis import atoms, browsing
+from secondguess.analysis.browsing import ColumnFilter, RowFilter
+from secondguess.analysis.geometry import Region
 from secondguess.errors import UserError
-from secondguess.runs import atoms, browsing
-from secondguess.runs.browsing import ColumnFilter, RowFilter
-from secondguess.runs.geometry import Region
-from secondguess.runs.run import Run
+from secondguess.run import Run
+from secondguess.serving import access
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import FailuresView
 from secondguess_dashboard.widgets import controls
@@ -66,7 +66,7 @@ def linked_conditions(run: Run, conditions: RowFilter) -> list[tuple[str, str]]:
     """Those that another page has set."""
     found = [] if conditions.atom is None else [("uses", atoms.title(run, conditions.atom))]
     found += [("length", "{} to {} words".format(*conditions.length))] if conditions.length else []
-    return found + [("map", "selected region")] * bool(conditions.region)
+    return found + ([("map", "selected region")] if conditions.region else [])
 
 
 def _linked(run: Run, view: FailuresView) -> tuple[tuple[int, int] | None, int | None, Region | None]:

@@ -5,15 +5,17 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess import access
-from secondguess.launching.jobs import job_in
-from secondguess.runs import findings, reports
-from secondguess.runs.activity import read_activity
-from secondguess.runs.run import Run
-from secondguess.runs.workspace import Workspace
+from secondguess.analysis import findings, reports
+from secondguess.analysis.features import resume_command
+from secondguess.run import Run
+from secondguess.serving import access
+from secondguess.serving.jobs import job_in
+from secondguess.store.activity import read_activity
+from secondguess.store.workspace import Workspace
 from secondguess_dashboard import address, cache, view_state
 from secondguess_dashboard.page_views import OF_ANY_RUN, RunView
 from secondguess_dashboard.widgets import adding, controls, panels, text
+from secondguess_dashboard.wording import for_browser
 
 POLL_SECONDS = 2
 LAST_RUN = "last_run"
@@ -42,7 +44,7 @@ def header(question: str) -> bool:
         view_state.be_about([run := cache.current_run()])
         if run.status == "stopped" and not is_working:
             text.notice([findings.unfinished(run) or ""], warning=True)
-            adding.offer(run, "Resume", reports.resume_command(run))
+            adding.offer(run, "Resume", resume_command(run))
     return True
 
 
@@ -55,12 +57,10 @@ def runless_header(question: str) -> bool:
 
 def missing_estimators(run: Run) -> None:
     """Say which estimators the run lacks, why, and how to add them."""
-    if sentences := [
-        *findings.left_out(run.manifest["left_out"], is_tatu=run.is_tatu),
-        *filter(None, [findings.unfinished(run)]),
-    ]:
-        text.reason(" ".join(sentences))
-    if run.manifest["settings"]["mc_passes"] == 0 and run.has("model"):
+    sentences = [*findings.left_out(run.record.left_out, is_tatu=run.is_tatu), findings.unfinished(run)]
+    if note := " ".join(for_browser(sentence) for sentence in sentences if sentence):
+        text.note(note)
+    if run.record.settings.mc_passes == 0 and run.has("model"):
         adding.offer(run, "Add MC dropout", reports.repeat_command(run, with_mc_dropout=True))
 
 

@@ -6,14 +6,13 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess import access
-from secondguess.gating import findings
-from secondguess.gating.certificate import Certificate
-from secondguess.gating.promise import Promise
-from secondguess.pipeline.gate_making import make_gate
-from secondguess.runs import reports
-from secondguess.runs.memory import remembered
-from secondguess.runs.run import Run
+from secondguess.caching import cached
+from secondguess.gates import findings
+from secondguess.gates.certificate import Certificate
+from secondguess.gates.making import make_gate
+from secondguess.gates.options import Promise
+from secondguess.run import Run
+from secondguess.serving import access
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import RiskView
 from secondguess_dashboard.widgets import adding, controls, text
@@ -43,10 +42,10 @@ def gate_section(run: Run, view: RiskView) -> None:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 label, icon = "Download the gate", ":material/download:"
                 st.download_button(label, lambda: zipped(certificate), "gate.zip", icon=icon, on_click="ignore")
-                adding.in_a_terminal(reports.command_on(run, "gate", *certificate.promise.flags(), "--out=gate"))
+                adding.in_a_terminal(run.command("gate", *certificate.promise.flags(), "--out=gate"))
 
 
-@remembered(8)
+@cached(8)
 def _certificate(run: Run, promise: Promise) -> Certificate:
     return Certificate(run, promise)
 

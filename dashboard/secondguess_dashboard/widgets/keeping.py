@@ -5,11 +5,11 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess import access
 from secondguess.errors import UserError
-from secondguess.judgements import pins
-from secondguess.permissions import narrowest
-from secondguess.presenting.exhibit import Exhibit
+from secondguess.files.permissions import narrowest
+from secondguess.reporting import pins, printer
+from secondguess.reporting.exhibit import Exhibit
+from secondguess.serving import access
 from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.actions import Action
@@ -41,18 +41,16 @@ def _dialog(exhibit: Exhibit, subject: view_state.Subject) -> None:
         st.space("xsmall")
         _image(exhibit)
     except UserError as error:
-        text.notice([str(error)], warning=True)
+        text.notice([error.message], warning=True)
 
 
 def _image(exhibit: Exhibit) -> None:
     """It is drawn before it is offered, so that a missing browser can be reported."""
-    from secondguess.presenting import printer
-
     label = "Or save it for a paper, as wide as"
     width = WIDTHS[st.segmented_control(label, list(WIDTHS), default="One column", required=True)]
     with st.container(horizontal=True):
         for suffix in [one for one in printer.SUFFIXES if st.button(f"Draw {one[1:].upper()}")]:
             with st.spinner("Drawing"):
-                content = printer.image(exhibit, suffix, width)
+                content = exhibit.image(suffix, width)
             options: dict[str, Any] = {"icon": ":material/download:", "on_click": "ignore", "type": "primary"}
             st.download_button(f"Download {suffix[1:].upper()}", content, f"figure{suffix}", **options)

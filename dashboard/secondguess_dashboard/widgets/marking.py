@@ -5,12 +5,13 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess import access
+from secondguess.analysis import browsing
+from secondguess.analysis.base_run import BaseRun
 from secondguess.errors import UserError
-from secondguess.judgements.corrections import VERDICTS
-from secondguess.judgements.review import MAX_NOTE_CHARACTERS, Review, Verdict
-from secondguess.runs import browsing
-from secondguess.runs.run import Run
+from secondguess.labels.corrections import VERDICTS
+from secondguess.labels.marks import MAX_NOTE_CHARACTERS, Verdict
+from secondguess.labels.review import Review
+from secondguess.serving import access
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import text
@@ -104,7 +105,7 @@ def _likeliest_label(review: Review, row_id: int, others: list[str]) -> str:
     return str(marked) if marked in others else review.plan.alternative(row_id) if len(others) > 1 else others[0]
 
 
-def neighbour_panel(run: Run, row_id: int, most: int) -> None:
+def neighbour_panel(run: BaseRun, row_id: int, most: int) -> None:
     if not run.has("embeddings"):
         return
     nearest, twins = browsing.neighbour_listing(run, row_id, most), browsing.conflicting_rows(run, row_id)

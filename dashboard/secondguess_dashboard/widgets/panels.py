@@ -9,9 +9,9 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from secondguess.presenting.exhibit import Exhibit
-from secondguess.runs.export import spreadsheet_csv
-from secondguess.runs.tables import Table
+from secondguess.data.formats.writers import spreadsheet_csv
+from secondguess.reporting.exhibit import Exhibit
+from secondguess.reporting.tables import Table
 from secondguess_dashboard.widgets import keeping, text
 
 IMAGE_FORMAT_KEY = "image"

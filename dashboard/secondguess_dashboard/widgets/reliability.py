@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from secondguess.figures.reliability import reliability_diagram
-from secondguess.runs import findings
+from secondguess.analysis import findings
+from secondguess.reporting.charts.reliability import reliability_diagram
 from secondguess_dashboard import address, navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import CalibrationView

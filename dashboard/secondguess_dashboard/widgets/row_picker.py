@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from secondguess import access
-from secondguess.runs import browsing, saliency_reports
-from secondguess.runs.run import Run
+from secondguess.analysis import browsing
+from secondguess.analysis.base_run import BaseRun
+from secondguess.run import Run
+from secondguess.saliency import results as saliency_results
+from secondguess.serving import access
 from secondguess_dashboard import navigation
 from secondguess_dashboard.widgets import controls
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS, one_line
@@ -23,14 +25,14 @@ def pick_row(
     It starts at the first row, or at the first that the run `shared_with` has too. With `own`, it shows no row.
     """
     ids = browsing.surest_errors(run, PAGE_ROWS)
-    ids = ids.append(saliency_reports.sample_ids(run)[:SAMPLE_ROWS] if run.saliency else run.rows.index[:PAGE_ROWS])
+    ids = ids.append(saliency_results.sample_ids(run)[:SAMPLE_ROWS] if run.saliency else run.rows.index[:PAGE_ROWS])
     listed = ids.unique().tolist()
     if linked is None or linked not in run.rows.index:
         if linked is not None:
             st.toast("This run has no row with the link's number, so another is open.", icon=":material/info:")
         shared = (i for i in listed if shared_with and browsing.find_text(shared_with, run.texts_of(i)) is not None)
         linked = next(shared, listed[0])
-    listed = [linked] * (linked not in listed) + listed
+    listed = ([linked] if linked not in listed else []) + listed
     rows = run.rows.loc[listed]
     labels = (
         rows.index.to_series().map(run.row_title)
@@ -40,7 +42,7 @@ def pick_row(
     chosen, rest = OWN_TEXT if own else linked, "sampled rows" if run.saliency else "the first rows"
     st.selectbox(
         f"Surest errors, then {rest}" if run.has("labels") else rest.capitalize(),
-        [OWN_TEXT] * own + listed,
+        ([OWN_TEXT] if own else []) + listed,
         0 if own else listed.index(chosen),
         format_func=lambda row: labels.get(row, "Your own text"),
         **controls.showing("row_list", chosen, open_row),
@@ -65,7 +67,7 @@ def pick_row(
     return chosen
 
 
-def row_links(run: Run, row_id: int, *pages: str) -> None:
+def row_links(run: BaseRun, row_id: int, *pages: str) -> None:
     """To the same row on other pages."""
     labels = {"saliency": ("Compare methods", "ink_highlighter"), "try_it": ("Edit it", "edit")}
     for page in pages if run.has("model") else ():

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 import pandas as pd
 import streamlit as st
 
+from secondguess.analysis.base_run import BaseRun
 from secondguess.phrasing import percent, shorten
-from secondguess.runs.run import Run
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import controls, text
 
@@ -89,7 +89,7 @@ def picking(ids: list[int], *, key: str, selected: int | None, on_pick: Callable
     return {"key": key, "on_select": picked, "selection_mode": modes, "hide_index": True, "height": "content"}
 
 
-def row_cards(run: Run, listing: pd.DataFrame) -> None:
+def row_cards(run: BaseRun, listing: pd.DataFrame) -> None:
     """A few rows to read, each with a link that opens it."""
     if listing.empty:
         text.note("There are none.")
@@ -97,7 +97,9 @@ def row_cards(run: Run, listing: pd.DataFrame) -> None:
     entries = []
     for line, passage in zip(listing.itertuples(), one_line(listing, 240), strict=True):
         facts: list[text.Fact] = [("label", line.label)] if line.label else []
-        facts += [("predicted", line.prediction, "wrong" if line.label else "")] * (line.prediction != line.label)
+        facts += (
+            [("predicted", line.prediction, "wrong" if line.label else "")] if line.prediction != line.label else []
+        )
         facts += [("similarity", f"{line.similarity:.3f}")] if "similarity" in listing else []
         link = "failures?" + urlencode({"run": run.name, "show": "All", "row": line.Index})
         entries.append((passage, facts, run.row_title(line.Index), link))

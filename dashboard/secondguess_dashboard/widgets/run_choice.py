@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from secondguess.runs.run import Run
+from secondguess.run import Run
 from secondguess_dashboard.page_views import RunsView, RunView
 from secondguess_dashboard.widgets import controls
 from secondguess_dashboard.widgets.frame import LAST_RUN
@@ -26,7 +26,7 @@ def choose_runs(
     names = [run.name for run in offered]
     if view.runs is None:
         wanted = RunView.read().run or st.session_state.get(LAST_RUN)
-        newest = max(offered, key=lambda run: run.manifest["updated"])
+        newest = max(offered, key=lambda run: run.record.updated)
         own = next((run for run in offered if run.name == wanted), newest)
         others = [run for run in offered if run is not own and alike]
         same = _sharing("hash", own, others) or _sharing("name", own, others) or others
@@ -38,4 +38,4 @@ def choose_runs(
 
 
 def _sharing(field: str, own: Run, others: list[Run]) -> list[Run]:
-    return [run for run in others if run.manifest["data"][field] == own.manifest["data"][field]]
+    return [run for run in others if getattr(run.record.data, field) == getattr(own.record.data, field)]

@@ -4,46 +4,55 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from secondguess.figures.classes import class_probabilities
-from secondguess.figures.force import force_plot
-from secondguess.figures.selective import uncertainty_percentiles
+from secondguess.analysis import browsing, findings
+from secondguess.analysis.base_run import BaseRun
+from secondguess.caching import cached
 from secondguess.phrasing import listing
-from secondguess.presenting import catalogue, shading
-from secondguess.presenting.facts import outcome_facts
-from secondguess.runs import browsing, findings
-from secondguess.runs.memory import remembered
-from secondguess.runs.run import Run
-from secondguess.saliency import METHODS
+from secondguess.reporting import shading
+from secondguess.reporting.charts.classes import class_probabilities
+from secondguess.reporting.charts.force import force_plot
+from secondguess.reporting.charts.selective import uncertainty_percentiles
+from secondguess.reporting.facts import outcome_facts
+from secondguess.run import Run
+from secondguess.saliency.methods import METHODS
+from secondguess.saliency.presenter import map_line, sample_exhibit
+from secondguess.saliency.stored import method_name
 from secondguess_dashboard import navigation
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.on_demand import Jobs
 from secondguess_dashboard.page_views import FailuresView
 from secondguess_dashboard.widgets import controls, keeping, text
+from secondguess_dashboard.widgets.on_demand import OnDemand
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import row_links
 
 COLUMNS_SHOWN = 8
 
 
-def sample_text(run: Run, view: FailuresView, row_id: int, jobs: Jobs) -> None:
+def sample_text(run: Run, view: FailuresView, row_id: int, on_demand: OnDemand) -> None:
     card = st.card(run.row_title(row_id), key="sample", height="content", help=HELP["methods"])
     with card:
         with card.header_extras:
             row_links(run, row_id, "saliency", "try_it")
-            keeping.button("sample", lambda: catalogue.sample([run], row_id))
+            keeping.button("sample", lambda: sample_exhibit([run], row_id))
         if run.has("model"):
-            _shaded_text(run, view, row_id, jobs)
+            _shaded_text(run, view, row_id, on_demand)
         elif run.has("texts"):
             for passage in run.texts_of(row_id):
                 text.passage(passage)
         row_facts(run, row_id)
 
 
-def row_facts(run: Run, row_id: int, *, judging: bool = False) -> None:
+def row_facts(run: BaseRun, row_id: int, *, judging: bool = False) -> None:
     """While the label is being judged, the file's other columns could sway the verdict."""
     row = run.rows.loc[row_id]
     columns = list(browsing.row_columns(run, row_id).items())[: 0 if judging else COLUMNS_SHOWN]
-    text.facts([*outcome_facts(run, row_id, judging=judging), *[("split", row["split"])] * run.has("labels"), *columns])
+    text.facts(
+        [
+            *outcome_facts(run, row_id, judging=judging),
+            *([("split", row["split"])] if run.has("labels") else []),
+            *columns,
+        ]
+    )
     if row["truncated"]:
         text.note("This text is longer than the model can read, so it saw only a part.")
     if len(twins := browsing.conflicting_rows(run, row_id)):
@@ -53,29 +62,29 @@ def row_facts(run: Run, row_id: int, *, judging: bool = False) -> None:
         )
 
 
-def _shaded_text(run: Run, view: FailuresView, row_id: int, jobs: Jobs) -> None:
-    keys = {run.method_name(key): key for key in METHODS if key != "random"}
+def _shaded_text(run: Run, view: FailuresView, row_id: int, on_demand: OnDemand) -> None:
+    keys = {method_name(run, key): key for key in METHODS if key != "random"}
     name = controls.segments(view, "method", "Shaded by", list(keys), size="small", label_visibility="collapsed")
     key, texts, predicted = keys[name], run.texts_of(row_id), int(run.rows.at[row_id, "prediction"])
-    # Any other map is looked up by `jobs`, which computes a damaged one again.
+    # Any other map is looked up by `on_demand`, which computes a damaged one again.
     stored = run.saliency_map(run.rows.index.get_loc(row_id), key) if key == "attention" else None
     if key == "attention" and stored is None:
-        line = shading.Line(key, name, f"This run has no attention maps: {run.why_no_attention}.")
+        line = map_line(key, name, f"This run has no attention maps: {run.why_no_attention}.")
     else:
-        line = shading.Line(key, name, stored or jobs.saliency(run, texts, key, predicted))
+        line = map_line(key, name, stored or on_demand.saliency(run, texts, key, predicted))
     if isinstance(line.found, str):
         for passage in texts:
             text.passage(passage)
-        text.reason(line.found)
+        text.note(line.found)
     else:
         for passage in shading.highlighted(line):
             st.html(passage)
         strongest = shading.far_words(line)
-        if notes := [f"Strongest: {strongest}."] * bool(strongest) + shading.remarks(line):
+        if notes := ([f"Strongest: {strongest}."] if strongest else []) + shading.remarks(line):
             text.note(" ".join(notes))
         of_class = run.classes[predicted] if METHODS[key].depends_on_class else None
         text.legend(of_class, truncated=bool(run.rows.at[row_id, "truncated"]))
-    jobs.reserve()
+    on_demand.reserve()
 
 
 def force_panel(run: Run, rows: pd.Series, *, title: str, name: str, terms: pd.DataFrame | None = None) -> None:
@@ -97,7 +106,7 @@ def force_panel(run: Run, rows: pd.Series, *, title: str, name: str, terms: pd.D
         )
 
 
-@remembered(16)
+@cached(16)
 def _own_forces(run: Run, captions: tuple[tuple[int, str], ...]) -> tuple[pd.DataFrame, go.Figure]:
     """Picking another row of a page leaves its stacked plots as they are."""
     rows = pd.Series(dict(captions))

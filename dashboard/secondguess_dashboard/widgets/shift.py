@@ -6,13 +6,16 @@ import pandas as pd
 import streamlit as st
 
 from secondguess import metrics
-from secondguess.figures.shift import score_movement
-from secondguess.figures.style import BLUE, ORANGE
+from secondguess.analysis import browsing
+from secondguess.analysis.base_run import VARIANTS
 from secondguess.metrics.calibration import Binning, assign_bins
 from secondguess.phrasing import percent, shorten
-from secondguess.runs import browsing, reports, shift_findings, shifts
-from secondguess.runs.run import Run
+from secondguess.reporting.style import BLUE, ORANGE
+from secondguess.run import Run
+from secondguess.shift import findings as shift_findings
+from secondguess.shift import results as shifts
 from secondguess.shift.diff import word_diff
+from secondguess.shift.figures import score_movement
 from secondguess_dashboard import address, cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import CalibrationView
@@ -32,12 +35,12 @@ def under_shift(run: Run, view: CalibrationView, *, bins: int, binning: Binning)
             "This run has no shifted texts. An attack changes a sample of its test rows by synonyms, typos and casing."
         )
         if run.has("model"):
-            adding.offer(run, "Attack the model", reports.command_on(run, "attack"))
+            adding.offer(run, "Attack the model", run.command("attack"))
         return
     summary = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         key = _choose_set(run, view)
-        variants = {shifts.VARIANTS[variant]: variant for variant in run.variants}
+        variants = {VARIANTS[variant]: variant for variant in run.variants}
         options: dict[str, Any] = {"start": -run.is_tatu, "resets": BIN_KEYS, "help": HELP["variants"], "width": 210}
         variant = variants[controls.select(view, "probabilities", "Probabilities", list(variants), **options)]
     results = run.shifts[key]

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from secondguess.figures.sweeps import dev_against_test, penalty_by_atoms
-from secondguess.runs import reports, sweeps
-from secondguess.runs.run import Run
+from secondguess.run import Run
+from secondguess.sweeps import results as sweeps
+from secondguess.sweeps.figures import dev_against_test, penalty_by_atoms
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import RiskView
 from secondguess_dashboard.widgets import adding, controls, text
@@ -20,7 +20,7 @@ def sweep_section(run: Run, view: RiskView) -> None:
         text.note(
             "No other setting has been tried. A sweep tries the SUE paper's grid, and up to 50 passes of MC dropout."
         )
-        adding.offer(run, "Sweep the settings", reports.command_on(run, "sweep"))
+        adding.offer(run, "Sweep the settings", run.command("sweep"))
         return
     text.findings(sweeps.findings(run))
     if (cells := run.sweep[run.sweep["estimator"] == "sue"])["dev_e_aurc"].notna().any():
@@ -39,4 +39,4 @@ def sweep_section(run: Run, view: RiskView) -> None:
     if sweeps.is_adopted(run):
         text.note("The chosen settings are the run's own.")
     elif sweeps.chosen_settings(run):
-        adding.offer(run, "Adopt the chosen settings", reports.sweep_command(run, "--adopt"))
+        adding.offer(run, "Adopt the chosen settings", sweeps.repeat_sweep(run, adopt=True))

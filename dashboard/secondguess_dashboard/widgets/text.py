@@ -1,47 +1,46 @@
 """Showing text that may come from the user. Streamlit's own text elements would read it as Markdown."""
 
 from collections.abc import Iterable, Sequence
-from html import escape
 from typing import Literal
 
 import streamlit as st
 
-from secondguess.phrasing import shorten
-from secondguess.presenting import shading
-from secondguess.presenting.facts import Fact as Fact
-from secondguess.presenting.facts import chips
+from secondguess.reporting import shading
+from secondguess.reporting.facts import Fact as Fact
+from secondguess.reporting.templating import FRAGMENTS, macros_of
 from secondguess_dashboard.address import PAGE
-from secondguess_dashboard.wording import without_options
+from secondguess_dashboard.wording import for_browser
 
 DIFF_TAGS = {"same": "span", "removed": "del", "added": "ins"}
 DIFF_CONTEXT = 90
 """Characters kept on either side of a change."""
 
 
+_MARKUP = macros_of("secondguess_dashboard", "text.html")
+
+
 def lead(sentence: str) -> None:
-    st.html(f'<p class="sg-lead">{escape(sentence)}</p>')
+    st.html(_MARKUP.paragraph("lead", sentence))
+
+
+def slide_title(title: str) -> None:
+    st.html(_MARKUP.paragraph("slide", title))
 
 
 def findings(sentences: Iterable[str]) -> None:
-    st.html(f'<ul class="sg-findings">{_each("li", sentences)}</ul>')
+    st.html(_MARKUP.findings(map(_for_page, sentences)))
 
 
 def note(sentence: str) -> None:
-    st.html(f'<p class="sg-note">{escape(sentence)}</p>')
-
-
-def reason(message: str) -> None:
-    """A note that the library wrote, and so may name an option."""
-    note(_for_page(message))
+    st.html(_MARKUP.paragraph("note", _for_page(sentence)))
 
 
 def notice(paragraphs: Iterable[str], *, warning: bool = False) -> None:
-    paragraphs = map(_for_page, paragraphs)
-    st.html(f'<div class="sg-notice{" warning" * warning}" role="status">{_each("p", paragraphs)}</div>')
+    st.html(_MARKUP.notice(map(_for_page, paragraphs), warning))
 
 
 def passage(text: str) -> None:
-    st.html(f'<div class="sg-passage" tabindex="0">{escape(text)}</div>')
+    st.html(_MARKUP.passage(text))
 
 
 def diff(pieces: Sequence[tuple[str, str]], *, pair: str = "") -> None:
@@ -52,26 +51,20 @@ def diff(pieces: Sequence[tuple[str, str]], *, pair: str = "") -> None:
             opening, ending = piece[:DIFF_CONTEXT].rsplit(" ", 1)[0], piece[-DIFF_CONTEXT:].split(" ", 1)[-1]
             # Only what borders on a change is of interest, unless there is no change.
             if len(pieces) > 1:
-                opening, ending = opening * (position > 0), ending * (position < len(pieces) - 1)
+                opening = opening if position > 0 else ""
+                ending = ending if position < len(pieces) - 1 else ""
             piece = " ".join(filter(None, (opening, "[…]", ending)))
-        shown.append(_each(DIFF_TAGS[kind], [piece]))
-    second = escape(f" ‖ {shorten(pair, 200)}") if pair else ""
-    st.html(f'<div class="sg-passage sg-diff" tabindex="0">{"".join(shown)}{second}</div>')
+        shown.append((DIFF_TAGS[kind], piece))
+    st.html(_MARKUP.diff(shown, pair))
 
 
 def facts(items: Iterable[Fact], *, width: Literal["stretch", "content"] = "stretch") -> None:
-    st.html(f'<div class="sg-facts">{chips(items)}</div>', width=width)
+    st.html(FRAGMENTS.facts(items), width=width)
 
 
 def entries(items: Iterable[tuple[str, Iterable[Fact], str, str]]) -> None:
     """Each is a passage, its facts, and the label and the address of a link."""
-    st.html(
-        "".join(
-            f'<div class="sg-entry"><p>{escape(passage)}</p><div class="sg-facts">{chips(facts)}'
-            f'<a href="{escape(address)}">{escape(label)}</a></div></div>'
-            for passage, facts, label, address in items
-        )
-    )
+    st.html(_MARKUP.entries(items, FRAGMENTS.chips))
 
 
 def legend(of_class: str | None, *, truncated: bool) -> None:
@@ -83,12 +76,8 @@ def command(line: str) -> None:
 
 
 def link(label: str, address: str) -> None:
-    st.html(f'<a class="sg-link" href="{escape(address)}">{escape(label)}</a>', width="content")
+    st.html(_MARKUP.link(label, address), width="content")
 
 
 def _for_page(message: str) -> str:
-    return without_options(message, with_boxes=st.session_state.get(PAGE) == "new_analysis")
-
-
-def _each(tag: str, texts: Iterable[str]) -> str:
-    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+    return for_browser(message, with_boxes=st.session_state.get(PAGE) == "new_analysis")

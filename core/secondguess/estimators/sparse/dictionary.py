@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondguess.arrays import Array, as_float64, beside, to_numpy, unit_rows
+from secondguess.arrays import Array, as_float64, on_device_of, to_numpy, unit_rows
 from secondguess.errors import UserError
 from secondguess.estimators.sparse.lasso import solve, sparse_codes
 
@@ -40,4 +40,4 @@ def learn_dictionary(
         # An atom that no row uses starts again at one of the rows that are explained worst.
         unused = np.flatnonzero(~codes.any(axis=0))
         dictionary[unused] = unit_rows(points[np.argsort(-misfit, kind="stable")[: len(unused)]])
-    return beside(rows, dictionary)
+    return on_device_of(rows, dictionary)

@@ -9,7 +9,7 @@ atoms than dimensions.
 
 import numpy as np
 
-from secondguess.arrays import Array, as_float64, beside, is_tensor, namespace
+from secondguess.arrays import Array, as_float64, is_tensor, namespace, on_device_of
 from secondguess.errors import UserError
 from secondguess.estimators.sparse.lasso_batched import solve_batched
 
@@ -27,7 +27,7 @@ def sparse_codes(rows: Array, dictionary: Array, *, penalty: float) -> Array:
     array([[0.75, 0.  ]])
     """
     rows = as_float64(rows)
-    dictionary = beside(rows, as_float64(dictionary))
+    dictionary = on_device_of(rows, as_float64(dictionary))
     if rows.ndim != 2 or dictionary.ndim != 2 or rows.shape[1] != dictionary.shape[1]:
         raise UserError(
             "rows and dictionary must be matrices of one width, "

@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess.launching.jobs import job_in
-from secondguess.runs.contents import UPLOAD
-from secondguess.runs.workspace import Workspace
+from secondguess.serving.jobs import job_in
+from secondguess.store.contents import UPLOAD
+from secondguess.store.workspace import Workspace
 from secondguess_dashboard.widgets import controls
 
 FORMS_SENT = "forms_sent"

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from secondguess.launching.jobs import Job, list_jobs
-from secondguess.runs.deleting import delete_run
-from secondguess.runs.workspace import Workspace
+from secondguess.serving.jobs import Job, list_jobs
+from secondguess.store.deleting import delete_run
+from secondguess.store.workspace import Workspace
 from secondguess_dashboard import navigation
 from secondguess_dashboard.page_views import NewAnalysisView
 from secondguess_dashboard.widgets import text
@@ -38,7 +38,7 @@ def _line(job: Job) -> None:
         if status == "running":
             description, share = job.progress
             st.progress(share, width=220)
-            text.note(f"{description}{f': {share:.0%} done' * bool(share)}. It goes on if you close this tab.")
+            text.note(f"{description}{f': {share:.0%} done' if share else ''}. It goes on if you close this tab.")
         else:
             text.note(OUTCOMES[status])
         if job.has_results:

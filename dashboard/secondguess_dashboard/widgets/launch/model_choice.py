@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import pandas as pd
 import streamlit as st
 
+from secondguess.analysis.plan_labels import plan_matching
 from secondguess.data.dataset import Dataset
 from secondguess.data.labels import find_matching, format_label_map, parse_label_map
 from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
-from secondguess.launching import models
-from secondguess.model import heads
+from secondguess.models.huggingface import heads
+from secondguess.models.info import TARGET_LABELS
 from secondguess.phrasing import listing
-from secondguess.pipeline.plan_labels import plan_matching
-from secondguess.runs.workspace import Workspace
+from secondguess.serving import offered_models
+from secondguess.store.workspace import Workspace
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.launch.draft import Draft, place_of
 from secondguess_dashboard.wording import BOXES
@@ -36,12 +37,12 @@ class Choice(NamedTuple):
 
 @st.cache_data(ttl=300, max_entries=50, show_spinner="Looking for the model")
 def _config(name: str, workspace: str) -> dict[str, Any]:
-    return models.model_config(name, Workspace(workspace))
+    return offered_models.model_config(name, Workspace(workspace))
 
 
 def choose_model(draft: Draft) -> Choice | None:
     workspace = Workspace()
-    offered = list(dict.fromkeys([*models.offered_models(workspace), *filter(None, [draft.model])]))
+    offered = list(dict.fromkeys([*offered_models.offered_models(workspace), *filter(None, [draft.model])]))
     hints: dict[str, Any] = {"placeholder": "owner/model", "accept_new_options": True, "help": MODEL_HELP}
     name = st.selectbox("Model", offered, place_of(draft.model, offered), **hints, **draft.kept("model"))
     if not (name := (name or "").strip()):
@@ -52,7 +53,7 @@ def choose_model(draft: Draft) -> Choice | None:
         target = options.get("target")
         classes = heads.stated_classes(config, name, target=target) or heads.classes_of(config, name, target)
     except UserError as error:
-        text.notice([str(error)], warning=True)
+        text.notice([error.message], warning=True)
         return None
     text.note(f"Its classes are {listing(classes, 8)}.")
     if "auto_map" in config:
@@ -64,7 +65,7 @@ def choose_model(draft: Draft) -> Choice | None:
 
 def choose_labels(draft: Draft, dataset: Dataset, model: Choice) -> dict[str, Any] | None:
     """The options that say what the labels mean. None while a label has no class and is not set aside."""
-    classes, known = model.classes, heads.TARGET_LABELS if "target" in model.options else {}
+    classes, known = model.classes, TARGET_LABELS if "target" in model.options else {}
     usable = with_usable_labels(dataset, classes, known)
     if not (labels := list(usable.describe()["classes"])):
         return {}
@@ -140,7 +141,7 @@ def _editor(usual: dict[str, str | None], classes: list[str], key: int) -> dict[
 def _output(draft: Draft, config: dict[str, Any], name: str) -> dict[str, Any]:
     if config.get("problem_type") and not heads.is_multi_label(config):
         return {}
-    offered = [ALL_OUTPUTS, ONE_LABEL] * (not heads.is_multi_label(config)) + heads.outputs_of(config, name)
+    offered = ([] if heads.is_multi_label(config) else [ALL_OUTPUTS, ONE_LABEL]) + heads.outputs_of(config, name)
     start = place_of(ONE_LABEL if draft.options.get("softmax") else draft.options.get("target"), offered) or 0
     output = st.selectbox(BOXES["target"], offered, start, help=HEAD_HELP, **draft.kept(f"target {name}"))
     return {} if output == ALL_OUTPUTS else {"softmax": True} if output == ONE_LABEL else {"target": output}

@@ -12,13 +12,14 @@ from secondguess import limits
 from secondguess.data.annotations import with_annotations
 from secondguess.data.columns import NO_LABEL, NO_PAIR, Columns
 from secondguess.data.dataset import Dataset
-from secondguess.data.opening import FORMATS
-from secondguess.data.options import ReadOptions
-from secondguess.data.table import read_table
+from secondguess.data.formats.opening import FORMATS
+from secondguess.data.formats.table import read_table
 from secondguess.data.targets import read_for_target
 from secondguess.errors import UserError
-from secondguess.launching.jobs import safe_file_name
+from secondguess.messages import Message
+from secondguess.options import ReadOptions
 from secondguess.phrasing import count, shorten
+from secondguess.serving.jobs import safe_file_name
 from secondguess_dashboard.widgets import controls, text
 from secondguess_dashboard.widgets.launch.draft import Draft, place_of
 from secondguess_dashboard.wording import BOXES
@@ -59,6 +60,10 @@ class _Held:
     def column_names(self, options: ReadOptions) -> list[str] | UserError:
         return self._kept("names", options, lambda: list(with_annotations(read_table(self.path, options)).table.cells))
 
+    def _without_folder(self, message: Message) -> UserError:
+        text = message.text.replace(str(self.path), self.path.name)
+        return UserError(Message(text, message.advice, *message.values, subject=message.subject))
+
     def _kept(self, slot: str, options: object, read: Callable[[], Any]) -> Any:
         known = [found for asked, found in self._readings.values() if asked == options and not isinstance(found, list)]
         if self._readings.get(slot, (None,))[0] != options:
@@ -66,7 +71,7 @@ class _Held:
                 with st.spinner("Reading the file"):
                     self._readings[slot] = options, known[0] if known and slot != "names" else read()
             except UserError as error:
-                self._readings[slot] = options, UserError(str(error).replace(str(self.path), self.path.name))
+                self._readings[slot] = options, self._without_folder(error.message)
         return self._readings[slot][1]
 
 
@@ -96,7 +101,7 @@ def choose_file(draft: Draft, target: str | None) -> Upload | None:
     dataset = held.dataset(chosen, target, "chosen")
     with outcome:
         if isinstance(dataset, UserError):
-            text.notice([str(dataset)], warning=True)
+            text.notice([dataset.message], warning=True)
             return None
         _preview(dataset)
     return Upload(held.path, dataset, asdict(chosen))

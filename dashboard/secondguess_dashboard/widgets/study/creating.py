@@ -4,18 +4,18 @@ from typing import Any
 
 import streamlit as st
 
+from secondguess.analysis import browsing
 from secondguess.errors import UserError
-from secondguess.judgements import design as usual
-from secondguess.judgements.design import Design, Layout
-from secondguess.judgements.making import Condition, draft_study, freeze
-from secondguess.judgements.study import Study
 from secondguess.limits import LARGEST_SEED
-from secondguess.runs import browsing
-from secondguess.saliency import METHODS
+from secondguess.saliency.methods import METHODS
+from secondguess.studies import options as usual
+from secondguess.studies.making import Condition, draft_study, freeze
+from secondguess.studies.options import Design, Layout
+from secondguess.studies.study import Study
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.on_demand import progress_bar
 from secondguess_dashboard.widgets import controls, text
+from secondguess_dashboard.widgets.on_demand import progress_bar
 
 LAYOUTS: dict[str, Layout] = {"One map at a time": "single", "Two side by side": "pair"}
 WORDS_A_TEXT = 25
@@ -101,7 +101,7 @@ def new_study() -> Study | None:
         advance = progress_bar("Gathering the maps")
         return freeze(cache.database(), draft, lambda run, *which: cache.live_model(run).measured(run, *which), advance)
     except UserError as error:
-        text.notice([str(error)], warning=True)
+        text.notice([error.message], warning=True)
         return None
 
 

@@ -7,11 +7,12 @@ import streamlit as st
 
 from secondguess.addresses import LOOPBACK, is_loopback, reachable
 from secondguess.errors import UserError
-from secondguess.judgements import findings
-from secondguess.judgements.raters import PORT, checked_base_url
-from secondguess.judgements.study import Study
-from secondguess.rating.app import make_app
-from secondguess.rating.serving import RatingServer
+from secondguess.studies import findings
+from secondguess.studies.options import PORT
+from secondguess.studies.raters import checked_base_url
+from secondguess.studies.rating.app import make_app
+from secondguess.studies.rating.serving import RatingServer
+from secondguess.studies.study import Study
 from secondguess_dashboard.widgets import adding, text
 from secondguess_dashboard.widgets.actions import Action
 
@@ -30,7 +31,7 @@ def letting_in(study: Study, base_url: str) -> None:
             action.button("Close the rating pages", lambda: close(study.name), icon=":material/stop:")
         elif not is_direct:
             action.button("Open the rating pages", lambda: _open(study, port), icon=":material/play_arrow:")
-        flags = ["--host=0.0.0.0"] * is_direct + [f"--port={port}"] * (port != PORT)
+        flags = (["--host=0.0.0.0"] if is_direct else []) + ([f"--port={port}"] if port != PORT else [])
         adding.in_a_terminal(findings.command(study, "serve", *flags))
     action.show_problem()
     if is_direct:

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from secondguess.judgements import findings
-from secondguess.judgements.study import Study, exclude_texts
-from secondguess.rating.pages import still_pages
+from secondguess.studies import findings
+from secondguess.studies.rating.pages import still_pages
+from secondguess.studies.study import Study, exclude_texts
 from secondguess_dashboard.page_views import StudiesView
 from secondguess_dashboard.widgets import adding, controls, text
 from secondguess_dashboard.widgets.actions import Action
@@ -22,7 +22,7 @@ def preview(study: Study, view: StudiesView) -> None:
     number, action = view.text if view.text in labels else 1, Action("preview")
 
     def open_text(chosen: int) -> None:
-        view.change(*["condition"] * (not chosen), text=chosen)
+        view.change(*([] if chosen else ["condition"]), text=chosen)
 
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         listed = controls.showing("preview_text", number, open_text)

@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from secondguess.judgements import findings
-from secondguess.judgements import raters as invitations
-from secondguess.judgements.raters import Invitation
-from secondguess.judgements.results import StudyResults
-from secondguess.judgements.study import Study
+from secondguess.studies import findings
+from secondguess.studies import raters as invitations
+from secondguess.studies.raters import Invitation
+from secondguess.studies.results import StudyResults
+from secondguess.studies.study import Study
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import controls, text

@@ -3,11 +3,11 @@
 import pandas as pd
 import streamlit as st
 
-from secondguess import access
-from secondguess.figures.studies import difference_intervals, helpfulness_scatter, rating_distribution
-from secondguess.judgements import findings
-from secondguess.judgements.export import answer_table
-from secondguess.judgements.results import StudyResults
+from secondguess.serving import access
+from secondguess.studies import findings
+from secondguess.studies.answers import answer_table
+from secondguess.studies.figures import difference_intervals, helpfulness_scatter, rating_distribution
+from secondguess.studies.results import StudyResults
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import StudiesView
@@ -20,7 +20,7 @@ MAX_COMMENTS = 40
 
 def results(found: StudyResults, view: StudiesView) -> None:
     if found.scores.empty:
-        inviting = " Invite raters under Raters." * (not access.is_read_only())
+        inviting = "" if access.is_read_only() else " Invite raters under Raters."
         text.notice([f"There are no ratings yet. The results appear here as raters answer.{inviting}"])
         if not found.comments.empty:
             _comments(found)

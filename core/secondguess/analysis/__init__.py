@@ -1,0 +1,1 @@
+"""From a model and a file to a stored run, and the questions that every run can answer."""

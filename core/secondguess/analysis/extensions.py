@@ -1,0 +1,33 @@
+"""How features take part in an analysis. One does so by subclassing `Extension` in its `extension.py`."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from secondguess.analysis.open_run import OpenRun
+from secondguess.analysis.plan import Plan
+from secondguess.inference.runner import Runner
+from secondguess.plugins import discover
+from secondguess.progress import Progress
+from secondguess.store.stages import StageStore
+
+
+class Extension:
+    def prepare(self, plan: Plan, store: StageStore, dropped: list[str], progress: Progress) -> dict[str, Any]:
+        """Quick work before the first results are shown. It gives the feature's own keys in the manifest.
+
+        `dropped` names the additions of an earlier analysis that have gone stale.
+        """
+        return {}
+
+    def refresh(self, store: StageStore, find_runner: Callable[[], Runner]) -> bool:
+        """Bring the feature's stages up to date with the run's estimators, and say whether it has any."""
+        return False
+
+    def finish(self, plan: Plan, target: OpenRun, progress: Progress) -> None:
+        """Slow work once the analysis itself is complete."""
+
+
+@cache
+def extensions() -> list[Extension]:
+    return discover("extension", Extension)

@@ -1,0 +1,155 @@
+"""A run's numbers, arranged as the tables and charts show them."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from secondguess import metrics
+from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.recommendation import NEGLIGIBLE
+from secondguess.caching import cached
+from secondguess.messages import flag
+from secondguess.metrics.calibration import Binning, assign_bins
+from secondguess.metrics.selective import OperatingPoint
+from secondguess.store.commands import in_workspace
+
+Verdict = Literal["baseline", "better", "worse", "within noise", "same ranking"]
+
+METRICS = {"e_aurc": "e-AURC ×100", "aurc": "AURC ×100", "augrc": "AUGRC ×100", "auroc": "Error AUROC"}
+
+
+def ranked_estimators(run: BaseRun) -> list[str]:
+    """Keys by e-AURC on the test split, best first."""
+    return sorted(run.estimators, key=lambda key: round(run.estimators[key]["e_aurc"], 12))
+
+
+def verdict(run: BaseRun, key: str) -> Verdict:
+    """How an estimator's e-AURC compares with SR's, going by the paired 95% interval."""
+    low, high = run.estimators[key]["e_aurc_difference_interval"]
+    if key == "sr":
+        return "baseline"
+    if max(abs(low), abs(high)) <= max(NEGLIGIBLE * run.estimators["sr"]["e_aurc"], 1e-12):
+        return "same ranking"
+    return "better" if high < 0 else "worse" if low > 0 else "within noise"
+
+
+def estimator_numbers(run: BaseRun) -> pd.DataFrame:
+    """A line for each estimator, best first, with each metric as `NAME`, `NAME_low` and `NAME_high`."""
+    lines = []
+    for key in ranked_estimators(run):
+        found = run.estimators[key]
+        line: dict[str, Any] = {
+            "estimator": key,
+            "name": run.estimator_name(key),
+            "against_sr": verdict(run, key),
+        }
+        for metric in (*METRICS, "e_aurc_difference"):
+            values = np.array([found[metric], *found[f"{metric}_interval"]], dtype=float)
+            line |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), values, strict=True))
+        lines.append(line)
+    return pd.DataFrame(lines)
+
+
+@cached()
+def estimator_table(run: BaseRun) -> pd.DataFrame:
+    """`estimator_numbers` as text, each figure with its 95% interval."""
+    numbers = estimator_numbers(run)
+    table = {"Estimator": numbers["name"], "Against SR": numbers["against_sr"]}
+    for metric, title in METRICS.items():
+        scale, digits = (1, 3) if metric == "auroc" else (100, 2)
+        table[title] = [
+            "undefined" if np.isnan(value) else f"{value:.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
+            for value, low, high in numbers[[metric, f"{metric}_low", f"{metric}_high"]].to_numpy() * scale
+        ]
+    return pd.DataFrame(table)
+
+
+@cached()
+def curves(run: BaseRun) -> pd.DataFrame:
+    """The risk under each estimator, the `oracle` and a `random` order, indexed by coverage."""
+    table = pd.DataFrame(
+        {key: run.risk_coverage(key).set_index("coverage")["risk"] for key in [*run.estimators, "oracle"]}
+    )
+    return table.assign(random=1 - run.evaluation["accuracy"])
+
+
+@cached(240)
+def operating_point(run: BaseRun, key: str, coverage: float) -> OperatingPoint:
+    test = run.is_test
+    return metrics.operating_point(run.scores.loc[test, key], run.rows.loc[test, "wrong"], coverage=coverage)
+
+
+@cached()
+def class_table(run: BaseRun) -> pd.DataFrame:
+    """Precision and recall on the test split, beside those of always answering the commonest class."""
+    test = run.rows[run.is_test]
+    table = metrics.class_table(test["label"], test["prediction"], classes=len(run.classes))
+    majority = np.full(len(test), run.classes.index(run.evaluation["majority_class"]))
+    baseline = metrics.class_table(test["label"], majority, classes=len(run.classes))
+    table.insert(0, "class", run.classes)
+    notes = np.select([table["rows"] == 0, table["predicted"] == 0], ["no test rows", "never predicted"], "")
+    return table.assign(majority_recall=baseline["recall"], note=notes)
+
+
+@cached()
+def confusion(run: BaseRun) -> pd.DataFrame:
+    test = run.rows[run.is_test]
+    return metrics.confusion_counts(test["label"], test["prediction"])
+
+
+@cached(4)
+def calibration_rows(run: BaseRun, *, variant: str, of_class: int | None, bins: int, binning: Binning) -> pd.DataFrame:
+    """Each test row's `confidence`, whether that claim came true (`correct`), and its `bin`, by id.
+
+    The claim is the prediction, or with `of_class` that the row is of that class.
+    """
+    rows, probabilities = run.rows[run.is_test], run.probabilities(variant=variant)[run.is_test]
+    if of_class is None:
+        claimed, confidence = run.task.claims(run.logits[run.is_test], probabilities)
+        claims = pd.DataFrame({"confidence": confidence, "correct": rows["label"] == claimed})
+    else:
+        claims = pd.DataFrame({"confidence": probabilities[:, of_class], "correct": rows["label"] == of_class})
+    return claims.assign(bin=assign_bins(claims["confidence"], bins=bins, binning=binning)[0])
+
+
+@cached()
+def prediction_table(run: BaseRun) -> pd.DataFrame:
+    """How often each class is predicted, and how surely, commonest first."""
+    table = run.rows.groupby("prediction")["confidence"].agg(rows="size", confidence="mean")
+    table = table.reindex(range(len(run.classes))).fillna({"rows": 0}).astype({"rows": int})
+    table.insert(0, "class", run.classes)
+    return table.assign(share=table["rows"] / len(run.rows)).sort_values("rows", ascending=False, kind="stable")
+
+
+def confidence_counts(run: BaseRun) -> pd.DataFrame:
+    """The `rows` in each twentieth, from `low` to `high`."""
+    rows, edges = np.histogram(run.rows["confidence"], np.linspace(0, 1, 21))
+    return pd.DataFrame({"low": edges[:-1], "high": edges[1:], "rows": rows}).iloc[np.flatnonzero(rows)[0] :]
+
+
+def provenance(run: BaseRun) -> dict[str, str]:
+    """How the run was made, as names and values."""
+    manifest = run.record
+    facts = {f"{role} column": name for role, name in manifest.data.columns if name}
+    facts |= {f"{split} rows": f"{rows:,}" for split, rows in run.split_sizes.items()}
+    facts |= {
+        f"{run.estimator_name(key)} fitted on": f"{found['fitted_on']} rows"
+        for key, found in run.estimators.items()
+        if "fitted_on" in found
+    }
+    read = run.stage("outputs").info
+    if read["max_length"]:
+        facts["long texts"] = f"{read['long']}, {read['max_length']:,} tokens"
+    if method := manifest.model.method:
+        facts["trained as"] = f"TATU, temperature {manifest.model.temperature:.2f}" if run.is_tatu else method
+    facts["model revision"] = manifest.model.revision[:12]
+    return facts | {name: str(getattr(manifest, name)) for name in ("device", "precision", "seed", "updated")}
+
+
+def repeat_command(run: BaseRun, *, with_mc_dropout: bool = False) -> str | None:
+    """The command that resumes or repeats the run in its workspace, if it was made from files."""
+    if not (words := run.record.command):
+        return None
+    kept = [word for word in words if not (with_mc_dropout and word == flag("mc_passes", "=0"))]
+    return in_workspace(run.folder.resolve(), kept)

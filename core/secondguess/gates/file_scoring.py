@@ -1,0 +1,168 @@
+"""Putting a file through a gate a piece at a time. Finished pieces wait beside the output, so a repeat resumes."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from secondguess.data.cells import Table, as_text
+from secondguess.data.formats.writers import free_names, shard_output, table_output, write_pieces, write_shards
+from secondguess.data.unlabelled import NewTexts
+from secondguess.errors import UserError
+from secondguess.files.outputs import Origin
+from secondguess.files.permissions import make_folder, readers_of_source, restrict
+from secondguess.files.writing import holding
+from secondguess.gates.drift import DriftWatch
+from secondguess.gates.gate import PIECE_ROWS, Decision, Gate
+from secondguess.inference.chunks import Chunk, is_saved, read_shard, save_shard
+from secondguess.inference.cluster import Cluster, carry_out
+from secondguess.options import ReadOptions
+from secondguess.phrasing import count
+from secondguess.progress import Advance, Progress
+from secondguess.version import __version__
+
+
+def score_file(
+    gate: Gate,
+    data: str | Path | pd.DataFrame,
+    out: Path,
+    options: ReadOptions,
+    progress: Progress,
+    cluster: Cluster | None,
+    *,
+    force: bool,
+) -> dict[str, Any]:
+    is_sharded = not out.suffix
+    out = out.resolve() if is_sharded else out
+    inputs = [gate.folder] if isinstance(data, pd.DataFrame) else [gate.folder, Path(data).expanduser()]
+    origin = Origin(tuple(inputs), readers_of_source(data), "the gate, or the file that is to be scored")
+    output = (shard_output if is_sharded else table_output)(out, "score", origin, force=force)
+    texts = NewTexts(data, options, gate.record.columns, piece_rows=PIECE_ROWS)
+    job = [__version__, gate.record.to_json(), gate.precision, texts.digest, texts.describe()]
+    work = out.with_name(f".{out.name}.partial")
+    folder = work / hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
+    busy = f"Another command is writing {out}. Wait for it, or stop it."
+    try:
+        make_folder(work, origin.readers)
+        restrict(work, origin.readers)
+        with holding(work / ".lock", if_busy=busy, if_unwritable="Choose another {out}."):
+            for stale in set(work.glob("[!.]*")) - {folder}:
+                shutil.rmtree(stale)
+            make_folder(folder)
+            resumed, notes = _score_pieces(gate, texts, folder, progress, cluster)
+            tally = _Tally(gate, texts.pieces_count)
+            write = write_shards if is_sharded else write_pieces
+            escaped = write(map(tally.add, _finished(folder, texts)), output)
+            shutil.rmtree(folder)
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}. Once that is mended, a repeat resumes.") from error
+    shutil.rmtree(work, ignore_errors=True)
+    found = tally.summary()
+    warnings = [*texts.warnings, *notes, *found.pop("warnings"), *escaped]
+    return {"out": str(out), **found, "resumed_rows": resumed, "warnings": warnings}
+
+
+def _score_pieces(
+    gate: Gate, texts: NewTexts, folder: Path, progress: Progress, cluster: Cluster | None
+) -> tuple[int, list[str]]:
+    """It gives how many rows were already done, and warnings."""
+    done = {number for number in range(texts.pieces_count) if _is_done(folder, number, progress)}
+    if len(done) == texts.pieces_count:
+        return texts.rows, []
+    notes = [] if cluster else gate.precision_warnings
+    for warning in (*texts.warnings, *notes):  # Said now as well as at the end.
+        progress.say(f"Note: {warning}")
+    start = resumed = 0
+
+    def chunks(advance: Advance) -> Iterator[Chunk]:
+        nonlocal start, resumed
+        for number, piece in enumerate(texts.pieces()):
+            share, (rows_path, shard) = len(piece.cells) / max(texts.rows, 1), _paths(folder, number)
+            if number in done:
+                resumed += len(piece.cells)
+                advance(share)
+            else:
+                shard.unlink(missing_ok=True)
+                rows = _rows(texts, piece, start)
+                save_shard(rows_path, rows.to_parquet(index=False))
+                pairs = rows["text_pair"].tolist() if "text_pair" in texts.columns else None
+                yield Chunk(shard, rows["text"].tolist(), pairs, share, {})
+            start += len(piece.cells)
+
+    with progress.task(f"Scoring {count(texts.rows, 'row')}") as advance:
+        for _ in carry_out(gate.work, gate.runner, chunks(advance), advance, cluster):
+            pass
+    if start != texts.rows:
+        shutil.rmtree(folder)
+        raise UserError(
+            f"{texts.name} changed while it was being scored. Repeat the command on a file that stands still."
+        )
+    return resumed, notes
+
+
+def _rows(texts: NewTexts, piece: Table, start: int) -> pd.DataFrame:
+    """The output's columns, but for the decisions."""
+    cells = piece.cells.reset_index(drop=True)
+    read = {name: [as_text(cell) for cell in cells[column].tolist()] for name, column in texts.columns.items()}
+    table = pd.DataFrame(read, dtype="str")
+    table.insert(0, "row", range(start, start + len(cells)))
+    other = cells.drop(columns=list(texts.columns.values()))
+    return table.join(other.set_axis(free_names(other.columns, [*table.columns, *Decision._fields]), axis=1))
+
+
+def _paths(folder: Path, number: int) -> tuple[Path, Path]:
+    """Of a piece's rows, and of its decisions."""
+    return folder / f"{number}.rows.shard", folder / f"{number}.shard"
+
+
+def _is_done(folder: Path, number: int, progress: Progress) -> bool:
+    return all(is_saved(shard, progress) for shard in _paths(folder, number))
+
+
+def _finished(folder: Path, texts: NewTexts) -> Iterator[pd.DataFrame]:
+    own = 1 + len(texts.columns)
+    for number in range(texts.pieces_count):
+        rows, decisions = (read_shard(path).to_pandas() for path in _paths(folder, number))
+        yield pd.concat([rows.iloc[:, :own], decisions, rows.iloc[:, own:]], axis=1)
+
+
+class _Tally:
+    def __init__(self, gate: Gate, pieces: int) -> None:
+        self._gate, self._watch = gate, DriftWatch(gate.record.reference, pieces=pieces)
+        self._counts = dict.fromkeys(("rows", "accepted", "deferred", "empty", "truncated"), 0)
+
+    def add(self, piece: pd.DataFrame) -> pd.DataFrame:
+        self._watch.add(piece["uncertainty"].to_numpy(), self._counts["rows"])
+        accepted = piece["decision"] == "accept"
+        found = (
+            len(piece),
+            accepted.sum(),
+            (~accepted).sum(),
+            piece["uncertainty"].isna().sum(),
+            piece["truncated"].sum(),
+        )
+        self._counts = {
+            name: total + int(more) for (name, total), more in zip(self._counts.items(), found, strict=True)
+        }
+        return piece
+
+    def summary(self) -> dict[str, Any]:
+        counts, certificate = self._counts, self._gate.certificate
+        drifted = self._watch.warnings(counts["accepted"], certificate["coverage"])
+        warnings = list(drifted)
+        if counts["empty"]:
+            warnings.append(f"{count(counts['empty'], 'row')} deferred for an empty text.")
+        if counts["truncated"]:
+            warnings.append(f"{count(counts['truncated'], 'text')} too long to be read whole.")
+        return counts | {
+            "coverage": counts["accepted"] / counts["rows"] if counts["rows"] else None,
+            "certified_coverage": certificate["coverage"],
+            "risk_bound": certificate["risk_bound"],
+            "drifted": bool(drifted),
+            "drift": self._watch.distance,
+            "warnings": warnings,
+        }

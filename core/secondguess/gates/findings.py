@@ -1,0 +1,117 @@
+"""What a certificate says, in sentences. They are plain text."""
+
+import pandas as pd
+
+from secondguess.gates.certification import Certification
+from secondguess.phrasing import count, listing, percent, shorten
+
+SCOPE = "The promise holds only for texts like the test rows, and against labels like the file's."
+DEFERS_TRUNCATED = "A text that is too long for the model to read whole is deferred."
+LIMIT_NAMES = {"risk": "risk", "max_missed": "missed share", "max_false_flags": "falsely flagged share"}
+
+
+def promise(certificate: Certification) -> str:
+    asked, name = certificate.promise, _watched(certificate)
+    wordings = {
+        "risk": "errors among accepted predictions",
+        "max_missed": f"of {name} missed",
+        "max_false_flags": f"of the other rows falsely flagged as {name}",
+    }
+    limits = " and ".join(f"at most {_share(limit)} {wordings[key]}" for key, limit in asked.limits.items())
+    return f"{limits}, with {_share(asked.confidence)} confidence"
+
+
+def verdict(certificate: Certification) -> str:
+    if not certificate.certified:
+        return f"Cannot be certified: {promise(certificate)}."
+    return f"Certified: {promise(certificate)}. The gate automates {percent(certificate.coverage)} of the rows."
+
+
+def details(certificate: Certification) -> list[str]:
+    run, name = certificate.run, certificate.run.estimator_name(certificate.estimator)
+    if certificate.promise.estimator is None:
+        choice = f"{name} is the recommended estimator."
+    elif certificate.choices > 1:
+        choice = (
+            f"The test is stricter because {name} was picked from {certificate.choices} with their results in view."
+        )
+    else:
+        choice = f"{name} counts as chosen before any test result was seen."
+    if not certificate.certified:
+        return [reason(certificate) or "", choice]
+    line = certificate.classes.iloc[run.classes.index(certificate.watched_class)]
+    missed, flagged = ("none" if pd.isna(line[key]) else percent(line[key]) for key in ("missed", "falsely_flagged"))
+    return [
+        f"Accept where the uncertainty by {name} is at most {certificate.threshold:.6g}. On the test rows, "
+        f"{percent(certificate.test_risk or 0)} of the accepted predictions are wrong.",
+        f"Of the rows of {_watched(certificate)}, {missed} are missed. Of the others, {flagged} are falsely flagged "
+        "as it.",
+        *([DEFERS_TRUNCATED] if run.has("model") and not certificate.evidence.accepts_truncated else []),
+        choice,
+        SCOPE,
+    ]
+
+
+def reason(certificate: Certification) -> str | None:
+    """Why it is not certified, and what could be."""
+    if certificate.certified:
+        return None
+    if objections := certificate.evidence.objections:
+        return " ".join(["The rows of this run are no fair test of the model.", *objections])
+    if not certificate.evidence.proposing.any():
+        return "The run has no dev or calibration rows that could propose thresholds. Analyse more rows."
+    limits = certificate.promise.limits
+    alone = {name: certificate.lowest(name, alone=True) for name in limits}
+    failing = [name for name, lowest in alone.items() if lowest is None or lowest > limits[name]]
+    sentences = [_cause(certificate, name) for name in failing] or ["No one threshold keeps all of these limits."]
+    for name in failing or limits:
+        if lowest := certificate.lowest(name) or (alone[name] if failing else None):
+            sentences.append(f"The lowest {LIMIT_NAMES[name]} that can be certified is {_share(lowest)}.")
+    return " ".join(sentences)
+
+
+def warnings(certificate: Certification) -> list[str]:
+    run, asked, found = certificate.run, certificate.promise, certificate.run.evaluation
+    sentences = []
+    if restored := certificate.evidence.restored:
+        sentences.append(
+            f"{count(restored, 'test row counts', 'test rows count')} as wrong, by the label from before the review. "
+            "A review looks where the model disagrees, so its corrections favour the model unless it covers all rows."
+        )
+    about_majority = certificate.watched_class == found["majority_class"]
+    guarded = (asked.max_false_flags if about_majority else asked.max_missed) is not None
+    if 1 - found["majority_accuracy"] <= asked.risk and not guarded:
+        sentences.append(
+            f"Always answering “{shorten(found['majority_class'], 60)}” is wrong on only "
+            f"{percent(1 - found['majority_accuracy'])} of the test rows, so a model that flags nothing would keep "
+            "this promise. Bound the missed share of the class that matters too."
+        )
+    table = certificate.classes
+    if certificate.certified and len(never := table["class"][(table["rows"] > 0) & table["risk"].isna()]):
+        sentences.append(f"On the test rows, the gate accepts no prediction of {listing(never, 5)}.")
+    if len(certificate.counted) < 0.95 * run.split_sizes["test"]:
+        sentences.append(
+            f"Only {len(certificate.counted):,} of the {count(run.split_sizes['test'], 'test row')} count as evidence: "
+            "one for each text, group or repeated output that is in no other split. The promise is about such a row."
+        )
+    return sentences
+
+
+def _cause(certificate: Certification, name: str) -> str:
+    needed, most = certificate.rows_needed(name)
+    limit, watched = _share(certificate.promise.limits[name]), _watched(certificate)
+    if most < needed:
+        rows = {"risk": "accepted rows", "max_missed": f"rows of {watched}", "max_false_flags": "other rows"}[name]
+        return (
+            f"A {LIMIT_NAMES[name]} of {limit} takes {needed:,} {rows} even with no error among them, and the test "
+            f"split has {most:,}."
+        )
+    return f"At no threshold do the test rows show a {LIMIT_NAMES[name]} clearly below {limit}."
+
+
+def _watched(certificate: Certification) -> str:
+    return f"“{shorten(certificate.watched_class, 60)}”"
+
+
+def _share(value: float) -> str:
+    return f"{100 * value:.10g}%"

@@ -1,0 +1,236 @@
+"""The passes of a model over a data set: the first, and those with dropout on."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from secondguess.data.dataset import pairs_of
+from secondguess.inference.chunks import Chunk, facts_of, is_saved, read_shard, with_facts
+from secondguess.inference.cluster import Cluster, carry_out
+from secondguess.inference.runner import GPU_PASSES, Runner, dropout_seeds
+from secondguess.models.batch import Batch
+from secondguess.models.long_texts import MAX_WINDOWS, cut_warning
+from secondguess.options import Settings
+from secondguess.phrasing import count
+from secondguess.progress import Advance
+from secondguess.store.stages import Stage, StageResult, StageSpec, StageStore, Streamed, dropout_names
+
+CHUNK_TEXTS, CHUNK_CHARACTERS = 8192, 1_000_000
+CHARACTERS_PER_WINDOW = 2_000
+"""About what a model reads at once."""
+NOTICEABLE_SECONDS = 5
+
+
+def dropout_specs(settings: Settings, outputs: StageSpec | Stage) -> list[StageSpec]:
+    """A stage for each pass, so that a larger T adds only the missing ones."""
+    return [
+        StageSpec(name, 2, {"seed": seed, "rate": settings.mc_dropout}, (outputs,))
+        for name, seed in zip(dropout_names(settings.mc_passes), dropout_seeds(settings), strict=True)
+    ]
+
+
+class Passes:
+    """Equal texts take one pass. The chunks depend on the texts alone, so any machines give the same batches."""
+
+    def __init__(self, runner: Runner, rows: pd.DataFrame, store: StageStore, cluster: Cluster | None = None) -> None:
+        self._cluster, reading = cluster, runner.model.info.reading(runner.settings.reading())
+        self._runner, self._store, columns = runner, store, rows[["text", "text_pair"]]
+        self._distinct_of_row = columns.groupby(list(columns), sort=False).ngroup().to_numpy()
+        self._distinct = columns.iloc[np.unique(self._distinct_of_row, return_index=True)[1]]
+        windows = (reading.max_windows or MAX_WINDOWS) if reading.long == "windows" else 1
+        self._bounds = _chunk_bounds(self._distinct, windows * CHARACTERS_PER_WINDOW)
+
+    def first(self, spec: StageSpec, name: str, *, attention: bool) -> Stage:
+        """`name` is that of the file."""
+        runner, folder, started = self._runner, self._store.unfinished(spec), time.perf_counter()
+        attention = attention and runner.model.why_not("attention") is None
+        with runner.progress.task(f"Predicting {count(len(self._distinct_of_row), 'row')}") as advance:
+            chunks = self._missing(folder, {}, 1.0, advance)
+            for _ in carry_out(Predicting(attention), runner, chunks, advance, self._cluster):
+                pass
+        stage = self._store.save(
+            spec, self._outputs(self._shards(folder), name, attention), time.perf_counter() - started
+        )
+        shutil.rmtree(folder, ignore_errors=True)
+        return stage
+
+    def dropout(self, specs: list[StageSpec]) -> None:
+        """A stage is saved as soon as all its chunks are in."""
+        runner, store, together = self._runner, self._store, self._passes_together
+        groups = [specs[start : start + together] for start in range(0, len(specs), together)]
+        waiting = {
+            store.unfinished(group[0]) / str(together): group
+            for group in groups
+            if any(spec.name not in store for spec in group)
+        }
+        started = time.perf_counter()
+
+        def save_if_whole(folder: Path) -> None:
+            nonlocal started
+            if folder in waiting and all(map(Path.exists, shards := self._shards(folder))):
+                tables = [read_shard(shard) for shard in shards]
+                logits = np.concatenate([_matrix(table["logits"]) for table in tables])
+                logits, facts = logits.reshape(len(logits), together, -1), facts_of(tables[0])
+                for place, spec in enumerate(waiting.pop(folder)):
+                    arrays = {"logits": logits[self._distinct_of_row, place]}
+                    result = StageResult({"precision": facts["precision"]}, arrays=arrays, device=facts["device"])
+                    if spec.name not in store:
+                        store.save(spec, result, (time.perf_counter() - started) / together)
+                started = time.perf_counter()
+                shutil.rmtree(folder.parent, ignore_errors=True)
+
+        def chunks(advance: Advance) -> Iterator[Chunk]:
+            for folder, group in list(waiting.items()):
+                yield from self._missing(folder, group[0].inputs | {"passes": together}, 1 / len(groups), advance)
+
+        with runner.progress.task(f"MC dropout, {len(specs)} passes") as advance:
+            advance(1 - len(waiting) / len(groups))
+            for shard in carry_out(Sampling(), runner, chunks(advance), advance, self._cluster):
+                save_if_whole(shard.parent)
+        for folder in list(waiting):
+            save_if_whole(folder)
+
+    @property
+    def _passes_together(self) -> int:
+        if self._cluster is None:
+            return self._runner.passes_together
+        return GPU_PASSES if self._cluster.uses_gpus(self._runner.settings.device) else 1
+
+    def _shards(self, folder: Path) -> list[Path]:
+        return [folder / f"{start}-{end}.shard" for start, end in self._bounds]
+
+    def _missing(self, folder: Path, options: dict[str, Any], weight: float, advance: Advance) -> Iterator[Chunk]:
+        saved = [is_saved(shard, self._runner.progress) for shard in self._shards(folder)]
+        for shard, (start, end), is_done in zip(self._shards(folder), self._bounds, saved, strict=True):
+            share, rows = weight * (end - start) / len(self._distinct), self._distinct.iloc[start:end]
+            if is_done:
+                advance(share)
+                continue
+            yield Chunk(shard, rows["text"].tolist(), pairs_of(rows), share, options | {"start": start})
+
+    def _outputs(self, shards: list[Path], name: str, attention: bool) -> StageResult:
+        rows, model, task = self._distinct_of_row, self._runner.model, self._runner.task
+        columns = ["logits", "truncated", "words"] if attention else ["logits", "truncated"]
+        tables = [read_shard(shard, columns) for shard in shards]
+        small, facts = pa.concat_tables(tables), [facts_of(table) for table in tables]
+        arrays: dict[str, Any] = {
+            "logits": _matrix(small["logits"])[rows],
+            "truncated": small["truncated"].to_numpy()[rows],
+        }
+        if model.why_not("embeddings") is None:
+            width = read_shard(shards[0], ["embeddings"])["embeddings"].type.list_size
+            arrays["embeddings"] = Streamed((len(rows), width), np.float32, self._embeddings(shards))
+        if attention:
+            ends = np.cumsum(small["words"].to_numpy())
+            arrays["word_ranges"] = np.column_stack([np.append(0, ends[:-1]), ends])[rows]
+            spans = (values.reshape(-1, 3) for values in _flattened(shards, "word_spans"))
+            arrays["word_spans"] = Streamed.in_order((int(ends[-1]), 3), np.int32, spans)
+            arrays["attention"] = Streamed.in_order((int(ends[-1]),), np.float32, _flattened(shards, "attention"))
+        cut = int(arrays["truncated"].sum())
+        return StageResult(
+            info={
+                "classes": task.classes,
+                "precision": "bf16" if any(one["precision"] == "bf16" for one in facts) else facts[0]["precision"],
+                "rechecked_in_fp32": sum(one["rechecked"] for one in facts),
+                "safe_margin": max(filter(None, (one["safe_margin"] for one in facts)), default=None),
+                "rule": task.rule,
+                **asdict(model.reading),
+                "rows_cut": cut,
+                **model.facts(),
+            },
+            arrays=arrays,
+            warnings=cut_warning(model.reading, cut, name),
+            device=facts[0]["device"],
+        )
+
+    def _embeddings(self, shards: list[Path]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each shard's go to every row that has those texts, in runs of neighbouring rows."""
+        by_text = np.argsort(self._distinct_of_row, kind="stable")
+        ordered = self._distinct_of_row[by_text]
+        for shard, (start, end) in zip(shards, self._bounds, strict=True):
+            embeddings = _matrix(read_shard(shard, ["embeddings"])["embeddings"])
+            rows = np.sort(by_text[slice(*ordered.searchsorted([start, end]))])
+            breaks = np.flatnonzero((np.diff(rows) > 1) | (rows[1:] % CHUNK_TEXTS == 0)) + 1
+            for first, last in pairwise([0, *breaks.tolist(), len(rows)]):
+                yield int(rows[first]), embeddings[self._distinct_of_row[rows[first:last]] - start]
+
+
+class Predicting:
+    def __init__(self, attention: bool) -> None:
+        self._attention = attention
+
+    def prepare(self, runner: Runner, chunk: Chunk) -> Batch:
+        return runner.model.encode(chunk.texts, chunk.pairs, words=self._attention)
+
+    def answer(
+        self, runner: Runner, chunk: Chunk, batch: Batch, advance: Advance, meanwhile: Callable[[], None]
+    ) -> pa.Table:
+        started = time.perf_counter()
+
+        def announce(texts: int) -> None:
+            """The bar stands still meanwhile, which with a large and unsure model can be for minutes."""
+            if (time.perf_counter() - started) * texts / len(batch) > NOTICEABLE_SECONDS:
+                runner.progress.say(f"Checking {count(texts, 'close call')} in fp32")
+
+        found = batch.predict(advance, attention=self._attention, meanwhile=meanwhile, on_recheck=announce)
+        columns = {"logits": _lists(found.logits), "truncated": found.truncated}
+        if found.embeddings is not None:
+            columns["embeddings"] = _lists(found.embeddings)
+        if found.attention:
+            words = np.array([len(spans) for spans in batch.spans], dtype=np.int64)
+            bounds = np.append(0, np.cumsum(words))
+            columns |= {
+                "words": words,
+                "word_spans": pa.LargeListArray.from_arrays(3 * bounds, np.concatenate(batch.spans).ravel()),
+                "attention": pa.LargeListArray.from_arrays(bounds, np.concatenate(found.attention, dtype=np.float32)),
+            }
+        return with_facts(pa.table(columns), rechecked=found.rechecked, safe_margin=found.safe_margin, **_where(runner))
+
+
+class Sampling:
+    def __init__(self) -> None:
+        self._last: tuple[str, Batch] | None = None
+
+    def prepare(self, runner: Runner, chunk: Chunk) -> Batch:
+        if self._last is None or self._last[0] != chunk.shard.name:
+            self._last = chunk.shard.name, runner.model.encode(chunk.texts, chunk.pairs)
+        return self._last[1]
+
+    def answer(
+        self, runner: Runner, chunk: Chunk, batch: Batch, advance: Advance, meanwhile: Callable[[], None]
+    ) -> pa.Table:
+        seed, rate, passes, start = (chunk.options[name] for name in ("seed", "rate", "passes", "start"))
+        logits = batch.samples(passes=passes, seed=seed + start, rate=rate, advance=advance, meanwhile=meanwhile)
+        return with_facts(pa.table({"logits": _lists(logits.reshape(len(logits), -1))}), **_where(runner))
+
+
+def _chunk_bounds(texts: pd.DataFrame, most_read: int) -> list[tuple[int, int]]:
+    """Chunks of about equal work."""
+    characters = np.minimum((texts["text"].str.len() + texts["text_pair"].str.len()).to_numpy(), most_read)
+    work = np.cumsum(np.maximum(characters / CHUNK_CHARACTERS, 1 / CHUNK_TEXTS))
+    ends = work.searchsorted(np.linspace(0, work[-1], int(np.ceil(work[-1])) + 1)[1:-1])
+    return list(pairwise(np.unique([0, *ends, len(texts)]).tolist()))
+
+
+def _where(runner: Runner) -> dict[str, str]:
+    return {"precision": runner.model.precision, "device": runner.model.device}
+
+
+def _lists(matrix: np.ndarray) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+
+
+def _matrix(column: pa.ChunkedArray) -> np.ndarray:
+    return column.combine_chunks().flatten().to_numpy().reshape(len(column), -1)
+
+
+def _flattened(shards: list[Path], column: str) -> Iterator[np.ndarray]:
+    return (read_shard(shard, [column])[column].combine_chunks().flatten().to_numpy() for shard in shards)

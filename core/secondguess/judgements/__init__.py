@@ -1,1 +1,0 @@
-"""What people enter, which cannot be computed again: studies, reviewed labels and pins, in one SQLite file."""

@@ -1,0 +1,1 @@
+"""Reviewing and correcting a run's labels."""

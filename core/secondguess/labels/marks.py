@@ -1,0 +1,103 @@
+"""What people decide about a run's labels. A mark belongs to the row, so every run that has the row shows it."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from secondguess.analysis import browsing
+from secondguess.analysis.base_run import BaseRun
+from secondguess.data.labels import class_position
+from secondguess.errors import UserError
+from secondguess.labels.queue import Queue
+from secondguess.phrasing import listing
+from secondguess.store.database import Database, insert, now
+
+Verdict = Literal["model_error", "correct", "wrong_label", "ambiguous"]
+
+STORED = {
+    "model_error": "right_label",
+    "correct": "right_label",
+    "wrong_label": "wrong_label",
+    "ambiguous": "ambiguous",
+}
+"""Whether a right label means a model's error depends on the run."""
+MAX_NOTE_CHARACTERS = 2000
+MARK_COLUMNS = ["row_key", "verdict", "label", "note", "time"]
+
+
+class Marks:
+    """The marks on one run's rows. A row goes by its id: the index of `queue()` and of `marks`."""
+
+    def __init__(self, database: Database, run: BaseRun, queue: Queue | None = None) -> None:
+        run.require("labels", "A review")
+        run.require("texts", "A review")
+        self.run, self._database, self.plan = run, database, queue or Queue(run)
+
+    @cached_property
+    def marks(self) -> pd.DataFrame:
+        """Each marked row's `verdict`, right `label`, `note` and `time`, by id."""
+        with self._database.reading() as connection:
+            found = connection.execute(f"SELECT {', '.join(MARK_COLUMNS)} FROM marks").fetchall()
+        stored = pd.DataFrame(map(tuple, found), columns=MARK_COLUMNS, dtype=object).set_index("row_key")
+        keys = self.plan.keys[self.plan.keys.isin(stored.index)] if found else self.run.rows["text"].iloc[:0]
+        marks, rows = stored.loc[keys].set_axis(keys.index), self.run.named_rows(keys.index)
+        # Another model may write the same classes in another case.
+        names = {name.casefold(): name for name in self.run.classes} | {name: name for name in self.run.classes}
+        right = [label and names.get(label, names[label.casefold()]) for label in marks["label"]]
+        marks["label"] = np.where(marks["verdict"] == "wrong_label", np.array(right, dtype=object), rows["label"])
+        confirmed = np.where(rows["wrong"], "model_error", "correct")
+        return marks.assign(verdict=np.where(marks["verdict"] == "right_label", confirmed, marks["verdict"]))
+
+    def queue(self, rows: int | None = 100, *, marked: bool = False) -> pd.DataFrame:
+        """The first rows still to review, or with `marked` all of them, likeliest wrong label first.
+
+        `doubt` is 1 minus the probability of the row's label, and `alternative` the likeliest other class. Rows of
+        the random `sample` are mixed in.
+        """
+        order = self.plan.order
+        return self.listing((order if marked else order[~order.isin(self.marks.index)])[:rows])
+
+    def listing(self, ids: pd.Index) -> pd.DataFrame:
+        found, positions = self.plan.doubt, self.run.rows.index.get_indexer(ids)
+        return browsing.row_listing(self.run, ids).assign(
+            doubt=-np.expm1(-found.doubt[positions]),
+            alternative=np.array(self.run.classes, dtype=object)[found.alternative[positions]],
+            sample=ids.isin(self.plan.sample),
+        )
+
+    def mark(self, row: int, verdict: Verdict, *, label: str | None = None, note: str = "") -> None:
+        """It replaces any earlier mark. `model_error` and `correct` both say that the label is right.
+
+        `wrong_label` needs the right `label`, unless there are only two classes.
+        """
+        key, classes = self._key(row), self.run.classes
+        if verdict not in STORED:
+            raise UserError(f"The verdict must be one of {listing(STORED)}, not {verdict!r}.")
+        if not isinstance(note, str) or len(note) > MAX_NOTE_CHARACTERS:
+            raise UserError(f"A note is a text of at most {MAX_NOTE_CHARACTERS:,} characters.")
+        given = int(self.run.rows.at[row, "label"])
+        if verdict != "wrong_label" and label is not None:
+            raise UserError("Only a wrong_label takes a label.")
+        if verdict == "wrong_label":
+            if label is None and len(classes) > 2:
+                raise UserError(f"Say which label is right: one of {listing(classes, 30)}.")
+            label = classes[1 - given] if label is None else label
+            if class_position(label, classes) == given:
+                raise UserError(f"'{label}' is the label that the row already has.")
+        with self._database.for_readers(self.run.origin.readers).writing() as connection:
+            connection.execute("DELETE FROM marks WHERE row_key = ?", (key,))
+            insert(connection, "marks", row_key=key, verdict=STORED[verdict], label=label, note=note, time=now())
+        vars(self).pop("marks", None)
+
+    def unmark(self, row: int) -> None:
+        key = self._key(row)
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM marks WHERE row_key = ?", (key,))
+        vars(self).pop("marks", None)
+
+    def _key(self, row: int) -> str:
+        if row not in self.run.rows.index:
+            raise UserError(f"The run '{self.run.name}' has no row {row!r}.")
+        return self.plan.keys[row]

@@ -1,1 +1,0 @@
-"""Analyses that are started from the browser. Nothing here imports torch."""

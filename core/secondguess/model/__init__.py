@@ -1,1 +1,0 @@
-"""From texts to logits, embeddings, attention and dropout samples. Finding a model imports no torch."""

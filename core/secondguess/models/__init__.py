@@ -1,0 +1,1 @@
+"""The `Predictor` interface, and the kinds of model that stand behind it."""

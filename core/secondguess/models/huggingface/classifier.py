@@ -1,0 +1,337 @@
+"""Logits, embeddings, attention and dropout samples from any transformers sequence classifier."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from secondguess.arrays import in_pieces
+from secondguess.errors import UserError
+from secondguess.models.batch import Meanwhile, Prediction
+from secondguess.models.huggingface.anatomy import PROBES, UNSUPPORTED, examine
+from secondguess.models.huggingface.attention import pool, pooled_attention
+from secondguess.models.huggingface.batching import TOKEN_BUDGETS, Batcher, is_out_of_memory
+from secondguess.models.huggingface.gradients import EmbeddingPath
+from secondguess.models.huggingface.hardware import MPS_LOCK, choose_device, choose_precision, exclusive_use
+from secondguess.models.huggingface.heads import classes_of
+from secondguess.models.huggingface.network import Network
+from secondguess.models.huggingface.shortcuts import Shortcuts
+from secondguess.models.huggingface.tokenizing import settle_reading, tokenize
+from secondguess.models.huggingface.tokens import NO_OFFSETS, Tokens
+from secondguess.options import Long, Reading
+from secondguess.phrasing import shorten
+from secondguess.progress import Advance, say_once
+from secondguess.task import Task
+
+DRIFT_SAMPLE = 32
+DRIFT_SAFETY = 4.0
+MIN_SAFE_MARGIN = 0.25
+ENTANGLED_HEAD = "this model's head cannot be run apart from its encoder"
+
+
+_sampling = threading.Lock()
+"""All models draw their dropout from torch's one generator."""
+
+
+class Classifier:
+    """A model on a device. Threads may share it: their batches take turns."""
+
+    @torch.inference_mode(False)  # Finding the pooling takes a gradient, whatever mode the caller is in.
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        max_length: int | None = None,
+        long: Long | None = None,
+        max_windows: int | None = None,
+    ) -> None:
+        self.classes = classes_of(model.config.to_dict(), model.name_or_path or "The model")
+        self.task = Task(self.classes)
+        chosen = choose_device(device)
+        self.reading = settle_reading(model, tokenizer, Reading(max_length, long, max_windows))
+        self.max_length = self.reading.max_length or 0
+        self.filler = tokenizer.unk_token_id or tokenizer.eos_token_id or 0
+        self.mask: int | None = tokenizer.mask_token_id
+        self.has_offsets: bool = tokenizer.is_fast
+        self._tokenizer = tokenizer
+        try:
+            self._place(model, chosen, precision)
+        except (RuntimeError, TypeError) as error:
+            # MPS lacks some operators and float64, and only running the model shows whether it needs them.
+            if chosen.type != "mps" or "MPS" not in str(error):
+                raise
+            problem = f"This model cannot run on Apple's MPS: {shorten(str(error), 200)}"
+            if device != "auto":
+                raise UserError(problem, "Pass {device:cpu}.") from error
+            say_once(f"{problem}\nUsing the CPU instead.")
+            self._place(model, torch.device("cpu"), precision)
+
+    def _place(self, model: Any, device: torch.device, precision: str) -> None:
+        """Copy the model to the device, and try it there."""
+        self.device, self.precision = device, choose_precision(precision, device)
+        self.batcher = Batcher(TOKEN_BUDGETS[device.type])
+        self._lock = MPS_LOCK if device.type == "mps" else threading.RLock()
+        probes = tokenize(self._tokenizer, PROBES, None, Reading(self.max_length, "start"))
+        with self._lock:
+            try:
+                self.network = Network(model, device, bf16=self.precision == "bf16")
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                raise UserError(f"The model does not fit in the memory of {device}.", "Pass {device:cpu}.") from error
+            self.anatomy = examine(self.network, probes, len(self.classes))
+            if self.reading.long == "windows" and self.anatomy.head is None:
+                raise UserError(
+                    f"Windows cannot be pooled, since {ENTANGLED_HEAD}.", "Pass {long:ends} or {long:start}."
+                )
+            self.shortcuts = Shortcuts(self.network, probes, self.anatomy.pooling)
+        self.has_dropout = not np.array_equal(self.sample(probes, seed=0), self.sample(probes, seed=1))
+
+    @property
+    def why_no_attention(self) -> str | None:
+        if not self.has_offsets:
+            return NO_OFFSETS
+        return None if self.anatomy.attention else "its last layer gives no attention weights over the tokens"
+
+    @cached_property
+    def why_no_gradients(self) -> str | None:
+        try:
+            with self.embedding_path(self.tokenize(PROBES[:1], words=True), 0) as path:
+                gates = path.present.repeat(2, 1).requires_grad_()
+                is_finite = bool(torch.autograd.grad(path.log_odds(gates, 0).sum(), gates)[0].isfinite().all())
+        except UNSUPPORTED as error:
+            return f"no gradient reaches its word embeddings ({shorten(str(error), 120)})"
+        return None if is_finite else "its gradients are not finite"
+
+    @contextmanager
+    def embedding_path(self, tokens: Tokens, text: int) -> Iterator[EmbeddingPath]:
+        """One distinct text of `tokens`, which has words. Gradients are on, whatever mode the caller is in."""
+        # On MPS the lock is held throughout, and autograd's own thread, which runs windows again, must not wait for it.
+        lock = nullcontext() if self.device.type == "mps" else self._lock
+        try:
+            with exclusive_use(self.device), torch.inference_mode(False), torch.enable_grad():
+                yield EmbeddingPath(
+                    self.network, self.anatomy, lock, tokens, text, self.mask, self.batcher.token_budget
+                )
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise UserError(
+                f"The gradients do not fit in the memory of {self.device}.", "Pass {device:cpu}."
+            ) from error
+
+    def why_no_head_dropout(self, rate: float | None) -> str | None:
+        if self.anatomy.head is None:
+            return ENTANGLED_HEAD
+        return None if rate or self.anatomy.head.has_dropout else "this model's head has no dropout to sample"
+
+    def tokenize(self, texts: list[str], pairs: list[str] | None = None, *, words: bool = False) -> Tokens:
+        with self._lock:
+            return tokenize(self._tokenizer, texts, pairs, self.reading, words=words)
+
+    def predict(
+        self,
+        tokens: Tokens,
+        advance: Advance | None = None,
+        *,
+        attention: bool = False,
+        heads: bool = False,
+        safe_margin: float | None = None,
+        meanwhile: Meanwhile = None,
+        on_recheck: Callable[[int], None] = lambda texts: None,
+    ) -> Prediction:
+        """One pass with dropout off. In bf16, each row's predicted class is still the fp32 model's.
+
+        `attention` needs tokens with words, and `heads` needs `attention`. With a known `safe_margin`, the precision
+        that a row gets does not depend on the other rows.
+        """
+        if attention and (reason := self.why_no_attention):
+            raise UserError(f"This model has no attention saliency: {reason}.")
+        weights: dict[int, np.ndarray] | None = {} if attention else None
+        # So few texts would all be done again to measure the drift.
+        bf16 = self.precision == "bf16" and (len(tokens) > DRIFT_SAMPLE or safe_margin is not None)
+        texts, rechecked = np.arange(len(tokens)), 0
+        logits, embeddings = self._pass(
+            tokens, texts, bf16=bf16, advance=advance, weights=weights, heads=heads, meanwhile=meanwhile
+        )
+        if bf16 and safe_margin is None:
+            rechecked, safe_margin = self._recheck_close_calls(tokens, logits, embeddings, on_recheck)
+        elif bf16 and (rechecked := len(close := np.flatnonzero(_margins(self.task.shifted(logits)) < safe_margin))):
+            logits[close], embeddings[close] = self._pass(tokens, close, bf16=False)
+        if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
+            raise UserError("The model gives NaN or infinity, so its weights are damaged. Use another checkpoint.")
+        maps = None if weights is None else [_attention_map(tokens, text, weights) for text in range(len(tokens))]
+        by_head = [_head_maps(tokens, text, weights) for text in range(len(tokens))] if heads and weights else None
+        rows = tokens.distinct_of_row
+        return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked, maps, by_head, safe_margin)
+
+    def logits(self, tokens: Tokens, advance: Advance | None = None, meanwhile: Meanwhile = None) -> np.ndarray:
+        """Each row's, with no recheck of close calls: for the many variants that explain or attack a text."""
+        texts, bf16 = np.arange(len(tokens)), self.precision == "bf16"
+        logits, _ = self._pass(tokens, texts, bf16=bf16, advance=advance, embed=False, meanwhile=meanwhile)
+        return logits[tokens.distinct_of_row]
+
+    def sample(
+        self, tokens: Tokens, *, seed: int, rate: float | None = None, advance: Advance | None = None
+    ) -> np.ndarray:
+        """The logits of one pass with dropout on in every layer."""
+        return self.samples(tokens, passes=1, seed=seed, rate=rate, advance=advance)[:, 0]
+
+    def samples(
+        self,
+        tokens: Tokens,
+        *,
+        passes: int,
+        seed: int,
+        rate: float | None = None,
+        advance: Advance | None = None,
+        meanwhile: Meanwhile = None,
+    ) -> np.ndarray:
+        """Shaped (rows, passes, classes). The passes share batches, so that few texts still fill them."""
+        with _sampling, self._lock, self.network.dropout_on(seed, rate):
+            logits = self.logits(tokens.repeated(passes), advance, meanwhile)
+        return logits.reshape(passes, -1, len(self.classes)).swapaxes(0, 1)
+
+    @torch.inference_mode()
+    def head_probabilities(
+        self, embeddings: np.ndarray, temperatures: list[float], *, passes: int, seed: int, rate: float | None
+    ) -> np.ndarray:
+        """For each temperature, the mean probabilities of `passes` runs of the head with dropout on."""
+        assert self.anatomy.head is not None
+        head, means = self.anatomy.head, []
+        for piece in in_pieces(embeddings):
+            with self._lock:
+                rows = torch.tensor(piece, device=self.device)
+                means.append(head.mean_probabilities(rows, temperatures, passes=passes, seed=seed, rate=rate))
+        return np.concatenate(means, axis=1)
+
+    def _recheck_close_calls(
+        self, tokens: Tokens, logits: np.ndarray, embeddings: np.ndarray, on_recheck: Callable[[int], None]
+    ) -> tuple[int, float]:
+        """Redo in fp32 each row whose top two logits are within a few times bf16's largest measured drift.
+
+        The drift is measured on a sample and on every row that is redone, so the margin widens as needed.
+        """
+        margins, safe_margin = _margins(self.task.shifted(logits)), MIN_SAFE_MARGIN
+        exact = np.zeros(len(logits), dtype=bool)
+        due = margins < safe_margin
+        due[np.random.default_rng(0).permutation(len(logits))[:DRIFT_SAMPLE]] = True
+        while due.any():
+            rows = np.flatnonzero(due)
+            on_recheck(len(rows))
+            redone, embeddings[rows] = self._pass(tokens, rows, bf16=False)
+            drift = np.nan_to_num(np.ptp(redone - logits[rows], axis=1), nan=np.inf).max()
+            logits[rows], exact[rows] = redone, True
+            safe_margin = max(safe_margin, DRIFT_SAFETY * float(drift))
+            due = ~exact & (margins < safe_margin)
+        return int(exact.sum()), safe_margin
+
+    @torch.inference_mode()
+    def _pass(
+        self,
+        tokens: Tokens,
+        texts: np.ndarray,
+        *,
+        bf16: bool,
+        advance: Advance | None = None,
+        embed: bool = True,
+        weights: dict[int, np.ndarray] | None = None,
+        heads: bool = False,
+        meanwhile: Meanwhile = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Logits and embeddings for these distinct texts.
+
+        `weights` is filled with each window's attention: a line for each of the `heads`, or one for the strongest.
+        """
+        listed, owners = tokens.windows_of(texts)
+        windows, place_of_listed = np.unique(listed, return_inverse=True)
+        embed = embed or len(listed) > len(texts)
+        lengths, pooling = tokens.lengths, self.anatomy.pooling
+        total = lengths[windows].sum()
+        logits = np.empty((len(windows), len(self.classes)), dtype=np.float32)
+        embeddings = np.empty((len(windows), self.anatomy.width if embed else 0), dtype=np.float32)
+
+        source, is_cuda = None if weights is None else self.anatomy.attention, self.device.type == "cuda"
+        waiting: list[tuple[np.ndarray, dict[str, torch.Tensor]]] = []
+
+        def work(batch: np.ndarray) -> None:
+            with exclusive_use(self.device):
+                with self._lock:
+                    found, mask = self.shortcuts(tokens, batch.tolist(), bf16=bf16, attention=source)
+                results = {"logits": found.logits.float()}
+                if embed:
+                    results["embeddings"] = pool(found.encoded[0].float(), mask, pooling)
+                if found.attention is not None:
+                    lines = pooled_attention(found.attention, mask, pooling)
+                    results["lines"] = lines if heads else lines.amax(dim=1, keepdim=True)
+                waiting.append((batch, {name: part.to("cpu", non_blocking=is_cuda) for name, part in results.items()}))
+            if not is_cuda:
+                collect()
+            if advance:
+                advance(lengths[batch].sum() / total)
+
+        def collect() -> None:
+            for batch, results in waiting:
+                places = np.searchsorted(windows, batch)
+                logits[places] = results["logits"].numpy()
+                if embed:
+                    embeddings[places] = results["embeddings"].numpy()
+                if weights is not None and "lines" in results:
+                    weights.update(zip(batch.tolist(), results["lines"].numpy(), strict=True))
+            waiting.clear()
+
+        self.batcher.run(windows, lengths, self.kinds(tokens), work)
+        if meanwhile:
+            meanwhile()
+        if is_cuda:
+            torch.cuda.current_stream(self.device).synchronize()
+            collect()
+        if np.array_equal(listed, windows) and len(listed) == len(texts):
+            return logits, embeddings
+        return self._pool_windows(logits[place_of_listed], embeddings[place_of_listed], owners)
+
+    def _pool_windows(
+        self, logits: np.ndarray, embeddings: np.ndarray, owners: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The head reads the mean of a text's windows' embeddings."""
+        _, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
+        logits, embeddings = logits[firsts], np.add.reduceat(embeddings, firsts) / counts[:, None].astype(np.float32)
+        if self.anatomy.head and (several := counts > 1).any():
+            with self._lock:
+                logits[several] = self.anatomy.head(torch.from_numpy(embeddings[several]).to(self.device)).cpu().numpy()
+        return logits, embeddings
+
+    def kinds(self, tokens: Tokens) -> np.ndarray:
+        """Windows of different kinds cannot share a batch."""
+        config = self.network.model.config
+        kinds = np.zeros(len(tokens.ids), dtype=np.int64) if self.anatomy.can_pad else tokens.lengths
+        if not config.is_encoder_decoder:
+            return kinds
+        # BART refuses a batch whose rows differ in their number of end tokens, which a text can spell out.
+        return kinds + (self.max_length + 1) * np.array([(ids == config.eos_token_id).sum() for ids in tokens.ids])
+
+
+def _margins(logits: np.ndarray) -> np.ndarray:
+    top_two = np.sort(logits, axis=1)[:, -2:]
+    return np.nan_to_num(top_two[:, 1] - top_two[:, 0], nan=0.0, posinf=0.0)
+
+
+def _attention_map(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> np.ndarray:
+    scores = tokens.word_scores(text, [lines.max(axis=0) for lines in _unpadded(tokens, text, weights)])
+    return scores / (scores.sum() or 1.0)
+
+
+def _head_maps(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> np.ndarray:
+    heads = zip(*_unpadded(tokens, text, weights), strict=True)
+    return np.stack([tokens.word_scores(text, windows, all_windows=True) for windows in heads])
+
+
+def _unpadded(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> list[np.ndarray]:
+    return [weights[window][:, : tokens.lengths[window]] for window in tokens.windows[text]]

@@ -1,0 +1,91 @@
+"""What is known of a model without running it, and what a run or a gate stores of that."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+from secondguess.files.records import Record
+from secondguess.models.card import Card
+from secondguess.models.long_texts import with_defaults
+from secondguess.options import Reading
+
+Capability = Literal["embeddings", "words", "attention", "gradients", "dropout", "head", "head_dropout"]
+"""What a model may give beyond logits. `words` is knowing which words it reads, and `head` running its head alone."""
+Kind = Literal["huggingface", "imported", "custom"]
+
+TARGET_LABELS = {"false": "0", "no": "0", "true": "1", "yes": "1"}
+"""What a target's labels may be, apart from 0 and 1."""
+
+
+class Weights(Record):
+    """A hash of a loaded model without its configuration, which each release of transformers writes differently."""
+
+    hash: str
+    transformers: str
+
+
+class ModelRecord(Record):
+    name: str
+    revision: str
+    kind: Kind
+    method: str | None = None
+    recipe: dict[str, Any] | None = None
+    """What the seeds of a model that `train` made have in common."""
+    temperature: float = 1.0
+    target: str | None = None
+    tokenizer: dict[str, Any] | None = None
+    """Where the tokenizer is, if it does not lie with the model."""
+    weights: Weights | None = None
+    moved_to: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """`revision` is the model's fingerprint. `classes` is None where only loading the model can tell them."""
+
+    name: str
+    revision: str
+    classes: list[str] | None
+    _: KW_ONLY
+    kind: Kind
+    lacks: dict[Capability, str] = field(default_factory=dict)
+    """The capabilities that it is known not to have, each with the reason."""
+    card: Card | None = None
+    target: str | None = None
+    """The one output of a multi-label head that is analysed."""
+    declares_problem_type: bool = True
+    """If not, its head may be meant for a softmax or for sigmoids."""
+
+    @property
+    def is_tatu(self) -> bool:
+        return self.card is not None and self.card.record.method == "tatu"
+
+    @property
+    def temperature(self) -> float:
+        """Only TATU has one of its own."""
+        return self.card.record.temperature if self.card and self.is_tatu else 1.0
+
+    @property
+    def head_temperatures(self) -> dict[str, float]:
+        """The temperature of each variant of probabilities that comes from sampling its head."""
+        return {"head_dropout": 1.0} | ({"tatu": self.temperature} if self.is_tatu else {})
+
+    def label_map(self, chosen: dict[str, str]) -> dict[str, str]:
+        """Labels mean what they did in training, unless the user maps them anew."""
+        if self.target is not None and not chosen:
+            return TARGET_LABELS
+        return chosen or (self.card.record.label_map if self.card else {})
+
+    def reading(self, chosen: Reading) -> Reading:
+        """A model reads long texts as it did in training, unless told otherwise."""
+        return with_defaults(chosen, self.card.record.reading) if self.card else chosen
+
+    def record(self) -> ModelRecord:
+        return ModelRecord(
+            name=self.name,
+            revision=self.revision,
+            kind=self.kind,
+            method=self.card.record.method if self.card else None,
+            recipe=self.card.recipe if self.card else None,
+            temperature=self.temperature,
+            target=self.target,
+        )

@@ -1,0 +1,154 @@
+"""The interface through which secondguess uses any classifier."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+
+from secondguess.arrays import Array
+from secondguess.data.labels import match_labels
+from secondguess.errors import OptionError, UserError
+from secondguess.estimators import Outputs
+from secondguess.models.batch import Batch, TextBatch
+from secondguess.models.info import Capability, ModelInfo
+from secondguess.options import Reading, Settings
+from secondguess.phrasing import listing
+from secondguess.task import Task
+
+Backend = tuple[str, Callable[[Array], Array]]
+"""The name of the device that estimators compute on, and a function that moves an array to it."""
+ON_CPU: Backend = "cpu", np.asarray
+
+
+class Predictor(ABC):
+    """A classifier of any kind. Subclass it, and give an instance to `analyze` in the place of a model.
+
+    A subclass sets the attributes and writes `predict`. That is enough for the analysis, occlusion, SHAP, attacks and
+    gates. A run cannot find such a model again by itself, so later commands take it as `model=`.
+
+    Attributes
+    ----------
+    name : str
+        What runs and reports call it.
+    fingerprint : str
+        Any text that changes whenever its answers do. Cached results are keyed by it.
+    classes : list of str
+        The classes, in the order of its logits.
+    capabilities : frozenset of str
+        Add "embeddings" if `predict` returns them, which SUE, MD, kNN and Combined need.
+
+    Examples
+    --------
+    >>> from secondguess.estimators import Outputs
+    >>> class Shouting(Predictor):
+    ...     name, fingerprint, classes = "Shouting", "v1", ["calm", "angry"]
+    ...
+    ...     def predict(self, texts, pairs=None):
+    ...         return Outputs(logits=[[0.5, text.count("!")] for text in texts])
+    >>> Shouting().predict(["Fine.", "No!"]).logits.argmax(axis=1)
+    array([0, 1])
+    """
+
+    name: str
+    fingerprint: str
+    classes: list[str]
+    capabilities: frozenset[Capability] = frozenset()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r})"
+
+    @abstractmethod
+    def predict(self, texts: list[str], pairs: list[str] | None = None) -> Outputs:
+        """The `logits` of each text, and its `embeddings` if there are any. Log-probabilities serve as logits."""
+
+    @cached_property
+    def info(self) -> ModelInfo:
+        if missing := [name for name in ("name", "fingerprint", "classes") if not hasattr(self, name)]:
+            raise UserError(f"{type(self).__name__} needs the attributes {listing(missing)}.")
+        lacks = {one: reason for one in get_args(Capability) if (reason := self.why_not(one))}
+        return ModelInfo(self.name, str(self.fingerprint), list(map(str, self.classes)), kind="custom", lacks=lacks)
+
+    def why_not(self, capability: Capability) -> str | None:
+        """Why the model lacks a capability, as a clause, or None if it has it."""
+        if capability == "words" or capability in self.capabilities:
+            return None
+        return f"this model gives no {capability}" if capability.endswith("s") else "this model can only predict"
+
+    def encode(self, texts: list[str], pairs: list[str] | None = None, *, words: bool = False) -> Batch:
+        """Make texts ready for any number of passes. Their `words` are traced only on request, since that is slow."""
+        return TextBatch(self._checked_predict, texts, pairs)
+
+    def head_probabilities(
+        self, embeddings: np.ndarray, temperatures: list[float], *, passes: int, seed: int
+    ) -> np.ndarray:
+        """For each temperature, the mean probabilities under dropout in the head. It needs the capability `head`."""
+        raise NotImplementedError
+
+    # The rest concerns where and how it runs. The defaults suit a model that looks after that itself.
+
+    @property
+    def device(self) -> str:
+        return "cpu"
+
+    @property
+    def precision(self) -> str:
+        return "its own"
+
+    @property
+    def backend(self) -> Backend:
+        return ON_CPU
+
+    @property
+    def reading(self) -> Reading:
+        """How it cuts long texts."""
+        return Reading()
+
+    def facts(self) -> dict[str, Any]:
+        """What a run notes about the way that it works."""
+        return {"has_dropout": self.why_not("dropout") is None, "why_no_attention": self.why_not("attention")}
+
+    def load_for_single_texts(self) -> None:  # noqa: B027
+        """Load it now, and set it up to answer one text quickly while other threads use it too."""
+
+    def unload(self) -> None:  # noqa: B027
+        """Free its memory until it is next needed."""
+
+    def portable(self) -> "Predictor":
+        """One that can be pickled and sent to a machine that shares no disk with this one."""
+        return self
+
+    def on_worker(self, device: str, cores: int) -> str:
+        """Settle on a cluster's worker, and give any notice that the user should see."""
+        return ""
+
+    def _checked_predict(self, texts: list[str], pairs: list[str] | None) -> Outputs:
+        found = self.predict(texts, pairs)
+        if not isinstance(found, Outputs) or found.logits.shape != (len(texts), len(self.classes)):
+            raise UserError(
+                f"{type(self).__name__}.predict must return Outputs whose logits have a line for each text, and a "
+                f"column for each of its {len(self.classes):,} classes."
+            )
+        if (found.embeddings is None) == ("embeddings" in self.capabilities):
+            raise UserError(
+                f"{type(self).__name__} must list 'embeddings' in `capabilities` if, and only if, it has them."
+            )
+        return found
+
+
+def task_of(classes: list[str], settings: Settings) -> Task:
+    """The task of a model with these classes, under the user's decision threshold."""
+    if settings.decision_threshold is None:
+        return Task(classes)
+    if len(classes) != 2:
+        raise OptionError("decision_threshold", f"is for a model of two classes, and this one has {len(classes):,}.")
+    positive = classes[1] if settings.positive is None else str(settings.positive)
+    try:
+        return Task(classes, match_labels([positive], classes, {})[positive], settings.decision_threshold)
+    except UserError:
+        raise UserError(
+            f"The model has no class '{positive}'.",
+            "Give {positive} one of {}, or a label that {label_map} maps to one.",
+            listing(classes),
+        ) from None

@@ -1,0 +1,332 @@
+"""Each option once: its default, its help, its check, and what it changes.
+
+The functions take their defaults from here, the command line its help, the browser its labels, and the cache the list
+of what a result depends on. A feature's own options are declared in the same way, in its package's `options.py`.
+Nothing heavy is imported, so that `secondguess --help` starts at once.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from enum import Enum, auto
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args, get_origin
+
+from secondguess import limits
+from secondguess.addresses import LOOPBACK
+from secondguess.errors import OptionError, UserError
+from secondguess.messages import flag
+
+Column: TypeAlias = str | int
+Labels: TypeAlias = str | int | Iterable[str | int]
+Quoting = Literal["csv", "single", "none"]
+Long = Literal["start", "ends", "windows"]
+Norm = Literal["l2", "l1"]
+
+DATA, MODEL, ESTIMATORS, DASHBOARD = "Reading the data", "Running the model", "Estimators", "Dashboard"
+MAX_PASSES = 1000
+
+
+class Effect(Enum):
+    """What an option changes of a run's answers."""
+
+    TASK = auto()
+    """What counts as a prediction."""
+    READING = auto()
+    """Which tokens of a text the model reads."""
+    ARITHMETIC = auto()
+    """The code and the precision that compute the logits."""
+    SAMPLING = auto()
+    """The passes with dropout."""
+    SUE = auto()
+
+
+class Check(NamedTuple):
+    holds: Callable[[Any], bool]
+    expected: str
+    """It completes "must be"."""
+
+
+def at_least(least: int) -> Check:
+    return Check(lambda value: least <= value < float("inf"), f"{least} or more")
+
+
+def whole_number(low: int, high: int) -> Check:
+    return Check(lambda value: isinstance(value, int) and low <= value <= high, f"from {low} to {high:,}")
+
+
+FRACTION = Check(lambda value: 0 < value < 1, "between 0 and 1")
+POSITIVE = Check(lambda value: 0 < value < float("inf"), "above 0")
+SEED = whole_number(0, limits.LARGEST_SEED)
+
+
+class Option(NamedTuple):
+    help: str
+    """Another option is named in backticks, and a sentence that starts with "In Python" is left out of `--help`."""
+    kind: str = ""
+    """Its type as a docstring gives it. A field's follows from its annotation."""
+    group: str | None = None
+    label: str | None = None
+    """The name of its box in the browser, if it has one."""
+    check: Check | None = None
+    effect: Effect | None = None
+    tuning: bool = False
+    """Whether it only tunes an estimator, so that runs which differ in it are still of one model."""
+
+
+def option(default: Any, help: str, **details: Any) -> Any:
+    """Declare a field of an `Options` class. The `details` are the other fields of `Option`."""
+    return field(default=default, metadata={"option": Option(help, **details)})
+
+
+@dataclass(frozen=True)
+class Options:
+    """A set of options, which are checked when it is made. None always passes, and stands for "not chosen"."""
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """From those of a function's `locals()` that are its fields."""
+        return cls(**{one.name: arguments[one.name] for one in fields(cls) if one.name in arguments})
+
+    @classmethod
+    def declared(cls) -> dict[str, Option]:
+        found = {one.name: (one.metadata["option"], one.type) for one in fields(cls) if one.metadata}
+        return {name: _completed(one, annotation) for name, (one, annotation) in found.items()}
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if getattr(value, "ndim", None) == 0:  # JSON does not take NumPy's scalars, as from np.arange.
+                object.__setattr__(self, name, value.item())
+        for name, declared in self.declared().items():
+            require(name, getattr(self, name), declared.check)
+
+    def changed(self) -> dict[str, Any]:
+        """Those that are not at their defaults."""
+        return {one.name: value for one in fields(self) if (value := getattr(self, one.name)) != one.default}
+
+    def affecting(self, *effects: Effect, tuning: bool = True) -> dict[str, Any]:
+        """The values of the options that have one of these effects, with or without those that are only `tuning`."""
+        chosen = (name for name, one in self.declared().items() if one.effect in effects and (tuning or not one.tuning))
+        return {name: getattr(self, name) for name in chosen}
+
+
+@dataclass(frozen=True)
+class ReadOptions(Options):
+    """How a file is to be read. What is None is worked out from the file."""
+
+    text: Column | None = option(None, "The text's column, by name or by position from 0.", group=DATA, label="Text")
+    pair: Column | None = option(None, "The second text's column, or none.", group=DATA, label="Second text")
+    label: Column | None = option(
+        None, "The label's column, one-hot columns as a,b,c, or none.", group=DATA, label="Label"
+    )
+    group: Column | None = option(
+        None, "Rows with the same value in this column stay in one split.", group=DATA, label="Keep together by"
+    )
+    encoding: str | None = option(None, "The file's encoding, if it is not UTF-8.", group=DATA, label="Encoding")
+    quoting: Quoting | None = option(
+        None, "Whether double quotes enclose cells, single ones do, or none do.", group=DATA, label="Quotes"
+    )
+    header: bool | None = option(None, "Whether the first row names the columns.", group=DATA, label="The first row")
+    separator: str | None = option(None, "',', ';', '|', tab, or none for one column.", group=DATA, label="Separator")
+    sheet: str | None = option(None, "Which sheet of an Excel workbook.", group=DATA, label="Excel sheet")
+    ignore_label: tuple[str, ...] = option((), "Set aside the rows with this label.", kind="list of str", group=DATA)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given: Any = () if self.ignore_label is None else self.ignore_label
+        labels = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        object.__setattr__(self, "ignore_label", tuple(map(str, labels)))
+
+
+@dataclass(frozen=True)
+class Reading(Options):
+    """How long texts are cut. What is None is settled by the model: by its training, or else by its limit."""
+
+    max_length: int | None = option(
+        None, "The most tokens read at once. Default: the model's limit.", group=MODEL, effect=Effect.READING
+    )
+    long: Long | None = option(
+        None,
+        "What to read of a longer text. Default: as in training, or else start.",
+        group=MODEL,
+        effect=Effect.READING,
+    )
+    max_windows: int | None = option(
+        None, "The most windows of a text. Default: 16.", group=MODEL, check=at_least(1), effect=Effect.READING
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Reading):
+    """The choices that shape an analysis. A run stores them."""
+
+    device: str = option("auto", "auto, cpu, cuda, cuda:N or mps.", group=MODEL)
+    precision: Literal["auto", "bf16", "fp32"] = option(
+        "auto", "auto takes bf16 where the hardware is fast at it.", group=MODEL, effect=Effect.ARITHMETIC
+    )
+    trust_remote_code: bool = option(
+        False, "Run the Python code that comes with the model.", group=MODEL, effect=Effect.ARITHMETIC
+    )
+    target: str | None = option(
+        None,
+        "The one output of a multi-label head to analyse.",
+        group=MODEL,
+        label="Output to analyse",
+        effect=Effect.TASK,
+    )
+    positive: str | int | bool | None = option(
+        None, "The class that `decision_threshold` flags.", group=MODEL, effect=Effect.TASK
+    )
+    decision_threshold: float | None = option(
+        None, "Predict the `positive` class from this probability up.", group=MODEL, check=FRACTION, effect=Effect.TASK
+    )
+    mc_passes: int = option(
+        10,
+        "Passes of MC dropout; 0 skips it.",
+        group=ESTIMATORS,
+        check=Check(
+            lambda passes: passes == 0 or 2 <= passes <= MAX_PASSES,
+            f"from 2 to {MAX_PASSES:,}, or 0 to skip MC dropout",
+        ),
+        effect=Effect.SAMPLING,
+        tuning=True,
+    )
+    head_passes: int = option(
+        50,
+        "Samples of dropout in the head alone.",
+        group=ESTIMATORS,
+        check=whole_number(1, MAX_PASSES),
+        effect=Effect.SAMPLING,
+        tuning=True,
+    )
+    mc_dropout: float | None = option(
+        None,
+        "Sample at this dropout rate instead of the model's own.",
+        group=ESTIMATORS,
+        check=FRACTION,
+        effect=Effect.SAMPLING,
+    )
+    sue_atoms: int = option(
+        256, "The most atoms in SUE's dictionary.", group=ESTIMATORS, check=at_least(1), effect=Effect.SUE, tuning=True
+    )
+    sue_penalty: float | None = option(
+        None,
+        "SUE's lambda. Default: 1.2 / sqrt(width).",
+        group=ESTIMATORS,
+        check=FRACTION,
+        effect=Effect.SUE,
+        tuning=True,
+    )
+    sue_norm: Norm = option("l2", "How SUE scales embeddings.", group=ESTIMATORS, effect=Effect.SUE)
+    sue_share: float = option(
+        0.2,
+        "The share of the calibration rows that SUE's dictionary learns from.",
+        group=ESTIMATORS,
+        check=FRACTION,
+        effect=Effect.SUE,
+        tuning=True,
+    )
+    seed: int = option(0, "Seeds the splits, the dropout and the bootstrap.", check=SEED, effect=Effect.SAMPLING)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        has_threshold, has_class = self.decision_threshold is not None, self.positive is not None
+        if has_threshold != has_class and not (has_threshold and self.target is not None):
+            raise UserError(
+                "A class and the probability that flags it go together.",
+                "Pass both {positive} and {decision_threshold}.",
+            )
+
+    def task_options(self) -> dict[str, Any]:
+        """Those that are set, of the options that change what counts as a prediction."""
+        return {name: value for name, value in self.affecting(Effect.TASK).items() if value is not None}
+
+    def reading(self) -> Reading:
+        return Reading.of(vars(self))
+
+
+@dataclass(frozen=True)
+class Loading(Options):
+    """How to load the model of a stored run or gate. These are the present user's choices, and never its maker's."""
+
+    model: Any = option(
+        None,
+        "Where the model is, if it has moved. In Python, also one that was given in memory.",
+        kind="folder",
+        group=MODEL,
+    )
+    tokenizer: Any = None
+    device: str = Settings.device
+    trust_remote_code: bool = Settings.trust_remote_code
+
+
+@dataclass(frozen=True)
+class ServeOptions(Options):
+    host: str = option(LOOPBACK, "The address to listen on.", group=DASHBOARD)
+    port: int | None = option(None, "Default: the first free one from 8501.", group=DASHBOARD)
+    browser: bool = option(True, "Open a browser, if there is a display.", group=DASHBOARD)
+
+
+@dataclass(frozen=True)
+class DemoOptions(Options):
+    train: bool = option(True, "Go on to train a small TATU and a small plain model.")
+    explain: int = option(40, "Test rows of each run to explain; 0 skips it.", check=at_least(0))
+    attack_rows: int = option(200, "Test rows to attack at the end; 0 skips it.", check=at_least(0))
+
+
+ARGUMENTS = {
+    "run": Option("A run's name, as `list` shows it. In Python, also a Run.", "str or Run"),
+    "runs": Option("The names of runs. In Python, also Run objects.", "list of str or Run"),
+    "study": Option("A study's name. In Python, also a Study.", "str or Study"),
+    "data": Option(
+        "A CSV, TSV, JSON, Parquet or Excel file, a saved data set, or hf:OWNER/NAME#SPLIT. In Python, also a "
+        "DataFrame.",
+        "file or DataFrame",
+    ),
+    "label_map": Option("Which class each of the file's labels is, as LABEL=CLASS,LABEL=CLASS.", "str or dict", DATA),
+    "tokenizer": Option("A name or a folder, for a model that has none. In Python, also a loaded one.", "str", MODEL),
+    "revision": Option("A branch, tag or commit on the hub.", "str", MODEL),
+    "ray": Option("Run the model on a Ray cluster: local, auto or HOST:PORT.", "str", MODEL),
+    "ray_workers": Option("Default: one for each GPU, or for up to four cores.", "int", MODEL),
+    "force": Option("Replace what is at `out`, even if this command did not write it.", "bool"),
+    "workspace": Option(
+        "The folder that holds cached_runs. Default: $SECONDGUESS_WORKSPACE, or this folder.", "folder"
+    ),
+    "progress": Option("Whether to show progress on stderr.", "bool"),
+    "wait": Option("Whether to serve until Ctrl-C. If not, the call returns at once.", "bool"),
+    "on_done": Option("It is given the finished run, before any wait for Ctrl-C.", "callable"),
+}
+"""What several commands take and pass on unchanged."""
+
+
+def require(name: str, value: Any, check: Check | None) -> None:
+    if value is not None and check is not None and not check.holds(value):
+        raise OptionError(name, f"must be {check.expected}, not {value!r}.")
+
+
+def as_list(given: str | Iterable[str] | None) -> list[str]:
+    """From a list, or from one string with commas in it."""
+    return [one.strip() for one in (given.split(",") if isinstance(given, str) else given or ())]
+
+
+def one_of(*choices: str) -> Check:
+    return Check(lambda value: value in choices, f"{', '.join(choices[:-1])} or {choices[-1]}")
+
+
+def flags_of(options: Mapping[str, Any]) -> list[str]:
+    """The words of a command that sets these options."""
+    flags = []
+    for name, values in options.items():
+        for value in values if isinstance(values, tuple | list) else [values]:
+            if isinstance(value, bool):
+                flags.append(flag(name if value else f"no_{name}"))
+            elif value is not None:
+                flags.append(flag(name, f"={value}"))
+    return flags
+
+
+def _completed(declared: Option, annotation: Any) -> Option:
+    """With the kind, and for a choice the check, that its annotation implies."""
+    first = annotation if get_origin(annotation) is Literal else (*get_args(annotation), annotation)[0]
+    if get_origin(first) is not Literal:
+        return declared._replace(kind=declared.kind or first.__name__)
+    choices = get_args(first)
+    return declared._replace(kind=f"{{{', '.join(choices)}}}", check=one_of(*choices))

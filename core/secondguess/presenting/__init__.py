@@ -1,1 +1,0 @@
-"""Findings for an audience: exhibits, their images, and the report."""

@@ -1,1 +1,0 @@
-"""The run folder: writing it stage by stage, and reading it back."""

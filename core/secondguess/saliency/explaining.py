@@ -1,0 +1,184 @@
+"""Explaining a stored run: its seeded sample, its most confident failures, and rows that are asked for."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+
+from secondguess.analysis import browsing
+from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.open_run import OpenRun, opened
+from secondguess.analysis.sampling import sample_test_rows
+from secondguess.errors import UserError
+from secondguess.options import Loading, flags_of
+from secondguess.phrasing import count, listing
+from secondguess.progress import Advance, Progress, part_of
+from secondguess.saliency import scoring
+from secondguess.saliency.explanation import explain_text, measure_text
+from secondguess.saliency.methods import METHODS, find_method
+from secondguess.saliency.methods.base import UnsupportedError
+from secondguess.saliency.methods.control import RandomControl
+from secondguess.saliency.options import ExplainOptions
+from secondguess.saliency.stored import STAGE, UNFINISHED, maps_of, method_figures
+from secondguess.store.stages import StageSpec
+from secondguess.task import NO_CLASS
+
+FAILURES = 12
+"""The first page of Failures."""
+FIRST_ROWS = 5
+"""Figures are shown after so many rows of the sample, and again each time that their number has doubled."""
+
+
+def explain_run(target: OpenRun, options: ExplainOptions, progress: Progress) -> None:
+    """Compute the maps that the run lacks. The model is loaded only if there are any."""
+    _Explaining(target, options, progress).carry_out()
+
+
+def explain_stored(run: BaseRun, options: ExplainOptions, loading: Loading, progress: Progress) -> None:
+    """A model's new folder is noted in the run, so that the dashboard finds it too."""
+    for key in options.methods or ():
+        find_method(key)
+    run.require("model", "An explanation")
+    _ids_of_rows(run, options.also)
+    with opened(run, loading, progress) as target:
+        if isinstance(loading.model, str | Path) and Path(loading.model).expanduser().is_dir():
+            target.publish(model=target.run.record.model.model_copy(update={"moved_to": target.runner.model.name}))
+        explain_run(target, options, progress)
+
+
+def _ids_of_rows(run: BaseRun, rows: Sequence[int]) -> pd.Index:
+    """From positions in the file."""
+    if unknown := sorted(set(rows) - set(run.rows["row"])):
+        raise UserError(
+            f"The run '{run.name}' has no row {listing(unknown)}.", "Give {also} a row's number on its page."
+        )
+    return run.rows.index[run.rows["row"].isin(rows)]
+
+
+class _Explaining:
+    def __init__(self, target: OpenRun, options: ExplainOptions, progress: Progress) -> None:
+        self._target, self._run, self._options, self._progress = target, target.run, options, progress
+        self._seed = self._run.record.seed if options.seed is None else options.seed
+        (self._sample,) = sample_test_rows([self._run], options.rows, self._seed)
+        self._rationales = scoring.rationales(self._run, self._sample)
+        self._left_out: dict[str, str] = {}
+        # Every figure is read against the control's, and a method whose maps are all there costs nothing.
+        asked = (*(options.methods or METHODS), RandomControl.key)
+        self._asked = [key for key in METHODS if key in asked or self._is_measured(key)]
+
+    def carry_out(self) -> None:
+        run, options, sample = self._run, self._options, self._sample
+        wanted = min(options.rows, FAILURES) if options.failures is None else options.failures
+        failures = browsing.surest_errors(run, wanted)
+        others = _ids_of_rows(run, options.also).append(failures)
+        order = sample[:FIRST_ROWS].append([others, sample[FIRST_ROWS:]]).unique()
+        if 0 < len(sample) < (earlier := method_figures(run).get(RandomControl.key, {}).get("rows", 0)):
+            self._progress.say(f"The figures go from {earlier:,} rows to {len(sample):,}. Every map is kept.")
+        self._rebuild_damaged_maps()
+        if finished := self._target.store.adopt(self._spec(len(sample))):
+            self._left_out = finished.info["left_out"]
+        if missing := [row_id for row_id in order if self._lacks_something(row_id)]:
+            self._start()
+            with self._progress.task(f"Explaining {count(len(missing), 'row')}") as advance:
+                for row_id in missing:
+                    self._explain(row_id, part_of(advance, 1 / len(missing)))
+                    self._show_early(row_id)
+        if len(sample):
+            self._aggregate(len(sample))
+        self._target.publish(**{UNFINISHED: None})
+
+    @property
+    def _methods(self) -> list[str]:
+        return [key for key in self._asked if key not in self._left_out]
+
+    def _rebuild_damaged_maps(self) -> None:
+        """Those of a row's prediction or label. One of another class is computed when it is next asked for."""
+        run, maps = self._run, maps_of(self._run)
+        damaged = {path.stem: path for path in maps.damaged()}
+        methods = [key for key in METHODS if any(name.startswith(f"{key}-") for name in damaged)]
+        for row in run.rows.itertuples() if methods else ():
+            texts, predicted = tuple(filter(None, (row.text, row.text_pair))), int(row.prediction)
+            for key, target in product(methods, {predicted, int(row.label)} - {NO_CLASS}):
+                if path := damaged.pop(maps.key(texts, key, target), None):
+                    self._progress.say(f"{path} is damaged, so it is computed again.")
+                    model = self._target.runner.model
+                    found = explain_text(model, texts, find_method(key, seed=maps.seed), target)
+                    maps.put(key, target, measure_text(model, [found], target)[0] if target == predicted else found)
+            if not damaged:
+                break
+        for path in damaged.values():
+            self._progress.say(f"{path} is damaged, so it is removed.")
+            path.unlink(missing_ok=True)
+
+    def _start(self) -> None:
+        model, self._left_out = self._target.runner.model, {}
+        for key in self._asked:
+            try:
+                (method := find_method(key)).require(model)
+                method.prepare()
+            except UnsupportedError as error:
+                self._left_out[key] = str(error)
+                self._progress.say(str(error))
+        self._target.publish(**{UNFINISHED: asdict(self._options)})
+
+    def _classes(self, row_id: int) -> list[int]:
+        """The prediction first. A rationale is the reason for the label, so it is compared with the label's map."""
+        row = self._run.rows.loc[row_id]
+        columns = ["prediction", "label"] if row["wrong"] and self._rationales.get(row_id) else ["prediction"]
+        return [int(row[column]) for column in columns]
+
+    def _is_measured(self, method: str) -> bool:
+        return len(self._sample) > 0 and not any(self._lacks_something(row_id, [method]) for row_id in self._sample)
+
+    def _lacks_something(self, row_id: int, methods: Sequence[str] | None = None) -> bool:
+        texts, (predicted, *labelled) = self._run.texts_of(row_id), self._classes(row_id)
+        for key in methods or self._methods:
+            found = maps_of(self._run).get(texts, key, predicted)
+            if found is None or (row_id in self._sample and found.curves is None):
+                return True
+            if any(maps_of(self._run).get(texts, key, label) is None for label in labelled):
+                return True
+        return False
+
+    def _explain(self, row_id: int, advance: Advance) -> None:
+        maps, model = maps_of(self._run), self._target.runner.model
+        texts, classes = self._run.texts_of(row_id), self._classes(row_id)
+        step = part_of(advance, 1 / (len(classes) * len(self._methods) + 1))
+        for key, target in ((key, target) for target in classes for key in self._methods):
+            if maps.get(texts, key, target) is None:
+                maps.put(key, target, explain_text(model, texts, find_method(key, seed=maps.seed), target, step))
+            else:
+                step(1.0)
+        found = {key: explanation for key in self._methods if (explanation := maps.get(texts, key, classes[0]))}
+        unmeasured = {key: one for key, one in found.items() if row_id in self._sample and one.curves is None}
+        for key, measured in zip(unmeasured, measure_text(model, [*unmeasured.values()], classes[0]), strict=True):
+            maps.put(key, classes[0], measured)
+        step(1.0)
+
+    def _show_early(self, row_id: int) -> None:
+        """The start of the sample is itself a seeded sample."""
+        done = self._sample.get_loc(row_id) + 1 if row_id in self._sample else 0
+        shown = self._target.store[STAGE].info["rows"] if STAGE in self._target.store else 0
+        is_due = max(2 * shown, FIRST_ROWS) <= done < len(self._sample)
+        if is_due and not any(map(self._lacks_something, self._sample[:done])):
+            self._aggregate(done)
+            self._target.publish()
+
+    def _aggregate(self, rows: int) -> None:
+        measure = partial(scoring.measure, self._run, self._sample[:rows], self._methods)
+        flags = flags_of({"rows": rows, "failures": 0, "methods": ",".join(self._asked), "seed": self._seed})
+        with self._target.store.added_by(["explain", *flags]):
+            self._target.store.compute(self._spec(rows), lambda: measure(self._left_out, self._seed))
+
+    def _spec(self, rows: int) -> StageSpec:
+        inputs = {
+            "rows": rows,
+            "seeds": [self._seed, maps_of(self._run).seed],
+            "methods": {key: METHODS[key].version for key in self._asked},
+        }
+        return StageSpec(
+            STAGE, 1, inputs, (self._target.store["outputs"], self._target.store["rows"]), is_addition=True
+        )

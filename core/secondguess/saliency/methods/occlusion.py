@@ -1,0 +1,37 @@
+"""Saliency from deleting one word at a time."""
+
+import numpy as np
+
+from secondguess.arrays import softmax
+from secondguess.models.batch import Batch
+from secondguess.models.saliency_map import Attribution
+from secondguess.progress import Advance
+from secondguess.saliency.methods.base import SaliencyMethod
+from secondguess.saliency.variants import NOTHING, logits_without
+
+MAX_DELETIONS = 512
+
+
+class Occlusion(SaliencyMethod):
+    """A text of more words than `MAX_DELETIONS` loses a run of neighbours at a time, which share the fall."""
+
+    key = "occlusion"
+    name = "Occlusion"
+    description = "The fall in the class's probability when that word alone is deleted."
+    colour = "#009E73"
+    unit = "probability"
+
+    def attribute_all(self, batch: Batch, targets: np.ndarray, advance: Advance) -> list[Attribution]:
+        runs = [_runs(len(spans)) for spans in batch.spans]
+        logits = logits_without(batch, [[NOTHING, *of_text] for of_text in runs], advance)
+        found = []
+        for of_text, variants, target in zip(runs, logits, targets, strict=True):
+            # The other classes' probabilities keep their precision where the target's is all but 1.
+            doubt = np.delete(softmax(variants), target, axis=1).sum(axis=1)
+            sizes = np.array([len(run) for run in of_text], dtype=np.int64)
+            found.append(Attribution(np.repeat((doubt[1:] - doubt[0]) / sizes, sizes), grouped=bool((sizes > 1).any())))
+        return found
+
+
+def _runs(words: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(words), min(words, MAX_DELETIONS)) if words else []

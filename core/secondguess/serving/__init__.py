@@ -1,0 +1,1 @@
+"""The dashboard's side of the library: its process, its access rules, its jobs and its live model."""

@@ -1,0 +1,1 @@
+"""The search for adversarial synonyms, and the helper models that it needs."""

@@ -1,0 +1,1 @@
+"""Blind rating studies of saliency maps."""

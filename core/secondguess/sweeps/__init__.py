@@ -1,0 +1,1 @@
+"""Trying other settings of the estimators on a stored run."""

@@ -1,1 +1,0 @@
-"""TATU: training a trust-aware model, and getting prediction, uncertainty and saliency from one pass."""

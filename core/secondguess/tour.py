@@ -1,0 +1,202 @@
+"""The demo: an analysis, and what goes on while its first results are being browsed."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+from secondguess.analysis import browsing
+from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.pipeline import run_analysis
+from secondguess.analysis.plan import make_plan
+from secondguess.analysis.request import Request
+from secondguess.data.demo_data import DEMO_BASE, DEMO_DATA_NAME, DEMO_MODEL, demo_data
+from secondguess.errors import UserError
+from secondguess.models.card import read_card
+from secondguess.models.huggingface.predictor import collect_models
+from secondguess.options import DemoOptions, Loading, Reading, ReadOptions, Settings, flags_of
+from secondguess.progress import Progress
+from secondguess.saliency.explaining import FAILURES, FIRST_ROWS, explain_stored
+from secondguess.saliency.options import ExplainOptions
+from secondguess.saliency.stored import method_figures
+from secondguess.shift.attack import KINDS, AttackRequest, run_attack
+from secondguess.shift.options import AttackOptions
+from secondguess.store.activity import reporting_activity
+from secondguess.store.database import Database
+from secondguess.store.manifest import MANIFEST
+from secondguess.store.workspace import Workspace, locked
+from secondguess.studies.making import Condition, draft_study
+from secondguess.studies.maps import complete_study
+from secondguess.studies.options import Design
+from secondguess.studies.study import study_names
+from secondguess.training.options import Method, TrainingOptions
+from secondguess.training.plan import TrainingRequest, plan_training
+
+RUNS: dict[str, Method] = {"demo-tatu": "tatu", "demo-plain": "plain"}
+EPOCHS = 4
+LAMBDA1 = {"tatu": 2.0, "plain": 0.0}
+"""The epochs are fewer than the default, for the sake of the wait, so the maps must sharpen faster."""
+NICENESS = 10
+STUDY = "demo"
+STUDY_CONDITIONS = (("demo-tatu", "attention"), ("demo-plain", "shap"), ("demo-plain", "random"))
+STUDY_DESIGN = Design(texts=12, top_words=3)
+
+
+def build_demo(
+    settings: Settings,
+    options: DemoOptions,
+    workspace: Workspace,
+    progress: Progress,
+    show: Callable[[str], None] | None,
+) -> Path:
+    """Make the demo's runs, and give the folder of the first. `show` opens a dashboard on its first results."""
+    command = ["secondguess", "demo", *flags_of({"serve": False} | settings.changed() | options.changed())]
+    request = Request(
+        DEMO_MODEL, demo_data(), ReadOptions(), settings, "demo", data_name=DEMO_DATA_NAME, made_by=command
+    )
+    plan, sequel = make_plan(request, workspace, progress), DemoSequel(request, workspace, progress)
+    model = plan.runner(progress).model
+
+    def meanwhile(name: str) -> None:
+        if show:
+            show(name)
+            lower_priority()
+        if options.train:
+            model.unload()
+            sequel.train_and_analyse()
+            if options.explain:
+                sequel.explain(options.explain, early=True)
+                sequel.create_study()
+
+    run_analysis(plan, progress, meanwhile)
+    model.unload()
+    sequel.finish()
+    if options.explain:
+        sequel.explain(options.explain)
+    if options.attack_rows:
+        sequel.attack(options.attack_rows)
+    return plan.folder
+
+
+class DemoSequel:
+    """Trains a small TATU and a small plain model on the `demo` run's calibration rows, and analyses the rest."""
+
+    def __init__(self, request: Request, workspace: Workspace, progress: Progress) -> None:
+        self._request, self._workspace, self._progress = request, workspace, progress
+        self._loading = Loading(device=request.settings.device)
+        self._trained: list[str] = []
+
+    def train_and_analyse(self) -> None:
+        """MC dropout is left for `finish`, so that the maps show early."""
+        for name, method in RUNS.items():
+            folder = self._workspace.folder(name)
+            with self._optional(f"the run {name}"):
+                if read_card(folder / "model") is None:
+                    self._train(method, folder)
+                if not (folder / MANIFEST).exists():
+                    self._analyse(name, mc_passes=0)
+                self._trained.append(name)
+
+    def explain(self, rows: int, *, early: bool = False) -> None:
+        """`early` does a few rows of the small runs that have none. The first model's run is still being analysed."""
+        rows, failures = (min(rows, FIRST_ROWS), 1) if early else (rows, min(rows, FAILURES))
+        for name in self._trained if early else ["demo", *self._trained]:
+            with self._optional(f"the saliency maps of {name}"):
+                if not (method_figures(run := BaseRun.open(name, self._workspace.root)) and early):
+                    options = ExplainOptions(rows, failures, also=self._counterparts_of_failures(run, failures))
+                    explain_stored(run, options, self._loading, self._progress)
+
+    def create_study(self) -> None:
+        """TATU against SHAP and chance, ready to be rated. One that is there already is left as it is."""
+        database = Database(self._workspace.root)
+        with self._optional(f"the study {STUDY}"):
+            if len(self._trained) == len(RUNS) and STUDY not in study_names(database):
+                conditions = [
+                    Condition(BaseRun.open(run, self._workspace.root), method) for run, method in STUDY_CONDITIONS
+                ]
+                draft = draft_study(database, STUDY, conditions, STUDY_DESIGN)
+                complete_study(database, draft, self._loading, self._progress)
+
+    def finish(self) -> None:
+        for name in self._trained:
+            with self._optional(f"the rest of the run {name}"):
+                self._analyse(name, mc_passes=self._request.settings.mc_passes)
+
+    def attack(self, rows: int) -> None:
+        """The two small models meet one shared set, and then the first model is attacked by itself."""
+        for names in filter(None, (self._trained, ["demo"])):
+            with self._optional(f"the attack on {' and '.join(names)}"):
+                runs = [BaseRun.open(name, self._workspace.root) for name in names]
+                request = AttackRequest(runs, KINDS, AttackOptions(rows=rows), loading=self._loading)
+                run_attack(request, self._progress)
+
+    @contextmanager
+    def _optional(self, what: str) -> Iterator[None]:
+        """A model that cannot be downloaded must not close the dashboard, or hold up the other stages."""
+        try:
+            yield
+        except UserError as error:
+            self._progress.say(f"Skipped {what}. {error}")
+        collect_models()
+
+    def _counterparts_of_failures(self, run: BaseRun, failures: int) -> list[int]:
+        """The rows of `run` that the Saliency page shows next to the surest errors of the other runs."""
+        runs = [BaseRun.open(name, self._workspace.root) for name in ("demo", *self._trained)]
+        ids = [
+            browsing.find_text(run, other.texts_of(row_id))
+            for other in runs
+            if (partner := browsing.counterpart(other, runs)) and partner.name == run.name
+            for row_id in browsing.surest_errors(other, failures)
+        ]
+        return run.rows.loc[[row_id for row_id in ids if row_id is not None], "row"].tolist()
+
+    def _train(self, method: Method, folder: Path) -> None:
+        from secondguess.training.fine_tuning import run_training
+
+        settings, out = self._request.settings, folder / "model"
+        rows, options = self._rows(calibration=True), TrainingOptions(method, epochs=EPOCHS, lambda1=LAMBDA1[method])
+        request = TrainingRequest(
+            DEMO_BASE,
+            rows,
+            out,
+            options,
+            ReadOptions(),
+            Reading(),
+            device=settings.device,
+            precision=settings.precision,
+        )
+        plan = plan_training(request)
+        with locked(folder), reporting_activity(folder, self._progress.current):
+            run_training(plan, self._progress)
+
+    def _analyse(self, name: str, *, mc_passes: int) -> None:
+        request = replace(
+            self._request,
+            model=self._workspace.folder(name) / "model",
+            data=self._rows(calibration=False),
+            name=name,
+            settings=replace(self._request.settings, mc_passes=mc_passes),
+        )
+        run_analysis(make_plan(request, self._workspace, self._progress), self._progress)
+
+    def _rows(self, *, calibration: bool) -> pd.DataFrame:
+        rows, data = BaseRun.open("demo", self._workspace.root).rows, self._request.data
+        assert isinstance(data, pd.DataFrame)
+        return data.iloc[rows.loc[(rows["split"] == "calibration") == calibration, "row"]].reset_index(drop=True)
+
+
+def lower_priority() -> None:
+    """Let the dashboard, which is a process of its own, go first."""
+    process = psutil.Process()
+    with suppress(OSError, psutil.Error):
+        if sys.platform == "win32":
+            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            # On Linux each thread has its own priority, and torch's are already running.
+            for member in [thread.id for thread in process.threads()] if sys.platform == "linux" else [0]:
+                os.setpriority(os.PRIO_PROCESS, member, max(NICENESS, process.nice()))

@@ -1,0 +1,84 @@
+"""A model that can only predict goes through every feature that needs no more."""
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+
+import secondguess
+from secondguess import UserError
+from secondguess.estimators import Outputs
+from tests.dashboard.test_pages import PAGES, visit
+from tests.samples import CLASSES, reviews
+
+
+class BagOfWords(secondguess.Predictor):
+    name, fingerprint, classes = "Bag of words", "1", CLASSES
+
+    def __init__(self, *, embeddings=False):
+        rows = reviews(300, seed=5, negated=0)
+        self.words = CountVectorizer().fit(rows["text"])
+        self.model = LogisticRegression().fit(self.words.transform(rows["text"]), rows["label"])
+        self.capabilities = frozenset({"embeddings"} if embeddings else ())
+
+    def predict(self, texts, pairs=None):
+        counts = self.words.transform(texts)
+        return Outputs(self.model.predict_log_proba(counts), counts.toarray() if self.capabilities else None)
+
+    def probabilities(self, texts):
+        return self.model.predict_proba(self.words.transform(texts))
+
+
+@pytest.mark.parametrize("embeddings", [False, True])
+def test_its_analysis_equals_scikit_learns_answers(embeddings):
+    model = BagOfWords(embeddings=embeddings)
+    run = secondguess.analyze(model, reviews(500), progress=False)
+    assert run.probabilities() == pytest.approx(model.probabilities(run.rows["text"]), abs=1e-6)
+    assert (run.status, "sue" in run.estimators, run.has("embeddings")) == ("complete", embeddings, embeddings)
+    assert "can only predict" in run.summary()["left_out"]["mc_bald"]
+
+
+def test_it_is_explained_attacked_gated_and_browsed(toy_attack, tmp_path):
+    model = BagOfWords()
+    run = secondguess.analyze(model, reviews(500), progress=False)
+    with pytest.raises(UserError, match="Bag of words, is not at hand"):
+        secondguess.explain(run, rows=2, progress=False)
+    run = secondguess.explain(run, rows=2, failures=0, also=0, model=model, progress=False)
+    assert list(run.saliency) == ["shap", "occlusion", "random"]
+    words, predicted = run.rows.at[0, "text"].split(), run.rows.at[0, "prediction"]
+    texts = [" ".join(words), *(" ".join(np.delete(words, place)) for place in range(len(words)))]
+    by_hand = model.probabilities(texts)[:, predicted]
+    assert run.saliency_map(0, "occlusion").scores == pytest.approx(by_hand[0] - by_hand[1:], abs=1e-5)
+    assert run.saliency_map(0, "shap").gap == pytest.approx(0, abs=1e-6)
+
+    attacked = secondguess.attack(run, rows=20, model=model, progress=False).shifted_rows("attack")
+    assert (attacked["outcome"] == "flipped").any()
+    assert attacked["confidence"].tolist() == pytest.approx(model.probabilities(attacked["text"]).max(axis=1), abs=1e-6)
+
+    secondguess.gate(run, risk=0.3, out=tmp_path / "gate")
+    (decision,) = secondguess.load(tmp_path / "gate", gate_model=model).predict("a lovely lamp")
+    assert decision.prediction == "positive"
+    assert not any(visit(page).exception for page in (*PAGES, "try_it"))
+
+
+def test_another_fingerprint_is_another_model():
+    model = BagOfWords()
+    run = secondguess.analyze(model, reviews(60), progress=False)
+    (other := BagOfWords()).fingerprint = "2"
+    with pytest.raises(UserError, match="is not the one that was given"):
+        secondguess.explain(run, rows=1, model=other, progress=False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (lambda texts: np.zeros((len(texts), 3)), "must return Outputs"),
+        (lambda texts: Outputs(np.zeros((len(texts), 2))), "each of its 3 classes"),
+        (lambda texts: Outputs(np.full((len(texts), 3), np.nan)), "NaN"),
+        (lambda texts: Outputs(np.zeros((len(texts), 3)), np.zeros((len(texts), 4))), "must list 'embeddings'"),
+    ],
+)
+def test_a_faulty_answer_is_named(answer, message):
+    (model := BagOfWords()).predict = lambda texts, pairs: answer(texts)
+    with pytest.raises(UserError, match=message):
+        secondguess.analyze(model, reviews(20), progress=False)
