@@ -1,4 +1,4 @@
-"""Train a plain and a TATU model for each task with rationales, explain both, and print the tables of docs/results.md.
+"""Train a plain and a TATU model for each task with rationales, explain both, and print the tables for the docs.
 
 A repeat resumes. WORK is an ordinary workspace, so `secondguess serve --workspace WORK` shows the runs.
 """

@@ -1,4 +1,4 @@
-"""Take the README's pictures from the runs that `secondguess demo` makes: python -m scripts.screenshots"""
+"""Take the docs' pictures from the runs that `secondguess demo` makes: python -m scripts.screenshots"""
 
 from playwright.sync_api import sync_playwright
 

@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
+from scripts import reference
 from secondguess.estimators import Outputs
 from tests import samples
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def run_examples(page, **names):
@@ -20,8 +23,8 @@ def run_examples(page, **names):
 
 def test_the_python_examples_run():
     model, tokenizer = samples.tiny_model()
-    names = run_examples("docs/reference.md", model=model, tokenizer=tokenizer, data=samples.reviews(400))
-    assert names["scores"].shape == (names["run"].is_test.sum(),)
+    names = run_examples("docs/models.md", model=model, tokenizer=tokenizer, data=samples.reviews(400))
+    assert len(names["rows"]) == 400
 
 
 def test_the_training_example_runs(base_folder, tmp_path):
@@ -57,17 +60,27 @@ def test_the_import_example_runs():
     assert run.to_frame()["prediction"].tolist() == model.predict(features[100:]).tolist()
 
 
-def test_the_example_estimator_works():
-    margin = run_examples("docs/architecture.md")["Margin"]()
-    assert margin.score(Outputs(np.log([[0.7, 0.2, 0.1]]))) == pytest.approx([-0.5])
+def test_the_extending_examples_run(registries):
+    data = samples.reviews(200)
+    pipeline = make_pipeline(CountVectorizer(), LogisticRegression()).fit(data["text"][:80], data["label"][:80])
+    names = run_examples("docs/extending.md", pipeline=pipeline, data=data[80:])
+    assert names["Margin"]().score(Outputs(np.log([[0.7, 0.2, 0.1]]))) == pytest.approx([-0.5])
+    assert "margin" in names["run"].estimators
+    assert "length" in names["run"].saliency
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
-)
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "Run python -m scripts.reference"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists()
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_the_presenting_example_runs(run, tatu_run, tmp_path, monkeypatch):
@@ -77,23 +90,23 @@ def test_the_presenting_example_runs(run, tatu_run, tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:The scores have drifted")
-def test_the_readmes_commands_run(model_folder, base_folder, toy_attack, cli, tmp_path, monkeypatch):
-    """In their order, on tiny models. The options that are added only keep them quick."""
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_the_first_commands_run(page, model_folder, cli, tmp_path, monkeypatch):
+    """In their order, on a tiny model, and with no dashboard."""
     monkeypatch.chdir(tmp_path)
     samples.reviews(600, negated=0.01).to_csv("rows.csv", index=False)
-    names = {"MODEL": model_folder, "BASE": base_folder, "DATA": "rows.csv", "NEW": "rows.csv", "--serve": "--name=RUN"}
-    quick = {
-        "analyze": "--mc-passes 0",
-        "train": "--epochs 1",
-        "explain": "--rows 1 --methods occlusion",
-        "attack": "--rows 5",
-        "sweep": "--atoms 8 --shares 0.2 --mc-passes 0",
-        "study": "--texts 2",
-    }
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
-    lines = re.findall(r"^secondguess ([^#\n]+)", "".join(blocks), re.MULTILINE)
-    assert len(lines) > 8
-    for line in lines:
-        words = line.replace("RUN:METHOD...", "RUN:attention RUN:random").replace("RUN...", "RUN").split()
-        status, _, log = cli(*(names.get(word, word) for word in words), *quick.get(words[0], "").split())
+    names = {"MODEL": model_folder, "DATA": "rows.csv", "NEW": "rows.csv", "RUN": "mine", "--serve": "--name=mine"}
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    for line in re.findall(r"^secondguess ([^#\n]+)", "".join(blocks), re.MULTILINE):
+        quick = ["--mc-passes=0"] if line.startswith("analyze") else []
+        status, _, log = cli(*(names.get(word, word) for word in line.split()), *quick)
         assert status == 0, (line, log)
+    assert (tmp_path / "decisions.csv").exists()
+
+
+def test_every_option_that_a_page_shows_exists():
+    known = {*re.findall(r"--[a-z][\w-]*", reference.page())}
+    for page in PAGES:
+        lines = re.findall(r"(?:^|`)(secondguess [^`#\n]+|--[^`\n]+`)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        if page.name != "figures.md":  # Its options are those of the benchmarks.
+            assert {*re.findall(r"--[a-z][\w-]*", " ".join(lines))} <= known, page.name

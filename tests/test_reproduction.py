@@ -46,7 +46,7 @@ def test_a_verdict_follows_the_interval_of_each_seed():
 
 def test_the_docs_tables_are_those_of_the_results():
     page = tables.PAGE.read_text(encoding="utf-8")
-    assert len(tables.PLACE.findall(page)) == 5
+    assert len(tables.PLACE.findall(page)) == 1
     assert tables.filled(page, ledger.read(tables.RESULTS)) == page
 
 

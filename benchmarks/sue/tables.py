@@ -1,4 +1,7 @@
-"""Our figures beside the paper's, in Markdown. `python -m benchmarks.sue.tables` writes them into the docs."""
+"""Our figures beside the paper's, in Markdown.
+
+`python -m benchmarks.sue.tables` prints every table, and writes the summary into the docs.
+"""
 
 import re
 from pathlib import Path
@@ -12,7 +15,7 @@ from secondguess.estimators import ESTIMATORS
 from secondguess.reporting.tables import Table, over_seeds
 
 HERE = Path(__file__).parent
-RESULTS, PAGE = HERE / "results.csv", HERE.parents[1] / "docs" / "results.md"
+RESULTS, PAGE = HERE / "results.csv", HERE.parents[1] / "docs" / "figures.md"
 PLACE = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 TITLES = {name: task.title for name, task in TASKS.items()} | {HARD_TASK: HARD_TITLE}
 PAPERS = {key: ESTIMATORS[key].name for key in ("sr", "entropy", "md", "md_pp", "mc_smp", "mc_pv", "mc_bald", "sue")}
@@ -38,7 +41,7 @@ def all_tables(results: pd.DataFrame) -> dict[str, Table]:
     ):
         if len(part):
             found[name] = areas(title, part)
-    return found | {"verdicts": verdicts(results), "settings": settings(results), "sizes": sizes(results)}
+    return found | {one.__name__: one(results) for one in (summary, verdicts, settings, sizes)}
 
 
 def areas(title: str, runs: pd.DataFrame) -> Table:
@@ -60,13 +63,24 @@ def areas(title: str, runs: pd.DataFrame) -> Table:
     return Table(title, table.cells, table.numbers, table.names, best)
 
 
+def summary(results: pd.DataFrame) -> Table:
+    """The mean e-AURC x100 of three estimators, and SUE's verdict against SR in each seed."""
+    means = results.pivot_table("e_aurc", ["task", "base"], "estimator", sort=False) * 100
+    cells = means.reindex(columns=["sr", "sue", "combined"]).map("{:.2f}".format).rename(columns=NAMES)
+    return _by_model("In brief", cells.assign(**{"SUE against SR": _verdict_words(results)["sr"]}))
+
+
 def verdicts(results: pd.DataFrame) -> Table:
     """In each seed, whether the paired 95% interval puts SUE ahead of a rival, level with it, or behind."""
+    cells = _verdict_words(results).rename(columns=lambda key: f"Against {NAMES[key]}")
+    return _by_model("SUE against each rival", cells)
+
+
+def _verdict_words(results: pd.DataFrame) -> pd.DataFrame:
     rivals = results[results["estimator"].isin(RIVALS) & results["low"].notna()]
     words = np.select([rivals["low"] > 0, rivals["high"] < 0], ["better", "worse"], "level")
     cells = rivals.assign(word=words).pivot_table("word", ["task", "base"], "estimator", ", ".join, sort=False)
-    cells = cells.reindex(columns=RIVALS).astype(object).fillna("–").rename(columns=lambda key: f"Against {NAMES[key]}")
-    return _by_model("SUE against each rival", cells)
+    return cells.reindex(columns=RIVALS).astype(object).fillna("–")
 
 
 def settings(results: pd.DataFrame) -> Table:
@@ -99,3 +113,4 @@ def filled(page: str, results: pd.DataFrame) -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(filled(PAGE.read_text(encoding="utf-8"), ledger.read(RESULTS)), encoding="utf-8")
+    print(markdown(ledger.read(RESULTS)))

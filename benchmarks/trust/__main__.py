@@ -1,4 +1,4 @@
-"""Train and measure every model, then print the tables of docs/results.md. A repeat resumes."""
+"""Train and measure every model, then print the tables behind docs/figures.md. A repeat resumes."""
 
 import argparse
 import multiprocessing

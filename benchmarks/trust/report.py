@@ -1,4 +1,4 @@
-"""The tables of docs/results.md."""
+"""The tables behind docs/figures.md."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
