@@ -3,19 +3,23 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install demo test chromium latex lint benchmark
+.PHONY: install demo test quick chromium latex lint benchmark
 install: .venv/.installed
 
 demo: install
 	$(BIN)/secondguess demo
 
 # Of the many thousand modules that are installed, only those that the tests import get compiled, and only once.
-test: PIP += --no-compile
-test: export PYTHONDONTWRITEBYTECODE :=
+test quick: PIP += --no-compile
+test quick: export PYTHONDONTWRITEBYTECODE :=
 test: .venv/.installed-dev
 	$(MAKE) --jobs 2 --no-print-directory lint chromium latex
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST)
+
+quick: lint
+	$(PYTEST) -q -m "not browser and not slow"
 
 chromium: .venv/.installed-dev
 	$(BIN)/python -m scripts.chromium

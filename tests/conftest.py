@@ -79,6 +79,8 @@ def workspace(tmp_path, monkeypatch):
     """Each test has an empty workspace as its default."""
     monkeypatch.setenv("SECONDGUESS_WORKSPACE", str(tmp_path))
     monkeypatch.delenv("SECONDGUESS_PASSWORD", raising=False)
+    # Streamlit's AppTest leaves its page as the main module, which a process that is spawned later would run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     return tmp_path
 
 

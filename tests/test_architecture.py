@@ -35,6 +35,7 @@ def test_no_module_would_hide_a_public_function():
     assert not {path.stem for path in SOURCE.iterdir()} & {*FUNCTIONS, "problems", "check", "audit"}
 
 
+@pytest.mark.slow
 def test_the_library_names_options_and_leaves_their_spelling_to_each_interface():
     own = "cli/|terminal|presenter|upgrades|demo_data|serving/dashboard|printer"  # A terminal, or another program's.
     paths = (path for path in SOURCE.rglob("*.py") if not re.search(own, path.relative_to(SOURCE).as_posix()))
@@ -51,6 +52,7 @@ def test_the_analysis_and_the_store_name_no_features_stage():
 
 
 @pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"load"}))
+@pytest.mark.slow
 def test_a_command_has_its_functions_options_and_defaults(name):
     command = typer.main.get_command(app)
     for word in name.split():

@@ -27,16 +27,19 @@ def test_the_python_examples_run():
     assert len(names["rows"]) == 400
 
 
+@pytest.mark.slow
 def test_the_training_example_runs(base_folder, tmp_path):
     names = run_examples("docs/training.md", base=base_folder, data=samples.reviews(60), folder=tmp_path / "model")
     assert len(names["answer"].saliency.words) == 5
 
 
+@pytest.mark.slow
 def test_the_saliency_example_runs(model_folder):
     names = run_examples("docs/saliency.md", folder=model_folder, data=samples.reviews(40))
     assert names["saliency"].top(1)[0].text == "lovely"
 
 
+@pytest.mark.slow
 def test_the_study_example_runs(run):
     assert len(set(run_examples("docs/studies.md", run=run)["links"])) == 3
 
@@ -83,6 +86,7 @@ def test_links_lead_somewhere(page):
             assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
+@pytest.mark.slow
 def test_the_presenting_example_runs(run, tatu_run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert len(run_examples("docs/presenting.md", run=run, other=tatu_run)["chart"].data) == 2

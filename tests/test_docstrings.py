@@ -41,6 +41,7 @@ def example_folder(shared, finished_run, model_folder, data_file):
 
 @pytest.mark.filterwarnings("ignore:The scores have drifted")
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+@pytest.mark.slow
 def test_the_example_runs(example, example_folder, workspace, monkeypatch, registries):
     monkeypatch.chdir(shutil.copytree(example_folder, workspace, dirs_exist_ok=True))
     example.globs["secondguess"], report = secondguess, []

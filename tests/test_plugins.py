@@ -32,6 +32,7 @@ class Length(secondguess.SaliencyMethod):
 """
 
 
+@pytest.mark.slow
 def test_they_reach_the_run_its_gate_and_its_pages_and_the_run_opens_without_them(
     run, model_folder, data_file, tmp_path
 ):
@@ -51,6 +52,7 @@ def test_they_reach_the_run_its_gate_and_its_pages_and_the_run_opens_without_the
         secondguess.load(tmp_path / "gate")
 
 
+@pytest.mark.slow
 def test_the_command_line_loads_the_files_that_the_environment_names(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN)
     np.savez(tmp_path / "outputs.npz", logits=[[2.0, 0.0], [0.0, 1.0]])

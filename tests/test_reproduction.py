@@ -9,6 +9,8 @@ from benchmarks.sue.__main__ import main
 from secondguess.metrics import e_aurc
 from tests.samples import reviews, shared_file
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_cell_is_trained_analysed_and_tabulated_once(base_folder, tmp_path, capsys):
     (tmp_path / "sst2").mkdir()

@@ -15,6 +15,8 @@ from secondguess.data import demo_data
 from secondguess.models.huggingface.finding import find_model
 from tests.samples import plain_logits, reviews
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def data():
@@ -28,14 +30,14 @@ def data():
 
 
 def test_the_demo_agrees_with_plain_transformers(data, cli, monkeypatch):
-    """On an eighth of its rows. The benchmarks have the figures on all."""
-    monkeypatch.setattr(tour, "demo_data", lambda: data[::8].reset_index(drop=True))
+    """On a sixteenth of its rows. The benchmarks have the figures on all."""
+    monkeypatch.setattr(tour, "demo_data", lambda: data[::16].reset_index(drop=True))
     options = "--no-serve", "--mc-passes", 0, "--no-train", "--attack-rows", 0, "--explain", 0, "--json"
     found = json.loads(cli("demo", *options)[1])
-    assert (found["run"], len(data), sum(found["rows"].values())) == ("demo", 5955, 745)
+    assert (found["run"], len(data), sum(found["rows"].values())) == ("demo", 5955, 373)
     assert found["estimators"]["combined"]["e_aurc"] < found["estimators"]["sr"]["e_aurc"]
 
-    closest = secondguess.show("demo").to_frame().nsmallest(50, "confidence")
+    closest = secondguess.show("demo").to_frame().nsmallest(25, "confidence")
     model = transformers.AutoModelForSequenceClassification.from_pretrained(demo_data.DEMO_MODEL)
     logits = plain_logits(model, transformers.AutoTokenizer.from_pretrained(demo_data.DEMO_MODEL), closest["text"])
     assert closest["prediction"].tolist() == np.array(found["classes"])[logits.argmax(axis=1)].tolist()

@@ -38,11 +38,26 @@ class OptionError(UserError):
 
 
 class NotEnoughDataError(UserError):
-    """There are too few rows, or too few errors, to fit an estimator."""
+    """There are too few rows, or too few errors, to fit an estimator.
+
+    Examples
+    --------
+    >>> raise NotEnoughDataError("it needs 20 rows to fit on")
+    Traceback (most recent call last):
+    secondguess.errors.NotEnoughDataError: it needs 20 rows to fit on
+    """
 
 
 class NotFittedError(UserError):
-    """An estimator was asked for scores before it had learned anything."""
+    """An estimator was asked for scores before it had learned anything.
+
+    Examples
+    --------
+    >>> from secondguess.estimators import ClassRate, Outputs
+    >>> ClassRate().score(Outputs([[1.0, 0.0]]))
+    Traceback (most recent call last):
+    secondguess.errors.NotFittedError: This ClassRate is not fitted yet. Call fit(outputs, labels) first.
+    """
 
 
 def explanation(error: UserError | OSError) -> Message:

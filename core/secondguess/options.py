@@ -120,7 +120,9 @@ class ReadOptions(Options):
     group: Column | None = option(
         None, "Rows with the same value in this column stay in one split.", group=DATA, label="Keep together by"
     )
-    encoding: str | None = option(None, "The file's encoding, if it is not UTF-8.", group=DATA, label="Encoding")
+    encoding: str | None = option(
+        None, "The file's encoding, if it is not detected rightly.", group=DATA, label="Encoding"
+    )
     quoting: Quoting | None = option(
         None, "Whether double quotes enclose cells, single ones do, or none do.", group=DATA, label="Quotes"
     )
@@ -261,7 +263,7 @@ class Loading(Options):
 @dataclass(frozen=True)
 class ServeOptions(Options):
     host: str = option(LOOPBACK, "The address to listen on.", group=DASHBOARD)
-    port: int | None = option(None, "Default: the first free one from 8501.", group=DASHBOARD)
+    port: int | None = option(None, "The port to listen on. Default: the first free one from 8501.", group=DASHBOARD)
     browser: bool = option(True, "Open a browser, if there is a display.", group=DASHBOARD)
 
 
@@ -285,7 +287,7 @@ ARGUMENTS = {
     "tokenizer": Option("A name or a folder, for a model that has none. In Python, also a loaded one.", "str", MODEL),
     "revision": Option("A branch, tag or commit on the hub.", "str", MODEL),
     "ray": Option("Run the model on a Ray cluster: local, auto or HOST:PORT.", "str", MODEL),
-    "ray_workers": Option("Default: one for each GPU, or for up to four cores.", "int", MODEL),
+    "ray_workers": Option("How many workers. Default: one for each GPU, or for up to four cores.", "int", MODEL),
     "force": Option("Replace what is at `out`, even if this command did not write it.", "bool"),
     "workspace": Option(
         "The folder that holds cached_runs. Default: $SECONDGUESS_WORKSPACE, or this folder.", "folder"

@@ -22,6 +22,7 @@ def with_splits(data):
     return data.assign(split=np.resize(["calibration", "test", "calibration", "test", "dev"], len(data)))
 
 
+@pytest.mark.slow
 def test_the_figures_equal_plain_transformers_and_scikit_learn(model_folder, data_file):
     run, data = analyze(model_folder, data_file), pd.read_csv(data_file)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(model_folder)
@@ -49,6 +50,7 @@ def test_force_bars_add_up_to_the_score_in_every_split(run):
     np.testing.assert_allclose(sums, run.scores["sue"], atol=1e-12)
 
 
+@pytest.mark.slow
 def test_scrambled_test_labels_change_nothing_that_is_fitted(model_folder):
     data = with_splits(reviews(500))
     scrambled = data.copy()
@@ -64,6 +66,7 @@ def test_scrambled_test_labels_change_nothing_that_is_fitted(model_folder):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=pytest.mark.cuda)])
+@pytest.mark.slow
 def test_the_gpu_path_gives_the_cpus_results(model_folder, data_file, monkeypatch, device):
     expected = analyze(model_folder, data_file, name="numpy", device="cpu")
     if device == "cpu":
@@ -78,6 +81,7 @@ def test_the_gpu_path_gives_the_cpus_results(model_folder, data_file, monkeypatc
     )
 
 
+@pytest.mark.slow
 def test_mahalanobis_is_fitted_on_the_reference(model_folder):
     data, training = reviews(200), reviews(150, seed=5, negated=0)
     run = analyze(model_folder, data, reference=pd.concat([training, data[:2]]))
@@ -131,6 +135,7 @@ def test_classes_in_another_order_are_noticed(model_folder):
 
 
 @pytest.mark.parametrize("rows", [1, 2, 12])
+@pytest.mark.slow
 def test_a_tiny_file_gets_what_can_be_computed(model_folder, rows):
     summary = analyze(model_folder, reviews(rows)).summary()
     assert list(summary["estimators"]) == ["sr", "entropy", "tatu"] + ["class_rate"] * (rows == 12)
@@ -150,6 +155,7 @@ def test_no_errors_at_all(model_folder):
     assert "no errors" in findings.best_estimator(run)
 
 
+@pytest.mark.slow
 def test_a_model_that_never_predicts_the_rare_class():
     model, tokenizer = tiny_model(classes=["fine", "fraud"])
     model.classifier.bias.data[0] = 20

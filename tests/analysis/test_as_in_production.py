@@ -15,6 +15,8 @@ from secondguess.serving.live import LiveModel
 from tests.dashboard.test_pages import PAGES, visit, words
 from tests.samples import CLASSES, plain_logits, reviews, save, tiny_model, trained_model
 
+pytestmark = pytest.mark.slow
+
 
 def analyse(model, data, **options):
     return secondguess.analyze(model, data, **{"mc_passes": 0, "precision": "fp32", "progress": False} | options)

@@ -15,6 +15,8 @@ from secondguess.inference.passes import Passes
 from secondguess.store.workspace import locked
 from tests.samples import command, reviews, tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def again(model_folder, data_file):

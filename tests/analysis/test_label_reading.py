@@ -18,6 +18,7 @@ def data():
 
 
 @pytest.mark.parametrize("numbers", [(-1, 0, 1), (1, 2, 3), (0, 2, 4)])
+@pytest.mark.slow
 def test_numbers_on_a_scale_give_what_the_names_give(model_folder, data, numbers):
     numbered = data.assign(label=data["label"].map(dict(zip(CLASSES, numbers, strict=True))))
     assert analyse(model_folder, numbered).rows["label"].equals(data["label"].map(CLASSES.index))
@@ -42,6 +43,7 @@ def test_one_class_s_column_is_not_read_as_positions(model_folder, data):
 
 
 @pytest.mark.parametrize("sign", ["score", "checked"])
+@pytest.mark.slow
 def test_the_model_s_own_predictions_are_not_taken_for_labels(model_folder, data, sign):
     found = analyse(model_folder, data).to_frame()
     beside = {"score": found["confidence"].round(4), "checked": found["label"].map(CLASSES.index)}[sign]
@@ -64,6 +66,7 @@ def test_the_command_that_repeats_a_run_ignores_the_same_labels(model_folder, da
     assert len(secondguess.Run(run.folder).rows) == 191
 
 
+@pytest.mark.slow
 def test_a_head_that_may_be_multi_label_is_asked_about(tmp_path, data):
     model, tokenizer = tiny_model()
     folder = save(tmp_path / "plain", model, tokenizer)
@@ -88,6 +91,7 @@ def outputs():
 
 @pytest.mark.parametrize("form", ["prob_{}", "{}_probability", "P({})", "logit_{}", "list"])
 @pytest.mark.parametrize("saved", [None, ",", ";"])
+@pytest.mark.slow
 def test_a_table_of_outputs_is_imported(tmp_path, outputs, form, saved):
     probabilities, labels = outputs
     values = np.log(probabilities) if "logit" in form else probabilities

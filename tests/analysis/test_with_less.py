@@ -35,6 +35,7 @@ def arrays_of(run):
     }
 
 
+@pytest.mark.slow
 def test_a_file_without_labels_gets_predictions_and_label_free_uncertainty(finished_run, model_folder, tmp_path, cli):
     labelled = finished_run.to_frame()
     labelled[["text"]].to_csv(file := tmp_path / "new.csv", index=False)
@@ -67,6 +68,7 @@ def test_a_reference_gives_unlabelled_rows_their_mahalanobis_distance(model_fold
     assert list(run.other_columns) == ["label", "shop", "price"]
 
 
+@pytest.mark.slow
 def test_an_import_equals_the_analysis_and_needs_no_torch(finished_run, tmp_path):
     np.savez(file := tmp_path / "outputs.npz", **arrays_of(finished_run))
     script = "import sys, secondguess; secondguess.import_(sys.argv[1]); assert 'torch' not in sys.modules"
@@ -90,6 +92,7 @@ def test_an_import_equals_the_analysis_and_needs_no_torch(finished_run, tmp_path
 @pytest.mark.parametrize(
     "without", [(), ("text",), ("embeddings",), ("text", "embeddings", "classes", "shop"), ("labels",)]
 )
+@pytest.mark.slow
 def test_every_page_works_or_says_what_it_needs(finished_run, without):
     run = imported(**{name: values for name, values in arrays_of(finished_run).items() if name not in without})
     needs = {"review": {"labels", "text"}, "calibration": {"labels"}, "risk": {"labels"}, "atoms": {"embeddings"}}

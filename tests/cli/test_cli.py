@@ -16,6 +16,8 @@ from secondguess import addresses
 from secondguess.analysis import reports
 from tests.samples import AWKWARD, command, run_command, save, tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 def test_analyze_prints_one_json_object(model_folder, data_file):
     result = run_command("analyze", model_folder, data_file, "--name", "first", "--mc-passes", 2, "--json")

@@ -30,6 +30,7 @@ def imported(name, *, task=0, skill=1.0, noise=0, **options):
     )
 
 
+@pytest.mark.slow
 def test_seeds_are_averaged_by_model_and_task_and_the_best_is_bold():
     runs = {
         (task, model): [imported(f"{task}-{model}-seed{seed}", task=n, skill=skill, noise=seed) for seed in range(3)]
@@ -108,6 +109,7 @@ def test_the_latex_compiles(tmp_path):
     assert done.returncode == 0, done.stdout.decode(errors="replace")[-800:]
 
 
+@pytest.mark.slow
 def test_the_command_and_the_page(run, tatu_run, cli, tmp_path, toy_attack):
     secondguess.attack(run, kinds="typos", rows=20, progress=False)
     status, out, _ = cli(

@@ -108,6 +108,7 @@ def test_beyond_loopback_there_is_always_a_password(monkeypatch):
     assert access.settle_password("127.0.0.1", None) == (SECRET, False)
 
 
+@pytest.mark.slow
 def test_a_read_only_dashboard_shows_findings_and_offers_no_work(study, workspace, monkeypatch):
     secondguess.review("reviews").mark(0, "ambiguous", note="a stored note")
     monkeypatch.setenv(access.READ_ONLY_VARIABLE, "1")

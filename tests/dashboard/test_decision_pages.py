@@ -38,6 +38,7 @@ def test_the_map_draws_every_row_and_a_region_filters_failures(run):
     assert "meet these filters" not in words(visit("failures", region="pca_x", atom="99999", length="3"))
 
 
+@pytest.mark.slow
 def test_marking_moves_down_the_queue_and_changes_the_metrics(run):
     queue, app = secondguess.review(run).queue(4), visit("review")
     assert queue.iloc[0]["text"] in words(app)
@@ -87,6 +88,7 @@ def test_the_gate_on_the_page_is_that_of_the_command(run, tmp_path):
 
 
 @pytest.mark.parametrize("page", ["overview", "atoms", "review", "risk"])
+@pytest.mark.slow
 def test_users_text_stays_text(tmp_path, page):
     classes, data = ["<script>![x](y)", "$5 *or* $6 <script>"], reviews(200)
     data = data.assign(text="<script>![x](y) " + data["text"], label=np.where(data["shop"] == "north", *classes))

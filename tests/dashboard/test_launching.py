@@ -16,6 +16,8 @@ from tests.dashboard.test_pages import press, visit, words
 from tests.data.test_kinds_of_file import workbook
 from tests.samples import CLASSES, free_port, reviews, save, tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.browser
 def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, page, model_folder, workspace):

@@ -103,6 +103,7 @@ def test_failures_come_most_confident_first(run, name, key):
         ({"column": "price", "min": "20", "max": "60"}, "price.astype('int').between(20, 60)"),
     ],
 )
+@pytest.mark.slow
 def test_filters_in_the_url(run, query, condition):
     expected = errors_of(run).query(condition).sort_values("u_sr", kind="stable")
     app = visit("failures", **query)
@@ -130,6 +131,7 @@ def test_a_linked_row_opens_on_its_page_and_its_bars_add_up(run):
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.slow
 def test_nonsense_in_the_url_is_ignored(run, page):
     query = dict.fromkeys(
         [
@@ -188,6 +190,7 @@ def test_a_bin_lists_its_rows(run):
 
 
 @pytest.mark.parametrize("page", [*PAGES, "try_it"])
+@pytest.mark.slow
 def test_users_text_is_never_markup(awkward_run, page):
     app = visit(page, **({"class": AWKWARD[1]} if page == "calibration" else {}))
     interpreted = [e.value for kind in ("markdown", "caption", "title", "warning", "info") for e in app.get(kind)]
@@ -203,6 +206,7 @@ def test_users_text_is_never_markup(awkward_run, page):
 
 
 @pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.slow
 def test_a_run_that_lacks_things_explains_them(model_folder, tmp_path, rows):
     reviews(rows, negated=0).to_csv(tmp_path / "few.csv", index=False)
     secondguess.analyze(model_folder, tmp_path / "few.csv", mc_passes=0)
@@ -215,6 +219,7 @@ def test_a_run_that_lacks_things_explains_them(model_folder, tmp_path, rows):
         assert app.code[0].value.startswith("secondguess analyze")
 
 
+@pytest.mark.slow
 def test_hundreds_of_classes_stay_readable():
     classes = [f"intent_{number}" for number in range(348)]
     model, tokenizer = tiny_model(classes=classes)
@@ -245,6 +250,7 @@ def test_a_damaged_run_leaves_the_others_open(run):
     assert "test rows" in words(app.selectbox(key="run").select("reviews").run())
 
 
+@pytest.mark.slow
 def test_browsing_imports_no_torch(explained_run):
     script = (
         "import sys\nfrom streamlit.testing.v1 import AppTest\n"
@@ -256,6 +262,7 @@ def test_browsing_imports_no_torch(explained_run):
 
 
 @pytest.mark.parametrize("rows", ["texts", "pairs", "unlabelled"])
+@pytest.mark.slow
 def test_every_page_opens_with_a_sentence_and_names_no_option(model_folder, rows):
     data = {
         "texts": reviews(80),

@@ -22,6 +22,8 @@ from secondguess_dashboard import cache
 from tests.dashboard.test_pages import errors_of, figure, markup, numbers, press, visit, words
 from tests.samples import reviews, rewrite_manifest, save, tiny_model
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["Attention", "SHAP", "Integrated Gradients", "Occlusion", "Random"]
 
 
@@ -144,7 +146,7 @@ def test_a_model_that_comes_back_is_found_again(tmp_path):
     folder = save(tmp_path / "model", *tiny_model())
     secondguess.analyze(folder, reviews(20), mc_passes=0)
     moved = folder.rename(tmp_path / "moved")
-    assert "is not at hand" in words(app := visit("try_it"))
+    assert "cannot be found" in words(app := visit("try_it"))
     moved.rename(folder)
     assert all(line[2] for line in lines(press(app, "Look again")))
 
@@ -160,11 +162,11 @@ def test_an_empty_text_gives_a_message_and_a_typed_one_becomes_the_original(run)
 def test_without_the_model_cached_maps_show_and_the_page_says_what_is_missing(explained_run):
     without_model(explained_run)
     app = edit(visit("try_it"), "a lovely lamp")
-    assert "/nowhere, is not at hand" in words(app)
+    assert "/nowhere, cannot be found" in words(app)
     assert "--model=DIR" in app.code[0].value
     assert [bool(line[2]) for line in lines(app)] == [True] * 4
     app = press(visit("saliency", row=str(unexplained_row(explained_run))), "Explain this row")
-    assert ("is not at hand" in words(app), bool(lines(app)[0][2])) == (True, True)
+    assert ("cannot be found" in words(app), bool(lines(app)[0][2])) == (True, True)
 
 
 def test_a_page_never_runs_a_models_own_code(run):

@@ -5,7 +5,7 @@ import secondguess
 from tests.dashboard.test_pages import figure, markup, numbers, visit, words
 from tests.samples import AWKWARD, reviews
 
-pytestmark = pytest.mark.usefixtures("toy_attack")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toy_attack")]
 
 
 def test_a_run_without_shifted_texts_gives_the_command(run):

@@ -10,6 +10,8 @@ from tests.dashboard.test_pages import figure, markup, press, visit, words
 from tests.samples import AWKWARD, free_port, simulate_rater
 from tests.studies.test_results import noisy
 
+pytestmark = pytest.mark.slow
+
 
 def field(app, label):
     return next(widget for widget in app.text_input if widget.label.startswith(label))

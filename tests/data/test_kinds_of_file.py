@@ -193,6 +193,7 @@ def test_a_broken_labelled_file_does_not_pass_for_one_without_labels(tmp_path):
     st.sampled_from(sorted(KINDS | FORMS)),
     st.lists(st.tuples(st.integers(0), st.integers(0, 9), st.binary(max_size=4)), max_size=4),
 )
+@pytest.mark.slow
 def test_a_mangled_file_is_read_or_refused_and_never_crashes(tmp_path_factory, kind, edits):
     content = (KINDS | FORMS)[kind]
     content = bytearray(content.encode() if isinstance(content, str) else content)
@@ -216,6 +217,7 @@ def test_a_mangled_file_is_read_or_refused_and_never_crashes(tmp_path_factory, k
         ),
     )
 )
+@pytest.mark.slow
 def test_any_json_is_read_or_refused(tmp_path_factory, document):
     (path := tmp_path_factory.getbasetemp() / "any.json").write_text(json.dumps(document))
     try:
@@ -226,6 +228,7 @@ def test_any_json_is_read_or_refused(tmp_path_factory, document):
 
 @settings(max_examples=300)
 @given(st.text('ab ,;\t"\n\r', max_size=40))
+@pytest.mark.slow
 def test_no_letter_of_a_text_file_is_lost_in_silence(tmp_path_factory, content):
     (path := tmp_path_factory.getbasetemp() / "letters.csv").write_bytes(content.encode())
     try:

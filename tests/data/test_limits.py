@@ -64,6 +64,7 @@ def test_each_limit_holds_for_each_kind(tmp_path, monkeypatch, kind, limit, thin
     ],
     ids=["gzip", "workbook", "parquet", "categories", "lists", "one line", "open quote"],
 )
+@pytest.mark.slow
 def test_what_swells_is_refused_in_little_memory(tmp_path, monkeypatch, make, message):
     monkeypatch.setattr(limits, "MAX_BYTES", 50_000_000)
     (tmp_path / "data").write_bytes(make())

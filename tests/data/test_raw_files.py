@@ -107,6 +107,7 @@ def test_cells_that_spill_into_nameless_columns_are_kept_but_are_no_labels(tmp_p
     ],
 )
 @pytest.mark.parametrize("rows_before", [0, 1200])
+@pytest.mark.slow
 def test_letters_are_kept_wherever_the_first_one_comes(tmp_path, encoding, texts, rows_before):
     rows = [[text, "1"] for text in ["plain words " * 100] * rows_before + texts]
     found = table(tmp_path, delimited(rows, delimiter=";").encode(encoding))

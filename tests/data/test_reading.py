@@ -201,6 +201,7 @@ def test_bad_files_name_the_cause(tmp_path, content, options, message):
     "name",
     ["mrpc/dev.csv", "jigsaw/test.csv", "banking77/test.csv", "fiqa/all.csv", "echr_article10/dev.csv"],
 )
+@pytest.mark.slow
 def test_real_files_are_read_as_pandas_reads_them(name):
     path = shared_file(name)
     expected = pd.read_csv(path, dtype=str, keep_default_na=False)

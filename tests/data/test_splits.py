@@ -28,6 +28,7 @@ def test_the_shares_are_four_one_and_five_tenths():
 
 
 @given(st.integers(0, 1000))
+@pytest.mark.slow
 def test_a_split_depends_on_neither_labels_nor_order_nor_other_rows(seed):
     frame, rng = numbered(200), np.random.default_rng(seed)
     before = split(frame, seed)[0].set_index("text")["split"]
@@ -68,6 +69,7 @@ def test_the_test_rows_of_one_analysis_can_be_analysed_in_their_turn():
         max_size=50,
     )
 )
+@pytest.mark.slow
 def test_equal_texts_and_groups_stay_together(lines):
     frame = pd.DataFrame(lines, columns=["number", "author", "label"])
     frame["text"] = [f"Text {n}" if label else f"text  {n} " for n, _, label in lines]

@@ -29,6 +29,7 @@ def assert_optimal(rows, dictionary, codes, penalty):
     assert np.abs(gradient[codes > 0]).max(initial=0) < 1e-8
 
 
+@pytest.mark.slow
 def test_codes_equal_scikit_learns(place):
     rows, dictionary = near_parallel(150, 64, 0), near_parallel(48, 64, 1)
     lars = sparse_encode(rows, dictionary, algorithm="lasso_lars", alpha=0.04, positive=True)
@@ -48,6 +49,7 @@ def test_codes_equal_scikit_learns(place):
     penalty=st.sampled_from([0.0, 0.001, 0.05, 0.5, 2.0]),
     kind=st.sampled_from(["normal", "repeated", "integer"]),
 )
+@pytest.mark.slow
 def test_codes_meet_the_kkt_conditions(place, seed, atoms, width, penalty, kind):
     generator = np.random.default_rng(seed)
     rows, dictionary = generator.normal(size=(12, width)), generator.normal(size=(atoms, width))
@@ -90,6 +92,7 @@ def test_each_round_lowers_the_objective():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.slow
 def test_dictionary_is_as_good_as_scikit_learns():
     rows = near_parallel(90, 24, 0)
     theirs = DictionaryLearning(20, alpha=0.1, max_iter=50, fit_algorithm="cd", positive_code=True, random_state=0).fit(

@@ -28,6 +28,7 @@ def gate(tmp_path_factory, finished_run):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_only_a_commands_own_unchanged_output_is_replaced(study, gate, cli, tmp_path, monkeypatch, command):
     monkeypatch.setattr(printer, "draw", lambda *_: b"a picture")
     reviews(5).to_csv(data := tmp_path / "new.csv", index=False)
@@ -54,6 +55,7 @@ def test_a_repeat_may_bring_other_data_but_not_be_another_command(run, finished_
         secondguess.export(run, shutil.copy(out, tmp_path / "same columns.csv"))
 
 
+@pytest.mark.slow
 def test_no_input_is_replaced_even_by_force(run, gate, model_folder, tmp_path):
     data = secondguess.export(run, tmp_path / "rows.csv")
     again = secondguess.analyze(model_folder, data, text="text", label="label", mc_passes=0, progress=False)
@@ -114,6 +116,7 @@ def test_a_users_shards_need_force_which_spares_other_files(gate, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "gate.json"])
+@pytest.mark.slow
 def test_a_gate_needs_force_for_a_users_folder_and_never_wipes_it(run, tmp_path, name):
     (out := tmp_path / "mine").mkdir()
     (out / name).write_text("{}")

@@ -12,7 +12,7 @@ from secondguess.files import writing
 from secondguess.files.permissions import OWNER, readers_of_source
 from tests.samples import reviews
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")]
 
 
 @pytest.fixture

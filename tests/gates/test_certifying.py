@@ -81,6 +81,7 @@ def test_a_class_bound_lowers_the_threshold_until_it_holds(run, option, column):
     assert tight.classes.at[1, column] < limit
 
 
+@pytest.mark.slow
 def test_repeated_rows_and_reviewed_labels_are_no_evidence(model_folder):
     data = reviews(80, negated=0).assign(split=["calibration", "test"] * 40)
     data.loc[1, "label"] = next(name for name in ("neutral", "positive") if name != data.at[1, "label"])
@@ -92,6 +93,7 @@ def test_repeated_rows_and_reviewed_labels_are_no_evidence(model_folder):
     assert secondguess.gate(run.name, risk=0.05).summary() == found
 
 
+@pytest.mark.slow
 def test_one_wrong_text_that_is_often_repeated_stops_a_gate(model_folder):
     data = reviews(500, negated=0).assign(split=["calibration", "test"] * 250)
     run = analyse(model_folder, data)
@@ -101,6 +103,7 @@ def test_one_wrong_text_that_is_often_repeated_stops_a_gate(model_folder):
     assert not secondguess.gate(analyse(model_folder, pd.concat([data, spam])), risk=0.05).certified
 
 
+@pytest.mark.slow
 def test_a_run_of_one_group_has_nothing_to_propose_thresholds(model_folder):
     run = analyse(model_folder, reviews(30).assign(shop="north"), group="shop")
     assert "no dev or calibration rows" in secondguess.gate(run).summary()["reason"]

@@ -8,6 +8,8 @@ from benchmarks.gate import simulate_review
 from secondguess.data.copies import certain_copies, likely_copies
 from tests.samples import reviews
 
+pytestmark = pytest.mark.slow
+
 
 def analyse(model, data, **options):
     return secondguess.analyze(model, data, mc_passes=0, progress=False, **options)

@@ -15,7 +15,7 @@ from secondguess.files.checksums import sealed
 from secondguess.gates import file_scoring
 from tests.samples import DEVICES, reviews, save, tiny_model
 
-pytestmark = pytest.mark.filterwarnings("ignore:The scores have drifted")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The scores have drifted")]
 
 TEXTS = ["the lamp, really, was lovely", "", '"quick" is my kettle', "null", "=1+1 awful"]
 QUOTED = ['"the lamp, really, was lovely"', '""', '"""quick"" is my kettle"', "null", "=1+1 awful"]

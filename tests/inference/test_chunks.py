@@ -11,6 +11,8 @@ from secondguess.models.huggingface.classifier import Classifier
 from tests.damage import flip
 from tests.samples import DEVICES, reviews
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def data():

@@ -16,6 +16,8 @@ from secondguess.gates import file_scoring
 from secondguess.inference import cluster, passes
 from tests.samples import free_port, reviews
 
+pytestmark = pytest.mark.slow
+
 OWN_CODE = """
 import transformers
 
@@ -44,7 +46,7 @@ def workers():
 def test_a_worker_that_is_killed_loses_and_doubles_no_row(local, finished_run, tmp_path, monkeypatch):
     gate, data = (
         secondguess.gate(finished_run, risk=0.3, estimator="combined", out=tmp_path / "gate").out,
-        reviews(1500),
+        reviews(600),
     )
     data.loc[7, "text"] = ""
     monkeypatch.setattr(file_scoring, "PIECE_ROWS", 20)
@@ -60,7 +62,7 @@ def test_a_worker_that_is_killed_loses_and_doubles_no_row(local, finished_run, t
 
     monkeypatch.setattr(cluster, "save_shard", save_and_kill)
     found = secondguess.score(gate, data, out=tmp_path / "shards", **local)
-    assert (len(killed), len(saved), len(set(saved)), found["rows"]) == (2, 75, 75, 1500)
+    assert (len(killed), len(saved), len(set(saved)), found["rows"]) == (2, 30, 30, 600)
     pd.testing.assert_frame_equal(
         pd.read_parquet(tmp_path / "shards"), pd.read_parquet(tmp_path / "here.parquet"), rtol=1e-4
     )

@@ -15,6 +15,7 @@ def analyse(model, data, **options):
     return secondguess.analyze(model, data, mc_passes=0, progress=False, **options)
 
 
+@pytest.mark.slow
 def test_the_queue_leads_with_flipped_labels_and_mixes_in_agreeing_rows(model_folder):
     data = reviews(400, negated=0)
     data.loc[:14, "label"] = data["label"][:15].map(dict(zip(CLASSES, np.roll(CLASSES, 1), strict=True)))
@@ -28,6 +29,7 @@ def test_the_queue_leads_with_flipped_labels_and_mixes_in_agreeing_rows(model_fo
     assert review.queue(19).index.tolist() == queue.index[1:].tolist()
 
 
+@pytest.mark.slow
 def test_marks_follow_their_rows_into_another_run_and_outlive_both(run, data_file, tmp_path):
     review, errors = secondguess.review("reviews"), run.rows.index[run.rows["wrong"]]
     right = run.classes[run.rows.at[errors[0], "prediction"]]
@@ -76,6 +78,7 @@ def test_corrected_metrics_are_optimistic_until_the_sample_is_reviewed(run):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.slow
 def test_the_corrected_file_keeps_the_files_rows_columns_and_spelling(model_folder, tmp_path, cli, suffix):
     data = reviews(60)[["shop", "label", "text"]].assign(label=lambda rows: rows["label"].map(CLASSES.index))
     data.loc[3, "text"] = ""
@@ -96,10 +99,11 @@ def test_the_corrected_file_keeps_the_files_rows_columns_and_spelling(model_fold
     assert "a file that this run is made from" in cli("review", "a", "--out", source)[2]
 
     shutil.move(source, tmp_path / "elsewhere")
-    assert "not at hand" in cli("review", "a", "--out", out)[1]
+    assert "not available" in cli("review", "a", "--out", out)[1]
     assert read(out)["label"].astype(int).tolist() == expected["label"].drop(3).tolist()
 
 
+@pytest.mark.slow
 def test_the_corrected_file_is_read_as_it_was_analysed_and_replaces_no_input(model_folder, tmp_path):
     for name, seed in (("test.csv", 0), ("calibration.csv", 1)):
         reviews(40, seed).assign(who="Łącki").to_csv(tmp_path / name, index=False, encoding="cp1250")

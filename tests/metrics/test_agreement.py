@@ -67,6 +67,7 @@ def test_the_crossed_interval_equals_its_mean_squares_by_hand():
 
 @pytest.mark.parametrize("raters", [3, 5])
 @pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.slow
 def test_the_crossed_interval_covers(raters, scenario):
     found = coverage(raters, SCENARIOS[scenario], trials=1000)
     assert min(found.mean, found.difference) >= 0.93

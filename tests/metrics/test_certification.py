@@ -18,6 +18,7 @@ def test_one_candidate_takes_the_known_number_of_rows(risk, rows):
 
 
 @given(st.integers(0, 60), st.integers(1, 500))
+@pytest.mark.slow
 def test_bounds_equal_scipys(events, others):
     test = stats.binomtest(events, events + others)
     assert rate_interval(events, events + others) == pytest.approx(tuple(test.proportion_ci()), abs=1e-9)
@@ -45,6 +46,7 @@ def test_the_lowest_limit_is_where_certification_begins(seed):
     assert certification.last_certified(candidates, [above], 0.05) is not None
 
 
+@pytest.mark.slow
 def test_in_simulation_the_promise_holds_and_costs_little_coverage():
     broken, reach = simulate(CURVES["82% accurate, with confident errors"], trials=1000)
     assert broken <= 0.05
@@ -71,6 +73,7 @@ def test_a_slice_by_hand():
     assert found["p_value"] == pytest.approx(stats.fisher_exact([[10, 10], [10, 70]], alternative="greater").pvalue)
 
 
+@pytest.mark.slow
 def test_noise_seldom_gives_a_weak_slice_though_rows_are_repeated():
     def has_weak(seed):
         generator, groups = np.random.default_rng(seed), np.repeat(np.arange(300), 4)

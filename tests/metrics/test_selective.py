@@ -35,6 +35,7 @@ def test_tied_rows_share_their_errors():
 
 
 @given(tied_rows, st.randoms(use_true_random=False))
+@pytest.mark.slow
 def test_areas_follow_their_definitions_in_any_row_order(rows, random):
     uncertainty, errors = map(np.array, zip(*rows, strict=True))
     risks = plain_risks(uncertainty, errors)
@@ -58,6 +59,7 @@ def test_without_errors_only_auroc_is_undefined():
     assert np.isnan([found["auroc"], *found["auroc_interval"]]).all()
 
 
+@pytest.mark.slow
 def test_intervals_equal_a_plain_bootstrap(place):
     (uncertainty, errors), (baseline, _) = noisy(), noisy(seed=1)
     groups = np.arange(300) // 3

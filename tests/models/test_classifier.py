@@ -31,6 +31,7 @@ def predict(classifier, texts=TEXTS, pairs=None):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("kind", "pooling"), POOLINGS.items())
+@pytest.mark.slow
 def test_batches_equal_plain_transformers_one_by_one(kind, pooling, device):
     model, tokenizer = tiny_model(kind)
     found = predict(Classifier(model, tokenizer, device=device, precision="fp32"))
@@ -43,6 +44,7 @@ def test_batches_equal_plain_transformers_one_by_one(kind, pooling, device):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", POOLINGS)
+@pytest.mark.slow
 def test_bf16_keeps_every_prediction(kind, device):
     model, tokenizer = tiny_model(kind)
     texts = reviews(400)["text"].tolist()
@@ -52,6 +54,7 @@ def test_bf16_keeps_every_prediction(kind, device):
     assert len(np.unique(fast.logits[:, 0])) > 390, "a head in bf16 would round logits into ties"
 
 
+@pytest.mark.slow
 def test_close_calls_that_bf16_would_flip_are_redone():
     model, tokenizer = tiny_model(classes=["a", "b"])
     texts = reviews(1500)["text"].tolist()
@@ -106,6 +109,7 @@ def test_roberta_reads_512_of_its_514_positions():
         Classifier(model, tokenizer, max_length=513)
 
 
+@pytest.mark.slow
 def test_dropout_samples_follow_those_of_train_mode():
     model, tokenizer = tiny_model()
     # Distinct texts that give the same tokens, since equal texts share one pass.

@@ -115,6 +115,7 @@ def test_rocm_is_not_tried_without_kernels(machine, built, expected):
 
 
 @pytest.mark.parametrize(("family", "reading"), [("bert", {"long": "windows", "max_length": 8}), ("gpt2", {})])
+@pytest.mark.slow
 def test_inference_keeps_to_what_mps_can_do_one_thread_at_a_time(mps, family, reading):
     model, tokenizer = tiny_model(family)
     model.register_buffer("class_weights", torch.ones(3, dtype=torch.float64))
@@ -138,6 +139,7 @@ def test_inference_keeps_to_what_mps_can_do_one_thread_at_a_time(mps, family, re
     assert not mps.unlocked
 
 
+@pytest.mark.slow
 def test_training_and_the_attacks_models_keep_to_what_mps_can_do(mps, base_folder, training_rows, tmp_path):
     options = {"epochs": 1, "long": "windows", "max_length": 10, "progress": False}
     with mps:

@@ -9,6 +9,8 @@ from secondguess.estimators import ESTIMATORS
 from secondguess.saliency.methods import METHODS
 from tests.samples import plain_logits, reviews, save, tiny_model
 
+pytestmark = pytest.mark.slow
+
 FAMILIES = ["bert", "roberta", "xlm-roberta", "distilbert", "electra", "deberta-v2", "modernbert", "bart", "gpt2"]
 NO_DROPOUT = {"modernbert": {"mc_smp", "mc_pv", "mc_bald", "tatu"}, "gpt2": {"tatu"}, "bart": {"tatu"}}
 

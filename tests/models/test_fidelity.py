@@ -74,6 +74,7 @@ def test_a_weight_that_would_be_dropped_is_refused_by_name(tmp_path, kind, weigh
         ("gpt2", ["transformer.h.0.attn.bias", "transformer.h.0.attn.masked_bias", "lm_head.weight"]),
     ],
 )
+@pytest.mark.slow
 def test_harmless_leftovers_are_accepted(tmp_path, kind, extra):
     found = plain_logits(*load(checkpoint(tmp_path, kind, extra)), TEXTS)
     np.testing.assert_allclose(found, plain_logits(*tiny_model(kind), TEXTS), atol=1e-6)
@@ -130,6 +131,7 @@ def test_training_keeps_no_head_that_would_differ_and_can_replace_it(tmp_path, t
     assert with_new_head(folder).config.num_labels == 2
 
 
+@pytest.mark.slow
 def test_the_class_that_the_configuration_names_is_heeded(tmp_path):
     with pytest.raises(UserError, match="does not classify whole texts"):
         load(checkpoint(tmp_path / "tokens", architectures=["BertForTokenClassification"]))

@@ -59,6 +59,7 @@ def test_each_failure_has_its_own_message(refusing_hub, name, message):
 
 
 @pytest.mark.parametrize("offline", [False, True])
+@pytest.mark.slow
 def test_a_cached_model_works_with_no_hub(point_at, tmp_path, monkeypatch, offline):
     point_at(free_port())
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)

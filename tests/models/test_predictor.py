@@ -30,6 +30,7 @@ class BagOfWords(secondguess.Predictor):
 
 
 @pytest.mark.parametrize("embeddings", [False, True])
+@pytest.mark.slow
 def test_its_analysis_equals_scikit_learns_answers(embeddings):
     model = BagOfWords(embeddings=embeddings)
     run = secondguess.analyze(model, reviews(500), progress=False)
@@ -38,10 +39,11 @@ def test_its_analysis_equals_scikit_learns_answers(embeddings):
     assert "can only predict" in run.summary()["left_out"]["mc_bald"]
 
 
+@pytest.mark.slow
 def test_it_is_explained_attacked_gated_and_browsed(toy_attack, tmp_path):
     model = BagOfWords()
     run = secondguess.analyze(model, reviews(500), progress=False)
-    with pytest.raises(UserError, match="Bag of words, is not at hand"):
+    with pytest.raises(UserError, match="Bag of words, cannot be found"):
         secondguess.explain(run, rows=2, progress=False)
     run = secondguess.explain(run, rows=2, failures=0, also=0, model=model, progress=False)
     assert list(run.saliency) == ["shap", "occlusion", "random"]

@@ -14,6 +14,7 @@ POOLED_LAYERS = {"bert": 4, "roberta": 4, "distilbert": 4, "electra": 4, "debert
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("family", [*POOLED_LAYERS, "modernbert", "xlnet"])
+@pytest.mark.slow
 def test_the_shortcuts_change_no_output(family, device):
     classifier = Classifier(*tiny_model(family), device=device, precision="fp32")
     shortcuts, attention = classifier.shortcuts, classifier.why_no_attention is None

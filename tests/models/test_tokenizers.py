@@ -31,6 +31,7 @@ def find_again(source, folder, model=None, tokenizer=None):
     return find_recorded_model(record, folder, "the run", source.model is not None, model, tokenizer)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_takes_its_parents_tokenizer_in_every_command(tmp_path):
     folder, data = bare(saved_tokenizer(tmp_path / "out") / "checkpoint-80"), reviews(60)
     run = secondguess.analyze(folder, data, mc_passes=0, precision="fp32", progress=False)
@@ -101,7 +102,7 @@ def test_a_recorded_tokenizer_is_found_again_or_asked_for(tmp_path):
     moved = shutil.copytree(place, tmp_path / "moved")
     for spoil in (lambda: saved_tokenizer(place, tiny_tokenizer(gpt=True)), lambda: shutil.rmtree(place)):
         spoil()
-        with pytest.raises(UserError, match=r"The tokenizer that the run was made with, .*tokenizer, is not at hand"):
+        with pytest.raises(UserError, match=r"The tokenizer that the run was made with, .*tokenizer, cannot be found"):
             find_again(source, tmp_path / "run")
     assert find_again(source, tmp_path / "run", tokenizer=moved).revision == source.revision
     with pytest.raises(UserError, match="does not fit"):

@@ -22,6 +22,7 @@ def pin(workspace, exhibit, caption, *runs, **options):
     return pins.add_pin(Database(workspace), exhibit.stored(), caption, runs=runs, **options)
 
 
+@pytest.mark.slow
 def test_the_report_has_the_findings_the_pins_the_study_and_the_settings(study, workspace, cli):
     run, other = secondguess.show("reviews"), secondguess.show("trusted")
     for name in "AB":
@@ -46,6 +47,7 @@ def test_the_report_has_the_findings_the_pins_the_study_and_the_settings(study, 
     assert "Of the other" in both and "The runs compared" in both
 
 
+@pytest.mark.slow
 def test_without_texts_no_word_of_any_row_is_left(model_folder, workspace):
     data = reviews(600)
     data["shop"] = data["text"].str.contains("not").map({True: "secretshop", False: "othershop"})
@@ -62,6 +64,7 @@ def test_without_texts_no_word_of_any_row_is_left(model_folder, workspace):
     assert "Weak slices" in discreet and "Towards uncertainty" in discreet
 
 
+@pytest.mark.slow
 def test_pins_outlive_their_run_and_say_when_it_has_changed(run, workspace, model_folder, capsys):
     exhibit = secondguess.figure("sample", run, row=3)
     first, second = (pin(workspace, exhibit, caption, run) for caption in ("One", "Two"))
@@ -90,6 +93,7 @@ def test_purging_a_rater_takes_the_studys_pins_along(study, workspace):
     assert [one.study for one in pins.all_pins(Database(workspace))] == ["sides"]
 
 
+@pytest.mark.slow
 def test_users_text_is_never_markup(awkward_run, workspace):
     caption = " ".join(AWKWARD)
     pin(workspace, secondguess.figure("sample", awkward_run, row=0), caption, awkward_run)

@@ -32,6 +32,7 @@ def probability(model, tokenizer, text, pair=None, *, target):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("words", [9, 30], ids=["whole tree", "budget runs out"])
+@pytest.mark.slow
 def test_shap_equals_the_library_on_a_pipeline(words, device):
     model, tokenizer = with_mask()
     text = " ".join([*LONG[:3], "it's", *LONG[4:words]])  # One word is of three pieces.
@@ -70,6 +71,7 @@ def test_without_a_mask_token_two_words_get_their_shapley_values_under_deletion(
 
 
 @pytest.mark.parametrize(("long", "most"), [("start", 200), ("windows", 50)])
+@pytest.mark.slow
 def test_shap_on_a_long_text_is_bounded_and_reports_progress(long, most, monkeypatch):
     classifier = Classifier(*with_mask(), precision="fp32", long=long)
     batch, shares, evaluated = TokenBatch(classifier, [" ".join(LONG * 40)], None, words=True), [], []
@@ -109,6 +111,7 @@ def test_integrated_gradients_equal_captums_on_the_embedding_layer(device):
 
 @pytest.mark.filterwarnings("ignore:.*(plain entropy|no saliency)")
 @pytest.mark.parametrize("kind", ["roberta", "distilbert", "gpt2", "modernbert", "bart", "xlnet"])
+@pytest.mark.slow
 def test_integrated_gradients_are_complete_on_each_architecture(kind):
     model, tokenizer = with_mask(kind)
     trusted = secondguess.load(model, tokenizer=tokenizer)

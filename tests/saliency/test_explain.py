@@ -23,6 +23,8 @@ from secondguess.saliency.stored import method_name
 from secondguess.serving.live import LiveModel
 from tests.samples import MOODS, plain_logits, reviews, rewrite_manifest, save, tiny_model
 
+pytestmark = pytest.mark.slow
+
 DECIDING = {word for words in MOODS.values() for word in words}
 
 
@@ -89,7 +91,7 @@ def test_stored_maps_give_their_figures_again_without_the_model(explained_run, c
     assert list(secondguess.explain("reviews", rows=3, methods="shap").saliency) == list(METHODS)
     assert "go from 20 rows to 3" in capsys.readouterr().err
     assert secondguess.explain("reviews", rows=20, failures=0).saliency == explained_run.saliency
-    with pytest.raises(UserError, match="is not at hand"):
+    with pytest.raises(UserError, match="cannot be found"):
         secondguess.explain("reviews", rows=21)
 
 
@@ -196,7 +198,7 @@ def test_a_moved_model_is_found_again_once_it_has_been_named(tmp_path):
     folder = save(tmp_path / "first", *tiny_model())
     run = secondguess.analyze(folder, reviews(40), mc_passes=0)
     moved = folder.rename(tmp_path / "second")
-    with pytest.raises(UserError, match="is not at hand"):
+    with pytest.raises(UserError, match="cannot be found"):
         LiveModel(run)
     run = secondguess.explain(run, rows=0, model=moved)
     assert LiveModel(run).assess(run, run.texts_of(0)).raw == pytest.approx(run.probabilities()[0], abs=0.01)

@@ -51,6 +51,7 @@ def test_the_pieces_join_up_to_the_text(bytewise, method):
 
 
 @given(st.text(min_size=1, max_size=40).filter(str.strip))
+@pytest.mark.slow
 def test_any_text_is_covered_by_its_words(bytewise, text):
     (saliency,) = bytewise.explain(text)
     assert "".join(piece for piece, _ in saliency.pieces()) == text
@@ -60,6 +61,7 @@ def test_any_text_is_covered_by_its_words(bytewise, text):
 
 @every_method
 @pytest.mark.parametrize("kind", ["bert", "gpt2", "bart"])
+@pytest.mark.slow
 def test_one_word_and_no_text(method, kind):
     model, tokenizer = tiny_model(kind)
     trusted = secondguess.load(model, tokenizer=tokenizer, mc_dropout=0.1)
@@ -72,6 +74,7 @@ def test_one_word_and_no_text(method, kind):
 @pytest.mark.parametrize(
     ("long", "read"), [("start", range(8)), ("ends", [0, 1, 2, 3, 596, 597, 598, 599]), ("windows", range(20))]
 )
+@pytest.mark.slow
 def test_saliency_is_cut_where_the_prediction_is(method, long, read):
     model, tokenizer = tiny_model()
     trusted = secondguess.load(model, tokenizer=tokenizer, long=long, max_length=10, max_windows=3)
@@ -119,6 +122,7 @@ def test_the_deciding_word_is_found_after_words_of_many_pieces(sentiment, method
 
 
 @every_method
+@pytest.mark.slow
 def test_a_method_leaves_the_model_and_the_callers_generators_alone(method):
     model, tokenizer = tiny_model()
     trusted, text = secondguess.load(model, tokenizer=tokenizer), "the lamp was very very lovely"
@@ -194,6 +198,7 @@ print("kept" if model() else "freed")
 """
 
 
+@pytest.mark.slow
 def test_importing_shap_does_not_keep_the_callers_model_alive():
     result = subprocess.run([sys.executable, "-c", FIRST_USE_OF_SHAP], capture_output=True, text=True, check=True)
     assert result.stdout.strip() == "freed"

@@ -20,7 +20,7 @@ from secondguess.shift.scoring import ShiftScoring
 from secondguess.store.workspace import locked
 from tests.samples import CLASSES, plain_logits, reviews, save, tiny_model, tiny_tokenizer, trained_model
 
-pytestmark = pytest.mark.usefixtures("toy_attack")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toy_attack")]
 
 
 def attack(run="reviews", **options):
@@ -147,7 +147,7 @@ def test_only_words_that_the_model_reads_are_changed(model_folder, long):
 def test_a_model_from_memory_or_a_moved_one_must_be_given(model_folder, tatu_folder, data_file, tmp_path):
     model, tokenizer = trained_model()
     analyze(model, data_file, tokenizer=tokenizer, mc_passes=0)
-    with pytest.raises(UserError, match=r"is not at hand\. Give it with --model"):
+    with pytest.raises(UserError, match=r"cannot be found\. Give it with --model"):
         attack(kinds="casing")
     with pytest.raises(UserError, match="is not the model that the run"):
         attack(kinds="casing", model=tatu_folder)

@@ -41,6 +41,7 @@ def test_whole_words_are_marked(original, changed, expected):
 
 @pytest.mark.parametrize("vocabulary", [1, 5, 3000])
 @pytest.mark.parametrize("replacement", ["new", "two more"])
+@pytest.mark.slow
 def test_a_long_text_with_few_changes_is_quick_and_exact(vocabulary, replacement):
     generator = random.Random(0)
     words = [f"w{generator.randrange(vocabulary)}" for _ in range(20_000)]

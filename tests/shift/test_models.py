@@ -7,9 +7,11 @@ from secondguess import UserError
 from secondguess.shift.synonyms import guard
 from secondguess.shift.synonyms.contradiction import NLI_MODEL, contradicted
 from secondguess.shift.synonyms.similarity import Similarity
-from secondguess.shift.synonyms.substitutes import MAX_WORDS, Substitutes
+from secondguess.shift.synonyms.substitutes import Substitutes
 from secondguess.words import word_spans
 from tests import samples
+
+pytestmark = pytest.mark.slow
 
 FILLER = "The committee met on the usual day and read the minutes of the last meeting. " * 40
 AWKWARD = ["", "!", "👍🏽", "这部电影很好", "[MASK]", "[SEP] </s> <mask>"]
@@ -63,10 +65,11 @@ def test_awkward_texts(substitutes):
     assert substitutes.propose([]) == []
 
 
-def test_a_very_long_text_gets_bounded_work_spread_over_it(substitutes):
+def test_a_very_long_text_gets_bounded_work_spread_over_it(substitutes, monkeypatch):
+    monkeypatch.setattr("secondguess.shift.synonyms.substitutes.MAX_WORDS", 12)
     text = "This is a good film. " * 4000
     (found,) = substitutes.propose([text])
-    assert 0 < len(found) <= MAX_WORDS
+    assert 0 < len(found) <= 12
     assert set(found) <= set(word_spans(text))
     assert max(found)[0] > 0.9 * len(text)
 

@@ -68,6 +68,7 @@ def test_a_substitute_that_helps_the_victim_is_not_kept():
     most=st.floats(0.05, 1),
     label=st.integers(0, 1),
 )
+@pytest.mark.slow
 def test_the_limits_hold_and_the_report_is_true(texts, budget, floor, most, label):
     victim, shares, pairs = Victim(), [], [str(row) for row in range(len(texts))]
     options = {"budget": budget, "min_similarity": floor, "max_changed": most}

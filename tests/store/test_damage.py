@@ -79,6 +79,7 @@ def test_one_changed_bit_in_any_file_is_named(full_run):
         "stages/sweep-*/stage.json",
     ],
 )
+@pytest.mark.slow
 def test_the_command_in_the_message_rebuilds_the_file_and_loses_nothing(full_run, cli, pattern):
     expected = full_run.to_frame()
     flip(path := next(full_run.folder.glob(pattern)))
@@ -101,6 +102,7 @@ def test_damaged_maps_are_rebuilt_also_outside_the_sample(full_run, cli):
     assert rebuilt.saliency == full_run.saliency
 
 
+@pytest.mark.slow
 def test_the_shared_set_of_either_run_is_rebuilt(full_run, toy_attack, cli):
     other = secondguess.Run(shutil.copytree(full_run.folder, full_run.folder.with_name("other")))
     secondguess.attack(full_run, kinds="synonyms", rows=6, shared_with=other, check_rows=0, progress=False)

@@ -11,6 +11,8 @@ from secondguess import UserError
 from tests.faulty import Command
 from tests.samples import reviews
 
+pytestmark = pytest.mark.slow
+
 KILLS = 3
 COMMANDS = {
     "analyze": "analyze MODEL DATA --name reviews --mc-passes 2",

@@ -8,6 +8,7 @@ import pytest
 from starlette.testclient import TestClient
 
 import secondguess
+from secondguess.store.upgrades import CODES
 from secondguess.studies.rating.app import make_app
 from tests.damage import flip
 from tests.dashboard.test_pages import PAGES, visit, words
@@ -16,6 +17,7 @@ from tests.samples import reviews, save, tiny_model
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
+@pytest.mark.slow
 def test_format_1_opens_whole(workspace):
     shutil.copytree(FIXTURES / "format_1", workspace / "cached_runs" / "old")
     run = secondguess.show("old")
@@ -35,6 +37,7 @@ def test_format_1_opens_whole(workspace):
     assert "Repeat the analysis to add them" in words(visit("failures"))
 
 
+@pytest.mark.slow
 def test_format_2_opens_whole(workspace):
     shutil.copytree(FIXTURES / "format_2", workspace / "cached_runs" / "old")
     run = secondguess.show("old")
@@ -82,9 +85,18 @@ def test_format_5_opens_whole_and_its_checksums_hold(workspace):
         secondguess.show("old")
 
 
+def test_format_6_opens_whole_with_its_warnings(workspace):
+    shutil.copytree(FIXTURES / "format_6", workspace / "cached_runs" / "old")
+    run = secondguess.show("old")
+    assert (run.status, run.logits.shape, list(run.shifts)) == ("complete", (12, 3), ["typos"])
+    assert sum(run.saliency_map(position, "random") is not None for position in range(12)) == 1
+    assert run.summary()["warning_codes"] == ["few_test_rows", "no_temperature", *["left_out"] * 3]
+
+
+@pytest.mark.slow
 def test_a_run_without_checksums_can_be_added_to(explained_run, model_folder, data_file):
     """Today's run, written as format 4 wrote it."""
-    folder, added = explained_run.folder, ("checksum", "crc32", "command")
+    folder, added = explained_run.folder, ("checksum", "crc32", "command", "is_addition", "settings", "messages")
 
     def without(record):
         return {key: value for key, value in record.items() if key not in added}
@@ -158,6 +170,7 @@ def test_only_a_gate_that_recorded_cut_texts_accepts_one(fixture, decision):
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.slow
 def test_an_old_run_keeps_its_splits_when_it_is_analysed_again(workspace, version):
     old = secondguess.Run(shutil.copytree(FIXTURES / f"format_{version}", workspace / "cached_runs" / "old"))
     before, (model, tokenizer) = old.to_frame(), tiny_model()

@@ -26,6 +26,7 @@ def frozen(study):
         return [tuple(row) for table in ("texts", "maps") for row in connection.execute(f"SELECT * FROM {table}")]
 
 
+@pytest.mark.slow
 def test_the_texts_are_balanced_agreed_on_and_measured(study, model_folder):
     assert study.summary()["texts"] == {"correct": 6, "incorrect": 6}
     assert (study.items, len(study.practised), study.texts["text"].is_unique) == (36, 2, True)
@@ -56,6 +57,7 @@ def test_stored_maps_need_no_model(explained_run, workspace):
     assert secondguess.study.create("mine", conditions, texts=4, practice=0, stored_only=True).items == 8
 
 
+@pytest.mark.slow
 def test_models_that_disagree_and_spell_differently(run, data_file):
     model, tokenizer = tiny_model(classes=[name.upper() for name in CLASSES[::-1]])
     secondguess.analyze(model, data_file, tokenizer=tokenizer, name="other", mc_passes=0)

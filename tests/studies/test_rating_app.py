@@ -34,6 +34,7 @@ def stored(study):
 
 
 @pytest.mark.parametrize("name", ["blind", "sides"])
+@pytest.mark.slow
 def test_a_rater_goes_through_and_learns_no_name(client, study, name):
     study = secondguess.study.show(name)
     path = secondguess.study.invite(study, ["Alice", "Bob"])[0].link.removeprefix(raters.BASE_URL)

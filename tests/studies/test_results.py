@@ -31,6 +31,7 @@ def exported(study, folder, **options):
     )
 
 
+@pytest.mark.slow
 def test_the_results_equal_those_computed_from_the_export(study, tmp_path, cli):
     for seed, field in enumerate(["Law", "law", "Law", "Medicine"]):
         simulate_rater(study, f"E{seed}", noisy([4.6, 3, 1.5], seed), expertise=field)
@@ -122,6 +123,7 @@ def test_a_comment_shows_without_any_rating_until_it_is_taken_back(study, cli):
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", ["blind", "sides"])
+@pytest.mark.slow
 def test_with_little_data_it_says_so(study, name, cli, tmp_path):
     study = secondguess.study.show(name)
     assert "Nobody is invited" in cli("study", "results", name)[1]

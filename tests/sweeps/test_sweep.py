@@ -13,6 +13,8 @@ from secondguess.sweeps import sweeping
 from tests.dashboard.test_pages import figure, visit, words
 from tests.samples import reviews, rewrite_manifest
 
+pytestmark = pytest.mark.slow
+
 GRID = {"penalties": [0.05, 0.2], "atoms": "8,16,500", "shares": 0.4, "mc_passes": [2, 5], "progress": False}
 
 

@@ -53,6 +53,7 @@ def test_a_base_without_attention_can_only_be_trained_plain(tmp_path):
     assert secondguess.train(base, ROWS, out=tmp_path / "out", **options).summary()["best_epoch"] == 1
 
 
+@pytest.mark.slow
 def test_no_folder_with_content_is_written_to(tmp_path, base_folder, tatu_folder, data_file):
     (tmp_path / "notes.txt").write_text("mine")
     for out in (tmp_path, tmp_path / "notes.txt", base_folder, tatu_folder):

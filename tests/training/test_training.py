@@ -17,6 +17,8 @@ from secondguess.training.options import TrainingOptions
 from secondguess.training.trainer import Trainer
 from tests.samples import CLASSES, DEVICES, QUICK_TRAINING, free_port, plain_logits, reviews, save, tiny_model
 
+pytestmark = pytest.mark.slow
+
 FRESH = reviews(200, seed=99, negated=0)
 
 

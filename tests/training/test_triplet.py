@@ -32,6 +32,7 @@ def probabilities(triplets):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_the_map_is_the_pooled_tokens_row_in_eager_attention(kind, device):
     model, tokenizer = tiny_model(kind)
     found = wrapped(kind, device=device).predict(TEXTS)
@@ -49,6 +50,7 @@ def test_the_map_is_the_pooled_tokens_row_in_eager_attention(kind, device):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert"])
+@pytest.mark.slow
 def test_probabilities_are_those_of_dropout_in_the_head_alone(kind, device):
     model, tokenizer = tiny_model(kind, seq_classif_dropout=0.5, classifier_dropout=0.5)
     options = {"head_passes": 1000, "temperature": 0.25, "precision": "fp32", "device": device}
@@ -124,6 +126,7 @@ def test_a_model_without_attention_still_predicts():
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta"])
+@pytest.mark.slow
 def test_windows_pool_the_embeddings_that_plain_transformers_gives(kind):
     model, tokenizer = tiny_model(kind)
     words = " ".join(TEXTS).split()[:20]

@@ -1,6 +1,7 @@
 """A stored analysis, read without a model."""
 
 import os
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +21,7 @@ from secondguess.files.records import UNREADABLE
 from secondguess.models.batch import Texts
 from secondguess.models.saliency_map import SaliencyMap
 from secondguess.phrasing import listing
-from secondguess.store.commands import in_workspace, words_on
+from secondguess.store.commands import words_on, workspace_flag
 from secondguess.store.manifest import MANIFEST, RunPart, analysis_damaged, read_manifest, verify_backup
 from secondguess.store.stages import Stage, StageStore
 from secondguess.store.workspace import Folder, Workspace
@@ -155,7 +156,7 @@ class BaseRun:
 
     def command(self, name: str, *flags: str) -> str:
         """A command on this run, as it can be typed in any folder."""
-        return in_workspace(self.folder.resolve(), words_on(self.folder.name, [name, *flags]))
+        return shlex.join(words_on(self.name, [name, *flags, workspace_flag(self.folder.resolve())]))
 
     @property
     def origin(self) -> Origin:

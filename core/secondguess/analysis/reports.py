@@ -82,7 +82,7 @@ def operating_point(run: BaseRun, key: str, coverage: float) -> OperatingPoint:
 
 @cached()
 def class_table(run: BaseRun) -> pd.DataFrame:
-    """Precision and recall on the test split, beside those of always answering the commonest class."""
+    """Precision and recall on the test split, with those of always answering the commonest class."""
     test = run.rows[run.is_test]
     table = metrics.class_table(test["label"], test["prediction"], classes=len(run.classes))
     majority = np.full(len(test), run.classes.index(run.evaluation["majority_class"]))

@@ -47,8 +47,8 @@ def explain(
     Examples
     --------
     >>> run = secondguess.explain("reviews", rows=3, methods="occlusion", progress=False)
-    >>> list(run.saliency)
-    ['occlusion', 'random']
+    >>> run.saliency["occlusion"]["rows"]
+    3
     """
     options, loading = ExplainOptions.of(locals()), Loading.of(locals())
     from secondguess.run import Run

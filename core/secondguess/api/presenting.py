@@ -105,7 +105,7 @@ def report(
     out : file
         The HTML file.
     title : str
-        Default: made from the runs' names.
+        The report's title. Default: made from the runs' names.
     texts : bool
         Whether to include the texts, and the words that are drawn from them.
     failures : int

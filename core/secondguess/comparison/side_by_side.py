@@ -31,7 +31,20 @@ LISTED_CHANGES = 10
 
 
 class Comparison:
-    """`secondguess.compare` makes one. `lineup` has each run's task and model, whose `seeds` are averaged."""
+    """Several runs side by side. `secondguess.compare` makes one.
+
+    Attributes
+    ----------
+    lineup : DataFrame
+        Each run's task and model. The seeds of one model are averaged.
+    warnings : list of str
+        What makes the runs hard to compare.
+
+    Examples
+    --------
+    >>> secondguess.compare("reviews").estimators().title
+    'Estimators'
+    """
 
     def __init__(self, runs: list[BaseRun], *, seeds: bool = True) -> None:
         self.runs = runs

@@ -17,8 +17,21 @@ from secondguess.errors import NotFittedError, UserError
 class Outputs:
     """What a model gave for n rows, as NumPy arrays or as tensors on one device.
 
-    `logits` is (n, classes), `embeddings` is (n, width) and `dropout_logits` is (n, passes, classes).
-    `head_probabilities` is (n, classes): the mean over samples with dropout in the head alone.
+    Parameters
+    ----------
+    logits : array of shape (n, classes)
+        The model's logits.
+    embeddings : array of shape (n, width)
+        What its head reads.
+    dropout_logits : array of shape (n, passes, classes)
+        Its logits with dropout on.
+    head_probabilities : array of shape (n, classes)
+        The mean over samples with dropout in the head alone.
+
+    Examples
+    --------
+    >>> len(Outputs(logits=[[2.0, 0.0], [0.0, 1.0]]))
+    2
     """
 
     logits: Array
@@ -64,7 +77,17 @@ class Estimator:
     """Gives each row one uncertainty: higher means less certain.
 
     A subclass sets the class attributes and writes `score`. One that learns from labelled rows also sets
-    `learns` and writes `fit`.
+    `learns` and writes `fit`. `register_estimator` adds it to every analysis.
+
+    Examples
+    --------
+    >>> class TopLogit(Estimator):
+    ...     key, name, description = "top_logit", "Top logit", "Minus the largest logit."
+    ...
+    ...     def score(self, outputs):
+    ...         return -outputs.logits.max(axis=1)
+    >>> TopLogit().score(Outputs([[2.0, 0.0]]))
+    array([-2.])
     """
 
     key: ClassVar[str]

@@ -10,7 +10,15 @@ from secondguess.estimators.base import Estimator, Outputs, checked_labels
 
 
 class ClassRate(Estimator):
-    """The error rate of the predicted class, from 0 to 1. A class that was never predicted gets the overall rate."""
+    """The error rate of the predicted class, from 0 to 1. A class that was never predicted gets the overall rate.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(300, 8))
+    >>> outputs, labels = Outputs(points[:, :2], points), points[:, 1] + points[:, 2] > points[:, 0]
+    >>> ClassRate().fit(outputs, labels).score(outputs).shape
+    (300,)
+    """
 
     key = "class_rate"
     name = "Class rate"

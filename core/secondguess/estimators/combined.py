@@ -40,7 +40,21 @@ class Combined(Estimator):
     """The estimated chance that the prediction is wrong, by a logistic regression on out-of-fold scores.
 
     No weight is negative, and all are pulled towards SR alone, so with few errors to learn from it ranks as SR does.
-    An input that has too little data is left out. `sue` holds the options of that input.
+    An input that has too little data is left out.
+
+    Parameters
+    ----------
+    sue : dict
+        The options of its input SUE.
+    seed : int
+        Seeds its folds.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(300, 8))
+    >>> outputs, labels = Outputs(points[:, :2], points), points[:, 1] + points[:, 2] > points[:, 0]
+    >>> Combined().fit(outputs, labels).score(outputs).shape
+    (300,)
     """
 
     key = "combined"

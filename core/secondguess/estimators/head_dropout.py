@@ -12,6 +12,16 @@ class HeadDropout(Estimator):
 
     It reads that mean from `head_probabilities`. Without those it takes `dropout_logits` as the head's
     samples, and divides them by `temperature`.
+
+    Parameters
+    ----------
+    temperature : float
+        It divides `dropout_logits`, where those are what is read.
+
+    Examples
+    --------
+    >>> HeadDropout().score(Outputs([[1, 0]], head_probabilities=[[0.5, 0.5]])).round(3)
+    array([0.693])
     """
 
     key = "tatu"

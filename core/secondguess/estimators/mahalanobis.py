@@ -13,7 +13,15 @@ MIN_ROWS = 10
 
 
 class Mahalanobis(Estimator):
-    """The squared distance to the nearest class mean, under one shrunk covariance. Never negative."""
+    """The squared distance to the nearest class mean, under one shrunk covariance. Never negative.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(300, 8))
+    >>> outputs, labels = Outputs(points[:, :2], points), points[:, 1] + points[:, 2] > points[:, 0]
+    >>> Mahalanobis().fit(outputs, labels).score(outputs).shape
+    (300,)
+    """
 
     key = "md"
     name = "MD"
@@ -57,7 +65,15 @@ class Mahalanobis(Estimator):
 
 
 class MahalanobisPlusPlus(Mahalanobis):
-    """`Mahalanobis` on embeddings of length 1."""
+    """`Mahalanobis` on embeddings of length 1.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(300, 8))
+    >>> outputs, labels = Outputs(points[:, :2], points), points[:, 1] + points[:, 2] > points[:, 0]
+    >>> MahalanobisPlusPlus().fit(outputs, labels).score(outputs).shape
+    (300,)
+    """
 
     key = "md_pp"
     name = "MD++"

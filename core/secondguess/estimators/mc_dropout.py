@@ -6,7 +6,13 @@ from secondguess.estimators.softmax import entropy_of_logits
 
 
 class SampledMaxProbability(Estimator):
-    """1 - max of the mean p."""
+    """1 - max of the mean p.
+
+    Examples
+    --------
+    >>> SampledMaxProbability().score(Outputs(logits=[[0, 0]], dropout_logits=[[[9, 0], [0, 9]]])).round(2)
+    array([0.5])
+    """
 
     key = "mc_smp"
     name = "MC-SMP"
@@ -20,7 +26,13 @@ class SampledMaxProbability(Estimator):
 
 
 class ProbabilityVariance(Estimator):
-    """The variance of p over the passes, averaged over classes."""
+    """The variance of p over the passes, averaged over classes.
+
+    Examples
+    --------
+    >>> ProbabilityVariance().score(Outputs(logits=[[0, 0]], dropout_logits=[[[9, 0], [0, 9]]])).round(2)
+    array([0.25])
+    """
 
     key = "mc_pv"
     name = "MC-PV"
@@ -36,7 +48,13 @@ class ProbabilityVariance(Estimator):
 
 
 class Bald(Estimator):
-    """The entropy of the mean p, less the mean entropy."""
+    """The entropy of the mean p, less the mean entropy.
+
+    Examples
+    --------
+    >>> Bald().score(Outputs(logits=[[0, 0]], dropout_logits=[[[9, 0], [0, 9]]])).round(2)
+    array([0.69])
+    """
 
     key = "mc_bald"
     name = "MC-BALD"

@@ -13,7 +13,20 @@ CELLS_PER_CHUNK = 4_000_000
 
 
 class NearestNeighbours(Estimator):
-    """The share of the `neighbours` nearest fitted rows, by cosine, whose label differs from the prediction."""
+    """The share of the `neighbours` nearest fitted rows, by cosine, whose label differs from the prediction.
+
+    Parameters
+    ----------
+    neighbours : int
+        How many rows vote.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(300, 8))
+    >>> outputs, labels = Outputs(points[:, :2], points), points[:, 1] + points[:, 2] > points[:, 0]
+    >>> NearestNeighbours(neighbours=10).fit(outputs, labels).score(outputs).shape
+    (300,)
+    """
 
     key = "knn"
     name = "kNN"

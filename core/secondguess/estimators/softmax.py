@@ -5,7 +5,13 @@ from secondguess.estimators.base import Estimator, Outputs
 
 
 class SoftmaxResponse(Estimator):
-    """1 - max p, from 0 to 1 - 1/classes."""
+    """1 - max p, from 0 to 1 - 1/classes.
+
+    Examples
+    --------
+    >>> SoftmaxResponse().score(Outputs([[0.0, 0.0]]))
+    array([0.5])
+    """
 
     key = "sr"
     name = "SR"
@@ -17,7 +23,13 @@ class SoftmaxResponse(Estimator):
 
 
 class Entropy(Estimator):
-    """-sum p ln p, from 0 to ln(classes)."""
+    """-sum p ln p, from 0 to ln(classes).
+
+    Examples
+    --------
+    >>> Entropy().score(Outputs([[0.0, 0.0]])).round(3)
+    array([0.693])
+    """
 
     key = "entropy"
     name = "Entropy"

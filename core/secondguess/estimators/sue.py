@@ -21,9 +21,25 @@ MOSTLY_EMPTY = 0.9
 class SUE(Estimator):
     """How strongly a row's dictionary atoms go with errors. Negative is confident, positive is uncertain.
 
-    `atoms` is K, cut to two thirds of the rows that the dictionary learns from. `penalty` is lambda, by
-    default 1.2 / sqrt(width). `dictionary_share` of the fitted rows teach the dictionary, and the others
-    fill the PMI table. `norm="l1"` scales rows as the paper prints it, which leaves most codes empty.
+    Parameters
+    ----------
+    atoms : int
+        K, which is cut to two thirds of the rows that the dictionary learns from.
+    penalty : float
+        Lambda. Default: 1.2 / sqrt(width).
+    dictionary_share : float
+        The share of the fitted rows that teach the dictionary. The others fill the PMI table.
+    norm : {"l2", "l1"}
+        How rows are scaled. l1 is as the paper prints it, and leaves most codes empty.
+    seed : int
+        Seeds the division of the rows, and the first atoms.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(300, 8))
+    >>> outputs, labels = Outputs(points[:, :2], points), points[:, 1] + points[:, 2] > points[:, 0]
+    >>> SUE(atoms=16).fit(outputs, labels).codes(outputs).shape
+    (300, 16)
     """
 
     key = "sue"

@@ -1,4 +1,4 @@
-"""What `--out` names. A hidden record beside it says which command wrote it, so that nothing else is replaced."""
+"""What `--out` names. A hidden record next to it says which command wrote it, so that nothing else is replaced."""
 
 import json
 import os

@@ -11,7 +11,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Readers:
-    """Beside the owner: `everyone`, the members of one `group`, or no one."""
+    """Apart from the owner: `everyone`, the members of one `group`, or no one."""
 
     everyone: bool = False
     group: int | None = None

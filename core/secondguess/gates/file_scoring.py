@@ -1,4 +1,4 @@
-"""Putting a file through a gate a piece at a time. Finished pieces wait beside the output, so a repeat resumes."""
+"""Putting a file through a gate a piece at a time. Finished pieces wait next to the output, so a repeat resumes."""
 
 import hashlib
 import json

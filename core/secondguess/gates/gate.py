@@ -23,7 +23,13 @@ PIECE_ROWS = 4096
 
 
 class Decision(NamedTuple):
-    """An empty text is deferred, and has None for the rest."""
+    """What a gate says of one text. An empty text is deferred, and has None for the rest.
+
+    Examples
+    --------
+    >>> Decision("spam", 0.99, 0.01, "accept", truncated=False).accepted
+    True
+    """
 
     prediction: str | None
     confidence: float | None
@@ -40,7 +46,25 @@ class Decision(NamedTuple):
 
 
 class Gate:
-    """`secondguess.load` makes one from a folder that `secondguess.gate` wrote. Threads may share it."""
+    """A saved gate with its model. `secondguess.load` makes one, and threads may share it.
+
+    Attributes
+    ----------
+    classes : list of str
+        The model's classes.
+    estimator : str
+        The key of the estimator that it goes by.
+    threshold : float
+        The highest uncertainty that it accepts.
+    certificate : dict
+        The promise and its evidence, as the gate command printed them.
+
+    Examples
+    --------
+    >>> _ = secondguess.gate("reviews", risk=0.3, estimator="sr", out="gate")
+    >>> secondguess.load("gate").predict("the lamp is lovely")[0].prediction
+    'positive'
+    """
 
     def __init__(
         self,

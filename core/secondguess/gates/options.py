@@ -22,12 +22,17 @@ class Promise(Options):
     )
     of_class: str | None = option(None, "The class to watch. Default: the rarest.", group=ONE_CLASS)
     max_missed: float | None = option(
-        None, "The largest share of its rows that is accepted as another class.", group=ONE_CLASS, check=SHARE
+        None,
+        "The largest share of the watched class's rows that is accepted as another class.",
+        group=ONE_CLASS,
+        check=SHARE,
     )
     max_false_flags: float | None = option(
-        None, "The largest share of the other rows that is accepted as it.", group=ONE_CLASS, check=SHARE
+        None, "The largest share of the other rows that is accepted as the watched class.", group=ONE_CLASS, check=SHARE
     )
-    estimator: str | None = option(None, "Default: the recommended one. Naming one makes the test stricter.")
+    estimator: str | None = option(
+        None, "The estimator to go by. Default: the recommended one. Naming one makes the test stricter."
+    )
     prespecified: bool = option(
         False, "You chose `estimator` before seeing any test result, so the test is no stricter."
     )

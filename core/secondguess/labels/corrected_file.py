@@ -15,7 +15,7 @@ from secondguess.labels.marks import Marks
 from secondguess.options import ReadOptions
 
 FROM_RUN = (
-    "The analysed rows are not at hand as one unchanged file of plain labels, so they come from the run, each with "
+    "The analysed rows are not available as one unchanged file of plain labels, so they come from the run, each with "
     "its split. Their columns may be in another order, and a row that was set aside is missing."
 )
 

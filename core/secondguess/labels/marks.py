@@ -92,6 +92,7 @@ class Marks:
         vars(self).pop("marks", None)
 
     def unmark(self, row: int) -> None:
+        """Remove the row's mark, if it has one."""
         key = self._key(row)
         with self._database.writing() as connection:
             connection.execute("DELETE FROM marks WHERE row_key = ?", (key,))

@@ -11,10 +11,23 @@ Level = Literal["nominal", "ordinal", "interval", "ratio"]
 
 
 def krippendorff_alpha(ratings: ArrayLike, level: Level = "ordinal") -> float:
-    """1 is full agreement and 0 is chance. `ratings` is shaped (raters, items), with NaN where one is missing.
+    """1 is full agreement and 0 is chance.
 
     NaN with one rater, with no item that two have rated, and where all those ratings are the same.
 
+    Parameters
+    ----------
+    ratings : array of shape (raters, items)
+        NaN stands where one is missing.
+    level : str
+        The ratings' level of measurement.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> round(krippendorff_alpha([[1, 2, 5, np.nan], [1, 3, 5, 4]]), 2)
     0.95
     """

@@ -41,6 +41,26 @@ def reliability_table(
 
     The columns are `bin`, its edges `lower` and `upper`, `rows`, the mean `confidence`, and the `accuracy`
     with its 95% Wilson interval, `accuracy_low` to `accuracy_high`.
+
+    Parameters
+    ----------
+    confidence : array of shape (n,)
+        The probability of each prediction.
+    correct : array of shape (n,)
+        Whether each prediction is right.
+    bins : int
+        How many bins.
+    binning : {"width", "mass"}
+        Bins of equal width, or of equal count.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> reliability_table([0.9, 0.9], [1, 0])["accuracy"].tolist()
+    [0.5]
     """
     confidence, correct = np.asarray(confidence, dtype=np.float64), np.asarray(correct, dtype=np.float64)
     if confidence.shape != correct.shape:
@@ -68,6 +88,23 @@ def reliability_table(
 def ece(confidence: ArrayLike, correct: ArrayLike, *, bins: int = BINS, binning: Binning = "width") -> float:
     """Expected calibration error: the mean gap between confidence and accuracy. 0 to 1; lower is better.
 
+    Parameters
+    ----------
+    confidence : array of shape (n,)
+        The probability of each prediction.
+    correct : array of shape (n,)
+        Whether each prediction is right.
+    bins : int
+        How many bins.
+    binning : {"width", "mass"}
+        Bins of equal width, or of equal count.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> round(ece([0.95, 1.0], [1, 0], bins=10), 3)
     0.475
     """
@@ -78,7 +115,30 @@ def ece(confidence: ArrayLike, correct: ArrayLike, *, bins: int = BINS, binning:
 def ece_noise_floor(
     confidence: ArrayLike, *, bins: int = BINS, binning: Binning = "width", trials: int = 200, seed: int = 0
 ) -> float:
-    """The mean ECE that a perfectly calibrated model would score at these confidences, by simulation."""
+    """The mean ECE that a perfectly calibrated model would score at these confidences, by simulation.
+
+    Parameters
+    ----------
+    confidence : array of shape (n,)
+        The probability of each prediction.
+    bins : int
+        How many bins.
+    binning : {"width", "mass"}
+        Bins of equal width, or of equal count.
+    trials : int
+        How many calibrated models to simulate.
+    seed : int
+        Seeds the random draws.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> ece_noise_floor([1.0, 1.0])
+    0.0
+    """
     confidence = np.asarray(confidence, dtype=np.float64)
     bin_of_row, _ = assign_bins(confidence, bins=bins, binning=binning)
     generator = np.random.default_rng(seed)
@@ -87,20 +147,71 @@ def ece_noise_floor(
 
 
 def brier(probabilities: ArrayLike, labels: ArrayLike) -> float:
-    """The squared error of the probabilities, summed over classes. From 0 to 2; lower is better."""
+    """The squared error of the probabilities, summed over classes. From 0 to 2; lower is better.
+
+    Parameters
+    ----------
+    probabilities : array of shape (n, classes)
+        Each row's probabilities.
+    labels : array of shape (n,)
+        The position of each row's true class.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(brier([[0.8, 0.2]], [0]), 2)
+    0.08
+    """
     gaps, labels = _checked(probabilities, labels)
     gaps[np.arange(len(labels)), labels] -= 1
     return float((gaps**2).sum(axis=1).mean())
 
 
 def nll(logits: ArrayLike, labels: ArrayLike) -> float:
-    """The mean of -ln p(true class), which is at most 745 for a row. Lower is better."""
+    """The mean of -ln p(true class), which is at most 745 for a row. Lower is better.
+
+    Parameters
+    ----------
+    logits : array of shape (n, classes)
+        Each row's logits.
+    labels : array of shape (n,)
+        The position of each row's true class.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(nll([[0.0, 0.0]], [1]), 3)
+    0.693
+    """
     logits, labels = _checked(logits, labels)
     return float(-log_softmax(logits)[np.arange(len(labels)), labels].mean())
 
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
-    """The T from 0.05 to 20 for which logits / T has the lowest NLL."""
+    """The T from 0.05 to 20 for which logits / T has the lowest NLL.
+
+    Parameters
+    ----------
+    logits : array of shape (n, classes)
+        Each row's logits.
+    labels : array of shape (n,)
+        The position of each row's true class.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(fit_temperature([[2.0, 0.0], [0.0, 2.0], [2.0, 0.0]], [0, 1, 1]), 2)
+    2.89
+    """
     from scipy.optimize import minimize_scalar  # Slow to import, and browsing a run never needs it.
 
     scores, labels = _checked(logits, labels)
@@ -119,6 +230,26 @@ def calibration_metrics(
     """Top-label `ece` with its `ece_floor`, `brier`, `nll` and mean `confidence`, of logits / temperature.
 
     With `predictions`, the confidence is the probability of those classes instead of the top one.
+
+    Parameters
+    ----------
+    logits : array of shape (n, classes)
+        Each row's logits.
+    labels : array of shape (n,)
+        The position of each row's true class.
+    temperature : float
+        The logits are divided by it.
+    predictions : array of shape (n,)
+        The position of each row's predicted class.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> round(calibration_metrics([[2.0, 0.0], [0.0, 2.0], [2.0, 0.0]], [0, 1, 1])["confidence"], 2)
+    0.88
     """
     scores, labels = _checked(logits, labels)
     probabilities = softmax(scores / temperature)

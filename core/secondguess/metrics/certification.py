@@ -104,6 +104,27 @@ def certified_threshold(
 
     The dev rows propose, and the others, which must be independent and unused, certify.
 
+    Parameters
+    ----------
+    dev_uncertainty : array
+        The uncertainty of the rows that propose thresholds.
+    dev_errors : array
+        Whether each of those is wrong.
+    uncertainty : array of shape (n,)
+        Higher means less certain.
+    errors : array of shape (n,)
+        Whether each prediction is wrong.
+    risk : float
+        The highest error rate among accepted rows.
+    confidence : float
+        How sure the promise must be.
+
+    Returns
+    -------
+    float or None
+
+    Examples
+    --------
     >>> certified_threshold([0.5], [0], [0.5] * 59, [0] * 59, risk=0.05)
     0.5
     >>> certified_threshold([0.5], [0], [0.5] * 58, [0] * 58, risk=0.05) is None

@@ -14,6 +14,24 @@ def class_table(labels: ArrayLike, predictions: ArrayLike, *, classes: int) -> p
     """For each class its `rows`, how often it is `predicted`, and its `precision`, `recall` and `f1`.
 
     Precision is NaN for a class that is never predicted, recall for one that never occurs, F1 for both.
+
+    Parameters
+    ----------
+    labels : array of shape (n,)
+        The position of each row's true class.
+    predictions : array of shape (n,)
+        The position of each row's predicted class.
+    classes : int
+        How many classes there are.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> class_table([0, 0, 1], [0, 1, 1], classes=2)["recall"].tolist()
+    [0.5, 1.0]
     """
     labels, predictions = np.asarray(labels), np.asarray(predictions)
     if labels.shape != predictions.shape or not np.isin([labels, predictions], np.arange(classes)).all():
@@ -34,7 +52,24 @@ def class_table(labels: ArrayLike, predictions: ArrayLike, *, classes: int) -> p
 
 
 def confusion_counts(labels: ArrayLike, predictions: ArrayLike) -> pd.DataFrame:
-    """The `rows` for each `label` and `prediction` that occur together, most frequent first."""
+    """The `rows` for each `label` and `prediction` that occur together, most frequent first.
+
+    Parameters
+    ----------
+    labels : array of shape (n,)
+        The position of each row's true class.
+    predictions : array of shape (n,)
+        The position of each row's predicted class.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> confusion_counts([0, 0, 1], [1, 1, 1])["rows"].tolist()
+    [2, 1]
+    """
     pairs = pd.DataFrame({"label": np.asarray(labels), "prediction": np.asarray(predictions)})
     counts = pairs.groupby(["label", "prediction"]).size().reset_index(name="rows")
     return counts.sort_values("rows", ascending=False, kind="stable", ignore_index=True)
@@ -46,6 +81,28 @@ def classification_metrics(
     """`accuracy` with its 95% bootstrap interval, `macro_f1`, and always guessing the commonest class.
 
     Macro-F1 averages over the classes that occur or are predicted.
+
+    Parameters
+    ----------
+    labels : array of shape (n,)
+        The position of each row's true class.
+    predictions : array of shape (n,)
+        The position of each row's predicted class.
+    classes : int
+        How many classes there are.
+    groups : array of shape (n,)
+        Rows of one group are resampled together.
+    seed : int
+        Seeds the random draws.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> classification_metrics([0, 0, 1, 1], [0, 1, 1, 1], classes=2)["accuracy"]
+    0.75
     """
     table = class_table(labels, predictions, classes=classes)
     correct = np.asarray(labels) == np.asarray(predictions)

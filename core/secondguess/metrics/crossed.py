@@ -32,6 +32,17 @@ def crossed_mean(values: ArrayLike) -> Estimate:
     of Student's t, since pooling their degrees of freedom covers too seldom with three raters. Every rater
     with a value counts.
 
+    Parameters
+    ----------
+    values : array of shape (raters, texts)
+        NaN stands where one is missing.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
     >>> crossed_mean([[1, 2, 3], [3, 4, 5]]).why_no_interval
     'it takes 3 raters with 5 texts each'
     """

@@ -15,6 +15,19 @@ DELETION_PERCENTS = (0, 1, 5, 10, 20, 30, 40, 50, 75, 100)
 def top_words(scores: ArrayLike, *, percents: Sequence[int] = TOP_PERCENTS) -> list[np.ndarray]:
     """The positions of the highest 1, 5, 10, 20 and 50% of the scores: at least one, and the earlier of a tie.
 
+    Parameters
+    ----------
+    scores : array of shape (words,)
+        A map's score for each word.
+    percents : sequence of int
+        The shares of the words, in percent.
+
+    Returns
+    -------
+    list of arrays
+
+    Examples
+    --------
     >>> [top.tolist() for top in top_words([0.1, 0.7, 0.0, 0.2])]
     [[1], [1], [1], [1], [1, 3]]
     """
@@ -25,9 +38,19 @@ def top_words(scores: ArrayLike, *, percents: Sequence[int] = TOP_PERCENTS) -> l
 def comprehensiveness(whole: ArrayLike, without_top: ArrayLike) -> np.ndarray:
     """For each text, the mean fall in the predicted class's probability. From -1 to 1; higher is better.
 
-    `whole` is that probability for each of n texts. `without_top` is shaped (n, steps), with the
-    probability once each set of `top_words` is gone.
+    Parameters
+    ----------
+    whole : array of shape (n,)
+        The predicted class's probability for each whole text.
+    without_top : array of shape (n, steps)
+        That probability once each set of `top_words` is gone.
 
+    Returns
+    -------
+    array of shape (n,)
+
+    Examples
+    --------
     >>> comprehensiveness([0.9], [[0.8, 0.4]]).round(2).tolist()
     [0.3]
     """
@@ -40,6 +63,19 @@ def comprehensiveness(whole: ArrayLike, without_top: ArrayLike) -> np.ndarray:
 def sufficiency(whole: ArrayLike, top_only: ArrayLike) -> np.ndarray:
     """As `comprehensiveness`, from the probability with each set of `top_words` alone. Lower is better.
 
+    Parameters
+    ----------
+    whole : array of shape (n,)
+        The predicted class's probability for each whole text.
+    top_only : array of shape (n, steps)
+        That probability from each set of `top_words` alone.
+
+    Returns
+    -------
+    array of shape (n,)
+
+    Examples
+    --------
     >>> sufficiency([0.9], [[0.7, 0.9]]).round(2).tolist()
     [0.1]
     """
@@ -49,6 +85,19 @@ def sufficiency(whole: ArrayLike, top_only: ArrayLike) -> np.ndarray:
 def rank_agreement(first: ArrayLike, second: ArrayLike) -> float:
     """Spearman's correlation of two maps of one text, from -1 to 1. NaN where either has only one value.
 
+    Parameters
+    ----------
+    first : array of shape (words,)
+        One map's scores.
+    second : array of shape (words,)
+        The other map's scores.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> round(rank_agreement([0.1, 0.5, 0.2], [1, 9, 0]), 2)
     0.5
     """
@@ -63,6 +112,19 @@ def plausibility(scores: ArrayLike, marked: ArrayLike) -> float:
 
     Tied words are found together. NaN where no word is marked, or every word is.
 
+    Parameters
+    ----------
+    scores : array of shape (words,)
+        A map's score for each word.
+    marked : array of shape (words,)
+        Whether people marked each word.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> round(plausibility([0.9, 0.5, 0.1], [True, False, True]), 2)
     0.83
     """
@@ -79,6 +141,17 @@ def map_entropy(scores: ArrayLike) -> float:
 
     NaN where there are fewer than two words, or no positive score.
 
+    Parameters
+    ----------
+    scores : array of shape (words,)
+        A map's score for each word.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> round(map_entropy([3, 3, 0, 0]), 2)
     0.5
     """

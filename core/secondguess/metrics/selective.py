@@ -41,6 +41,19 @@ class OperatingPoint(NamedTuple):
 def aurc(uncertainty: Array, errors: Array) -> float:
     """The mean over k of the error rate among the k most certain rows. From 0 to 1; lower is better.
 
+    Parameters
+    ----------
+    uncertainty : array of shape (n,)
+        Higher means less certain.
+    errors : array of shape (n,)
+        Whether each prediction is wrong.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> round(aurc([0.1, 0.2, 0.3, 0.4], [0, 1, 0, 0]), 5)
     0.27083
     """
@@ -48,17 +61,68 @@ def aurc(uncertainty: Array, errors: Array) -> float:
 
 
 def e_aurc(uncertainty: Array, errors: Array) -> float:
-    """AURC less that of a perfect ranking. 0 is perfect; lower is better."""
+    """AURC less that of a perfect ranking. 0 is perfect; lower is better.
+
+    Parameters
+    ----------
+    uncertainty : array of shape (n,)
+        Higher means less certain.
+    errors : array of shape (n,)
+        Whether each prediction is wrong.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(e_aurc([0.1, 0.2, 0.3, 0.4], [0, 1, 0, 0]), 5)
+    0.20833
+    """
     return _Ranking(uncertainty, errors).point_estimates()["e_aurc"]
 
 
 def augrc(uncertainty: Array, errors: Array) -> float:
-    """The area under accepted errors / n against coverage (Traub et al. 2024). 0 to 0.5; lower is better."""
+    """The area under accepted errors / n against coverage (Traub et al. 2024). 0 to 0.5; lower is better.
+
+    Parameters
+    ----------
+    uncertainty : array of shape (n,)
+        Higher means less certain.
+    errors : array of shape (n,)
+        Whether each prediction is wrong.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> augrc([0.1, 0.2, 0.3, 0.4], [0, 1, 0, 0])
+    0.15625
+    """
     return _Ranking(uncertainty, errors).point_estimates()["augrc"]
 
 
 def error_auroc(uncertainty: Array, errors: Array) -> float:
-    """The chance that an error is less certain than a correct row. NaN unless there are both."""
+    """The chance that an error is less certain than a correct row. NaN unless there are both.
+
+    Parameters
+    ----------
+    uncertainty : array of shape (n,)
+        Higher means less certain.
+    errors : array of shape (n,)
+        Whether each prediction is wrong.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(error_auroc([0.1, 0.2, 0.3, 0.4], [0, 1, 0, 0]), 3)
+    0.333
+    """
     return _Ranking(uncertainty, errors).point_estimates()["auroc"]
 
 
@@ -75,6 +139,30 @@ def selective_metrics(
 
     Rows of one group are resampled together. Given a `baseline` uncertainty, `e_aurc_difference` is this
     e-AURC less the baseline's, with an interval from the same resamples for both.
+
+    Parameters
+    ----------
+    uncertainty : array of shape (n,)
+        Higher means less certain.
+    errors : array of shape (n,)
+        Whether each prediction is wrong.
+    groups : array of shape (n,)
+        Rows of one group are resampled together.
+    baseline : array of shape (n,)
+        Another uncertainty to compare with.
+    resamples : int
+        The size of the bootstrap.
+    seed : int
+        Seeds the random draws.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> round(selective_metrics([0.1, 0.2, 0.3, 0.4], [0, 1, 0, 0])["aurc"], 5)
+    0.27083
     """
     (found,) = compare_rankings([uncertainty], errors, groups=groups, baseline=baseline, resamples=resamples, seed=seed)
     return found
@@ -136,6 +224,24 @@ def risk_coverage_curve(uncertainty: Array, errors: Array, *, max_points: int | 
     """The `risk` (error rate) at each `coverage` (share of rows accepted), most certain first.
 
     There is a point for each row, or `max_points` evenly spread ones that include both ends.
+
+    Parameters
+    ----------
+    uncertainty : array of shape (n,)
+        Higher means less certain.
+    errors : array of shape (n,)
+        Whether each prediction is wrong.
+    max_points : int
+        The most points to give.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> risk_coverage_curve([0.1, 0.2, 0.3, 0.4], [0, 1, 0, 0])["risk"].round(2).tolist()
+    [0.0, 0.5, 0.33, 0.25]
     """
     ranking = _Ranking(uncertainty, errors)
     xp, size = namespace(ranking.errors), len(ranking.order)
@@ -149,7 +255,26 @@ def risk_coverage_curve(uncertainty: Array, errors: Array, *, max_points: int | 
 
 
 def operating_point(uncertainty: Array, errors: Array, *, coverage: float) -> OperatingPoint:
-    """The threshold that accepts the most rows without passing `coverage`. It cannot split tied rows."""
+    """The threshold that accepts the most rows without passing `coverage`. It cannot split tied rows.
+
+    Parameters
+    ----------
+    uncertainty : array of shape (n,)
+        Higher means less certain.
+    errors : array of shape (n,)
+        Whether each prediction is wrong.
+    coverage : float
+        The share of rows to accept.
+
+    Returns
+    -------
+    OperatingPoint
+
+    Examples
+    --------
+    >>> operating_point([0.1, 0.2, 0.3, 0.4], [0, 1, 0, 0], coverage=0.5).errors_accepted
+    1
+    """
     if not 0 <= coverage <= 1:
         raise UserError(f"coverage must be from 0 to 1, not {coverage}.")
     ranking = _Ranking(uncertainty, errors)

@@ -36,7 +36,7 @@ def find_again(
     if record.kind == "custom" or isinstance(loading.model, Predictor):
         if isinstance(loading.model, Predictor) and loading.model.info.revision == record.revision:
             return loading.model
-        problem = "is not at hand" if loading.model is None else "is not the one that was given"
+        problem = "cannot be found" if loading.model is None else "is not the one that was given"
         raise MissingModelError(f"The model of {owner}, {record.name}, {problem}.")
     source = find_recorded_model(record, folder, owner, in_memory, loading.model, loading.tokenizer)
     # Without its code, transformers may quietly build another model from the same weights.

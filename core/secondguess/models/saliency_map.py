@@ -36,7 +36,21 @@ class Word(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SaliencyMap:
-    """The words that the model read, in order. A higher score speaks more for the class that is explained."""
+    """The words that the model read, in order. A higher score speaks more for the class that is explained.
+
+    Attributes
+    ----------
+    words : list of Word
+        Each word with its score and its place in the text.
+    scores : array
+        The scores alone.
+
+    Examples
+    --------
+    >>> found = SaliencyMap(("so good",), np.array([[0, 0, 2], [0, 3, 7]]), np.array([0.1, 0.9]))
+    >>> found.top(1)[0].text
+    'good'
+    """
 
     texts: tuple[str, ...]
     """The text, and its pair if it has one."""
@@ -73,6 +87,7 @@ class SaliencyMap:
         return map_entropy(self.scores)
 
     def top(self, count: int = 5) -> list[Word]:
+        """The words with the highest scores, highest first."""
         return sorted(self.words, key=lambda word: -word.score)[:count]
 
     def pieces(self, part: int = 0) -> list[tuple[str, float | None]]:

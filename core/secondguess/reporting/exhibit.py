@@ -31,9 +31,21 @@ EARLIER_UNITS = {
 
 @dataclass(frozen=True)
 class Exhibit:
-    """`secondguess.figure` makes one. `chart` is its Plotly figure, and `save` writes it for a paper.
+    """A chart, a text with its saliency maps, or both. `secondguess.figure` makes one, and `save` writes it.
 
     A pin stores the fields as JSON, so a later release must still read them.
+
+    Attributes
+    ----------
+    title : str
+        What it shows.
+    chart : plotly Figure or None
+        Its chart, which may be restyled before it is saved.
+
+    Examples
+    --------
+    >>> type(secondguess.figure("risk_coverage", "reviews").chart).__name__
+    'Figure'
     """
 
     title: str

@@ -1,4 +1,4 @@
-"""The few facts that stand beside a text."""
+"""The few facts that are shown with a text."""
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.phrasing import percent

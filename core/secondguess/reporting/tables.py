@@ -30,7 +30,20 @@ FORMS = {".csv": "to_csv", ".md": "to_markdown", ".tex": "to_latex"}
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`cells` are text, and the first `names` columns name the line. `numbers` has the figures in full."""
+    """A table as a paper prints it, which can be written as CSV, Markdown, LaTeX or HTML.
+
+    Attributes
+    ----------
+    cells : DataFrame
+        The figures as text. The first `names` columns name the line.
+    numbers : DataFrame
+        The figures in full.
+
+    Examples
+    --------
+    >>> secondguess.compare("reviews").scores().to_markdown().splitlines()[0]
+    '| Model | Accuracy | Macro-F1 |'
+    """
 
     title: str
     cells: pd.DataFrame

@@ -29,7 +29,7 @@ def position_of(key: str) -> int:
 
 
 def shifted_rows(run: BaseRun, key: str) -> pd.DataFrame:
-    """Each shifted text with its label, prediction and scores, beside its `original` where it has one."""
+    """Each shifted text with its label, prediction and scores, and its `original` where it has one."""
     if key not in (sets := measured_sets(run)):
         found = f"It has {listing(sets)}." if sets else "Make some with: secondguess attack RUN"
         raise UserError(f"The run '{run.name}' has no shifted set '{key}'. {found}")
@@ -52,7 +52,7 @@ def shifted_rows(run: BaseRun, key: str) -> pd.DataFrame:
 
 
 def claims(run: BaseRun, key: str, variant: str, *, shifted: bool) -> pd.DataFrame:
-    """Each row's `confidence`, and whether it is `correct`: of the set, or by id of the clean rows beside it."""
+    """Each row's `confidence` and whether it is `correct`, for the shifted set or for the clean rows behind it."""
     rows = run.stage(f"texts.{key}").table("rows")
     if shifted:
         probabilities, labels = run.variant_of(f"shift.{key}", variant), rows["label"].to_numpy()

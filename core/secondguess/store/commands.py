@@ -34,7 +34,11 @@ def words_on(name: str, command: list[str]) -> list[str]:
     return ["secondguess", *command, *(["--", name] if name.startswith("-") else [name])]
 
 
+def workspace_flag(run_folder: Path) -> str:
+    return flag("workspace", f"={run_folder.absolute().parent.parent}")
+
+
 def in_workspace(run_folder: Path, words: list[str]) -> str:
     """The command, with the option that makes it mean the same from any folder."""
     end = words.index("--") if "--" in words else len(words)
-    return shlex.join([*words[:end], flag("workspace", f"={run_folder.absolute().parent.parent}"), *words[end:]])
+    return shlex.join([*words[:end], workspace_flag(run_folder), *words[end:]])

@@ -77,4 +77,6 @@ def message_from_prose(prose: str) -> Message:
     start = next((number for number, sentence in enumerate(rest) if FLAG.search(sentence)), len(rest))
     advice = " ".join(rest[start:]).replace("{", "{{").replace("}", "}}")
     advice = FLAG.sub(lambda found: f"{{{found[1].replace('-', '_')}}}", advice)
-    return Message(" ".join([first, *rest[:start]]), advice, code=code, subject=subject[1] if subject else None)
+    return Message(
+        " ".join([first, *rest[:start]]), advice, code=code, subject=subject[1].replace("-", "_") if subject else None
+    )

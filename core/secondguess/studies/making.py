@@ -196,7 +196,7 @@ def _choose_rows(conditions: Sequence[Condition], design: Design) -> np.ndarray:
 
 
 def _spellings(run: BaseRun, first: BaseRun) -> list[str] | None:
-    """A run's classes as the first run spells them, since POSITIVE beside positive would give the model away."""
+    """A run's classes as the first run spells them, since POSITIVE next to positive would give the model away."""
     if sorted(run.classes) == sorted(first.classes):
         return run.classes
     spelled = {name.casefold(): name for name in first.classes}

@@ -47,10 +47,10 @@ class Design(Options):
         20, "How many texts: half correct predictions, and half wrong.", group=ITEMS, check=whole_number(2, MAX_TEXTS)
     )
     practice: int = option(2, "Items that do not count.", group=ITEMS, check=whole_number(0, MAX_PRACTICE))
-    question: str = option("", "It is asked below each item.", group=WORDING)
+    question: str = option("", "The question below each item.", group=WORDING)
     scale: str | Sequence[str] = option((), "The labels of 1 to 5, as A|B|C|D|E.", group=WORDING)
     instructions: str = option(
-        "", "They are shown first. On the command line, @FILE reads them from a file.", group=WORDING
+        "", "The instructions on the first page. On the command line, @FILE reads them from a file.", group=WORDING
     )
     consent: str = option("", "What a rater agrees to. On the command line, @FILE reads it from a file.", group=WORDING)
     show_label: bool = option(True, "Show the true class.", group=ITEMS)

@@ -23,6 +23,14 @@ PREVIEW = ""
 
 
 class Invitation(NamedTuple):
+    """A rater's pseudonym, their field, and their secret link.
+
+    Examples
+    --------
+    >>> secondguess.study.invite("pilot", "Ada", expertise="law")[0].expertise
+    'law'
+    """
+
     rater: str
     expertise: str
     link: str

@@ -21,9 +21,22 @@ MIN_MAPS = 5
 
 
 class StudyResults:
-    """Only each rater's last answer to an item counts, and no practice. `summary()` has every table.
+    """What the raters of a study found. `summary()` has every table.
 
-    A score is a rating from 1 to 5, or side by side a preference for the condition from -2 to 2.
+    Only each rater's last answer to an item counts, and no practice. A score is a rating from 1 to 5, or side by side
+    a preference for the condition from -2 to 2.
+
+    Attributes
+    ----------
+    raters : DataFrame
+        How far each rater has come.
+    means : DataFrame
+        Each condition's mean score, with its interval.
+
+    Examples
+    --------
+    >>> secondguess.study.results("pilot").scores.empty
+    True
     """
 
     def __init__(self, study: Study) -> None:
@@ -118,7 +131,7 @@ class StudyResults:
 
     @cached_property
     def map_scores(self) -> pd.DataFrame:
-        """Each rated map's mean `score`, beside its `comprehensiveness`."""
+        """Each rated map's mean `score`, with its `comprehensiveness`."""
         means = self.scores.astype({"condition": int}).groupby(["text_number", "condition"])["score"].mean()
         table = self.study.maps.join(means, on=["text_number", "condition"], how="inner")
         table = table.assign(condition=table["condition"].map(self._names))

@@ -32,7 +32,20 @@ TABLES = {
 
 
 class Study:
-    """As it stood when it was opened. `summary()` says what it is, and `texts` lists its texts by number."""
+    """A study as it stood when it was opened. `summary()` says what it is.
+
+    Attributes
+    ----------
+    texts : DataFrame
+        Its texts, by number.
+    conditions : DataFrame
+        The run and the method of each condition.
+
+    Examples
+    --------
+    >>> secondguess.study.show("pilot").conditions["method"].tolist()
+    ['attention', 'random']
+    """
 
     def __init__(self, database: Database, name: str, *, within: Connection | None = None) -> None:
         self.database = database

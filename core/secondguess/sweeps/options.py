@@ -15,5 +15,5 @@ class SweepOptions(Options):
     shares: Numbers = option(
         (0.2, 0.4, 0.6, 0.8), "The shares of the calibration rows that the dictionary learns from.", kind="numbers"
     )
-    mc_passes: Numbers = option((10, 25, 50), "Passes of MC dropout; 0 skips it.", kind="numbers")
+    mc_passes: Numbers = option((10, 25, 50), "The numbers of MC dropout passes to try; 0 skips them.", kind="numbers")
     adopt: bool = option(False, "Make the settings that do best on dev the run's own.")

@@ -193,7 +193,7 @@ class Sweep:
         try:
             Passes(self._target.runner, run.rows, self._passes).dropout(specs)
         except MissingModelError:
-            return Message("more passes need the model, which is not at hand.", "Say where it is with {model}")
+            return Message("more passes need the model, which cannot be found.", "Say where it is with {model}")
         return None
 
     def _areas(self, estimator: Estimator, outputs: Outputs) -> Cell:

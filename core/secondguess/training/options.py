@@ -27,7 +27,9 @@ class TrainingOptions(Options):
         None, "The most epochs. Default: 3 to 20, by the number of rows.", group=SCHEDULE, check=POSITIVE
     )
     batch_size: int | None = option(None, "Rows in a step. Default: 16 or 32.", group=SCHEDULE, check=POSITIVE)
-    learning_rate: float | None = option(None, "Default: by the model's width.", group=SCHEDULE, check=POSITIVE)
+    learning_rate: float | None = option(
+        None, "The peak learning rate. Default: by the model's width.", group=SCHEDULE, check=POSITIVE
+    )
     patience: int | None = option(None, "Stop after so many epochs with no gain.", group=SCHEDULE, check=POSITIVE)
     beta: float | None = option(None, "The attention term's weight. Default: 0.1.", group=LOSS, check=at_least(0))
     lambda1: float | None = option(None, "Makes the map sparse. Default: 1.", group=LOSS, check=at_least(0))

@@ -32,7 +32,20 @@ from secondguess.training.checkpoint import State, read_state
 
 @dataclass(frozen=True)
 class Training:
-    """A finished training. Give its `folder` to `analyze` or `load`."""
+    """A finished training. `secondguess.train` makes one.
+
+    Attributes
+    ----------
+    folder : Path
+        The model's folder, which `analyze` and `load` take.
+    curves : DataFrame
+        A line for each epoch.
+
+    Examples
+    --------
+    >>> Training(Path("tatu-model")).folder.name
+    'tatu-model'
+    """
 
     folder: Path
 

@@ -19,6 +19,14 @@ from secondguess.saliency.methods.base import as_maps
 
 
 class Triplet(NamedTuple):
+    """The prediction, the uncertainty and the saliency of one text.
+
+    Examples
+    --------
+    >>> Triplet("spam", {"ham": 0.2, "spam": 0.8}, 0.5, None, truncated=False).confidence
+    0.8
+    """
+
     prediction: str
     """The class of the top logit with dropout off, as in a run."""
     probabilities: dict[str, float]
@@ -36,7 +44,23 @@ class Triplet(NamedTuple):
 
 
 class TrustModel:
-    """A classifier that says how sure it is, and why. `secondguess.load` makes one; threads may share it."""
+    """A classifier that says how sure it is, and why. `secondguess.load` makes one; threads may share it.
+
+    Attributes
+    ----------
+    classes : list of str
+        The model's classes.
+    is_tatu : bool
+        Whether it was trained as TATU.
+    temperature : float
+        What its head's samples are divided by.
+
+    Examples
+    --------
+    >>> (found,) = secondguess.load("my-model").explain("the lamp is lovely", method="occlusion")
+    >>> found.top(1)[0].text
+    'lovely'
+    """
 
     def __init__(self, runner: Runner, temperature: float | None = None) -> None:
         model = self._model = runner.model

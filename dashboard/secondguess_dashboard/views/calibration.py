@@ -47,7 +47,7 @@ def main() -> None:
             view, "class_", "Class", run.classes, placeholder="All, by the predicted one", width=240, **shared
         )
         others = {VARIANTS[variant]: variant for variant in dict.fromkeys(["scaled", *run.variants[1:]])}
-        beside = controls.select(
+        second_variant = controls.select(
             view, "variant", "Beside raw", list(others), start=-run.is_tatu, help=HELP["variants"], width=190, **shared
         )
         binning = BINNINGS[controls.select(view, "binning", "Bins", list(BINNINGS), width=140, **shared)]
@@ -55,7 +55,7 @@ def main() -> None:
         st.caption("Click a bin to list its test rows.", text_alignment="right")
     of_class = None if name is None else run.classes.index(name)
 
-    variants, found = ("raw", others[beside]), {}
+    variants, found = ("raw", others[second_variant]), {}
     for variant in filter(run.evaluation["calibration"].get, variants):
         claims = reports.calibration_rows(run, variant=variant, of_class=of_class, bins=bins, binning=binning)
         table = metrics.reliability_table(claims["confidence"], claims["correct"], bins=bins, binning=binning)

@@ -136,13 +136,13 @@ def heads_panel(subject: Subject, found: SaliencyMap | str, *, name: str, strong
         chart(head_attention(words, found.heads, strongest=strongest), name=name, alt="Each head's weight on each word")
 
 
-def heads_panels(on_demand: OnDemand, subjects: list[Subject], beside: Run | None) -> None:
+def heads_panels(on_demand: OnDemand, subjects: list[Subject], other_run: Run | None) -> None:
     found = [subject.find(on_demand, "attention") for subject in subjects]
     weights = [one.heads.max(initial=0) for one in found if isinstance(one, SaliencyMap) and one.heads is not None]
     for number, column in enumerate(st.columns(len(subjects))):
         with column:
             heads_panel(subjects[number], found[number], name=f"heads_{number}", strongest=max(weights, default=1))
-    if beside is None or beside.is_tatu == subjects[0].run.is_tatu:
+    if other_run is None or other_run.is_tatu == subjects[0].run.is_tatu:
         kind = "plain" if subjects[0].run.is_tatu else "TATU"
         text.note(
             f"To see what sparsity training does, train a {kind} model, analyse the same file with it, "
@@ -158,16 +158,16 @@ def main() -> None:
         of_class = controls.select_any(
             view, "class_", "Evidence for", run.classes, placeholder="The prediction", width=190
         )
-        beside = choose_other_run(run, view)
+        other_run = choose_other_run(run, view)
     with picker:
-        row_id = pick_row(run, view.row, lambda row: view.change(row=row), shared_with=beside)
+        row_id = pick_row(run, view.row, lambda row: view.change(row=row), shared_with=other_run)
     own, other = Subject.of(run, row_id, of_class), None
-    if beside and (their_id := browsing.find_text(beside, run.texts_of(row_id))) is not None:
-        other = Subject.of(beside, their_id, of_class)
-    elif beside:
-        text.note(f"This text is not a row of the run {beside.name}.")
+    if other_run and (their_id := browsing.find_text(other_run, run.texts_of(row_id))) is not None:
+        other = Subject.of(other_run, their_id, of_class)
+    elif other_run:
+        text.note(f"This text is not a row of the run {other_run.name}.")
     maps_panel(on_demand, own, other)
-    heads_panels(on_demand, [own, *filter(None, [other])], beside)
+    heads_panels(on_demand, [own, *filter(None, [other])], other_run)
     methods_compared(run, view)
     on_demand.finish()
 

@@ -76,8 +76,8 @@ def lines_of(on_demand: OnDemand, run: Run, sides: dict[str, Assessment], method
     found: dict[tuple[str, str], SaliencyMap | str] = {}
     for key in sorted(methods, key=lambda key: QUICKEST_FIRST.index(key) if key in QUICKEST_FIRST else len(METHODS)):
         for side, known in reversed(sides.items()):
-            at_hand = known.attention if key == "attention" else None
-            found[side, key] = at_hand or on_demand.saliency(run, known.texts, key, known.prediction)
+            stored = known.attention if key == "attention" else None
+            found[side, key] = stored or on_demand.saliency(run, known.texts, key, known.prediction)
     scales = {key: shading.strongest(*(found[side, key] for side in sides)) for key in methods}
     return {
         side: [map_line(key, method_name(run, key), found[side, key], "", scales[key]) for key in methods]

@@ -65,7 +65,7 @@ def missing_estimators(run: Run) -> None:
 
 
 def _title(question: str) -> Any:
-    """It gives the place for the controls beside it."""
+    """It gives the place for the controls next to it."""
     line = st.container(horizontal=True, vertical_alignment="center", key="title")
     line.title(question, anchor=False)
     return line.container(horizontal=True, horizontal_alignment="right", wrap=False, width="content")

@@ -75,7 +75,7 @@ class Grid:
     def _titles(self, rows: list[list[str]]) -> int:
         """How many rows stand above the header."""
         filled = [[cell for cell in cells if cell.strip()] for cells in rows[: MAX_TITLE_LINES + 1]]
-        # A title may have a separator in it, or a date beside it. Then only a familiar header shows it to be one.
+        # A title may have a separator in it, or a date next to it. Then only a familiar header shows it to be one.
         for place, cells in enumerate(filled):
             is_familiar = len(cells) > 1 and any(map(self._is_name, cells)) and not has_text(cells)
             if is_familiar and all(len(above) < len(cells) for above in filled[:place]):

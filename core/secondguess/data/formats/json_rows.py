@@ -125,7 +125,7 @@ def _tables_in(document: dict[str, Any], depth: int = 3) -> Iterator[tuple[str, 
 
 
 def _unwrapped(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Some exports put each row's cells under one key, beside its number."""
+    """Some exports put each row's cells under one key, next to its number."""
     first = records[0] if records else {}
     inner = [key for key, value in first.items() if isinstance(value, dict) and any(map(is_familiar_name, value))]
     if any(map(is_familiar_name, first)) or len(inner) != 1 or not _is_records([one.get(inner[0]) for one in records]):

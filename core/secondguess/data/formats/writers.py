@@ -130,7 +130,7 @@ def spreadsheet_csv(table: pd.DataFrame, *, header: bool = True) -> bytes:
 
 
 def free_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
-    """For a file's columns beside ours: one whose name is taken gains `file_` in front."""
+    """For a file's columns that join ours: one whose name is taken gains `file_` in front."""
     names, taken, found = list(names), set(taken), list[str]()
     for name in names:
         free = name

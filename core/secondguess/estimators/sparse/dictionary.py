@@ -15,6 +15,30 @@ def learn_dictionary(
     The atoms start as random rows. Each round solves the codes exactly and then moves each atom to its
     best place given the others (Mairal et al. 2009), so the objective never rises. It stops when a round
     gains less than `tolerance`, as a share of the objective.
+
+    Parameters
+    ----------
+    rows : array of shape (n, width)
+        The vectors to be coded.
+    atoms : int
+        How many atoms to learn.
+    penalty : float
+        The weight of the L1 term.
+    seed : int
+        Seeds the random draws.
+    max_rounds : int
+        The most rounds.
+    tolerance : float
+        The least gain of a round, as a share of the objective.
+
+    Returns
+    -------
+    array of shape (atoms, width)
+
+    Examples
+    --------
+    >>> learn_dictionary([[2.0, 0.0], [3.0, 0.0]], atoms=1, penalty=0.1)
+    array([[1., 0.]])
     """
     # The rounds are many and small, and the atoms move one after another, which is no work for a GPU.
     from secondguess.estimators.sparse.atoms_compiled import move_atoms

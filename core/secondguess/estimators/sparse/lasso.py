@@ -20,9 +20,24 @@ DEPENDENCE_TOLERANCE = 1e-12
 def sparse_codes(rows: Array, dictionary: Array, *, penalty: float) -> Array:
     """For each row x, the a >= 0 that minimises 1/2 |x - aD|^2 + penalty |a|_1.
 
-    `rows` is (n, width) and `dictionary` is (atoms, width). The result is (n, atoms) in float64, with
+    The result is (n, atoms) in float64, with
     exact zeros off the support. NumPy arrays are solved by compiled code, tensors on their own device.
 
+    Parameters
+    ----------
+    rows : array of shape (n, width)
+        The vectors to be coded.
+    dictionary : array of shape (atoms, width)
+        The atoms.
+    penalty : float
+        The weight of the L1 term.
+
+    Returns
+    -------
+    array of shape (n, atoms)
+
+    Examples
+    --------
     >>> sparse_codes([[1.0, -1.0]], [[1.0, 0.0], [0.0, 1.0]], penalty=0.25)
     array([[0.75, 0.  ]])
     """

@@ -95,7 +95,7 @@ def find_recorded_model(
     # A model that was built in memory goes by its class, which is nothing to ask a hub for.
     if not re.fullmatch(r"\w+ForSequenceClassification", name):
         places.append(name)
-    cause = f"The model of {owner}, {name}, is not at hand."
+    cause = f"The model of {owner}, {name}, cannot be found."
     # A separate tokenizer is looked for where it was, and then with the model, which it may have moved with.
     kept = TokenizerPlace(**record.tokenizer) if record.tokenizer else None
     tokenizers = [kept, None] if kept and tokenizer is None else [tokenizer]
@@ -116,7 +116,7 @@ def find_recorded_model(
             return source
         cause = f"{source.name} is not the model that {owner} was made with."
         if own_revision(source.revision) == own:
-            cause = f"The tokenizer that {owner} was made with{f', {kept.name},' if kept else ''} is not at hand."
+            cause = f"The tokenizer that {owner} was made with{f', {kept.name},' if kept else ''} cannot be found."
     raise MissingModelError(cause)
 
 

@@ -1,4 +1,4 @@
-"""Integrated Gradients, by Captum."""
+"""Integrated Gradients, by Captum, which integrates at Gauss-Legendre points."""
 
 from typing import Any
 
