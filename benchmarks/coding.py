@@ -13,8 +13,8 @@ from secondguess.arrays import unit_rows
 from secondguess.data.demo_data import DEMO_MODEL, demo_data
 from secondguess.estimators import learn_dictionary, sparse_codes
 from secondguess.models.huggingface.classifier import Classifier
-from secondguess.models.huggingface.finding import find_model
 from secondguess.models.huggingface.loading import load_model
+from secondguess.models.huggingface.resolve import find_model
 
 ATOMS, TEACHERS, ROWS = 256, 400, 2000
 MOST_OVER_SPAMS = 1.5

@@ -17,8 +17,8 @@ from benchmarks.plain import plain_pass
 from benchmarks.results import Result, speed_up, timed
 from secondguess.data.demo_data import DEMO_MODEL, demo_data
 from secondguess.models.huggingface.classifier import Classifier
-from secondguess.models.huggingface.finding import find_model
 from secondguess.models.huggingface.loading import load_model
+from secondguess.models.huggingface.resolve import find_model
 
 SHORT_TEXTS, LONG_TEXTS, ROUNDS = 300, 16, 5
 PARTS = {"linear layers": "linear|addmm", "attention": "attention", "GELU": "gelu", "LayerNorm": "layer_norm"}

@@ -55,7 +55,7 @@ def stand_in(**sizes: int) -> tuple[Any, Any]:
 
 def measure(device: str, scale: float) -> Iterator[Result]:
     from secondguess.inference.runner import Runner
-    from secondguess.models.finding import find_predictor
+    from secondguess.models.resolve import find_predictor
     from secondguess.options import Settings
 
     model, tokenizer = stand_in()

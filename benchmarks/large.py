@@ -23,7 +23,7 @@ PASS = f"""
 import sys, pathlib, pandas, transformers
 from benchmarks.gpu import stand_in
 from secondguess.inference import passes, runner
-from secondguess.models.finding import find_predictor
+from secondguess.models.resolve import find_predictor
 from secondguess.options import Settings
 from secondguess.store.stages import StageSpec, StageStore
 model, tokenizer = stand_in(num_hidden_layers=1, intermediate_size=64)

@@ -10,8 +10,8 @@ import secondguess
 from benchmarks.results import Result, timed
 from secondguess.data.demo_data import DEMO_BASE, DEMO_MODEL, demo_data
 from secondguess.models.huggingface.classifier import Classifier
-from secondguess.models.huggingface.finding import find_model
 from secondguess.models.huggingface.loading import load_model
+from secondguess.models.huggingface.resolve import find_model
 
 TARGET = 1.2
 ROUNDS = 5

@@ -14,7 +14,7 @@ from secondguess import estimators, metrics, study
 from secondguess.api.parameters import ENTRY, parameters_of
 from secondguess.cli.building import PYTHON_ONLY
 from secondguess.cli.commands import app
-from secondguess.messages import flag
+from secondguess.messages import SPELLINGS, flag
 from secondguess.options import ARGUMENTS
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
@@ -88,7 +88,11 @@ def _command(name: str, command: Any, shared: dict[str, Any]) -> list[str]:
     own += [_described(one) for one in options if _described(one) not in shared]
     common = ", ".join(_shared_with({_described(one) for one in options}, shared))
     returned = re.search(r"^Returns\n-+\n(.+)", _function(name).__doc__, re.MULTILINE)
-    keywords = [f"`{one.name}=` for `{one.opts[0]}`" for one in options if one.opts[0] != flag(one.name)]
+    keywords = [
+        f"`{one.name}=` for `{one.opts[0]}`"
+        for one in options
+        if one.opts[0] != flag(one.name) or one.name in SPELLINGS
+    ]
     notes = [command.help, returned and f"Returns `{returned[1]}`.", *(f"Python has {one}." for one in keywords)]
     return [f"### `{' '.join(usage)}`", " ".join(filter(None, notes)), "\n".join(own), common and f"Shared: {common}."]
 

@@ -10,6 +10,7 @@ import secondguess
 from secondguess import UserError
 from secondguess.errors import OptionError
 from secondguess.messages import FLATTERING, Message
+from secondguess.options import Settings
 from secondguess.store.upgrades import message_from_prose
 from secondguess_dashboard.wording import for_browser
 from tests.samples import reviews
@@ -51,3 +52,14 @@ def test_a_runs_warnings_keep_their_codes_and_options_and_are_stored_as_strings(
 def test_the_prose_of_an_earlier_format_gains_its_code_and_options(prose, code, shown):
     message = message_from_prose(prose)
     assert (message.code, for_browser(message)) == (code, shown or prose)
+
+
+def test_a_stored_message_is_not_split_inside_quotes():
+    found = message_from_prose("The file's label is 'a. --b'. Use it. Or pass --label.")
+    assert (found.text, found.advice) == ("The file's label is 'a. --b'. Use it.", "Or pass {label}.")
+
+
+def test_none_is_refused_where_it_has_no_meaning_and_stored_settings_are_not_checked():
+    with pytest.raises(UserError, match="--seed must be from 0"):
+        Settings(seed=None)
+    assert Settings.stored({"mc_passes": 5000}).mc_passes == 5000

@@ -46,10 +46,26 @@ def test_they_reach_the_run_its_gate_and_its_pages_and_the_run_opens_without_the
         (decision,) = secondguess.load(tmp_path / "gate").predict(run.rows.at[0, "text"])
         assert decision.uncertainty == pytest.approx(-run.logits[0].max(), abs=0.05)
         assert not any(visit(page).exception for page in PAGES)
+        ESTIMATORS["top_logit"].version = 2
+        with pytest.raises(UserError, match="has changed since the gate"):
+            secondguess.load(tmp_path / "gate")
+        with pytest.raises(UserError, match="Repeat the analysis"):
+            secondguess.gate(run, risk=0.4, estimator="top_logit")
     assert not any(visit(page).exception for page in PAGES)
     assert "top_logit" in secondguess.report("reviews", out=tmp_path / "report.html").read_text()
     with pytest.raises(UserError, match="'top_logit', which the gate 'gate' needs, is not registered"):
         secondguess.load(tmp_path / "gate")
+    again = secondguess.analyze(model_folder, data_file, name="reviews", mc_passes=3, progress=False).summary()
+    assert "top_logit is left out: it is not registered here" in again["warnings"][-1]
+    assert {type(text) for text in (*again["warnings"], *again["left_out"].values())} == {str}
+
+
+@pytest.mark.parametrize("scores", [[0.0], [0.0, np.nan]])
+def test_faulty_scores_name_their_estimator(scores, registries):
+    attributes = {"key": "mine", "name": "Mine", "description": "", "score": lambda self, outputs: np.array(scores)}
+    secondguess.register_estimator(type("Mine", (Estimator,), attributes))
+    with pytest.raises(UserError, match=r"Mine\.score must give one number for each row"):
+        secondguess.import_(logits=[[2.0, 0.0], [0.0, 1.0]], progress=False)
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import transformers
 import secondguess
 from secondguess import UserError, tour
 from secondguess.data import demo_data
-from secondguess.models.huggingface.finding import find_model
+from secondguess.models.huggingface.resolve import find_model
 from tests.samples import plain_logits, reviews
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ from benchmarks.decisions.stored import SAMPLED
 from benchmarks.decisions.tasks import RECIPES, draw_splits, load_task, read_file
 from secondguess.estimators import ESTIMATORS, Outputs
 from secondguess.inference.runner import Runner
-from secondguess.models.finding import find_predictor
+from secondguess.models.resolve import find_predictor
 from secondguess.options import Settings
 
 

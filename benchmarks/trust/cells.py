@@ -18,8 +18,8 @@ from secondguess.files.writing import replacing
 from secondguess.inference.runner import HEAD_SEED
 from secondguess.models.card import read_card
 from secondguess.models.huggingface.classifier import Classifier
-from secondguess.models.huggingface.finding import find_model
 from secondguess.models.huggingface.loading import load_model
+from secondguess.models.huggingface.resolve import find_model
 from secondguess.options import Settings
 from secondguess.saliency.faithfulness import comprehensiveness
 from secondguess.saliency.methods import METHODS

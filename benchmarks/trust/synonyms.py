@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.trust.tasks import Task
 from secondguess.data.dataset import pairs_of
 from secondguess.models.huggingface.classifier import Classifier
-from secondguess.models.huggingface.finding import find_model
+from secondguess.models.huggingface.resolve import find_model
 from secondguess.progress import Progress
 from secondguess.shift.adversary import Proposals, read_stretches
 from secondguess.shift.synonyms.substitutes import Substitutes

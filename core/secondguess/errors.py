@@ -77,7 +77,8 @@ def explanation(error: UserError | OSError) -> Message:
 class MissingModelError(UserError):
     """The model of a run or a gate is not where it was, or has changed. `cause` says so without the advice."""
 
-    def __init__(self, cause: str) -> None:
-        advice = "Give it with {model} or {tokenizer} (in Python, model= and tokenizer=), or analyse the new one."
+    ADVICE = "Give it with {model} or {tokenizer} (in Python, model= and tokenizer=), or analyse the new one."
+
+    def __init__(self, cause: str, advice: str = ADVICE) -> None:
         super().__init__(cause, advice)
         self.cause = cause

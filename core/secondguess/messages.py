@@ -2,7 +2,8 @@
 
 A message's `text` says what happened, and names no option. Its `advice` is a template in which `{label}` stands for an
 option, `{pair:none}` for an option with a value, `{shell:{}}` for a whole command and `{}` for one of the `values`.
-Users' text goes into the text or the values, and never into the template.
+Users' text goes into the text or the values, and never into the template. Advice says "pass {option}", which
+the browser turns into "set" and the name of its box.
 
 >>> Message("There is no sheet 'B'.", "Give {sheet} one of {}.", "'A'", code="no_sheet")
 "There is no sheet 'B'. Give --sheet one of 'A'."
@@ -14,6 +15,8 @@ from string import Formatter
 from typing import Any, Self
 
 SHELL = "shell"
+SPELLINGS = {"of_class": "class"}
+"""The flags whose names Python keeps for itself."""
 FLATTERING = "flattering_rows"
 """The code of a warning that a run's rows flatter its model. Such a run certifies no gate."""
 
@@ -22,6 +25,7 @@ def flag(option: str, value: str = "") -> str:
     """An option as the command line spells it."""
     if option == SHELL:
         return value
+    option = SPELLINGS.get(option, option)
     gap = "" if value[:1] in ("", "=") else " "
     return f"--{option.replace('_', '-')}{gap}{value}"
 
@@ -73,6 +77,10 @@ class Message(str):
                 sentences.append("".join(filter(None, parts)))
         return " ".join(sentences)
 
+    def replace_parts(self, **changes: Any) -> "Message":
+        parts = vars(self) | changes
+        return Message(parts["text"], parts["advice"], *parts["values"], code=parts["code"], subject=parts["subject"])
+
     def after(self, opening: str) -> "Message":
         """The same message, with some words before it."""
         text = f"the {self.subject.replace('_', ' ')} {self.text}" if self.subject else self.text
@@ -81,7 +89,7 @@ class Message(str):
     def with_advice(self, advice: str, *values: object) -> "Message":
         """The same message, with more advice at its end."""
         more = f"{self.advice} {advice}".strip()
-        return Message(self.text, more, *self.values, *values, code=self.code, subject=self.subject)
+        return self.replace_parts(advice=more, values=(*self.values, *values))
 
     def followed_by(self, other: "Message") -> "Message":
         return self.with_advice(f"{{}} {other.advice}", other.after("").text, *other.values)
@@ -93,3 +101,12 @@ def clause_as_sentence(opening: str, reason: str, code: str = "") -> Message:
     if not whole.advice:
         return Message(f"{whole.text}.", code=code)
     return Message(whole.text, f"{whole.advice}.", *whole.values, code=code)
+
+
+def plain_strings(value: Any) -> Any:
+    """The same data with each message as an ordinary string, which any serialiser takes."""
+    if isinstance(value, dict):
+        return {key: plain_strings(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(plain_strings, value))
+    return str(value) if isinstance(value, Message) else value

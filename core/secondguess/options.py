@@ -55,6 +55,7 @@ def whole_number(low: int, high: int) -> Check:
 
 FRACTION = Check(lambda value: 0 < value < 1, "between 0 and 1")
 POSITIVE = Check(lambda value: 0 < value < float("inf"), "above 0")
+EXPLAINED_ROWS = whole_number(0, 10_000)
 SEED = whole_number(0, limits.LARGEST_SEED)
 
 
@@ -79,12 +80,19 @@ def option(default: Any, help: str, **details: Any) -> Any:
 
 @dataclass(frozen=True)
 class Options:
-    """A set of options, which are checked when it is made. None always passes, and stands for "not chosen"."""
+    """A set of options, which are checked when it is made. A default of None stands for "not chosen"."""
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
         """From those of a function's `locals()` that are its fields."""
         return cls(**{one.name: arguments[one.name] for one in fields(cls) if one.name in arguments})
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> Self:
+        """Unchecked, since what was stored must open whatever limits a later release has."""
+        options = object.__new__(cls)
+        vars(options).update({one.name: values.get(one.name, one.default) for one in fields(cls)})
+        return options
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
@@ -96,6 +104,8 @@ class Options:
             if getattr(value, "ndim", None) == 0:  # JSON does not take NumPy's scalars, as from np.arange.
                 object.__setattr__(self, name, value.item())
         for name, declared in self.declared().items():
+            if declared.check and getattr(self, name) is None and getattr(type(self), name) is not None:
+                raise OptionError(name, f"must be {declared.check.expected}, not None.")
             require(name, getattr(self, name), declared.check)
 
     def changed(self) -> dict[str, Any]:
@@ -139,7 +149,7 @@ class ReadOptions(Options):
 
 
 @dataclass(frozen=True)
-class Reading(Options):
+class Truncation(Options):
     """How long texts are cut. What is None is settled by the model: by its training, or else by its limit."""
 
     max_length: int | None = option(
@@ -157,7 +167,7 @@ class Reading(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Reading):
+class Settings(Truncation):
     """The choices that shape an analysis. A run stores them."""
 
     device: str = option("auto", "auto, cpu, cuda, cuda:N or mps.", group=MODEL)
@@ -241,8 +251,8 @@ class Settings(Reading):
         """Those that are set, of the options that change what counts as a prediction."""
         return {name: value for name, value in self.affecting(Effect.TASK).items() if value is not None}
 
-    def reading(self) -> Reading:
-        return Reading.of(vars(self))
+    def reading(self) -> Truncation:
+        return Truncation.of(vars(self))
 
 
 @dataclass(frozen=True)
@@ -270,7 +280,7 @@ class ServeOptions(Options):
 @dataclass(frozen=True)
 class DemoOptions(Options):
     train: bool = option(True, "Go on to train a small TATU and a small plain model.")
-    explain: int = option(40, "Test rows of each run to explain; 0 skips it.", check=at_least(0))
+    explain: int = option(40, "Test rows of each run to explain; 0 skips it.", check=EXPLAINED_ROWS)
     attack_rows: int = option(200, "Test rows to attack at the end; 0 skips it.", check=at_least(0))
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from secondguess.analysis import atoms, features, geometry, slices
 from secondguess.analysis.base_run import BaseRun
+from secondguess.messages import plain_strings
 from secondguess.models.saliency_map import SaliencyMap
 from secondguess.saliency import stored as stored_maps
 from secondguess.shift import results as shift_results
@@ -43,7 +44,7 @@ class Run(BaseRun):
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints. The metrics are fractions, measured on the test split."""
-        return features.summarise(self)
+        return plain_strings(features.summarise(self))
 
     def verify(self, *, thorough: bool = False) -> None:
         """Raise an error that names a damaged file. `thorough` also reads larger files, and the saliency maps."""

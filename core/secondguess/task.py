@@ -41,7 +41,7 @@ class Task:
         return softmax(np.asarray(logits, dtype=np.float64) / temperature)
 
     def predict(self, logits: np.ndarray) -> np.ndarray:
-        return self.shifted(logits).argmax(axis=-1)
+        return self.thresholded_logits(logits).argmax(axis=-1)
 
     def confidence(self, logits: np.ndarray) -> np.ndarray:
         """The raw probability of each prediction."""
@@ -51,12 +51,12 @@ class Task:
         """Which predictions are wrong. A row with no label has no error."""
         return (predictions != labels) & (labels != NO_CLASS)
 
-    def claims(self, logits: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def judged_classes(self, logits: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The class that these probabilities, of any variant, are judged on, and its probability."""
         classes = self.predict(logits) if self.has_threshold else probabilities.argmax(axis=1)
         return classes, probabilities[np.arange(len(classes)), classes]
 
-    def shifted(self, logits: np.ndarray) -> np.ndarray:
+    def thresholded_logits(self, logits: np.ndarray) -> np.ndarray:
         """Logits whose top one is the prediction, and which are level at the threshold."""
         if self.positive is None:
             return logits
@@ -64,9 +64,9 @@ class Task:
         offsets[self.positive] = math.log((1 - self.threshold) / self.threshold) + TIE
         return np.asarray(logits, dtype=np.float64) + offsets
 
-    def tilted(self, probabilities: np.ndarray, temperature: float = 1.0) -> np.ndarray:
+    def thresholded_probabilities(self, probabilities: np.ndarray, temperature: float = 1.0) -> np.ndarray:
         """The same for probabilities, which were made at that temperature."""
         if self.positive is None:
             return probabilities
-        weighted = probabilities * np.exp(self.shifted(np.zeros(2)) / temperature)
+        weighted = probabilities * np.exp(self.thresholded_logits(np.zeros(2)) / temperature)
         return weighted / weighted.sum(axis=-1, keepdims=True)

@@ -19,7 +19,7 @@ from secondguess.data.demo_data import DEMO_BASE, DEMO_DATA_NAME, DEMO_MODEL, de
 from secondguess.errors import UserError
 from secondguess.models.card import read_card
 from secondguess.models.huggingface.predictor import collect_models
-from secondguess.options import DemoOptions, Loading, Reading, ReadOptions, Settings, flags_of
+from secondguess.options import DemoOptions, Loading, ReadOptions, Settings, Truncation, flags_of
 from secondguess.progress import Progress
 from secondguess.saliency.explaining import FAILURES, FIRST_ROWS, explain_stored
 from secondguess.saliency.options import ExplainOptions
@@ -166,7 +166,7 @@ class DemoSequel:
             out,
             options,
             ReadOptions(),
-            Reading(),
+            Truncation(),
             device=settings.device,
             precision=settings.precision,
         )

@@ -19,4 +19,4 @@ def for_browser(message: str, *, with_boxes: bool = False) -> str:
 
     text = f"The {message.subject.replace('_', ' ')} {message.text}" if message.subject else message.text
     advice = message.advice.replace("pass {", "set {").replace("Pass {", "Set {")
-    return f"{text} {Message('', advice, *message.values).worded_advice(box)}".strip()
+    return f"{text} {message.replace_parts(advice=advice).worded_advice(box)}".strip()

@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 
 import secondguess
 from secondguess import UserError
-from secondguess.models.huggingface.finding import find_model
 from secondguess.models.huggingface.loading import load_model
+from secondguess.models.huggingface.resolve import find_model
 from secondguess.shift.synonyms.similarity import Similarity
 from secondguess.training.bases import build_model
 from tests.samples import plain_logits, reviews, save, tiny_model

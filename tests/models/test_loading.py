@@ -5,8 +5,8 @@ import pytest
 import transformers
 
 from secondguess import UserError
-from secondguess.models.huggingface.finding import find_model
 from secondguess.models.huggingface.loading import load_model
+from secondguess.models.huggingface.resolve import find_model
 from tests.samples import CLASSES, save, tiny_model
 
 CUSTOM_CODE = """

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from secondguess.models.long_texts import choose_windows
-from secondguess.options import Reading
+from secondguess.options import Truncation
 
 
 @given(
@@ -15,7 +15,7 @@ from secondguess.options import Reading
 )
 def test_windows_fit_keep_the_frame_and_leave_no_gap(first, second, max_length, long, max_windows):
     parts = np.array([-1, *[0] * first, -1, *[1] * second, -1])
-    windows = choose_windows(parts, Reading(max_length, long, max_windows))
+    windows = choose_windows(parts, Truncation(max_length, long, max_windows))
     assert 1 <= len(windows) <= (max_windows if long == "windows" else 1)
     for window in windows:
         assert len(window) == min(max_length, len(parts))

@@ -8,8 +8,9 @@ from sklearn.linear_model import LogisticRegression
 import secondguess
 from secondguess import UserError
 from secondguess.estimators import Outputs
+from secondguess.gates.evidence import evidence_of
 from tests.dashboard.test_pages import PAGES, visit
-from tests.samples import CLASSES, reviews
+from tests.samples import CLASSES, MOODS, reviews
 
 
 class BagOfWords(secondguess.Predictor):
@@ -83,4 +84,47 @@ def test_another_fingerprint_is_another_model():
 def test_a_faulty_answer_is_named(answer, message):
     (model := BagOfWords()).predict = lambda texts, pairs: answer(texts)
     with pytest.raises(UserError, match=message):
+        secondguess.analyze(model, reviews(20), progress=False)
+
+
+class Counting(secondguess.Predictor):
+    """It has three distinct answers."""
+
+    name, fingerprint, classes, sign = "Counting", "v1", CLASSES, 1
+
+    def __init__(self):
+        self.device, self.precision = "cpu", "fp32"
+
+    def predict(self, texts, pairs=None):
+        return Outputs([[self.sign * sum(word in text for word in MOODS[one]) for one in CLASSES] for text in texts])
+
+
+def test_a_model_that_changed_in_place_or_shares_a_fingerprint_is_run_anew():
+    def accuracy(model):
+        return secondguess.analyze(model, reviews(60, negated=0), name="one", progress=False).summary()["accuracy"]
+
+    model = Counting()
+    assert accuracy(model) == 1
+    model.sign, model.fingerprint = -1, "v2"
+    assert accuracy(model) == 0
+    model.sign, model.name = 1, "Another"
+    assert accuracy(model) == 1
+
+
+def test_unlike_texts_with_equal_logits_each_count_for_a_gate():
+    run = secondguess.analyze(Counting(), reviews(400, negated=0), progress=False)
+    assert len(evidence_of(run).counted) == run.is_test.sum()
+
+
+@pytest.mark.parametrize("option", [{"max_length": 3}, {"revision": "main"}, {"target": "neutral"}])
+def test_an_option_that_it_would_ignore_is_refused(option):
+    with pytest.raises(UserError, match="is for Hugging Face models"):
+        secondguess.analyze(Counting(), reviews(20), progress=False, **option)
+
+
+def test_mistakes_in_declaring_it_are_named():
+    with pytest.raises(UserError, match=r"Counting\(\)"):
+        secondguess.analyze(Counting, reviews(20), progress=False)
+    (model := Counting()).capabilities = {"dropout"}
+    with pytest.raises(UserError, match="lists 'dropout'"):
         secondguess.analyze(model, reviews(20), progress=False)

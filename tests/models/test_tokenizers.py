@@ -9,9 +9,9 @@ import pytest
 
 import secondguess
 from secondguess import UserError
-from secondguess.models.huggingface.finding import find_model, find_recorded_model
 from secondguess.models.huggingface.hub import is_hub_name
 from secondguess.models.huggingface.loading import load_model
+from secondguess.models.huggingface.resolve import find_model, find_recorded_model
 from secondguess.models.info import ModelRecord
 from tests.samples import QUICK_TRAINING, WORDS, byte_tokenizer, plain_logits, reviews, save, tiny_model, tiny_tokenizer
 

@@ -8,7 +8,6 @@ import pytest
 from starlette.testclient import TestClient
 
 import secondguess
-from secondguess.store.upgrades import CODES
 from secondguess.studies.rating.app import make_app
 from tests.damage import flip
 from tests.dashboard.test_pages import PAGES, visit, words

@@ -13,8 +13,8 @@ from scipy.stats import entropy
 
 import secondguess
 from secondguess import UserError
-from secondguess.models.huggingface.finding import find_model
 from secondguess.models.huggingface.head import dropout_masks
+from secondguess.models.huggingface.resolve import find_model
 from tests.samples import DEVICES, plain_logits, plain_outputs, reviews, tiny_model
 
 TEXTS = reviews(12)["text"].tolist()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from secondguess.analysis.open_run import OpenRun
+from secondguess.analysis.locked_run import LockedRun
 from secondguess.analysis.plan import Plan
 from secondguess.inference.runner import Runner
 from secondguess.plugins import discover
@@ -24,7 +24,7 @@ class Extension:
         """Bring the feature's stages up to date with the run's estimators, and say whether it has any."""
         return False
 
-    def finish(self, plan: Plan, target: OpenRun, progress: Progress) -> None:
+    def finish(self, plan: Plan, target: LockedRun, progress: Progress) -> None:
         """Slow work once the analysis itself is complete."""
 
 

@@ -69,7 +69,7 @@ def summarise(run: BaseRun) -> dict[str, Any]:
     try:
         run.verify()
     except UserError as error:
-        warnings.append(Message(error.message.text, error.message.advice, *error.message.values, code="damaged"))
+        warnings.append(error.message.replace_parts(code="damaged"))
     return {
         "run": run.name,
         "status": status_of(run),

@@ -13,7 +13,7 @@ from secondguess.messages import Message
 from secondguess.models.imported import ImportedOutputs
 from secondguess.models.info import ModelInfo
 from secondguess.models.predictor import Predictor, task_of
-from secondguess.options import Reading, Settings
+from secondguess.options import Settings, Truncation
 from secondguess.store.stages import Stage, StageResult, StageSpec, Streamed
 
 Model = Predictor | ImportedOutputs
@@ -47,7 +47,7 @@ def head_outputs(runner: Runner, outputs: Stage) -> StageResult:
         left_out = reason if model.why_not("head") else Message(f"{reason}.", CHOOSE_A_RATE)
         return StageResult({"variants": [], "left_out": left_out})
     info = {"variants": list(temperatures), "temperature": list(temperatures.values())[-1]}
-    return StageResult(info, arrays=runner.head(outputs.array("embeddings"), temperatures), device=model.device)
+    return StageResult(info, arrays=runner.head(outputs.array("embeddings"), temperatures), device=str(model.device))
 
 
 def imported_outputs(model: ImportedOutputs, settings: Settings, dataset: Dataset) -> StageResult:
@@ -62,7 +62,7 @@ def imported_outputs(model: ImportedOutputs, settings: Settings, dataset: Datase
         "classes": given.classes,
         "rule": task_of(given.classes, settings).rule,
         "precision": "as imported",
-        **asdict(Reading()),
+        **asdict(Truncation()),
         "has_dropout": False,
         "why_no_attention": "its outputs were imported",
     }

@@ -12,7 +12,7 @@ from secondguess.analysis import findings, scoring
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.estimator_stages import EstimatorStages
 from secondguess.analysis.extensions import extensions
-from secondguess.analysis.open_run import OpenRun
+from secondguess.analysis.locked_run import LockedRun
 from secondguess.analysis.output_stages import CHOOSE_A_RATE, head_outputs, head_spec, imported_outputs, outputs_spec
 from secondguess.analysis.plan import Plan, checked_against
 from secondguess.analysis.refitting import estimators_for, task_in
@@ -47,6 +47,7 @@ SKIPPED_ON_REQUEST = Message(
 )
 NO_LABELS = Message("the rows have no labels to learn from", code="no_labels")
 NO_DROPOUT = Message("every dropout rate in this model is 0, so MC dropout has nothing to sample.", CHOOSE_A_RATE)
+NOT_REGISTERED = Message("it is not registered here. To have it again, name its module in SECONDGUESS_PLUGINS")
 EXPECTED_GAPS = (SKIPPED_ON_REQUEST.code, NO_LABELS.code, NO_MODEL.code)
 """An estimator that is left out for one of these reasons is worth no warning."""
 
@@ -67,7 +68,7 @@ def run_analysis(plan: Plan, progress: Progress, on_first_results: Callable[[str
             if slow_stages():
                 analysis.publish()
         prune_stages(plan.folder, analysis.stages.values())
-        target = OpenRun(BaseRun(plan.folder), lambda: analysis.runner)
+        target = LockedRun(BaseRun(plan.folder), lambda: analysis.runner)
         for extension in extensions():
             extension.finish(plan, target, progress)
     return plan.folder
@@ -212,7 +213,11 @@ class _Analysis:
         )
 
     def _leave_out_what_cannot_be_scored(self, outputs: Stage, head: Stage) -> None:
-        plan = self.plan
+        plan, earlier = self.plan, manifest_if_whole(self.plan.folder / MANIFEST)
+        known = (
+            [name.removeprefix("scores.") for name in earlier.stages if name.startswith("scores.")] if earlier else []
+        )
+        self.left_out |= {key: NOT_REGISTERED for key in known if key not in ESTIMATORS}
         for need, capability in NEEDED_CAPABILITIES.items():
             if reason := plan.model.info.lacks.get(capability):
                 self._leave_out([one for one in self.pending if need in one.needs], reason)

@@ -28,8 +28,8 @@ from secondguess.files.records import NewerFormatError
 from secondguess.inference.cluster import Cluster
 from secondguess.inference.runner import Runner
 from secondguess.messages import Message
-from secondguess.models.finding import find_predictor
 from secondguess.models.predictor import Predictor, task_of
+from secondguess.models.resolve import find_predictor
 from secondguess.options import ReadOptions, Settings
 from secondguess.phrasing import listing
 from secondguess.progress import Progress

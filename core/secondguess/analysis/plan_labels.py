@@ -5,10 +5,9 @@ from scipy.special import logsumexp
 
 from secondguess.data.dataset import Dataset
 from secondguess.data.inferred_labels import provisional_mapping
-from secondguess.data.labels import Matching, find_matching, label_key, number_of
+from secondguess.data.labels import Matching, are_unnamed, find_matching, label_key, number_of
 from secondguess.data.unusable_labels import several_at_once
 from secondguess.errors import UserError
-from secondguess.models.huggingface.heads import are_unnamed
 from secondguess.phrasing import listing, percent
 
 OFTEN_SEVERAL, OFTEN_SILENT = 0.1, 0.2

@@ -1,7 +1,6 @@
 """A run's estimators, made from its settings and fitted again from its stages."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -17,10 +16,7 @@ from secondguess.task import Task
 
 def estimators_for(settings: Settings) -> list[Estimator]:
     """One of each registered estimator, unfitted."""
-    sue = {"atoms": settings.sue_atoms, "penalty": settings.sue_penalty, "norm": settings.sue_norm}
-    sue |= {"seed": settings.seed, "dictionary_share": settings.sue_share}
-    options: dict[str, dict[str, Any]] = {"sue": sue, "combined": {"sue": sue, "seed": settings.seed}}
-    return [estimator(**options.get(key, {})) for key, estimator in ESTIMATORS.items()]
+    return [estimator.from_settings(settings) for estimator in ESTIMATORS.values()]
 
 
 def estimators_in(store: StageStore, settings: Settings) -> list[Estimator]:

@@ -106,7 +106,7 @@ def calibration_rows(run: BaseRun, *, variant: str, of_class: int | None, bins: 
     """
     rows, probabilities = run.rows[run.is_test], run.probabilities(variant=variant)[run.is_test]
     if of_class is None:
-        claimed, confidence = run.task.claims(run.logits[run.is_test], probabilities)
+        claimed, confidence = run.task.judged_classes(run.logits[run.is_test], probabilities)
         claims = pd.DataFrame({"confidence": confidence, "correct": rows["label"] == claimed})
     else:
         claims = pd.DataFrame({"confidence": probabilities[:, of_class], "correct": rows["label"] == of_class})

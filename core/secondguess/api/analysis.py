@@ -9,9 +9,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secondguess.api.parameters import documented
-from secondguess.options import Column, DemoOptions, Labels, Long, Norm, Quoting, ReadOptions, ServeOptions, Settings
+from secondguess.options import (
+    EXPLAINED_ROWS,
+    Column,
+    DemoOptions,
+    Labels,
+    Long,
+    Norm,
+    Quoting,
+    ReadOptions,
+    ServeOptions,
+    Settings,
+    require,
+)
 from secondguess.progress import Progress
-from secondguess.saliency.options import ExplainOptions
 
 if TYPE_CHECKING:
     from secondguess.data.labels import LabelMap
@@ -116,7 +127,7 @@ def analyze(
     from secondguess.inference.cluster import cluster_at
     from secondguess.store.workspace import Workspace
 
-    ExplainOptions(explain)
+    require("explain", explain, EXPLAINED_ROWS)
     request = Request(
         model,
         data,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from secondguess.api.parameters import documented
 from secondguess.errors import UserError
-from secondguess.options import POSITIVE, Column, Labels, Loading, Long, Quoting, Reading, ReadOptions, Settings
+from secondguess.options import POSITIVE, Column, Labels, Loading, Long, Quoting, ReadOptions, Settings, Truncation
 from secondguess.progress import Progress
 from secondguess.training.options import Method, TrainingOptions
 
@@ -85,7 +85,7 @@ def train(
     >>> training.summary()["method"], len(training.curves)
     ('tatu', 1)
     """
-    options, columns, reading = TrainingOptions.of(locals()), ReadOptions.of(locals()), Reading.of(locals())
+    options, columns, reading = TrainingOptions.of(locals()), ReadOptions.of(locals()), Truncation.of(locals())
     from secondguess.training.plan import TrainingRequest, plan_training
 
     request = TrainingRequest(
@@ -157,7 +157,7 @@ def load(
     from secondguess.gates.folder import is_gate
     from secondguess.gates.gate import Gate
     from secondguess.inference.runner import Runner
-    from secondguess.models.finding import find_predictor
+    from secondguess.models.resolve import find_predictor
     from secondguess.training.triplet import TrustModel
 
     if is_gate(model):

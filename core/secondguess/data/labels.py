@@ -145,3 +145,7 @@ def _no_class(unknown: list[str], labels: list[str], classes: Sequence[str], map
         "another column, or none, with {label}.",
         typed_map(example),
     )
+
+
+def are_unnamed(classes: list[str]) -> bool:
+    return all(re.fullmatch(r"LABEL_\d+", name) for name in classes)

@@ -11,6 +11,7 @@ import numpy as np
 
 from secondguess.arrays import Array, is_tensor, take_rows, to_numpy
 from secondguess.errors import NotFittedError, UserError
+from secondguess.options import Settings
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,11 @@ class Estimator:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.options().items())})"
 
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        """One for an analysis. Override it to take the run's `seed`, or another of its settings."""
+        return cls()
+
     @property
     def needs_samples(self) -> bool:
         return "dropout_logits" in self.needs
@@ -143,7 +149,13 @@ class Estimator:
 
     def saved(self) -> dict[str, np.ndarray]:
         """All that `score` needs of a fit: by default, the attributes whose names end in an underscore."""
-        return {name: to_numpy(value) for name, value in vars(self).items() if name.endswith("_")}
+        arrays = {name: to_numpy(value) for name, value in vars(self).items() if name.endswith("_")}
+        if objects := [name for name, array in arrays.items() if array.dtype.kind not in "biuf"]:
+            raise UserError(
+                f"{type(self).__name__}.{objects[0]} cannot be stored, since it is no number or array. Override "
+                "`saved` and `restore` to turn it into arrays."
+            )
+        return arrays
 
     def restore(self, arrays: dict[str, np.ndarray]) -> Self:
         """Take back what `saved` gave. Gates store it, so a later release must still read what this one saves."""

@@ -18,6 +18,7 @@ from secondguess.estimators.neighbours import NearestNeighbours
 from secondguess.estimators.probe import Probe
 from secondguess.estimators.softmax import SoftmaxResponse
 from secondguess.estimators.sue import SUE
+from secondguess.options import Settings
 
 MIN_ROWS = 20
 MIN_ROWS_PER_OUTCOME = 3
@@ -99,6 +100,10 @@ class Combined(Estimator):
                 scores = peers[fitted.key] if fitted.key in peers else to_numpy(fitted.score(outputs))
                 log_odds += weight * INPUTS[type(fitted)](scores)
         return on_device_of(outputs.logits, special.expit(log_odds))
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        return cls(sue=SUE.from_settings(settings).options(), seed=settings.seed)
 
     def options(self) -> dict[str, Any]:
         return {"sue": self.sue, "seed": self.seed}

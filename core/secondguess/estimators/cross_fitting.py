@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from secondguess.arrays import Array, to_numpy
-from secondguess.errors import NotEnoughDataError
+from secondguess.errors import NotEnoughDataError, UserError
 from secondguess.estimators.base import Estimator, Outputs, Terms
 
 FOLDS = 5
@@ -62,5 +62,8 @@ def score_parts(
                 terms.append(found._replace(row=chunk[found.row].astype(np.int32), atom=found.atom.astype(np.int32)))
             else:
                 known = {key: values[chunk] for key, values in (peers or {}).items() if number == 0}
-                scores[chunk] = to_numpy(estimator.score_with_peers(chunk_outputs, known))
+                given = to_numpy(estimator.score_with_peers(chunk_outputs, known))
+                if given.shape != chunk.shape or np.isnan(given).any():
+                    raise UserError(f"{type(estimator).__name__}.score must give one number for each row, and no NaN.")
+                scores[chunk] = given
     return Scored(scores, Terms(*map(np.concatenate, zip(*terms, strict=True))) if terms else None)

@@ -11,6 +11,7 @@ from secondguess.errors import NotEnoughDataError, UserError
 from secondguess.estimators.base import Estimator, Outputs, Terms, checked_labels
 from secondguess.estimators.sparse import learn_dictionary, sparse_codes
 from secondguess.messages import Message
+from secondguess.options import Settings
 from secondguess.phrasing import count
 
 MIN_DICTIONARY_ROWS = 6
@@ -106,6 +107,16 @@ class SUE(Estimator):
         codes = to_numpy(self.codes(outputs))
         row, atom = np.nonzero(codes)
         return Terms(row, atom, codes[row, atom], -codes[row, atom] * self.pmi_[atom, 1])
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        return cls(
+            atoms=settings.sue_atoms,
+            penalty=settings.sue_penalty,
+            norm=settings.sue_norm,
+            seed=settings.seed,
+            dictionary_share=settings.sue_share,
+        )
 
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("atoms", "penalty", "dictionary_share", "norm", "seed")}

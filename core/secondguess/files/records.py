@@ -75,7 +75,7 @@ class VersionedRecord(Record):
 
     @classmethod
     def upgrade(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """The content of any earlier format, as the present one would hold it. Nothing else knows older formats."""
+        """The content of any earlier format, as the present one would hold it."""
         raise NotImplementedError
 
 

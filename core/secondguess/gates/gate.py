@@ -14,7 +14,7 @@ from secondguess.gates.folder import read_gate
 from secondguess.inference.chunks import Chunk, answers
 from secondguess.inference.runner import Runner
 from secondguess.messages import Message
-from secondguess.models.finding import find_again
+from secondguess.models.resolve import find_again
 from secondguess.options import Loading, Settings
 from secondguess.phrasing import percent
 from secondguess.progress import Progress
@@ -84,6 +84,11 @@ class Gate:
         self.estimator, self.certificate = record.estimator.key, record.certificate
         if self.estimator not in ESTIMATORS:
             raise UserError(f"The estimator '{self.estimator}', which {owner} needs, is not registered here.")
+        if ESTIMATORS[self.estimator].version != record.estimator.version:
+            raise UserError(
+                f"The estimator '{self.estimator}' has changed since {owner} was certified, so its threshold no longer "
+                "holds. Repeat the analysis, and certify the gate again."
+            )
         self.work = Deciding(record, ESTIMATORS[self.estimator](**record.estimator.options).restore(arrays))
         self.precision = record.settings["precision"] if precision == "auto" else precision
         settings = Settings.of(record.settings | {"device": loading.device, "precision": self.precision})
@@ -133,7 +138,7 @@ class Gate:
         """This loads the model."""
         from secondguess.models.huggingface.hardware import choose_device, has_fast_bf16
 
-        certified, device = self.record.settings["precision"], self.runner.model.device
+        certified, device = self.record.settings["precision"], str(self.runner.model.device)
         if self.precision != certified:
             return [f"The gate was certified in {certified}, so in {self.precision} its scores differ by rounding."]
         if certified == "bf16" and not has_fast_bf16(choose_device(device)):

@@ -8,12 +8,12 @@ import numpy as np
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.refitting import estimators_in, fit_again, stored_outputs
 from secondguess.errors import UserError
-from secondguess.estimators import Estimator
+from secondguess.estimators import ESTIMATORS, Estimator
 from secondguess.estimators.cross_fitting import score_parts
 from secondguess.gates import drift, folder
 from secondguess.gates.certificate import Certificate
 from secondguess.gates.options import Promise
-from secondguess.options import Effect, Reading
+from secondguess.options import Effect, Truncation
 from secondguess.store.stages import StageStore
 
 SAFE_MARGIN = 1.0
@@ -63,7 +63,9 @@ def make_gate(run: BaseRun, promise: Promise) -> tuple[Certificate, dict[str, by
 
 def _estimator(run: BaseRun, store: StageStore, key: str) -> Estimator:
     found = [one for one in estimators_in(store, run.record.settings) if one.key == key]
-    if not found:
+    if key not in ESTIMATORS:
+        raise UserError(f"The estimator '{key}' is not registered here. Name its module in SECONDGUESS_PLUGINS.")
+    if not found or store[f"scores.{key}"].record.version != found[0].version:
         raise UserError(f"{run.estimator_name(key)} cannot be fitted again from this run. Repeat the analysis.")
     return found[0]
 
@@ -76,7 +78,7 @@ def _fields(certificate: Certificate, estimator: Estimator) -> dict[str, Any]:
         model["moved_to"] = str((run.folder / "model").resolve())
     settings = run.record.settings.affecting(Effect.TASK, Effect.READING, Effect.ARITHMETIC, Effect.SAMPLING)
     if run.record.model.kind == "huggingface":  # What was left open is stored as the first pass settled it.
-        settings |= {name: read[name] for name in (*Reading.declared(), "precision")}
+        settings |= {name: read[name] for name in (*Truncation.declared(), "precision")}
     assert certificate.threshold is not None
     return {
         "model": model,

@@ -40,12 +40,14 @@ class Promise(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(self.limits) > 1 and self.of_class is None:
-            raise UserError("A missed or falsely flagged share is about one class.", "Name it with {class}.")
+            raise UserError(
+                "A limit on missed or falsely flagged rows is about one class.",
+                "With {max_missed} or {max_false_flags}, pass {of_class}.",
+            )
 
     def flags(self) -> list[str]:
         """Those of the command that asks for it."""
-        chosen = self.limits | self.changed()
-        return flags_of({"class" if name == "of_class" else name: value for name, value in chosen.items()})
+        return flags_of(self.limits | self.changed())
 
     @property
     def limits(self) -> dict[str, float]:

@@ -221,7 +221,7 @@ def _chunk_bounds(texts: pd.DataFrame, most_read: int) -> list[tuple[int, int]]:
 
 
 def _where(runner: Runner) -> dict[str, str]:
-    return {"precision": runner.model.precision, "device": runner.model.device}
+    return {"precision": str(runner.model.precision), "device": str(runner.model.device)}
 
 
 def _lists(matrix: np.ndarray) -> pa.Array:

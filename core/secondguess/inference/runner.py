@@ -52,7 +52,7 @@ class Runner:
     @property
     def passes_together(self) -> int:
         """Whole groups are always drawn, so that a pass does not depend on how many are asked for."""
-        return GPU_PASSES if self.model.device.startswith("cuda") else 1
+        return GPU_PASSES if str(self.model.device).startswith("cuda") else 1
 
     def dropout_logits(self, batch: Batch, advance: Advance) -> np.ndarray:
         """Shaped (rows, passes, classes)."""

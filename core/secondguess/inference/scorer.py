@@ -96,8 +96,8 @@ def as_decided(outputs: Outputs, task: Task, head_temperature: float) -> Outputs
     """What estimators read: under a decision threshold, a row is least certain at that threshold."""
     samples, head = outputs.dropout_logits, outputs.head_probabilities
     return Outputs(
-        task.shifted(outputs.logits),
+        task.thresholded_logits(outputs.logits),
         outputs.embeddings,
-        None if samples is None else task.shifted(samples),
-        None if head is None else task.tilted(head, head_temperature),
+        None if samples is None else task.thresholded_logits(samples),
+        None if head is None else task.thresholded_probabilities(head, head_temperature),
     )

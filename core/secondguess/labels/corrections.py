@@ -119,7 +119,7 @@ def _metrics_after(run: BaseRun, positions: tuple[int, ...], corrected: tuple[in
     rows = run.rows.loc[run.is_test, ["label", "prediction", "confidence"]]
     labels = rows["label"].to_numpy(copy=True)
     labels[list(positions)] = corrected
-    correct = rows["prediction"].to_numpy() == labels
+    correct = ~run.task.errors(rows["prediction"].to_numpy(), labels)
     return {
         "accuracy": float(correct.mean()),
         "macro_f1": float(metrics.class_table(labels, rows["prediction"], classes=len(run.classes))["f1"].mean()),

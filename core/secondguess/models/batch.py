@@ -140,6 +140,8 @@ class TextBatch(Batch):
         )
         if np.isnan(found.logits).any() or not np.isfinite(found.logits.max(axis=1)).all():
             raise UserError("The model gives NaN or infinity as a logit.")
+        if found.embeddings is not None and not np.isfinite(found.embeddings).all():
+            raise UserError("The model gives NaN or infinity in an embedding.")
         if advance:
             advance(1.0)
         return replace(found, logits=np.where(np.isneginf(found.logits), LOG_OF_NOTHING, found.logits))

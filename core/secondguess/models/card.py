@@ -12,7 +12,7 @@ from pydantic import Field
 from secondguess.errors import UserError
 from secondguess.files.checksums import file_checksum
 from secondguess.files.records import UNREADABLE, VersionedRecord
-from secondguess.options import Reading
+from secondguess.options import Truncation
 from secondguess.words import plain_form
 
 CARD = "secondguess.json"
@@ -32,7 +32,7 @@ class CardRecord(VersionedRecord):
 
     method: str
     temperature: float = Field(gt=0, allow_inf_nan=False)
-    reading: Reading
+    reading: Truncation
     label_map: dict[str, str] = Field(default_factory=dict)
     base: dict[str, Any] = Field(default_factory=dict)
     data: dict[str, Any] = Field(default_factory=dict)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from secondguess.files.records import Record
 from secondguess.models.card import Card
 from secondguess.models.long_texts import with_defaults
-from secondguess.options import Reading
+from secondguess.options import Truncation
 
 Capability = Literal["embeddings", "words", "attention", "gradients", "dropout", "head", "head_dropout"]
 """What a model may give beyond logits. `words` is knowing which words it reads, and `head` running its head alone."""
@@ -75,7 +75,7 @@ class ModelInfo:
             return TARGET_LABELS
         return chosen or (self.card.record.label_map if self.card else {})
 
-    def reading(self, chosen: Reading) -> Reading:
+    def reading(self, chosen: Truncation) -> Truncation:
         """A model reads long texts as it did in training, unless told otherwise."""
         return with_defaults(chosen, self.card.record.reading) if self.card else chosen
 

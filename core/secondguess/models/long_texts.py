@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from secondguess.messages import Message
-from secondguess.options import Reading
+from secondguess.options import Truncation
 from secondguess.phrasing import count
 
 MAX_WINDOWS = 16
 OVERLAP = 0.25
 
 
-def with_defaults(chosen: Reading, defaults: Reading) -> Reading:
+def with_defaults(chosen: Truncation, defaults: Truncation) -> Truncation:
     return replace(defaults, **chosen.changed())
 
 
-def cut_warning(reading: Reading, rows: int, name: str) -> list[Message]:
+def cut_warning(reading: Truncation, rows: int, name: str) -> list[Message]:
     """What to say about so many rows of a file that lost tokens, once every choice is settled."""
     if not rows:
         return []
@@ -33,7 +33,7 @@ def cut_warning(reading: Reading, rows: int, name: str) -> list[Message]:
     return [Message(text, f"To read more, {advice}.", code="texts_cut")]
 
 
-def choose_windows(parts: np.ndarray, reading: Reading) -> list[np.ndarray]:
+def choose_windows(parts: np.ndarray, reading: Truncation) -> list[np.ndarray]:
     """The positions in each window, from each token's part: 0 in the text, 1 in its pair, -1 if special.
 
     Every window has the special tokens and the shorter part, which may take up to half of the room.

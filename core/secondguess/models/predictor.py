@@ -1,8 +1,8 @@
 """The interface through which secondguess uses any classifier."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
@@ -13,7 +13,7 @@ from secondguess.errors import OptionError, UserError
 from secondguess.estimators import Outputs
 from secondguess.models.batch import Batch, TextBatch
 from secondguess.models.info import Capability, ModelInfo
-from secondguess.options import Reading, Settings
+from secondguess.options import Settings, Truncation
 from secondguess.phrasing import listing
 from secondguess.task import Task
 
@@ -63,18 +63,24 @@ class Predictor(ABC):
     def predict(self, texts: list[str], pairs: list[str] | None = None) -> Outputs:
         """The `logits` of each text, and its `embeddings` if there are any. Log-probabilities serve as logits."""
 
-    @cached_property
+    @property
     def info(self) -> ModelInfo:
+        """Made anew each time, since a model that is fitted again in place changes its fingerprint."""
         if missing := [name for name in ("name", "fingerprint", "classes") if not hasattr(self, name)]:
             raise UserError(f"{type(self).__name__} needs the attributes {listing(missing)}.")
+        if type(self).encode is Predictor.encode and (others := sorted(set(self.capabilities) - {"embeddings"})):
+            raise UserError(f"{type(self).__name__} lists {listing(others)}, but `predict` can only give embeddings.")
+        classes = list(map(str, self.classes))
+        # Two models may well both call themselves "v1".
+        revision = hashlib.sha256(ascii([self.name, str(self.fingerprint), classes]).encode()).hexdigest()
         lacks = {one: reason for one in get_args(Capability) if (reason := self.why_not(one))}
-        return ModelInfo(self.name, str(self.fingerprint), list(map(str, self.classes)), kind="custom", lacks=lacks)
+        return ModelInfo(self.name, revision, classes, kind="custom", lacks=lacks)
 
     def why_not(self, capability: Capability) -> str | None:
         """Why the model lacks a capability, as a clause, or None if it has it."""
         if capability == "words" or capability in self.capabilities:
             return None
-        return f"this model gives no {capability}" if capability.endswith("s") else "this model can only predict"
+        return f"the model gives no {capability}" if capability.endswith("s") else "the model can only predict"
 
     def encode(self, texts: list[str], pairs: list[str] | None = None, *, words: bool = False) -> Batch:
         """Make texts ready for any number of passes. Their `words` are traced only on request, since that is slow."""
@@ -88,22 +94,11 @@ class Predictor(ABC):
 
     # The rest concerns where and how it runs. The defaults suit a model that looks after that itself.
 
-    @property
-    def device(self) -> str:
-        return "cpu"
-
-    @property
-    def precision(self) -> str:
-        return "its own"
-
-    @property
-    def backend(self) -> Backend:
-        return ON_CPU
-
-    @property
-    def reading(self) -> Reading:
-        """How it cuts long texts."""
-        return Reading()
+    device: Any = "cpu"
+    precision: Any = "its own"
+    backend: Backend = ON_CPU
+    reading: Truncation = Truncation()
+    """How it cuts long texts."""
 
     def facts(self) -> dict[str, Any]:
         """What a run notes about the way that it works."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
-from secondguess.analysis.open_run import OpenRun, opened
+from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.sampling import sample_test_rows
 from secondguess.errors import UserError
 from secondguess.options import Loading, flags_of
@@ -32,7 +32,7 @@ FIRST_ROWS = 5
 """Figures are shown after so many rows of the sample, and again each time that their number has doubled."""
 
 
-def explain_run(target: OpenRun, options: ExplainOptions, progress: Progress) -> None:
+def explain_run(target: LockedRun, options: ExplainOptions, progress: Progress) -> None:
     """Compute the maps that the run lacks. The model is loaded only if there are any."""
     _Explaining(target, options, progress).carry_out()
 
@@ -43,7 +43,7 @@ def explain_stored(run: BaseRun, options: ExplainOptions, loading: Loading, prog
         find_method(key)
     run.require("model", "An explanation")
     _ids_of_rows(run, options.also)
-    with opened(run, loading, progress) as target:
+    with locked_run(run, loading, progress) as target:
         if isinstance(loading.model, str | Path) and Path(loading.model).expanduser().is_dir():
             target.publish(model=target.run.record.model.model_copy(update={"moved_to": target.runner.model.name}))
         explain_run(target, options, progress)
@@ -59,7 +59,7 @@ def _ids_of_rows(run: BaseRun, rows: Sequence[int]) -> pd.Index:
 
 
 class _Explaining:
-    def __init__(self, target: OpenRun, options: ExplainOptions, progress: Progress) -> None:
+    def __init__(self, target: LockedRun, options: ExplainOptions, progress: Progress) -> None:
         self._target, self._run, self._options, self._progress = target, target.run, options, progress
         self._seed = self._run.record.seed if options.seed is None else options.seed
         (self._sample,) = sample_test_rows([self._run], options.rows, self._seed)
@@ -120,8 +120,8 @@ class _Explaining:
                 (method := find_method(key)).require(model)
                 method.prepare()
             except UnsupportedError as error:
-                self._left_out[key] = str(error)
-                self._progress.say(str(error))
+                self._left_out[key] = error.message
+                self._progress.say(error.message)
         self._target.publish(**{UNFINISHED: asdict(self._options)})
 
     def _classes(self, row_id: int) -> list[int]:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from secondguess.analysis.extensions import Extension
-from secondguess.analysis.open_run import OpenRun
+from secondguess.analysis.locked_run import LockedRun
 from secondguess.analysis.plan import Plan
 from secondguess.messages import Message
 from secondguess.progress import Progress
@@ -23,7 +23,7 @@ class Explaining(Extension):
             )
         return {UNFINISHED: asdict(ExplainOptions(rows)) if rows else None}
 
-    def finish(self, plan: Plan, target: OpenRun, progress: Progress) -> None:
+    def finish(self, plan: Plan, target: LockedRun, progress: Progress) -> None:
         maps_of(target.run).prune()
         if rows := plan.feature_options.get("explain"):
             explain_run(target, ExplainOptions(rows), progress)

@@ -4,18 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from secondguess.options import SEED, Options, as_list, option, whole_number
-
-ROWS = whole_number(0, 10_000)
+from secondguess.options import EXPLAINED_ROWS, SEED, Options, as_list, option
 
 
 @dataclass(frozen=True)
 class ExplainOptions(Options):
     rows: int = option(
-        100, "How many test rows to measure the methods on. With 0, their figures stay as they are.", check=ROWS
+        100,
+        "How many test rows to measure the methods on. With 0, their figures stay as they are.",
+        check=EXPLAINED_ROWS,
     )
     failures: int | None = option(
-        None, "How many of the most confident errors to add. Default: 12, or `rows` if that is fewer.", check=ROWS
+        None,
+        "How many of the most confident errors to add. Default: 12, or `rows` if that is fewer.",
+        check=EXPLAINED_ROWS,
     )
     methods: Sequence[str] | None = option(
         None,

@@ -7,7 +7,7 @@ from secondguess.caching import cached
 from secondguess.data.labels import class_position
 from secondguess.messages import Message
 from secondguess.models.saliency_map import SaliencyMap
-from secondguess.options import Reading
+from secondguess.options import Truncation
 from secondguess.saliency.map_store import MapStore
 from secondguess.saliency.methods import METHODS, find_method
 from secondguess.saliency.methods.attention import Attention
@@ -23,7 +23,7 @@ def maps_of(run: BaseRun) -> MapStore:
     model = {
         "revision": run.record.model.revision,
         "precision": settings.precision,
-        "reading": [read[name] for name in Reading.declared()],
+        "reading": [read[name] for name in Truncation.declared()],
         **({"remote_code": True} if settings.trust_remote_code else {}),
         **settings.task_options(),
     }

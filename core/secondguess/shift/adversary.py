@@ -68,7 +68,7 @@ class Adversary:
 
         found = search_rows(runner, rows, self._propose, self._similarity, advance, **options)
         return_free_memory()  # Four models' batches of ever new sizes leave holes in the heap.
-        return StageResult(tables={"rows": found}, device=runner.model.device)
+        return StageResult(tables={"rows": found}, device=str(runner.model.device))
 
     def _propose(self, texts: list[str], advance: Advance) -> list[Proposals]:
         if new := [text for text in dict.fromkeys(texts) if text not in self._proposed]:
@@ -131,7 +131,7 @@ def search_rows(
     only_start = runner.model.reading.long == "start" and pairs is None
     ends = [spans[-1][1] + TAIL_MARGIN if only_start and spans else None for spans in stretches]
     found = attack_texts(
-        lambda texts, pairs: runner.task.shifted(runner.model.encode(texts, pairs).predict().logits),
+        lambda texts, pairs: runner.task.thresholded_logits(runner.model.encode(texts, pairs).predict().logits),
         [text[:end] for text, end in zip(texts, ends, strict=True)],
         pairs,
         rows["label"].to_numpy(),

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
-from secondguess.analysis.open_run import OpenRun, opened
+from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.sampling import sample_test_rows
 from secondguess.data.dataset import Dataset, read_dataset
 from secondguess.data.labels import LabelMap, format_label_map, parse_label_map
@@ -86,7 +86,7 @@ def run_attack(request: AttackRequest, progress: Progress) -> None:
         # A model that is given is the first run's.
         loadings = [request.loading, *(replace(request.loading, model=None, tokenizer=None) for _ in request.runs[1:])]
         targets = [
-            _Target(stack.enter_context(opened(run, loading, progress, needs_model=True)))
+            _Target(stack.enter_context(locked_run(run, loading, progress, needs_model=True)))
             for run, loading in zip(request.runs, loadings, strict=True)
         ]
         _restrict(request)
@@ -127,7 +127,7 @@ def _restrict(request: AttackRequest) -> None:
 class _Target:
     """A run that is open for adding sets to."""
 
-    def __init__(self, open_run: OpenRun) -> None:
+    def __init__(self, open_run: LockedRun) -> None:
         self._open, self.runner, self.store = open_run, open_run.runner, open_run.store
         self._scoring = ShiftScoring(self.store, self.runner)
 

@@ -62,7 +62,7 @@ def claims(run: BaseRun, key: str, variant: str, *, shifted: bool) -> pd.DataFra
         clean = run.is_test if from_file else run.rows.index.get_indexer(rows["source"])
         probabilities, labels = run.probabilities(variant=variant)[clean], run.rows["label"].to_numpy()[clean]
         logits, ids = run.logits[clean], run.rows.index[clean]
-    claimed, confidence = run.task.claims(logits, probabilities)
+    claimed, confidence = run.task.judged_classes(logits, probabilities)
     return pd.DataFrame({"confidence": confidence, "correct": claimed == labels}, ids)
 
 

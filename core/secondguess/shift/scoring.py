@@ -56,7 +56,7 @@ class ShiftScoring:
             "movement": {key: score_movement(clean_scores[key], scores[key]) for key in scores},
         }
         arrays = {"logits": found.logits, **found.head}
-        return StageResult(info, {"scores": pd.DataFrame(scores)}, arrays, device=self._runner.model.device)
+        return StageResult(info, {"scores": pd.DataFrame(scores)}, arrays, device=str(self._runner.model.device))
 
     def _side(
         self, logits: np.ndarray, head: dict[str, np.ndarray], labels: np.ndarray, scores: dict[str, np.ndarray]

@@ -2,9 +2,12 @@
 
 import json
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import PlainSerializer, PlainValidator
 
 from secondguess.errors import UserError
 from secondguess.files.checksums import SEAL, unsealed
@@ -22,6 +25,11 @@ BACKUP = "manifest.backup.json"
 
 RunPart = Literal["labels", "model", "texts", "embeddings"]
 """What a run may lack."""
+StoredSettings = Annotated[
+    Settings,
+    PlainValidator(lambda given: given if isinstance(given, Settings) else Settings.stored(given)),
+    PlainSerializer(lambda settings: asdict(settings)),
+]
 
 
 class ColumnNames(Record):
@@ -85,7 +93,7 @@ class Manifest(VersionedRecord):
     data: DataRecord
     classes: list[str]
     lacks: list[RunPart]
-    settings: Settings
+    settings: StoredSettings
     seed: int
     device: str
     precision: str

@@ -1,4 +1,4 @@
-"""All that secondguess knows about the earlier formats of a run. They are brought up to date as they are read."""
+"""The earlier formats of a run's manifest and stages. They are brought up to date as they are read."""
 
 import re
 from collections.abc import Iterator
@@ -19,6 +19,8 @@ CODES = {
     "no labels to learn from": "no_labels",
     "--mc-passes 0": "skipped_on_request",
 }
+SENTENCE = re.compile(r"(?=\S)(?:(?<!\w)'[^']*'(?!\w)|.)+?(?:(?<=\.)(?= )|$)", re.DOTALL)
+"""A full stop in quotes is the user's, and ends none."""
 FLAG = re.compile(r"(?<![\w'“-])--([a-z]+(?:-[a-z]+)*)")
 
 
@@ -73,7 +75,7 @@ def message_from_prose(prose: str) -> Message:
     for phrase, plain in REWORDED.items():
         prose = prose.replace(phrase, plain)
     subject = FLAG.match(prose)
-    first, *rest = re.split(r"(?<=\.) ", prose[subject.end() + 1 :] if subject else prose)
+    first, *rest = SENTENCE.findall(prose[subject.end() + 1 :] if subject else prose) or [""]
     start = next((number for number, sentence in enumerate(rest) if FLAG.search(sentence)), len(rest))
     advice = " ".join(rest[start:]).replace("{", "{{").replace("}", "}}")
     advice = FLAG.sub(lambda found: f"{{{found[1].replace('-', '_')}}}", advice)

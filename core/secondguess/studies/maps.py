@@ -1,7 +1,7 @@
 """Computing the maps that a study lacks, with one model in memory at a time."""
 
 from secondguess.analysis.base_run import BaseRun
-from secondguess.analysis.open_run import runner_of
+from secondguess.analysis.locked_run import runner_of
 from secondguess.errors import MissingModelError, UserError
 from secondguess.models.batch import Texts
 from secondguess.models.predictor import Predictor

@@ -1,8 +1,7 @@
 """What a study asks, and how."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 from unicodedata import category
@@ -60,14 +59,6 @@ class Design(Options):
     agreeing: bool = option(True, "Take only texts for which all the runs predict one class.", group=ITEMS)
     seed: int = option(0, "Seeds the texts and the orders.", group=ITEMS, check=SEED)
     stored_only: bool = option(False, "Load no model, and take only texts whose maps are stored.", group=MODEL)
-
-    @classmethod
-    def stored(cls, record: str) -> "Design":
-        """Unchecked, since a study must open whatever limits a later release has."""
-        design, values = object.__new__(cls), json.loads(record)
-        for field in fields(cls):
-            object.__setattr__(design, field.name, values.get(field.name, field.default))
-        return design
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -52,7 +52,7 @@ class RaterSession:
             raise UnknownLinkError("This link does not work. Ask the person who invited you for a new one.")
         self._connection, self._rater, self._study = connection, rater["id"], rater["study"]
         self.study_name: str = rater["name"]
-        self.design = Design.stored(rater["design"])
+        self.design = Design.stored(json.loads(rater["design"]))
         self.has_consented, self.is_preview = rater["consented"] is not None, rater["slot"] is None
         query = """SELECT count(*), sum(practice) FROM turns JOIN texts ON study = ? AND number = turns.text
             WHERE rater = ?"""

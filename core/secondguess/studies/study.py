@@ -53,7 +53,7 @@ class Study:
             record = find_study(connection, name)
             tables = {key: _table(connection, query, record["id"]) for key, query in TABLES.items()}
         self.id, self.name, self.created = record["id"], record["name"], record["created"]
-        self.design = Design.stored(record["design"])
+        self.design = Design.stored(json.loads(record["design"]))
         self.invited, self.withdrawn, self.is_locked = record["invited"], record["withdrawn"], record["invited"] > 0
         self.conditions = tables["conditions"].set_index("number")
         texts = tables["texts"].set_index("number").astype({"practice": bool, "excluded": bool})

@@ -12,7 +12,7 @@ from secondguess.analysis import findings, scoring
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.estimator_stages import EstimatorStages
 from secondguess.analysis.extensions import extensions
-from secondguess.analysis.open_run import OpenRun, opened
+from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.refitting import estimators_for, stored_outputs
 from secondguess.data.splits import in_use
 from secondguess.errors import MissingModelError, NotEnoughDataError, OptionError, UserError
@@ -67,14 +67,14 @@ class Grid:
 
 def sweep_stored(run: BaseRun, options: SweepOptions, loading: Loading, progress: Progress) -> None:
     grid = Grid.of(options)
-    with opened(run, loading, progress) as target:
+    with locked_run(run, loading, progress) as target:
         (work := Sweep(target, grid, progress)).measure()
         if options.adopt:
             work.adopt()
 
 
 class Sweep:
-    def __init__(self, target: OpenRun, grid: Grid, progress: Progress) -> None:
+    def __init__(self, target: LockedRun, grid: Grid, progress: Progress) -> None:
         run = target.run
         run.require("labels", "A sweep")
         if run.record.pending:

@@ -10,9 +10,9 @@ from secondguess.data.labels import LabelMap, label_key, match_labels, parse_lab
 from secondguess.data.sources import Source
 from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
-from secondguess.models.huggingface.finding import find_model
+from secondguess.models.huggingface.resolve import find_model
 from secondguess.models.huggingface.source import ModelSource
-from secondguess.options import Reading, ReadOptions, one_of, require
+from secondguess.options import ReadOptions, Truncation, one_of, require
 from secondguess.training.options import TrainingOptions
 from secondguess.training.output import state_for, unfinished_state
 from secondguess.training.rows import TrainingRows, classes_in, divide_rows, mark_given_splits
@@ -25,7 +25,7 @@ class TrainingRequest:
     out: Path
     options: TrainingOptions
     columns: ReadOptions
-    reading: Reading
+    reading: Truncation
     dev: Source | None = None
     label_map: LabelMap | None = None
     tokenizer: Any = None

@@ -89,7 +89,9 @@ class TrustModel:
         found = self._scorer.answer(batch, attention=has_maps)
         attention = [Attribution(scores) for scores in found.attention or []]
         maps = as_maps(batch, attention) if attention else [None] * len(texts)
-        uncertainties = entropy_of_probabilities(self._task.tilted(found.probabilities, self.temperature))
+        uncertainties = entropy_of_probabilities(
+            self._task.thresholded_probabilities(found.probabilities, self.temperature)
+        )
         columns = found.predictions, found.probabilities, uncertainties, found.truncated
         return [
             Triplet(self.classes[top], dict(zip(self.classes, shares, strict=True)), uncertainty, saliency, cut)

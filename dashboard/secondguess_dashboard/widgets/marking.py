@@ -48,7 +48,7 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
             if is_as_shown := now.marks["verdict"].get(row_id) == (None if mark is None else mark["verdict"]):
                 now.mark(row_id, verdict, label=label, note=note)
         except UserError as error:
-            st.session_state[PROBLEM] = f"The mark was not stored. {error}"
+            st.session_state[PROBLEM] = error.message.after("The mark was not stored. ")
             return
         if not is_as_shown:
             st.toast(f"{run.row_title(row_id)} was marked a moment ago, and that mark stays.", icon=":material/info:")
@@ -65,7 +65,7 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
         try:
             review.unmark(row_id)
         except UserError as error:
-            st.session_state[PROBLEM] = f"The mark was not cleared. {error}"
+            st.session_state[PROBLEM] = error.message.after("The mark was not cleared. ")
 
     right_label: Verdict = "model_error" if row["wrong"] else "correct"
     verdicts: dict[Verdict, str] = {right_label: "E", "wrong_label": "W", "ambiguous": "A"}

@@ -131,7 +131,7 @@ class OnDemand:
 
     def _say_what_is_missing(self, run: Run) -> None:
         cause = self._problems[_loading_key(run)]
-        text.notice([f"{cause} Stored maps still show, but nothing new can be computed here."], warning=True)
+        text.notice([cause, "Stored maps still show, but nothing new can be computed here."], warning=True)
         if run.record.settings.trust_remote_code:
             text.note("If you trust that code, a command can store the maps of a row.")
             adding.in_a_terminal(run.command("explain", "--rows=0", "--also=ROW", "--trust-remote-code"))

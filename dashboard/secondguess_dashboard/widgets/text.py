@@ -20,7 +20,7 @@ _MARKUP = macros_of("secondguess_dashboard", "text.html")
 
 
 def lead(sentence: str) -> None:
-    st.html(_MARKUP.paragraph("lead", sentence))
+    st.html(_MARKUP.paragraph("lead", _for_page(sentence)))
 
 
 def slide_title(title: str) -> None:

@@ -22,7 +22,7 @@ from secondguess.models.huggingface.network import Network
 from secondguess.models.huggingface.shortcuts import Shortcuts
 from secondguess.models.huggingface.tokenizing import settle_reading, tokenize
 from secondguess.models.huggingface.tokens import NO_OFFSETS, Tokens
-from secondguess.options import Long, Reading
+from secondguess.options import Long, Truncation
 from secondguess.phrasing import shorten
 from secondguess.progress import Advance, say_once
 from secondguess.task import Task
@@ -55,7 +55,7 @@ class Classifier:
         self.classes = classes_of(model.config.to_dict(), model.name_or_path or "The model")
         self.task = Task(self.classes)
         chosen = choose_device(device)
-        self.reading = settle_reading(model, tokenizer, Reading(max_length, long, max_windows))
+        self.reading = settle_reading(model, tokenizer, Truncation(max_length, long, max_windows))
         self.max_length = self.reading.max_length or 0
         self.filler = tokenizer.unk_token_id or tokenizer.eos_token_id or 0
         self.mask: int | None = tokenizer.mask_token_id
@@ -78,7 +78,7 @@ class Classifier:
         self.device, self.precision = device, choose_precision(precision, device)
         self.batcher = Batcher(TOKEN_BUDGETS[device.type])
         self._lock = MPS_LOCK if device.type == "mps" else threading.RLock()
-        probes = tokenize(self._tokenizer, PROBES, None, Reading(self.max_length, "start"))
+        probes = tokenize(self._tokenizer, PROBES, None, Truncation(self.max_length, "start"))
         with self._lock:
             try:
                 self.network = Network(model, device, bf16=self.precision == "bf16")
@@ -163,7 +163,9 @@ class Classifier:
         )
         if bf16 and safe_margin is None:
             rechecked, safe_margin = self._recheck_close_calls(tokens, logits, embeddings, on_recheck)
-        elif bf16 and (rechecked := len(close := np.flatnonzero(_margins(self.task.shifted(logits)) < safe_margin))):
+        elif bf16 and (
+            rechecked := len(close := np.flatnonzero(_margins(self.task.thresholded_logits(logits)) < safe_margin))
+        ):
             logits[close], embeddings[close] = self._pass(tokens, close, bf16=False)
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
             raise UserError("The model gives NaN or infinity, so its weights are damaged. Use another checkpoint.")
@@ -219,7 +221,7 @@ class Classifier:
 
         The drift is measured on a sample and on every row that is redone, so the margin widens as needed.
         """
-        margins, safe_margin = _margins(self.task.shifted(logits)), MIN_SAFE_MARGIN
+        margins, safe_margin = _margins(self.task.thresholded_logits(logits)), MIN_SAFE_MARGIN
         exact = np.zeros(len(logits), dtype=bool)
         due = margins < safe_margin
         due[np.random.default_rng(0).permutation(len(logits))[:DRIFT_SAMPLE]] = True

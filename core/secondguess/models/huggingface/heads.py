@@ -1,6 +1,5 @@
 """The classes that a model's configuration gives."""
 
-import re
 from typing import Any
 
 from secondguess import limits
@@ -77,7 +76,3 @@ def stated_classes(
     if "id2label" not in config and any(architecture.endswith(LANGUAGE_MODELS) for architecture in architectures):
         raise UserError(f"{name} is a language model with no trained classification head. {TRAIN_FIRST}")
     return None
-
-
-def are_unnamed(classes: list[str]) -> bool:
-    return all(re.fullmatch(r"LABEL_\d+", name) for name in classes)

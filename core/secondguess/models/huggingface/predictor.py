@@ -19,7 +19,7 @@ from secondguess.models.huggingface.source import ModelSource
 from secondguess.models.huggingface.tokens import NO_OFFSETS
 from secondguess.models.info import Capability
 from secondguess.models.predictor import Backend, Predictor, task_of
-from secondguess.options import Reading, Settings
+from secondguess.options import Settings, Truncation
 from secondguess.progress import Advance, Progress
 
 if TYPE_CHECKING:
@@ -40,9 +40,13 @@ def collect_models() -> None:
 
 class HuggingFacePredictor(Predictor):
     def __init__(self, source: ModelSource, settings: Settings, progress: Progress | None = None) -> None:
-        self.info = self._source = source
+        self._source = source
         self.name, self.fingerprint = source.name, source.revision
         self._settings, self._progress = settings, progress
+
+    @property
+    def info(self) -> ModelSource:
+        return self._source
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -106,13 +110,13 @@ class HuggingFacePredictor(Predictor):
         return self.classifier.precision
 
     @cached_property
-    def backend(self) -> Backend:
+    def backend(self) -> Backend:  # type: ignore[override]
         from secondguess.models.huggingface.hardware import choose_device, numeric_backend
 
         return numeric_backend(choose_device(self._settings.device))
 
-    @property
-    def reading(self) -> Reading:
+    @cached_property
+    def reading(self) -> Truncation:  # type: ignore[override]
         return self.classifier.reading
 
     def facts(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from torch import nn
 from secondguess.errors import OptionError, UserError
 from secondguess.models.huggingface.tokens import NO_OFFSETS, NO_WORD, Tokens, Words
 from secondguess.models.long_texts import MAX_WINDOWS, choose_windows, with_defaults
-from secondguess.options import Reading
+from secondguess.options import Truncation
 from secondguess.words import word_spans
 
 FALLBACK_LENGTH = 512
@@ -20,11 +20,11 @@ CHARACTERS_PER_CALL = 1_000_000
 Row = tuple[str, ...]
 
 
-def settle_reading(model: Any, tokenizer: Any, reading: Reading) -> Reading:
+def settle_reading(model: Any, tokenizer: Any, reading: Truncation) -> Truncation:
     """The same, with nothing left open."""
     if reading.long in ("ends", "windows") and not tokenizer.is_fast:
         raise UserError(f"This model can only read the start of a long text: {NO_OFFSETS}.", "Pass {long:start}.")
-    return with_defaults(reading, Reading(usable_length(model, tokenizer, reading.max_length), "start", MAX_WINDOWS))
+    return with_defaults(reading, Truncation(usable_length(model, tokenizer, reading.max_length), "start", MAX_WINDOWS))
 
 
 def usable_length(model: Any, tokenizer: Any, requested: int | None) -> int:
@@ -44,7 +44,7 @@ def usable_length(model: Any, tokenizer: Any, requested: int | None) -> int:
 
 
 def tokenize(
-    tokenizer: Any, texts: list[str], pairs: list[str] | None, reading: Reading, *, words: bool = False
+    tokenizer: Any, texts: list[str], pairs: list[str] | None, reading: Truncation, *, words: bool = False
 ) -> Tokens:
     """`reading` must be settled. With `words`, each token is also traced to its word."""
     if words and not tokenizer.is_fast:
@@ -93,7 +93,7 @@ def _chunks(rows: list[Row]) -> list[list[Row]]:
     return chunks
 
 
-def _encode(tokenizer: Any, rows: list[Row], reading: Reading) -> tuple[Any, list[bool]]:
+def _encode(tokenizer: Any, rows: list[Row], reading: Truncation) -> tuple[Any, list[bool]]:
     """The tokens, and which rows lost some. Only `start` is left to the tokenizer, so as to cut as it does."""
 
     def encode(rows: list[Row], length: int | None) -> Any:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from secondguess.analysis.plan_labels import plan_matching
 from secondguess.data.dataset import Dataset
-from secondguess.data.labels import find_matching, format_label_map, parse_label_map
+from secondguess.data.labels import are_unnamed, find_matching, format_label_map, parse_label_map
 from secondguess.data.unusable_labels import with_usable_labels
 from secondguess.errors import UserError
 from secondguess.models.huggingface import heads
@@ -70,7 +70,7 @@ def choose_labels(draft: Draft, dataset: Dataset, model: Choice) -> dict[str, An
     if not (labels := list(usable.describe()["classes"])):
         return {}
     usual, key = _usual_classes(usable, labels, classes, known), hash((draft.id, *labels, *classes))
-    inferable = heads.are_unnamed(classes) and not any(usual.values()) and 2 <= len(labels) <= len(classes)
+    inferable = are_unnamed(classes) and not any(usual.values()) and 2 <= len(labels) <= len(classes)
     st.caption("Which class is each of the file's labels?")
     offered = [*classes, SET_ASIDE]
     earlier = parse_label_map(draft.options.get("label_map")) | dict.fromkeys(

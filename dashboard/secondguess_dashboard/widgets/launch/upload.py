@@ -62,7 +62,7 @@ class _Held:
 
     def _without_folder(self, message: Message) -> UserError:
         text = message.text.replace(str(self.path), self.path.name)
-        return UserError(Message(text, message.advice, *message.values, subject=message.subject))
+        return UserError(message.replace_parts(text=text))
 
     def _kept(self, slot: str, options: object, read: Callable[[], Any]) -> Any:
         known = [found for asked, found in self._readings.values() if asked == options and not isinstance(found, list)]

@@ -4,19 +4,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from secondguess.errors import MissingModelError, UserError
-from secondguess.models.huggingface.finding import find_model, find_recorded_model
+from secondguess.errors import MissingModelError, OptionError, UserError
 from secondguess.models.huggingface.predictor import HuggingFacePredictor
+from secondguess.models.huggingface.resolve import find_model, find_recorded_model
 from secondguess.models.info import ModelRecord
 from secondguess.models.predictor import Predictor
-from secondguess.options import Loading, Settings
+from secondguess.options import Effect, Loading, Settings
 from secondguess.progress import Progress
+
+IN_PYTHON = "It is a Predictor, so only Python can give it: as model=, or to load as gate_model=."
 
 
 def find_predictor(
     model: Any, settings: Settings, progress: Progress | None, *, tokenizer: Any = None, revision: str | None = None
 ) -> Predictor:
+    if isinstance(model, type) and issubclass(model, Predictor):
+        raise UserError(f"{model.__name__} is a class. Pass an instance of it, such as {model.__name__}().")
     if isinstance(model, Predictor):
+        given = settings.affecting(Effect.READING) | {
+            "target": settings.target,
+            "tokenizer": tokenizer,
+            "revision": revision,
+        }
+        if unused := [name for name, value in given.items() if value is not None]:
+            raise OptionError(unused[0], "is for Hugging Face models. A Predictor reads its texts in its own way.")
         return model
     source = find_model(model, tokenizer=tokenizer, revision=revision, target=settings.target)
     return HuggingFacePredictor(source, settings, progress)
@@ -37,7 +48,8 @@ def find_again(
         if isinstance(loading.model, Predictor) and loading.model.info.revision == record.revision:
             return loading.model
         problem = "cannot be found" if loading.model is None else "is not the one that was given"
-        raise MissingModelError(f"The model of {owner}, {record.name}, {problem}.")
+        advice = IN_PYTHON if record.kind == "custom" else MissingModelError.ADVICE
+        raise MissingModelError(f"The model of {owner}, {record.name}, {problem}.", advice)
     source = find_recorded_model(record, folder, owner, in_memory, loading.model, loading.tokenizer)
     # Without its code, transformers may quietly build another model from the same weights.
     if settings.trust_remote_code and source.has_own_code and not loading.trust_remote_code:

@@ -9,7 +9,7 @@ from typing import Any
 from secondguess.analysis.base_run import BaseRun
 from secondguess.errors import UserError
 from secondguess.inference.runner import Runner
-from secondguess.models.finding import find_again
+from secondguess.models.resolve import find_again
 from secondguess.options import Loading
 from secondguess.progress import Progress
 from secondguess.store.activity import reporting_activity
@@ -18,7 +18,7 @@ from secondguess.store.stages import prune_stages
 from secondguess.store.workspace import locked
 
 
-class OpenRun:
+class LockedRun:
     """A run whose lock is held. Its model is looked for only when it is needed."""
 
     def __init__(self, run: BaseRun, find_runner: Callable[[], Runner]) -> None:
@@ -38,7 +38,7 @@ class OpenRun:
 
 
 @contextmanager
-def opened(run: BaseRun, loading: Loading, progress: Progress, *, needs_model: bool = False) -> Iterator[OpenRun]:
+def locked_run(run: BaseRun, loading: Loading, progress: Progress, *, needs_model: bool = False) -> Iterator[LockedRun]:
     """A model that is given, or that is certain to be needed, is looked for before anything is written."""
     found = runner_of(run, loading, progress) if needs_model or loading.model is not None else None
     with locked(run.folder), reporting_activity(run.folder, progress.current):
@@ -49,7 +49,7 @@ def opened(run: BaseRun, loading: Loading, progress: Progress, *, needs_model: b
         def find_runner() -> Runner:
             return replace(found, settings=current.record.settings) if found else runner_of(current, loading, progress)
 
-        target = OpenRun(current, find_runner)
+        target = LockedRun(current, find_runner)
         yield target
         target.prune()
 
