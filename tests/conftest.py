@@ -23,6 +23,7 @@ from secondguess.metrics import selective
 from secondguess.saliency.methods import METHODS
 from secondguess.shift.synonyms import candidates, contradiction, guard, similarity, substitutes
 from tests import samples
+from tests.diagnosis import shop
 
 # Half the time of a tiny analysis would go to its bootstrap. tests/metrics checks that the two kernels agree.
 selective.COMPILED_FROM_ROWS = 0
@@ -173,6 +174,18 @@ def finished_tatu_run(shared, tatu_folder, data_file):
 def tatu_run(finished_tatu_run, workspace):
     """The run `trusted`: a TATU model on the rows of `reviews`."""
     return secondguess.Run(shutil.copytree(finished_tatu_run.folder, workspace / "cached_runs" / "trusted"))
+
+
+@pytest.fixture(scope="session")
+def finished_desk_run(shared):
+    faults = shop.planted("scarce", "training_labels", "shortcut", "test_labels")
+    return secondguess.show("desk", workspace=shared("desk", partial(shop.analyse, *faults)))
+
+
+@pytest.fixture
+def desk_run(finished_desk_run, workspace):
+    """The run `desk`, with its training file and a problem of each of four causes."""
+    return secondguess.Run(shutil.copytree(finished_desk_run.folder, workspace / "cached_runs" / "desk"))
 
 
 @pytest.fixture(scope="session")

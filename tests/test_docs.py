@@ -93,16 +93,23 @@ def test_the_presenting_example_runs(run, tatu_run, tmp_path, monkeypatch):
     assert "The texts are left out" in (tmp_path / "report.html").read_text()
 
 
+def test_the_problems_example_runs(desk_run):
+    assert len(run_examples("docs/problems.md", run=desk_run)["doubts"]) == 100
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The scores have drifted")
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
-def test_the_first_commands_run(page, model_folder, cli, tmp_path, monkeypatch):
+def test_the_first_commands_run(page, model_folder, base_folder, cli, tmp_path, monkeypatch):
     """In their order, on a tiny model, and with no dashboard."""
     monkeypatch.chdir(tmp_path)
     samples.reviews(600, negated=0.01).to_csv("rows.csv", index=False)
     names = {"MODEL": model_folder, "DATA": "rows.csv", "NEW": "rows.csv", "RUN": "mine", "--serve": "--name=mine"}
+    samples.reviews(100, seed=9, negated=0).to_csv("training.csv", index=False)
+    names |= {"TRAINING": "training.csv", "BASE": base_folder}
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     for line in re.findall(r"^secondguess ([^#\n]+)", "".join(blocks), re.MULTILINE):
-        quick = ["--mc-passes=0"] if line.startswith("analyze") else []
+        quick = ["--mc-passes=0"] if line.startswith("analyze") else ["--epochs=1"] if line.startswith("train") else []
         status, _, log = cli(*(names.get(word, word) for word in line.split()), *quick)
         assert status == 0, (line, log)
     assert (tmp_path / "decisions.csv").exists()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import secondguess
+from tests.samples import reviews
 
 ROOT = Path(secondguess.__file__).parents[1]
 NAMES = [
@@ -33,6 +34,8 @@ def example_folder(shared, finished_run, model_folder, data_file):
         shutil.copytree(finished_run.folder, folder / "cached_runs" / "reviews")
         shutil.copytree(model_folder, folder / "my-model")
         shutil.copy(data_file, folder / "reviews.csv")
+        reviews(300, seed=9, negated=0).to_csv(training := folder / "training.csv", index=False)
+        secondguess.analyze(model_folder, data_file, name="reviews", mc_passes=3, reference=training, workspace=folder)
         conditions = ["reviews:attention", "reviews:random"]
         secondguess.study.create("pilot", conditions, texts=4, workspace=folder, progress=False)
 

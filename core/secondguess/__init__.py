@@ -1,10 +1,10 @@
 """See where a text classifier is confidently wrong, why, and which predictions to hand to a person.
 
-Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `import_`, `train`, `attack`,
-`explain`, `sweep`, `review`, `gate`, `score`, `compare`, `figure`, `report`, `list`, `show`, `delete`, `export` and
-`serve`. `load` gives a model that returns prediction, uncertainty and saliency together, or a gate that accepts or
-defers. `secondguess.estimators` and `secondguess.metrics` work on plain arrays, and `secondguess.study` has the
-commands for rating studies.
+Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `import_`, `problems`, `audit`,
+`train`, `attack`, `explain`, `sweep`, `review`, `gate`, `score`, `compare`, `figure`, `report`, `list`, `show`,
+`delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and saliency together, or a
+gate that accepts or defers. `secondguess.estimators` and `secondguess.metrics` work on plain arrays, and
+`secondguess.study` has the commands for rating studies.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from secondguess.api.additions import attack, explain, sweep
 from secondguess.api.analysis import analyze, demo, import_
 from secondguess.api.browsing import delete, export, inspect, review, serve, show
 from secondguess.api.browsing import list_runs as list  # noqa: F401
+from secondguess.api.diagnosis import audit, problems
 from secondguess.api.gates import gate, score
 from secondguess.api.models import load, train
 from secondguess.api.presenting import compare, figure, report
@@ -24,6 +25,9 @@ from secondguess.version import __version__
 if TYPE_CHECKING:
     from secondguess import estimators, metrics
     from secondguess.comparison.side_by_side import Comparison
+    from secondguess.diagnosis.problem import Problem
+    from secondguess.diagnosis.results import Problems
+    from secondguess.diagnosis.training_review import Audit
     from secondguess.estimators import register_estimator
     from secondguess.gates.certificate import Certificate
     from secondguess.gates.gate import Decision, Gate
@@ -40,6 +44,7 @@ if TYPE_CHECKING:
 
 # `list` is left out so that a star import does not hide the built-in.
 __all__ = [
+    "Audit",
     "Certificate",
     "Comparison",
     "Decision",
@@ -48,6 +53,8 @@ __all__ = [
     "NotEnoughDataError",
     "NotFittedError",
     "Predictor",
+    "Problem",
+    "Problems",
     "Review",
     "Run",
     "SaliencyMap",
@@ -60,6 +67,7 @@ __all__ = [
     "__version__",
     "analyze",
     "attack",
+    "audit",
     "compare",
     "delete",
     "demo",
@@ -72,6 +80,7 @@ __all__ = [
     "inspect",
     "load",
     "metrics",
+    "problems",
     "register_estimator",
     "register_saliency_method",
     "report",
@@ -85,12 +94,15 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Audit": "diagnosis.training_review",
     "Certificate": "gates.certificate",
     "Comparison": "comparison.side_by_side",
     "Decision": "gates.gate",
     "Exhibit": "reporting.exhibit",
     "Gate": "gates.gate",
     "Predictor": "models.predictor",
+    "Problem": "diagnosis.problem",
+    "Problems": "diagnosis.results",
     "Review": "labels.review",
     "Run": "run",
     "SaliencyMap": "models.saliency_map",

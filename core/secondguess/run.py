@@ -7,6 +7,7 @@ import pandas as pd
 
 from secondguess.analysis import atoms, features, geometry, slices
 from secondguess.analysis.base_run import BaseRun
+from secondguess.diagnosis.results import Problems
 from secondguess.messages import plain_strings
 from secondguess.models.saliency_map import SaliencyMap
 from secondguess.saliency import stored as stored_maps
@@ -51,6 +52,14 @@ class Run(BaseRun):
         super().verify(thorough=thorough)
         for feature in features.features() if thorough else ():
             feature.verify(self)
+
+    def _added_columns(self) -> dict[str, pd.Series]:
+        return {name: column for feature in features.features() for name, column in feature.columns(self).items()}
+
+    @property
+    def problems(self) -> Problems:
+        """The confirmed problems, worst first, each with its cause and what to do."""
+        return Problems(self)
 
     @property
     def atoms(self) -> pd.DataFrame:

@@ -62,9 +62,8 @@ def build_demo(
     plan, sequel = make_plan(request, workspace, progress), DemoSequel(request, workspace, progress)
     model = plan.runner(progress).model
 
-    def meanwhile(name: str) -> None:
+    def meanwhile() -> None:
         if show:
-            show(name)
             lower_priority()
         if options.train:
             model.unload()
@@ -73,7 +72,7 @@ def build_demo(
                 sequel.explain(options.explain, early=True)
                 sequel.create_study()
 
-    run_analysis(plan, progress, meanwhile)
+    run_analysis(plan, progress, show, meanwhile)
     model.unload()
     sequel.finish()
     if options.explain:

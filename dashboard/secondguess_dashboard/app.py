@@ -17,8 +17,9 @@ from secondguess_dashboard.widgets.actions import Action
 ASSETS = Path(__file__).with_name("assets")
 PAGES = {
     "overview": ("Overview", "How far can this model be trusted?"),
+    "problems": ("Problems", "What is it bad at, and why?"),
     "failures": ("Failures", "Where is it confidently wrong?"),
-    "atoms": ("Atoms", "What do the failures have in common?"),
+    "atoms": ("Atoms", "Which patterns go with errors?"),
     "review": ("Review", "Which labels are wrong?"),
     "saliency": ("Saliency", "Which words decided?"),
     "calibration": ("Calibration", "Does 90% mean 90%?"),
@@ -30,6 +31,7 @@ PAGES = {
     "new_analysis": ("New analysis", "How does a model do on my file?"),
 }
 NEEDS: dict[str, list[RunPart]] = {
+    "problems": ["labels", "texts"],
     "review": ["labels", "texts"],
     "saliency": ["model"],
     "calibration": ["labels"],

@@ -5,15 +5,18 @@ import secrets
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 from cachetools import LRUCache
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.comparison.side_by_side import Comparison
+from secondguess.diagnosis.stored import PROBLEMS
+from secondguess.diagnosis.training_review import Audit, TrainingQueue
 from secondguess.errors import UserError
 from secondguess.labels.queue import Queue
 from secondguess.labels.review import Review
@@ -88,6 +91,16 @@ def review(run: BaseRun) -> Review:
     return Review(database(), run, _queue(run, str(run.folder), run.stage("evaluation").key, run.stage("rows").key))
 
 
+def audit(run: BaseRun) -> Audit:
+    """The marks are read afresh each time."""
+    return Audit(database(), run, _training_queue(run, str(run.folder), run.stage(PROBLEMS).key))
+
+
+def embed_description(encoder: str, description: str) -> np.ndarray:
+    access.require_writable()
+    return _sentence_encoder(encoder)([description], None)[0]
+
+
 def pins() -> list[Pin]:
     return _pins(str(Workspace().root), database().stamp())
 
@@ -97,7 +110,7 @@ def study_results(name: str) -> StudyResults:
 
 
 def live_model(run: Run) -> "LiveModel":
-    """Loaded once for all viewers. This is the only way by which the dashboard comes to import torch."""
+    """Loaded once for all viewers."""
     access.require_writable()
     return _live_model(run, maps_of(run).model_key)
 
@@ -162,6 +175,18 @@ def _error_words(_run: Run, method: str | None, stage_keys: list[str]) -> pd.Dat
 @st.cache_resource(max_entries=4, show_spinner=False)
 def _queue(_run: BaseRun, folder: str, *stage_keys: str) -> Queue:
     return Queue(_run)
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def _training_queue(_run: BaseRun, folder: str, stage_key: str) -> TrainingQueue:
+    return TrainingQueue(_run)
+
+
+@st.cache_resource(max_entries=1, show_spinner="Loading the sentence encoder")
+def _sentence_encoder(name: str) -> Any:
+    from secondguess.serving.live import sentence_encoder
+
+    return sentence_encoder(name)
 
 
 @st.cache_resource(max_entries=2, ttl=600, show_spinner=False)

@@ -4,6 +4,13 @@ from secondguess.estimators import ESTIMATORS
 from secondguess.saliency.methods import METHODS
 
 HELP = {
+    "hypothesis": (
+        "All the conditions that you fill in must hold. Its rows are compared with the other rows of their classes. "
+        "If you got the idea from these very errors, the test flatters it."
+    ),
+    "problem_map": "Texts with like words and meaning lie together. Only nearness counts; the axes mean nothing.",
+    "atom_problems": "The problems on whose errors it fires far more often than on other rows.",
+    "training_doubt": "The estimated chance that the label is wrong, going by the other training and analysed rows.",
     "accuracy": "The share of test rows that the model gets right. Higher is better.",
     "majority": "The accuracy of always answering the commonest class. The model should be well above it.",
     "macro_f1": (

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from secondguess.analysis.base_run import BaseRun
 from secondguess_dashboard import address
 from secondguess_dashboard.page_views import RunView
 
@@ -25,6 +26,11 @@ def link(page: str, label: str, *, icon: str = "arrow_forward", **view: Any) -> 
 def address_of(page: str, query: address.Query) -> str:
     """Relative, so that it holds under a proxy's path."""
     return f"./{'' if page == 'overview' else page}?{urlencode(query, doseq=True)}"
+
+
+def address_in(run: BaseRun, page: str, **view: Any) -> str:
+    """For a link in HTML, whose label may be a user's text."""
+    return address_of(page, address.as_query({"run": run.name} | view))
 
 
 def go(page: str, **view: Any) -> None:

@@ -48,6 +48,7 @@ class FailuresView(RowView):
     atom: int | None = None
     length: str | None = None
     region: str | None = None
+    problem: str | None = None
     method: str | None = None
 
 
@@ -59,8 +60,18 @@ class AtomsView(RunView):
 
 
 @dataclass(frozen=True)
+class ProblemsView(RunView):
+    problem: str | None = None
+    """The one whose evidence is open."""
+    layout: str | None = None
+
+
+@dataclass(frozen=True)
 class ReviewView(RowView):
     list: str = "Queue"
+    file: str = "Analysed rows"
+    problem: str | None = None
+    """Only the rows that this problem's action is about."""
 
 
 @dataclass(frozen=True)

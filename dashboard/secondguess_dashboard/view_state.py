@@ -8,7 +8,7 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess_dashboard import address, cache
 
 SUBJECT, NEWS = "subject", "news_to_tell"
-PINNABLE_PAGES = ("overview", "failures", "atoms", "saliency", "calibration", "risk", "compare", "studies")
+PINNABLE_PAGES = ("overview", "problems", "failures", "atoms", "saliency", "calibration", "risk", "compare", "studies")
 """Those whose address brings back what was pinned."""
 
 

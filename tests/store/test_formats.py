@@ -213,3 +213,13 @@ def test_a_sweep_of_format_4_opens(workspace):
     cells = secondguess.show("old").sweep
     assert (cells["chosen"].sum(), (cells["skipped"] != "").sum(), len(cells)) == (1, 5, 7)
     assert "On dev, SUE does best" in words(visit("risk"))
+
+
+def test_judgements_of_format_4_keep_their_hypotheses(workspace):
+    shutil.copy(FIXTURES / "judgements_format_4.sqlite", workspace / "judgements.sqlite")
+    shutil.copytree(FIXTURES / "format_6_problems", workspace / "cached_runs" / "old")
+    found = secondguess.problems("old")
+    assert [(one.id, one.name) for one in found.hypotheses] == [("H1", "Texts with “pizza”, where desk=north")]
+    assert [(one.name, one.cause["kind"]) for one in found] == [("All “hotels” texts", "training_labels")]
+    assert secondguess.audit("old").ranking(1)["suggested"].tolist() == ["hotels"]
+    assert secondguess.problems("old", about="airport").hypotheses[0].rows

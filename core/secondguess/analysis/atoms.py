@@ -6,11 +6,11 @@ from scipy import sparse
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.sampling import one_per_group
+from secondguess.analysis.terms import Vocabulary, whole_texts
 from secondguess.caching import cached
 from secondguess.data.splits import in_use
 from secondguess.metrics.slices import compare_slices, excess_errors
 from secondguess.phrasing import count, percent
-from secondguess.words import WORD
 
 WORDS_SHOWN = 8
 WORD_ROWS, WORD_CHARACTERS = 20_000, 2_000
@@ -18,10 +18,10 @@ WORD_ROWS, WORD_CHARACTERS = 20_000, 2_000
 MIN_WORD_ROWS = 3
 WORD_SHRINKAGE = 25
 """Rows added to each word's count, so that a rare word cannot lead by luck."""
+SAME_ROWS = 0.5
+"""An atom is merged once earlier ones have more than this share of its rows."""
 MIN_WORD_EVIDENCE = 3.0
 """In standard errors."""
-PUNCTUATION = set(".,;:'\"`()[]{}-/\\\u2018’“”–—")
-"""It would read as part of the list, and says little."""
 
 
 def weights(run: BaseRun) -> sparse.csr_array:
@@ -55,7 +55,30 @@ def atom_table(run: BaseRun) -> pd.DataFrame:
     names = {"rows": "held_out_rows", "errors": "held_out_errors", "weak": "confirmed"}
     table = table.join(held_out.drop(columns=["excess_errors", "tried"]).rename(columns=names))
     table["confirmed"] &= table["excess_errors"] > 0
-    return table.rename_axis("atom").sort_values("excess_errors", ascending=False, kind="stable")
+    table = table.rename_axis("atom").sort_values("excess_errors", ascending=False, kind="stable")
+    return table.assign(merged_into=_merged(table, members))
+
+
+def _merged(table: pd.DataFrame, members: sparse.csr_array) -> pd.Series:
+    """For each atom, the one that stands for it, which may be itself. Confirmed atoms have the first claim."""
+    shared, columns, leaders, found = (members.T @ members).toarray(), members.tocsc(), list[int](), {}
+    is_covered = np.zeros(members.shape[0], dtype=bool)
+    for atom, is_confirmed in table["confirmed"].sort_values(ascending=False, kind="stable").items():
+        rows = columns.indices[columns.indptr[atom] : columns.indptr[atom + 1]]
+        # A confirmed atom adds nothing if the earlier confirmed ones have most of its rows between them.
+        overlap = is_covered[rows].sum() if is_confirmed else shared[atom, leaders].max(initial=0)
+        if overlap > SAME_ROWS * len(rows):
+            found[atom] = leaders[shared[atom, leaders].argmax()]
+        else:
+            found[atom], is_covered[rows] = atom, True
+            leaders.append(atom)
+    return pd.Series(found)
+
+
+def leading_atoms(run: BaseRun) -> pd.DataFrame:
+    """The lines of the atoms that are used, and not merged into another."""
+    table = atom_table(run)
+    return table[(table["support"] > 0) & (table["merged_into"] == table.index)]
 
 
 @cached(4)
@@ -85,10 +108,8 @@ def held_out_error_rate(run: BaseRun) -> float:
 
 
 def finding(run: BaseRun) -> str:
-    confirmed, used = (
-        atom_table(run)[atom_table(run)["confirmed"]],
-        count(int((atom_table(run)["support"] > 0).sum()), "atom"),
-    )
+    leading = leading_atoms(run)
+    confirmed, used = leading[leading["confirmed"]], count(len(leading), "distinct atom")
     if confirmed.empty:
         return f"None of the {used} goes with errors on rows that it was not fitted on, beyond what chance would give."
     first = confirmed.iloc[0]
@@ -101,18 +122,12 @@ def finding(run: BaseRun) -> str:
 
 
 def _distinctive_words(run: BaseRun, codes: sparse.csr_array) -> list[list[str]]:
-    """Those whose presence in a text correlates best with the atom's weight."""
+    """The content words whose presence in a text correlates best with the atom's weight."""
     distinct = np.flatnonzero(~run.rows["text_id"].duplicated())
     sample = np.random.default_rng(0).permutation(distinct)[:WORD_ROWS]
-    rows, vocabulary, lines, columns = run.rows.iloc[sample], dict[str, int](), list[int](), list[int]()
-    for line, (text, pair) in enumerate(zip(rows["text"], rows["text_pair"], strict=True)):
-        words = dict.fromkeys(WORD.findall(f"{text[:WORD_CHARACTERS]} {pair[:WORD_CHARACTERS]}".lower()))
-        columns += [vocabulary.setdefault(word, len(vocabulary)) for word in words]
-        lines += [line] * len(words)
-    present = sparse.csc_array((np.ones(len(lines)), (lines, columns)), shape=(len(sample), len(vocabulary)))
-    is_word = np.array([word not in PUNCTUATION for word in vocabulary], dtype=bool)
-    common = np.flatnonzero(is_word & (present.sum(axis=0) >= MIN_WORD_ROWS))
-    present, names, codes = present[:, common], np.array([*vocabulary], dtype=object)[common], codes[sample]
+    vocabulary, present = Vocabulary.learn([text[:WORD_CHARACTERS] for text in whole_texts(run.rows.iloc[sample])])
+    is_kept = vocabulary.is_content(present) & ~vocabulary.is_phrase & (present.sum(axis=0) >= MIN_WORD_ROWS)
+    present, names, codes = present[:, is_kept].astype(float), vocabulary.terms[is_kept], codes[sample]
     counts, mean = present.sum(axis=0), codes.mean(axis=0)
     spread = np.sqrt(np.maximum(codes.power(2).mean(axis=0) - mean**2, 1e-24))
     scale = np.sqrt(counts * (1 - counts / len(sample)) + WORD_SHRINKAGE)

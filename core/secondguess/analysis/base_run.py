@@ -174,8 +174,12 @@ class BaseRun:
         ]
         frame = frame.assign(text=frame["text"] if self.has("texts") else None, label=frame["label"].replace("", None))
         frame = frame.assign(text_pair=frame["text_pair"].replace("", None)).join(self.scores.add_prefix("u_"))
+        frame = frame.assign(**self._added_columns())
         other = self.other_columns.set_axis(free_names(self.other_columns, frame), axis=1)
         return pd.concat([frame, other], axis=1).reset_index(drop=True)
+
+    def _added_columns(self) -> dict[str, pd.Series]:
+        return {}
 
     @property
     @cached()

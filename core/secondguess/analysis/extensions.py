@@ -13,12 +13,20 @@ from secondguess.store.stages import StageStore
 
 
 class Extension:
+    """Its methods are called in this order."""
+
+    def add_inputs(self, plan: Plan, store: StageStore) -> None:
+        """Store what the feature needs of the plan, before any addition is judged to be stale."""
+
     def prepare(self, plan: Plan, store: StageStore, dropped: list[str], progress: Progress) -> dict[str, Any]:
         """Quick work before the first results are shown. It gives the feature's own keys in the manifest.
 
         `dropped` names the additions of an earlier analysis that have gone stale.
         """
         return {}
+
+    def follow(self, plan: Plan, target: LockedRun, progress: Progress) -> None:
+        """Work that a user wants to see before the slow passes."""
 
     def refresh(self, store: StageStore, find_runner: Callable[[], Runner]) -> bool:
         """Bring the feature's stages up to date with the run's estimators, and say whether it has any."""

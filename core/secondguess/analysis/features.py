@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.reports import repeat_command
 from secondguess.errors import UserError
@@ -28,6 +30,10 @@ class Feature:
 
     def summary(self, run: BaseRun) -> dict[str, Any]:
         """Its keys in the run's summary."""
+        return {}
+
+    def columns(self, run: BaseRun) -> dict[str, pd.Series]:
+        """Its columns in the run's export, by id."""
         return {}
 
     def warnings(self, run: BaseRun) -> list[Message]:

@@ -65,19 +65,29 @@ def project(run: BaseRun, layout: Layout) -> pd.DataFrame:
     sample = np.sort(np.random.default_rng(run.record.seed).permutation(len(run.rows))[: MAP_ROWS[layout]])
     points = unit_rows(take_rows(run.embeddings, sample).astype(np.float64))
     centre = points.mean(axis=0)
-    axes = np.linalg.eigh((points - centre).T @ (points - centre))[1][:, ::-1]
-    # An axis has no sign of its own, and a link must mean the same on every machine.
-    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
+    axes = main_axes(points - centre)
     if layout == "tsne" and len(sample) > 4 and np.ptp(points, axis=0).any():
-        from sklearn.manifold import TSNE
-
-        tsne = TSNE(perplexity=min(30, (len(sample) - 1) / 3), max_iter=500, random_state=0)
-        flat, placed = tsne.fit_transform((points - centre) @ axes[:, :TSNE_WIDTH]).astype(np.float64), sample
+        flat, placed = tsne_layout((points - centre) @ axes[:, :TSNE_WIDTH]), sample
     else:
         flat = np.concatenate([(chunk - centre) @ axes[:, :2] for chunk in _unit_embeddings(run)])
         placed = np.arange(len(flat))
     flat /= np.maximum(np.abs(flat).max(axis=0), 1e-12)
     return pd.DataFrame({"x": flat[:, 0], "y": flat[:, 1], "drawn": np.isin(placed, sample)}, run.rows.index[placed])
+
+
+def main_axes(centred: np.ndarray) -> np.ndarray:
+    """The principal axes as columns, largest first."""
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    # An axis has no sign of its own, and a link must mean the same on every machine.
+    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))]) if axes.size else axes
+
+
+def tsne_layout(components: np.ndarray, rounds: int = 500) -> np.ndarray:
+    """From the rows' principal components."""
+    from sklearn.manifold import TSNE
+
+    tsne = TSNE(perplexity=min(30, (len(components) - 1) / 3), max_iter=rounds, random_state=0)
+    return tsne.fit_transform(components[:, :TSNE_WIDTH]).astype(np.float64)
 
 
 @cached(32)

@@ -13,11 +13,11 @@ from secondguess.analysis.plan import Plan, checked_against, plan_for
 from secondguess.analysis.request import Request
 from secondguess.data.columns import NO_LABEL, NO_PAIR, Columns
 from secondguess.data.copies import certain_copies
-from secondguess.data.dataset import Dataset, read_dataset
+from secondguess.data.dataset import Dataset, read_dataset, require_same_task
 from secondguess.data.formats.arrays_file import Imported, check_arrays, holds_arrays, read_arrays
 from secondguess.data.labels import match_labels
 from secondguess.data.outputs_table import arrays_in_table
-from secondguess.errors import UserError
+from secondguess.errors import OptionError, UserError
 from secondguess.messages import Message
 from secondguess.models.imported import ImportedOutputs
 from secondguess.models.predictor import task_of
@@ -47,8 +47,16 @@ def plan_import(request: Request, arrays: dict[str, Any], workspace: Workspace) 
     title = path.name if path else "the arrays"
     found = check_arrays(given | arrays, title)
     dataset = _dataset_of(replace(found, warnings=warnings + found.warnings), title, reading.ignore_label)
+    others = {}
+    if request.reference is not None:
+        if "text" not in found.columns:
+            raise OptionError("reference", "is compared with the texts, so import an array called text too.")
+        others["reference"] = read_dataset(
+            request.reference, ReadOptions(ignore_label=reading.ignore_label), obey_split_column=False
+        )
+        require_same_task(dataset, others["reference"])
     request = replace(request, data=path if path and not arrays else found.columns, reading=reading)
-    plan = plan_for(request, request.settings, workspace, ImportedOutputs(found), dataset, {})
+    plan = plan_for(request, request.settings, workspace, ImportedOutputs(found), dataset, others)
     plan = replace(plan, label_is_guessed=is_table and reading.label is None, has_texts="text" in found.columns)
     # The labels are checked before anything is written.
     checked_against(plan, found.logits[plan.rows["row"]], task_of(found.classes, request.settings))

@@ -52,7 +52,12 @@ EXPECTED_GAPS = (SKIPPED_ON_REQUEST.code, NO_LABELS.code, NO_MODEL.code)
 """An estimator that is left out for one of these reasons is worth no warning."""
 
 
-def run_analysis(plan: Plan, progress: Progress, on_first_results: Callable[[str], None] | None = None) -> Path:
+def run_analysis(
+    plan: Plan,
+    progress: Progress,
+    on_first_results: Callable[[str], None] | None = None,
+    before_slow_passes: Callable[[], None] | None = None,
+) -> Path:
     """Compute what the cache lacks, and give the run's folder.
 
     `on_first_results` is given the run's name as soon as it can be browsed.
@@ -64,11 +69,14 @@ def run_analysis(plan: Plan, progress: Progress, on_first_results: Callable[[str
         analysis.publish()
         if on_first_results:
             on_first_results(plan.folder.name)
+        analysis.follow_ups()
+        if before_slow_passes:
+            before_slow_passes()
         for slow_stages in (analysis.reference_stages, analysis.dropout_stages, analysis.feature_stages):
             if slow_stages():
                 analysis.publish()
         prune_stages(plan.folder, analysis.stages.values())
-        target = LockedRun(BaseRun(plan.folder), lambda: analysis.runner)
+        target = analysis.locked_run()
         for extension in extensions():
             extension.finish(plan, target, progress)
     return plan.folder
@@ -92,7 +100,9 @@ class _Analysis:
         self.plan, self.progress, self.seed = plan, progress, plan.settings.seed
         self.dropout = dropout_specs(plan.settings, plan.outputs)
         self.reference = (
-            outputs_spec("reference", plan.model, plan.settings, plan.reference) if plan.reference else None
+            outputs_spec("reference", plan.model, plan.settings, plan.reference)
+            if plan.reference and isinstance(plan.model, Predictor)
+            else None
         )
         self.stages = StageStore(plan.folder)
         self.pending = estimators_for(plan.settings)
@@ -123,7 +133,7 @@ class _Analysis:
                 outputs.array("logits"), scoring.head_variants(head), self.estimators.truth, task, self.seed
             ),
         )
-        if plan.reference:
+        if plan.reference and self.reference:
             labels = plan.reference.rows["file_label"].map(plan.mapping).to_numpy()
             spec = StageSpec("reference_labels", 1, {"labels": labels.tolist()}, (outputs,))
             self.stages.compute(spec, lambda: StageResult(arrays={"labels": labels}))
@@ -131,9 +141,25 @@ class _Analysis:
         for spec in filter(None, [self.reference, *self.dropout]):
             self.stages.adopt(spec)
         self._score_ready()
+        for extension in extensions():
+            extension.add_inputs(plan, self.stages)
         dropped = self._keep_additions()
         for extension in extensions():
             self.feature_keys |= extension.prepare(plan, self.stages, dropped, self.progress)
+
+    def follow_ups(self) -> None:
+        target = self.locked_run()
+        for extension in extensions():
+            extension.follow(self.plan, target, self.progress)
+        self.stages.clear()
+        self.stages.update(target.store)
+
+    def locked_run(self) -> LockedRun:
+        def find_runner() -> Runner:
+            run.require("model", "This")
+            return self.runner
+
+        return LockedRun(run := BaseRun(self.plan.folder), find_runner)
 
     def reference_stages(self) -> bool:
         if self.plan.reference is None or self.reference is None:
@@ -222,7 +248,7 @@ class _Analysis:
             if reason := plan.model.info.lacks.get(capability):
                 self._leave_out([one for one in self.pending if need in one.needs], reason)
         if plan.dataset.columns.label is None:
-            learners = [one for one in self.pending if one.learns and not (one.prefers_reference and plan.reference)]
+            learners = [one for one in self.pending if one.learns and not (one.prefers_reference and self.reference)]
             self._leave_out(learners, NO_LABELS)
         if reason := head.info.get("left_out"):
             self._leave_out([one for one in self.pending if "head_probabilities" in one.needs], reason)

@@ -114,7 +114,7 @@ def plan_for(
         _ = model.backend  # A device that is not there is reported now.
 
     # A DataFrame has no path, so only its content tells it from another.
-    origin = _hash(dataset) if isinstance(request.data, pd.DataFrame) else address_of(request.data)
+    origin = hash_dataset(dataset) if isinstance(request.data, pd.DataFrame) else address_of(request.data)
     name = request.name or workspace.free_name(
         _default_name(None if request.model is None else source.name, request.data),
         revision=source.revision,
@@ -136,11 +136,12 @@ def plan_for(
     data_record = DataRecord(
         name=dataset.name,
         source=origin,
-        hash=_hash(dataset),
+        hash=hash_dataset(dataset),
         columns=ColumnNames(**dataset.columns._asdict()),
         label_mapping={label: classes[position] for label, position in mapping.items()},
         splits=splits.origin,
         reference=reference.name if reference else None,
+        reference_source=address_of(request.reference) if isinstance(request.reference, str | Path) else None,
         reading={name: value for name, value in asdict(request.reading).items() if name not in Columns._fields},
         other_sources=[address_of(file) for file in request.other_files.values() if isinstance(file, str | Path)],
     )
@@ -205,7 +206,7 @@ def _with_inferred_mapping(plan: Plan, predictions: np.ndarray) -> Plan:
     )
 
 
-def _hash(dataset: Dataset) -> str:
+def hash_dataset(dataset: Dataset) -> str:
     return hash_frame(pd.concat([dataset.rows, dataset.other.add_prefix("other.")], axis=1))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secondguess.api.parameters import documented
+from secondguess.diagnosis.options import SearchOptions
 from secondguess.options import (
     EXPLAINED_ROWS,
     Column,
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from secondguess.store.workspace import Folder
 
 
-@documented(ReadOptions, Settings, ServeOptions)
+@documented(ReadOptions, Settings, ServeOptions, SearchOptions)
 def analyze(
     model: Any,
     data: Source,
@@ -67,6 +68,7 @@ def analyze(
     mc_passes: int = Settings.mc_passes,
     head_passes: int = Settings.head_passes,
     explain: int = 0,
+    encoder: str | None = None,
     mc_dropout: float | None = None,
     sue_atoms: int = Settings.sue_atoms,
     sue_penalty: float | None = None,
@@ -100,7 +102,7 @@ def analyze(
     dev : file
         The dev split, with `calibration`.
     reference : file
-        The model's training rows, to fit MD and MD++ on.
+        The model's training rows. They give the problems their causes, and MD and MD++ are fitted on them.
     shift : file
         Also measure on this labelled file of shifted texts.
     softmax : bool
@@ -124,6 +126,7 @@ def analyze(
     from secondguess.analysis.pipeline import run_analysis
     from secondguess.analysis.plan import make_plan
     from secondguess.analysis.request import Request
+    from secondguess.diagnosis.embedding import encoder_name
     from secondguess.inference.cluster import cluster_at
     from secondguess.store.workspace import Workspace
 
@@ -142,7 +145,7 @@ def analyze(
         reference=reference,
         ray=ray,
         softmax=softmax,
-        feature_options={"explain": explain or None},
+        feature_options={"explain": explain or None, "encoder": encoder and encoder_name(encoder)},
         feature_files={} if shift is None else {"shift": shift},
     )
     space, shown = Workspace(workspace), Progress(show=progress)
@@ -213,6 +216,7 @@ def import_(
     quoting: Quoting | None = None,
     separator: str | None = None,
     sheet: str | None = None,
+    reference: Source | None = None,
     positive: str | None = None,
     decision_threshold: float | None = None,
     sue_atoms: int = Settings.sue_atoms,
@@ -233,6 +237,8 @@ def import_(
         In Python, also a DataFrame or a mapping of arrays.
     name : str
         The run's name. Default: made from the file's.
+    reference : file
+        The model's training rows, which give the problems their causes.
     **arrays : arrays
         `logits` or `probabilities`, and optionally `labels`, `embeddings`, `text_pair`, `classes` and `split`. `text`
         and `group` may be arrays too. Any other array with a value for each row becomes a column.
@@ -255,7 +261,9 @@ def import_(
     from secondguess.store.workspace import Workspace
 
     columns = {role: arguments.pop(role) for role in ("text", "pair", "label", "group")}
-    request = Request(None, file, ReadOptions.of(arguments), Settings.of(arguments), name, label_map=label_map)
+    request = Request(
+        None, file, ReadOptions.of(arguments), Settings.of(arguments), name, label_map=label_map, reference=reference
+    )
     return Run(run_analysis(plan_import(request, arrays | columns, Workspace(workspace)), Progress(show=progress)))
 
 

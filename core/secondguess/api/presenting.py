@@ -57,8 +57,8 @@ def figure(
     Parameters
     ----------
     name : str
-        confusion, estimators, risk_coverage, reliability, reliability_calibrated, slices, predictions, confidences,
-        deletion, sweep_grid or sweep_scatter; with `row`, force, saliency or sample.
+        problems, confusion, estimators, risk_coverage, reliability, reliability_calibrated, slices, predictions,
+        confidences, deletion, sweep_grid or sweep_scatter; with `row`, force, saliency or sample.
     row : int
         The row's number, as the dashboard and the export give it.
     out : file

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from secondguess.api import additions, analysis, browsing, gates, models, presenting
+from secondguess.api import additions, analysis, browsing, diagnosis, gates, models, presenting
 from secondguess.cli import studies
 from secondguess.cli.building import Call, command
+from secondguess.diagnosis.options import Hypothesis
 from secondguess.errors import OptionError
 from secondguess.options import ARGUMENTS, one_of, require
 from secondguess.version import __version__
@@ -84,6 +85,23 @@ def _list(call: Call) -> None:
 @command(app, browsing.show)
 def _show(call: Call) -> None:
     _show_run(call, call())
+
+
+@command(app, diagnosis.problems, flags={"of_class": "--class"})
+def _problems(call: Call) -> None:
+    from secondguess.diagnosis.terminal import listed
+
+    is_about_hypotheses = any(call[name] for name in (*Hypothesis.declared(), "forget"))
+    call.show(
+        (found := call()).summary(), listed(found, only_hypotheses=is_about_hypotheses and bool(found.hypotheses))
+    )
+
+
+@command(app, diagnosis.audit)
+def _audit(call: Call) -> None:
+    from secondguess.diagnosis.terminal import audited
+
+    call.show((found := call()).summary(), audited(found))
 
 
 @command(app, browsing.export)

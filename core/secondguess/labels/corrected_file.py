@@ -1,32 +1,31 @@
-"""The analysed data again, with the reviewed labels in place of the file's."""
+"""The reviewed file again, with the reviewed labels in place of the file's."""
 
-import os
 from contextlib import suppress
 
 import pandas as pd
 
-from secondguess.analysis.base_run import BaseRun
 from secondguess.data.cells import as_text
 from secondguess.data.formats.table import read_table
 from secondguess.data.formats.writers import free_names
 from secondguess.data.labels import label_key
 from secondguess.errors import UserError
+from secondguess.labels.labelled_file import LabelledFile
 from secondguess.labels.marks import Marks
 from secondguess.options import ReadOptions
 
 FROM_RUN = (
-    "The analysed rows are not available as one unchanged file of plain labels, so they come from the run, each with "
-    "its split. Their columns may be in another order, and a row that was set aside is missing."
+    "The rows are not available as one unchanged file of plain labels, so they come from the run, with any "
+    "splits. Their columns may be in another order, and a row that was set aside is missing."
 )
 
 
 def corrected_rows(review: Marks) -> tuple[pd.DataFrame, list[str]]:
     """The table, and a warning if it is not made from the file itself."""
-    run, marks = review.run, review.marks
-    columns, source = run.record.data.columns, _source_cells(run)
-    table = _run_cells(run) if source is None else source
+    file, marks = review.plan.file, review.marks
+    columns, source = file.columns, _source_cells(file)
+    table = _stored_cells(file) if source is None else source
     label = table[columns.label]
-    fixed = marks["label"][marks["verdict"] == "wrong_label"].map(_spellings(run))
+    fixed = marks["label"][marks["verdict"] == "wrong_label"].map(_spellings(file))
     corrected = _with_labels(label, fixed)
     added = pd.DataFrame({"original_label": label, "review_verdict": marks["verdict"], "review_note": marks["note"]})
     added = added.reindex(table.index).astype({"review_verdict": "str", "review_note": "str"})
@@ -46,38 +45,30 @@ def _with_labels(labels: pd.Series, fixed: pd.Series) -> pd.Series:
     return texts
 
 
-def has_source(run: BaseRun) -> bool:
-    """Whether the rows came from one file, which is still there."""
-    is_there = run.has("model") and os.path.isfile(run.record.data.source)  # noqa: PTH113
-    return is_there and bool((run.rows.index == run.rows["row"]).all())
-
-
-def _spellings(run: BaseRun) -> dict[str, str]:
+def _spellings(file: LabelledFile) -> dict[str, str]:
     """Each class as the file most often writes it."""
-    commonest = run.rows.groupby("label")["file_label"].agg(lambda labels: labels.value_counts().index[0])
+    commonest = file.rows.groupby("label")["file_label"].agg(lambda labels: labels.value_counts().index[0])
     is_numbered = all(label_key(spelling) == str(position) for position, spelling in commonest.items())
-    return {name: commonest.get(i, str(i) if is_numbered else name) for i, name in enumerate(run.classes)}
+    return {name: commonest.get(i, str(i) if is_numbered else name) for i, name in enumerate(file.classes)}
 
 
-def _source_cells(run: BaseRun) -> pd.DataFrame | None:
+def _source_cells(file: LabelledFile) -> pd.DataFrame | None:
     """The whole file, by id, if it still holds exactly the run's rows."""
-    data, rows = run.record.data, run.rows
-    if not has_source(run):
+    rows = file.rows
+    if file.source is None or not file.has_source:
         return None
     with suppress(UserError, KeyError):
-        cells = read_table(data.source, ReadOptions(**dict(data.columns), **data.reading)).cells
-        texts, labels = (cells.loc[rows.index, name].map(as_text) for name in (data.columns.text, data.columns.label))
-        same_other = (
-            cells.loc[rows.index, run.other_columns.columns].map(as_text).equals(run.other_columns.map(as_text))
-        )
+        cells = read_table(file.source, ReadOptions(**dict(file.columns), **file.reading)).cells
+        texts, labels = (cells.loc[rows.index, name].map(as_text) for name in (file.columns.text, file.columns.label))
+        same_other = cells.loc[rows.index, file.other.columns].map(as_text).equals(file.other.map(as_text))
         if same_other and (texts == rows["text"]).all() and (labels.str.strip() == rows["file_label"]).all():
             return cells
     return None
 
 
-def _run_cells(run: BaseRun) -> pd.DataFrame:
-    columns = run.record.data.columns
+def _stored_cells(file: LabelledFile) -> pd.DataFrame:
+    columns = file.columns
     names = {"text": columns.text, "text_pair": columns.pair, "file_label": columns.label}
-    cells = pd.DataFrame({name: run.rows[ours] for ours, name in names.items() if name}).join(run.other_columns)
+    cells = pd.DataFrame({name: file.rows[ours] for ours, name in names.items() if name}).join(file.other)
     has_split = any(name.casefold() == "split" for name in cells)
-    return cells if has_split else cells.assign(split=run.rows["split"])
+    return cells if has_split or "split" not in file.rows else cells.assign(split=file.rows["split"])

@@ -1,12 +1,11 @@
 """What people decide about a run's labels. A mark belongs to the row, so every run that has the row shows it."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
 from secondguess.data.labels import class_position
 from secondguess.errors import UserError
@@ -34,6 +33,7 @@ class Marks:
         run.require("labels", "A review")
         run.require("texts", "A review")
         self.run, self._database, self.plan = run, database, queue or Queue(run)
+        self.rows = self.plan.file.rows
 
     @cached_property
     def marks(self) -> pd.DataFrame:
@@ -41,12 +41,13 @@ class Marks:
         with self._database.reading() as connection:
             found = connection.execute(f"SELECT {', '.join(MARK_COLUMNS)} FROM marks").fetchall()
         stored = pd.DataFrame(map(tuple, found), columns=MARK_COLUMNS, dtype=object).set_index("row_key")
-        keys = self.plan.keys[self.plan.keys.isin(stored.index)] if found else self.run.rows["text"].iloc[:0]
-        marks, rows = stored.loc[keys].set_axis(keys.index), self.run.named_rows(keys.index)
+        keys = self.plan.keys[self.plan.keys.isin(stored.index)] if found else self.rows["text"].iloc[:0]
+        marks, rows = stored.loc[keys].set_axis(keys.index), self.rows.loc[keys.index]
         # Another model may write the same classes in another case.
         names = {name.casefold(): name for name in self.run.classes} | {name: name for name in self.run.classes}
         right = [label and names.get(label, names[label.casefold()]) for label in marks["label"]]
-        marks["label"] = np.where(marks["verdict"] == "wrong_label", np.array(right, dtype=object), rows["label"])
+        given = np.array(self.run.classes, dtype=object)[rows["label"].to_numpy()]
+        marks["label"] = np.where(marks["verdict"] == "wrong_label", np.array(right, dtype=object), given)
         confirmed = np.where(rows["wrong"], "model_error", "correct")
         return marks.assign(verdict=np.where(marks["verdict"] == "right_label", confirmed, marks["verdict"]))
 
@@ -60,8 +61,8 @@ class Marks:
         return self.listing((order if marked else order[~order.isin(self.marks.index)])[:rows])
 
     def listing(self, ids: pd.Index) -> pd.DataFrame:
-        found, positions = self.plan.doubt, self.run.rows.index.get_indexer(ids)
-        return browsing.row_listing(self.run, ids).assign(
+        found, positions = self.plan.doubt, self.rows.index.get_indexer(ids)
+        return self.plan.listing(ids).assign(
             doubt=-np.expm1(-found.doubt[positions]),
             alternative=np.array(self.run.classes, dtype=object)[found.alternative[positions]],
             sample=ids.isin(self.plan.sample),
@@ -77,7 +78,7 @@ class Marks:
             raise UserError(f"The verdict must be one of {listing(STORED)}, not {verdict!r}.")
         if not isinstance(note, str) or len(note) > MAX_NOTE_CHARACTERS:
             raise UserError(f"A note is a text of at most {MAX_NOTE_CHARACTERS:,} characters.")
-        given = int(self.run.rows.at[row, "label"])
+        given = int(self.rows.at[row, "label"])
         if verdict != "wrong_label" and label is not None:
             raise UserError("Only a wrong_label takes a label.")
         if verdict == "wrong_label":
@@ -86,10 +87,11 @@ class Marks:
             label = classes[1 - given] if label is None else label
             if class_position(label, classes) == given:
                 raise UserError(f"'{label}' is the label that the row already has.")
-        with self._database.for_readers(self.run.origin.readers).writing() as connection:
-            connection.execute("DELETE FROM marks WHERE row_key = ?", (key,))
-            insert(connection, "marks", row_key=key, verdict=STORED[verdict], label=label, note=note, time=now())
-        vars(self).pop("marks", None)
+        self._store({key: label}, verdict, note)
+
+    def reread(self) -> Self:
+        """With the marks as they now are, whoever made them."""
+        return type(self)(self._database, self.run, self.plan)
 
     def unmark(self, row: int) -> None:
         """Remove the row's mark, if it has one."""
@@ -98,7 +100,15 @@ class Marks:
             connection.execute("DELETE FROM marks WHERE row_key = ?", (key,))
         vars(self).pop("marks", None)
 
+    def _store(self, labels: dict[str, str | None], verdict: Verdict, note: str) -> None:
+        """For each key of `labels`, all at once."""
+        with self._database.for_readers(self.run.origin.readers).writing() as connection:
+            for key, label in labels.items():
+                connection.execute("DELETE FROM marks WHERE row_key = ?", (key,))
+                insert(connection, "marks", row_key=key, verdict=STORED[verdict], label=label, note=note, time=now())
+        vars(self).pop("marks", None)
+
     def _key(self, row: int) -> str:
-        if row not in self.run.rows.index:
+        if row not in self.rows.index:
             raise UserError(f"The run '{self.run.name}' has no row {row!r}.")
         return self.plan.keys[row]

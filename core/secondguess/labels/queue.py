@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
 from secondguess.caching import cached
 from secondguess.data.splits import in_use
 from secondguess.estimators import Outputs
 from secondguess.estimators.label_doubt import Doubt, doubt_labels
+from secondguess.labels.labelled_file import LabelledFile
 from secondguess.store.row_keys import row_keys
 
 SAMPLE_ROWS = 50
@@ -23,9 +25,14 @@ class Queue:
 
     @property
     @cached()
+    def file(self) -> LabelledFile:
+        return LabelledFile.analysed_in(self.run)
+
+    @property
+    @cached()
     def keys(self) -> pd.Series:
         """Each row's key, by id."""
-        rows = self.run.rows
+        rows = self.file.rows
         texts, pairs, labels = (rows[name].tolist() for name in ("text", "text_pair", "file_label"))
         return pd.Series(row_keys(texts, pairs, labels, self.run.classes), rows.index, dtype="str")
 
@@ -56,5 +63,12 @@ class Queue:
         places = np.minimum((SAMPLE_EVERY - 1) * np.arange(1, len(self.sample) + 1), len(ranked))
         return pd.Index(np.insert(ranked, places, self.sample))
 
+    def listing(self, ids: pd.Index) -> pd.DataFrame:
+        """The rows as a reader wants them."""
+        return browsing.row_listing(self.run, ids)
+
+    def row_title(self, row_id: int) -> str:
+        return self.run.row_title(row_id)
+
     def alternative(self, row_id: int) -> str:
-        return self.run.classes[self.doubt.alternative[self.run.rows.index.get_loc(row_id)]]
+        return self.run.classes[self.doubt.alternative[self.file.rows.index.get_loc(row_id)]]

@@ -1,7 +1,7 @@
 """The answer of `secondguess.review`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -34,6 +34,9 @@ class Review(Marks):
     Review('reviews', 1 row marked)
     """
 
+    COMMAND = "review"
+    VERDICTS: ClassVar[dict[str, str]] = corrections.VERDICTS
+
     def __init__(self, database: Database, run: BaseRun, queue: Queue | None = None) -> None:
         super().__init__(database, run, queue)
         self.out: Path | None = None
@@ -58,7 +61,7 @@ class Review(Marks):
 
         Without `force`, it replaces only corrected data that was written so and has not changed.
         """
-        output = table_output(out, "review", Origin.of_all([self.run.origin, self._database.origin]), force=force)
+        output = table_output(out, self.COMMAND, Origin.of_all([self.run.origin, self._database.origin]), force=force)
         table, warnings = corrected_file.corrected_rows(self)
         self.out, self.warnings = output.path, warnings + write_table(table, output)
         return output.path

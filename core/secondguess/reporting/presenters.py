@@ -59,6 +59,10 @@ class Presenter:
     row_figures: ClassVar[dict[str, Callable[[list[BaseRun], int], Exhibit]]] = {}
     """What it can draw of one row of the first run."""
 
+    def opening_parts(self, run: BaseRun, *, texts: bool) -> Iterable[Part]:
+        """Those that follow straight after a run's main findings."""
+        return ()
+
     def report_parts(self, run: BaseRun, *, texts: bool, failures: int) -> Iterable[Part]:
         """Its parts of a run's chapter. Without `texts`, they must show no word that is drawn from the rows."""
         return ()

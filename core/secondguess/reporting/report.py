@@ -95,6 +95,8 @@ def _run(run: BaseRun, texts: bool, failures: int) -> Iterator[Part]:
     )
     opening.exhibits = of_run("confusion", "estimators") if run.has("labels") else of_run("predictions", "confidences")
     yield opening
+    for presenter in presenters():
+        yield from presenter.opening_parts(run, texts=texts)
     if run.has("labels"):
         weak = drawn(partial(catalogue.weak_slices, run, texts=texts))
         yield Part("What the failures share", sentences=[slices.finding(run, texts=texts)], exhibits=weak)

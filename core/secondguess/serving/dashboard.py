@@ -57,6 +57,7 @@ class Dashboard:
 
     def link(self, page: str = "", **view: object) -> str:
         """The address of a page, as in `link("failures", run="demo")`."""
+        page = "" if page == "overview" else page
         given = {name: value for name, value in (view | {"token": self._token}).items() if value is not None}
         query = urlencode(given, doseq=True)
         return self._origin + (f"/{page}?{query}".rstrip("?") if page or query else "")

@@ -37,7 +37,7 @@ Status = Literal["running", "done", "failed", "stopped"]
 
 RECORD, RESULT, LOG = JOB_RECORD, "result.json", "log.txt"
 STOP_SECONDS = 10
-COMMANDS = ("analyze", "attack", "demo", "explain", "import", "sweep")
+COMMANDS = ("analyze", "attack", "demo", "explain", "import", "problems", "sweep")
 REFUSED_OPTIONS = (flag("trust_remote_code"), flag("ray"))
 
 
@@ -153,9 +153,16 @@ def safe_file_name(name: str) -> str:
 
 
 def start_job(
-    workspace: Workspace, name: str, model: str, file: Path, options: dict[str, Any], *, replacing: bool = False
+    workspace: Workspace,
+    name: str,
+    model: str,
+    file: Path,
+    options: dict[str, Any],
+    *,
+    training: Path | None = None,
+    replacing: bool = False,
 ) -> Job:
-    """The file is copied into the run's folder, and so goes when the run is deleted."""
+    """The files are copied into the run's folder, and so go when the run is deleted."""
     folder = workspace.folder(name)
     with _starting(workspace):
         is_new = name not in workspace.names() and job_in(folder) is None
@@ -163,7 +170,8 @@ def start_job(
             raise UserError(f"There is already a run called '{name}'. Choose another name.")
         try:
             restrict_run(folder, OWNER)
-            kept = file if file.parent == folder / UPLOAD else _keep_upload(file, folder / UPLOAD)
+            kept = _keep_upload(file, folder / UPLOAD)
+            options = options | ({"reference": str(_keep_upload(training, folder / UPLOAD))} if training else {})
             flags = flags_of(options | {"name": name, "workspace": workspace.root})
             form = {"model": model, "file": kept.name, "options": options}
             return _launch(folder, ["analyze", *flags, "--", model, str(kept)], form)
@@ -199,6 +207,8 @@ def _starting(workspace: Workspace) -> Iterator[None]:
 
 def _keep_upload(file: Path, folder: Path) -> Path:
     """A deleted run of this name may have left a file there that another run analysed."""
+    if file.parent == folder:
+        return file
     make_folder(folder)
     paths = (folder / (file.name if number == 1 else f"{number}-{file.name}") for number in itertools.count(1))
     output = Output(next(path for path in paths if not path.exists()), UPLOAD, Origin(readers=OWNER))

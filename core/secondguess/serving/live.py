@@ -14,6 +14,7 @@ from secondguess.analysis.assessment import Assessment, require_text
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.locked_run import runner_of
 from secondguess.analysis.refitting import scorer_for
+from secondguess.diagnosis.embedding import Embed, load_encoder
 from secondguess.errors import MissingModelError, UserError
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer
@@ -125,6 +126,11 @@ class LiveModel:
     def _cached(self, results: LRUCache, key: object, work: Callable[[], Any]) -> Any:
         """The work is done outside the lock, so that a slow result holds up nobody else."""
         return cachetools.cached(results, lambda: key, self._lock)(work)()
+
+
+def sentence_encoder(name: str) -> Embed:
+    with _loading:
+        return load_encoder(name)
 
 
 def _fit_of(run: BaseRun) -> tuple[str, ...]:

@@ -67,7 +67,13 @@ CREATE TABLE pins (
     runs TEXT NOT NULL, study TEXT, view TEXT NOT NULL, time TEXT NOT NULL
 )
 """
-MIGRATIONS = (STUDIES, MARKS, PINS)
+HYPOTHESES = """
+CREATE TABLE hypotheses (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL, data TEXT NOT NULL, conditions TEXT NOT NULL,
+    encoder TEXT, embedding TEXT, time TEXT NOT NULL
+)
+"""
+MIGRATIONS = (STUDIES, MARKS, PINS, HYPOTHESES)
 """What each format adds to the one before."""
 FORMAT_VERSION = len(MIGRATIONS)
 

@@ -48,6 +48,7 @@ class DataRecord(Record):
     label_mapping: dict[str, str]
     splits: Literal["given", "hashed", "kept"]
     reference: str | None = None
+    reference_source: str | None = None
     reading: dict[str, Any]
     """The options that the file was read with, apart from its columns."""
     other_sources: list[str]

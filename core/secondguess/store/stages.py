@@ -193,6 +193,11 @@ class StageStore(dict[str, Stage]):
         self[spec.name] = save_stage(self.folder, spec, result, seconds, self._command)
         return self[spec.name]
 
+    def erase(self, name: str) -> None:
+        """Remove a stage that is not live, which pruning might keep for later."""
+        for folder in (self.folder / "stages").glob(f"{name}-*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
     def unfinished(self, spec: StageSpec) -> Path:
         """Where a long stage keeps its finished parts. Pruning removes it."""
         return self.folder / "stages" / f".unfinished-{spec.name}-{spec.key}"

@@ -1,4 +1,4 @@
-"""Atoms: what do the failures have in common?"""
+"""Atoms: which patterns in the embeddings go with errors?"""
 
 from typing import Any
 
@@ -6,7 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from secondguess.analysis import atoms, browsing, findings
-from secondguess.phrasing import percent, signed
+from secondguess.diagnosis.results import problems_of_atoms
+from secondguess.phrasing import count, listing, percent, signed
 from secondguess.reporting.charts.atoms import class_mix
 from secondguess.run import Run
 from secondguess_dashboard import cache, navigation
@@ -26,7 +27,7 @@ def error_rate(line: Any) -> str:
     return "–" if pd.isna(line.error_rate) else f"{line.error_rate:.0%} ({100 * line.low:.0f}–{100 * line.high:.0f})"
 
 
-def ranking(view: AtomsView, table: pd.DataFrame, atom: int) -> None:
+def ranking(run: Run, view: AtomsView, table: pd.DataFrame, atom: int) -> None:
     def select(chosen: int) -> None:
         view.change(atom=int(chosen))
 
@@ -39,6 +40,7 @@ def ranking(view: AtomsView, table: pd.DataFrame, atom: int) -> None:
             f"{line.excess_errors:+z.0f}",
             error_rate(line),
             CONFIRMED[line.confirmed],
+            ", ".join(problems_of_atoms(run)[line.Index]),
         )
         for line in shown.itertuples()
     ]
@@ -49,15 +51,16 @@ def ranking(view: AtomsView, table: pd.DataFrame, atom: int) -> None:
         help=HELP["atom"],
     ):
         st.dataframe(
-            pd.DataFrame(lines, columns=["atom", "words", "excess", "rate", "confirmed"]),
+            pd.DataFrame(lines, columns=["atom", "words", "excess", "rate", "confirmed", "problems"]),
             **picking(shown.index.tolist(), key="atoms", selected=atom, on_pick=select),
             alt="Atoms",
             column_config={
                 "atom": columns.NumberColumn("Atom", width=48),
-                "words": columns.TextColumn("Distinctive words", width=235, help=HELP["atom_words"]),
+                "words": columns.TextColumn("Distinctive words", width=170, help=HELP["atom_words"]),
                 "excess": columns.TextColumn("Extra errors", width=84, help=HELP["excess"], alignment="right"),
                 "rate": columns.TextColumn("Error rate", width=96, help=HELP["atom_rate"], alignment="right"),
-                "confirmed": columns.TextColumn("Confirmed", width=80, help=HELP["confirmed"]),
+                "confirmed": columns.TextColumn("Confirmed", width=78, help=HELP["confirmed"]),
+                "problems": columns.TextColumn("Problems", width=70, help=HELP["atom_problems"]),
             },
         )
         pager(
@@ -80,6 +83,17 @@ def detail(run: Run, atom: int) -> None:
                 ("confirmed", CONFIRMED[line["confirmed"]]),
             ]
         )
+        if len(merged := run.atoms.index[run.atoms["merged_into"] == atom].drop(atom, errors="ignore")):
+            text.note(
+                f"It stands for {count(len(merged), 'more atom')} whose rows are mostly covered already: "
+                f"{listing(merged)}."
+            )
+        elif line["merged_into"] != atom:
+            text.note(f"Other atoms cover most of its rows, so atom {line['merged_into']} stands for it in the list.")
+        for key in problems_of_atoms(run)[atom]:
+            text.link(
+                f"It fires on {key}: {run.problems[key].name}", navigation.address_in(run, "problems", problem=key)
+            )
         with st.container(horizontal=True):
             navigation.link("failures", f"Its {mix['wrong'].sum():,} errors", atom=atom)
             navigation.link("failures", "All its rows", atom=atom, show="All")
@@ -101,12 +115,12 @@ def main() -> None:
         text.lead(atoms.finding(run))
         if (linked := view.atom) is not None and linked not in run.atoms.index:
             text.notice([f"This run has no atom {linked}, so another is open."], warning=True)
-        table = run.atoms[(run.atoms["support"] > 0) | (run.atoms.index == linked)]
+        table = run.atoms[run.atoms.index.isin([*atoms.leading_atoms(run).index, linked])]
         if not table.empty:
             atom = int(table.index[(table.index == linked if linked in table.index else table["confirmed"]).argmax()])
             left, right = st.columns([6, 5])
             with left:
-                ranking(view, table, atom)
+                ranking(run, view, table, atom)
             with right:
                 detail(run, atom)
             examples(run, atom)

@@ -56,15 +56,17 @@ def main() -> None:
     unlink = partial(view.change, "row", *filters.LINKED)
     try:
         conditions, estimator = filters.row_filters(run, view)
+        problem = filters.linked_problem(run, view.problem)
     except filters.UnknownRowsError as error:
         with summary:
             text.lead(error.message)
             st.button("List the rows without it", on_click=unlink)
         return
     ids = browsing.find_rows(run, conditions, estimator=estimator, surest_first=run.has("labels"))
+    ids = ids[ids.isin(problem.members)] if problem else ids
     with summary:
         text.lead(findings.selection(run, ids, wrong=conditions.wrong))
-        linked = filters.linked_conditions(run, conditions)
+        linked = filters.linked_conditions(run, conditions) + ([(problem.id, problem.name)] if problem else [])
         if hidden := filters.hidden_conditions(conditions) + linked:
             text.facts(hidden, width="content")
         if linked:

@@ -1,5 +1,6 @@
 """New analysis: how does a model do on my file?"""
 
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -17,7 +18,9 @@ from secondguess_dashboard.widgets.launch.draft import Draft, start_afresh
 MC_HELP = "Three more estimators, for ten more passes. The other results show first."
 
 
-def start_card(draft: Draft, file: upload.Upload, model: model_choice.Choice, labels: dict[str, Any]) -> None:
+def start_card(
+    draft: Draft, file: upload.Upload, model: model_choice.Choice, labels: dict[str, Any], training: Path | None
+) -> None:
     workspace, action = Workspace(), Action("start")
     with st.card("3. Start", height="content"):
         with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -33,7 +36,9 @@ def start_card(draft: Draft, file: upload.Upload, model: model_choice.Choice, la
 
         def start() -> None:
             options = file.options | model.options | labels | {"mc_passes": passes}
-            jobs.start_job(workspace, name, model.name, file.path, options, replacing=name == draft.name)
+            jobs.start_job(
+                workspace, name, model.name, file.path, options, training=training, replacing=name == draft.name
+            )
             start_afresh()
             NewAnalysisView().change("mend")
 
@@ -57,13 +62,14 @@ def main() -> None:
         model = model_choice.choose_model(draft)
     with left, st.card("1. The file", height="content"):
         file = upload.choose_file(draft, model.options.get("target") if model else None)
+        training = upload.choose_training_file(draft) if file and file.dataset.columns.label else None
     if not (file and model):
         return
     with model_card:
         labels = model_choice.choose_labels(draft, file.dataset, model)
     if labels is not None:
         with right:
-            start_card(draft, file, model, labels)
+            start_card(draft, file, model, labels, training)
 
 
 main()

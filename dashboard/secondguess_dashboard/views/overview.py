@@ -5,6 +5,8 @@ from typing import Any
 import streamlit as st
 
 from secondguess.analysis import findings, reports, slices
+from secondguess.diagnosis.results import headline as problem_headline
+from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.phrasing import percent
 from secondguess.reporting.catalogue import LISTED_SLICES
 from secondguess.reporting.charts import atoms as figures
@@ -21,8 +23,12 @@ def headline(run: Run) -> None:
     found = run.evaluation
     sentences, numbers = st.columns([5, 2])
     with sentences:
-        text.findings(findings.overview(run))
+        first, *rest = findings.overview(run)
+        has_problems = run.has_stage(PROBLEMS) and run.stage(PROBLEMS).is_whole()
+        text.findings([first, *([problem_headline(run)] if has_problems else []), *rest])
         with st.container(horizontal=True):
+            if run.has("texts"):
+                navigation.link("problems", "See the problems")
             if level := findings.confident_level(run):
                 navigation.link("failures", "See the confident failures", confidence=(round(100 * level), 100))
             elif run.rows["wrong"].any():

@@ -8,15 +8,18 @@ import streamlit as st
 from secondguess.analysis import atoms, browsing
 from secondguess.analysis.browsing import ColumnFilter, RowFilter
 from secondguess.analysis.geometry import Region
+from secondguess.diagnosis.hypotheses import problem_by_id
+from secondguess.diagnosis.problem import Problem
 from secondguess.errors import UserError
 from secondguess.run import Run
 from secondguess.serving import access
+from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import FailuresView
 from secondguess_dashboard.widgets import controls
 
 OUTCOMES = {"Errors": True, "Correct": False, "All": None}
-LINKED = ("atom", "length", "region")
+LINKED = ("atom", "length", "region", "problem")
 """Filters that other pages set, and that have no control."""
 OF_THE_COLUMN = ("is", "contains", "min", "max")
 NEW_LIST: dict[str, Any] = {"resets": ["row"]}
@@ -67,6 +70,13 @@ def linked_conditions(run: Run, conditions: RowFilter) -> list[tuple[str, str]]:
     found = [] if conditions.atom is None else [("uses", atoms.title(run, conditions.atom))]
     found += [("length", "{} to {} words".format(*conditions.length))] if conditions.length else []
     return found + ([("map", "selected region")] if conditions.region else [])
+
+
+def linked_problem(run: Run, key: str | None) -> Problem | None:
+    problem = None if key is None else problem_by_id(cache.database(), run, key)
+    if key is not None and problem is None:
+        raise UnknownRowsError("This link selects rows by a problem that this run does not have.")
+    return problem
 
 
 def _linked(run: Run, view: FailuresView) -> tuple[tuple[int, int] | None, int | None, Region | None]:

@@ -8,11 +8,9 @@ import streamlit as st
 from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
 from secondguess.errors import UserError
-from secondguess.labels.corrections import VERDICTS
 from secondguess.labels.marks import MAX_NOTE_CHARACTERS, Verdict
 from secondguess.labels.review import Review
 from secondguess.serving import access
-from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.panels import panel
@@ -23,11 +21,11 @@ PROBLEM = "marking_problem"
 
 def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | None = None) -> None:
     """`then` is called once a verdict is stored."""
-    run, row = review.run, review.run.rows.loc[row_id]
+    run, row = review.run, review.rows.loc[row_id]
     mark = review.marks.loc[row_id] if row_id in review.marks.index else None
     if access.is_read_only():
         if mark is not None:
-            facts = [("verdict", VERDICTS[mark["verdict"]]), ("label", mark["label"]), ("note", mark["note"])]
+            facts = [("verdict", review.VERDICTS[mark["verdict"]]), ("label", mark["label"]), ("note", mark["note"])]
             text.facts(fact for fact in facts if fact[1])
         else:
             text.note("This row has not been reviewed.")
@@ -42,7 +40,7 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
     def store(verdict: Verdict, *, advance: bool = True) -> None:
         # A quick key can overtake the drawing of the boxes.
         label = st.session_state.get(f"label_{key}", labelled) if verdict == "wrong_label" else None
-        note, now = st.session_state.get(f"note_{key}", noted), cache.review(run)
+        note, now = st.session_state.get(f"note_{key}", noted), review.reread()
         try:
             # If the verdict is no longer the one shown, the key was meant for the next row, or a colleague came first.
             if is_as_shown := now.marks["verdict"].get(row_id) == (None if mark is None else mark["verdict"]):
@@ -51,9 +49,11 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
             st.session_state[PROBLEM] = error.message.after("The mark was not stored. ")
             return
         if not is_as_shown:
-            st.toast(f"{run.row_title(row_id)} was marked a moment ago, and that mark stays.", icon=":material/info:")
+            st.toast(
+                f"{review.plan.row_title(row_id)} was marked a moment ago, and that mark stays.", icon=":material/info:"
+            )
         elif then is None:  # The buttons may be out of sight.
-            st.toast(f"{run.row_title(row_id)}: {VERDICTS[verdict].lower()}", icon=":material/check:")
+            st.toast(f"{review.plan.row_title(row_id)}: {review.VERDICTS[verdict].lower()}", icon=":material/check:")
         if then is not None and advance:
             then()
 
@@ -73,7 +73,7 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
         for verdict, shortcut in verdicts.items():
             chosen = mark is not None and mark["verdict"] == verdict
             st.button(
-                VERDICTS[verdict],
+                review.VERDICTS[verdict],
                 key=f"{verdict}_{pressed}",
                 shortcut=shortcut,
                 type="primary" if chosen else "secondary",

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlencode
 
 import pandas as pd
 import streamlit as st
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.phrasing import percent, shorten
+from secondguess_dashboard import navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import controls, text
 
@@ -101,7 +101,7 @@ def row_cards(run: BaseRun, listing: pd.DataFrame) -> None:
             [("predicted", line.prediction, "wrong" if line.label else "")] if line.prediction != line.label else []
         )
         facts += [("similarity", f"{line.similarity:.3f}")] if "similarity" in listing else []
-        link = "failures?" + urlencode({"run": run.name, "show": "All", "row": line.Index})
+        link = navigation.address_in(run, "failures", show="All", row=line.Index)
         entries.append((passage, facts, run.row_title(line.Index), link))
     text.entries(entries)
 

@@ -39,6 +39,14 @@ def notice(paragraphs: Iterable[str], *, warning: bool = False) -> None:
     st.html(_MARKUP.notice(map(_for_page, paragraphs), warning))
 
 
+def heading(key: str, title: str) -> None:
+    st.html(_MARKUP.heading(key, title))
+
+
+def point(title: str, sentence: str) -> None:
+    st.html(_MARKUP.point(title, _for_page(sentence)))
+
+
 def passage(text: str) -> None:
     st.html(_MARKUP.passage(text))
 

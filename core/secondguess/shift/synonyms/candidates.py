@@ -8,8 +8,8 @@ import torch
 import transformers
 from torch.nn.functional import normalize
 
+from secondguess.models.huggingface.encoder import Encoder, Headless, load
 from secondguess.shift.synonyms.eligible import KEPT_WORDS, Lexicon
-from secondguess.shift.synonyms.encoder import Encoder, Headless, load
 from secondguess.shift.synonyms.forms import form_shares, same_root, shares_by_ending
 
 MASKED_MODEL = "distilbert/distilbert-base-uncased"

@@ -4,9 +4,9 @@ import numpy as np
 import transformers
 
 from secondguess.errors import UserError
+from secondguess.models.huggingface.encoder import Encoder, load
 from secondguess.phrasing import listing
 from secondguess.progress import Advance
-from secondguess.shift.synonyms.encoder import Encoder, load
 
 ENTAILMENT, NEUTRAL, CONTRADICTION = range(3)
 

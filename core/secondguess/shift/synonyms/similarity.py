@@ -3,10 +3,8 @@
 from functools import cached_property
 
 import numpy as np
-import torch
-import transformers
 
-from secondguess.shift.synonyms.encoder import Encoder, Headless, load
+from secondguess.models.huggingface.encoder import SentenceEncoder
 from secondguess.shift.synonyms.passages import changed_passages
 
 SIMILARITY_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -38,17 +36,14 @@ class Similarity:
         return cosines
 
     @cached_property
-    def _encoder(self) -> Encoder:
-        model, tokenizer = load(transformers.AutoModel, self.model, "measures the similarity of texts")
-        return Encoder(Headless(model), tokenizer, self.device)
+    def _encoder(self) -> SentenceEncoder:
+        return SentenceEncoder(self.model, "measures the similarity of texts", self.device)
 
     def _measure(self, pairs: list[tuple[str, str]]) -> None:
         if not pairs:
             return
         places: dict[str, int] = {}
         left, right = zip(*([places.setdefault(text, len(places)) for text in pair] for pair in pairs), strict=True)
-        sums = self._encoder.run(
-            self._encoder.tokenize(list(places)), lambda rows, logits, hidden, mask: (hidden * mask[..., None]).sum(1)
-        )
-        cosines = torch.cosine_similarity(sums[list(left)], sums[list(right)]).clamp(-1, 1)
+        points = self._encoder(list(places))
+        cosines = (points[list(left)] * points[list(right)]).sum(axis=1).clip(-1, 1)
         self._known.update(zip(pairs, cosines.tolist(), strict=True))

@@ -107,6 +107,26 @@ def choose_file(draft: Draft, target: str | None) -> Upload | None:
     return Upload(held.path, dataset, asdict(chosen))
 
 
+def choose_training_file(draft: Draft) -> Path | None:
+    key, held_as = f"training_upload_{draft.id}", f"{HELD} training {draft.id}"
+
+    def changed() -> None:
+        uploaded = st.session_state.get(key)
+        st.session_state[held_as] = uploaded and _Held.of_upload(uploaded)
+
+    with st.expander("The model's training file, to find the causes of its problems"):
+        options: dict[str, Any] = {"max_upload_size": limits.MAX_UPLOAD_MEGABYTES, "label_visibility": "collapsed"}
+        uploaded = st.file_uploader("Training file", key=key, on_change=changed, **options)
+        earlier = (
+            draft.file and "reference" in draft.options and draft.file.with_name(Path(draft.options["reference"]).name)
+        )
+        held: _Held | None = st.session_state.setdefault(held_as, _Held(earlier, draft.id) if earlier else None)
+        if held and uploaded is None:
+            text.facts([("file", held.path.name)])
+        text.note("It is optional, and is read as the analysed file is.")
+    return held.path if held else None
+
+
 def _form_options(key: str, earlier: dict[str, Any]) -> ReadOptions:
     def choice(place: Any, name: str, values: dict[str, Any]) -> Any:
         start = place_of(earlier.get(name), list(values.values()))

@@ -1,4 +1,4 @@
-"""The helper models of an attack: loading one, and running it in batches."""
+"""Models that help an analysis or an attack: loading one, and running it in batches."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -91,6 +91,20 @@ class Encoder:
 
         self._batcher.run(np.arange(len(lengths)), lengths, np.zeros_like(lengths), work)
         return torch.cat(parts)[torch.from_numpy(np.argsort(np.concatenate(order))).to(self.device)]
+
+
+class SentenceEncoder:
+    """Mean-pooled embeddings of length 1. `purpose` is as for `load`."""
+
+    def __init__(self, name: str, purpose: str, device: str, *, most_tokens: int | None = None) -> None:
+        model, tokenizer = load(transformers.AutoModel, name, purpose)
+        self._encoder = Encoder(Headless(model), tokenizer, device)
+        self._encoder.max_length = min(self._encoder.max_length, most_tokens or self._encoder.max_length)
+
+    def __call__(self, texts: list[str], advance: Advance | None = None) -> np.ndarray:
+        tokens = self._encoder.tokenize(texts)
+        sums = self._encoder.run(tokens, lambda rows, logits, hidden, mask: (hidden * mask[..., None]).sum(1), advance)
+        return torch.nn.functional.normalize(sums.float()).cpu().numpy()
 
 
 class Headless(torch.nn.Module):

@@ -1,0 +1,1 @@
+"""Naming a model's problems in words, finding their causes, and auditing its training labels."""

@@ -1,0 +1,174 @@
+"""The stage that finds a run's problems and their causes, and ranks its training labels."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.browsing import AnyRun
+from secondguess.analysis.locked_run import LockedRun, locked_run
+from secondguess.analysis.sampling import one_per_group
+from secondguess.arrays import take_rows
+from secondguess.diagnosis import stored
+from secondguess.diagnosis.causes import Diagnosis, Training
+from secondguess.diagnosis.corpus import Corpus, sample_of
+from secondguess.diagnosis.embedding import default_encoder, embed_rows, encoder_name
+from secondguess.diagnosis.excess import expected_rate
+from secondguess.diagnosis.label_noise import LabelDoubt, LabelJudge
+from secondguess.diagnosis.options import NO_ENCODER
+from secondguess.diagnosis.records import StoredProblem
+from secondguess.diagnosis.rules import Rule, first_match
+from secondguess.diagnosis.search import search
+from secondguess.diagnosis.shortcuts import Predict
+from secondguess.errors import UserError
+from secondguess.options import Loading
+from secondguess.progress import Progress
+from secondguess.store.stages import StageResult, StageSpec
+
+VERSION = 1
+SAMPLE_ROWS = 10_000
+"""The most that choose, the most that confirm, and the most training rows that teach."""
+LEAST_SHARE = 0.3
+"""Of the rows, on each side. Where the file's own splits give less, its rows are halved anew."""
+ENCODER_SHARE, MODEL_SHARE = 0.85, 0.7
+"""The weight of the embeddings against the words. A classifier's own have often lost much of the topic."""
+
+
+def with_problems(run: AnyRun, encoder: str | None, loading: Loading, progress: Progress) -> AnyRun:
+    """The run, once its problems have been looked for. One that has them as they are asked for is only read."""
+    run.require("labels", "Finding problems")
+    run.require("texts", "Finding problems")
+    encoder, stage = encoder and encoder_name(encoder), run.store().get(stored.PROBLEMS)
+    if stage and stage.is_whole() and encoder in (None, stage.info["asked"]):
+        return run
+    with locked_run(run, loading, progress) as target:
+        find_problems(target, progress, encoder=encoder, device=loading.device)
+    return run.reopened()
+
+
+def find_problems(
+    target: LockedRun, progress: Progress, *, encoder: str | None, device: str, is_costly: bool = False
+) -> None:
+    """Bring the stage up to date. `is_costly` says that an encoder would be slow next to the rest of the work."""
+    store = target.store
+    asked = encoder or (store[stored.PROBLEMS].info["asked"] if stored.PROBLEMS in store else None)
+    used = None if asked == NO_ENCODER else asked or (None if is_costly else default_encoder(target.run))
+    if used:
+        try:
+            embed_rows(target.run, store, used, device, progress)
+        except UserError as error:
+            if asked:
+                raise
+            used = None
+            progress.say(f"Topics are looked for without a sentence encoder. {error}")
+    if not used:
+        for name in (stored.SENTENCES, stored.TRAINING_SENTENCES):
+            store.pop(name, None)
+    if stored.PROBLEMS in store and store[stored.PROBLEMS].info["encoder"] != used:
+        del store[stored.PROBLEMS]
+    target.publish()
+    names = "rows", "outputs", "evaluation", stored.TRAINING_ROWS, stored.SENTENCES, stored.TRAINING_SENTENCES
+    inputs = {"asked": asked, "encoder": used}
+    spec = StageSpec(
+        stored.PROBLEMS, VERSION, inputs, tuple(store[name] for name in names if name in store), is_addition=True
+    )
+
+    def work() -> StageResult:
+        with progress.task("Problems"):
+            result = _discover(target.run, used, partial(_predict, target))
+        return replace(result, info=result.info | inputs)
+
+    store.compute(spec, work)
+    target.publish()
+
+
+def _predict(target: LockedRun, texts: list[str], pairs: list[str] | None) -> np.ndarray | None:
+    with suppress(UserError):  # The outputs were imported, or the model has gone.
+        return target.runner.task.predict(target.runner.model.encode(texts, pairs).predict().logits)
+    return None
+
+
+def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResult:
+    sample, chooses = _sides(run)
+    embeddings = stored.embeddings_for(run, encoder)
+    share = 0.0 if embeddings is None else ENCODER_SHARE if encoder else MODEL_SHARE
+    rows = stored.training_rows(run) if run.has_stage(stored.TRAINING_ROWS) else run.rows.iloc[:0]
+    taught = sample_of(rows, np.arange(len(rows)), SAMPLE_ROWS, run.record.seed)
+    sampled = None if embeddings is None else take_rows(embeddings, sample)
+    corpus, their_terms = Corpus.learn(run.rows.iloc[sample], sampled, share, rows.iloc[taught])
+
+    by_words = Corpus(rows.iloc[taught], corpus.space, None)
+    by_words.presence = their_terms
+    found = search(corpus, chooses, by_words)
+    rules = [rule for rule, _ in found.confirmed]
+    members = np.full(len(run.rows), -1, dtype=np.int8)
+    if rules:
+        members[sample] = first_match(rules, corpus)
+        if len(rest := np.setdiff1d(np.arange(len(members)), sample)):
+            members[rest] = first_match(rules, Corpus(run.rows, corpus.space, embeddings), rest)
+
+    # A model's own embeddings have learned its training labels, so they cannot judge those.
+    compared, training = corpus if encoder else corpus.by_words(), None
+    if len(rows):
+        whole = Corpus(
+            rows, compared.space, run.stage(stored.TRAINING_SENTENCES).array("embeddings") if encoder else None
+        )
+        (part := whole.take(taught)).presence = their_terms
+        training = _judged(whole, part, taught, compared.take(np.flatnonzero(~run.is_test[sample])), len(run.classes))
+    diagnosis, records = Diagnosis(compared, len(run.classes), training, predict), []
+    order = sorted(
+        range(len(rules)), key=lambda place: -_excess_errors(run, rules[place], members == place, members < 0)
+    )
+    for place in order:
+        finding = diagnosis.finding(members[sample] == place, found.confirmed[place][1])
+        records.append(StoredProblem(rule=replace(rules[place], centre=[]), **dict(finding)).model_dump_json())
+
+    space = corpus.space
+    arrays: dict[str, Any] = {"members": np.append(np.argsort(order), -1).astype(np.int8)[members], "sample": sample}
+    arrays |= {"term_vectors": space.term_vectors.astype(np.float16), "word_centre": space.word_centre}
+    arrays |= {"embedding_centre": space.embedding_centre}
+    arrays |= training.doubt._asdict() | {"training_sample": taught} if training else {}
+    tables = {"problems": {"record": records}, "terms": {"term": space.vocabulary.terms}}
+    info = {"chosen": found.chosen, "choosing_rows": int(chooses.sum()), "confirming_rows": int((~chooses).sum())}
+    info |= {"choosing_errors": int(corpus.rows["wrong"][chooses].sum())}
+    return StageResult(
+        info | {"embedding_share": share},
+        {name: pd.DataFrame(one, dtype="str") for name, one in tables.items()},
+        arrays,
+    )
+
+
+def _sides(run: BaseRun) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the rows to look at, and which of those choose. No group of copies is on both sides."""
+    rows, seed = run.rows, run.record.seed
+    groups, is_usable = rows["group"].to_numpy(), ~np.asarray(rows.get("spare", np.zeros(len(rows), bool)))
+    confirms = np.isin(groups, groups[run.is_test & is_usable])
+    sizes = [int((side & is_usable).sum()) for side in (confirms, ~confirms)]
+    if min(sizes) < min(LEAST_SHARE * sum(sizes), SAMPLE_ROWS / 4):
+        confirms = (np.random.default_rng(seed).random(groups.max() + 1) < 0.5)[groups]
+    choosing = sample_of(rows, one_per_group(run, ~confirms & is_usable, rows["text_id"].to_numpy()), SAMPLE_ROWS, seed)
+    confirming = sample_of(rows, one_per_group(run, confirms & is_usable), SAMPLE_ROWS, seed)
+    sample = np.union1d(choosing, confirming)
+    return sample, np.isin(sample, choosing)
+
+
+def _judged(whole: Corpus, sample: Corpus, taught: np.ndarray, analysed: Corpus, classes: int) -> Training:
+    judge = LabelJudge(sample, analysed, classes)
+    doubt = LabelDoubt(np.zeros(len(whole)), np.zeros(len(whole), dtype=np.int64))
+    doubt.doubt[taught], doubt.suggested[taught] = judge.of_sample
+    if len(rest := np.setdiff1d(np.arange(len(whole)), taught)):
+        doubt.doubt[rest], doubt.suggested[rest] = map(
+            np.concatenate, zip(*map(judge.of_others, whole.chunks(rest)), strict=True)
+        )
+    return Training(whole, doubt, sample)
+
+
+def _excess_errors(run: BaseRun, rule: Rule, members: np.ndarray, others: np.ndarray) -> float:
+    wrong, labels = run.rows["wrong"].to_numpy(), run.rows["label"].to_numpy()
+    return wrong[members].sum() - members.sum() * expected_rate(
+        members, others, wrong, labels, is_class=rule.kind == "class"
+    )

@@ -1,0 +1,94 @@
+"""Reading the stages that hold a run's problems and its training rows."""
+
+import numpy as np
+import pandas as pd
+
+from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.terms import Vocabulary
+from secondguess.caching import cached
+from secondguess.diagnosis.causes import Diagnosis, Training
+from secondguess.diagnosis.corpus import Corpus
+from secondguess.diagnosis.label_noise import LabelDoubt
+from secondguess.diagnosis.records import StoredProblem
+from secondguess.diagnosis.space import TextSpace
+
+PROBLEMS, TRAINING_ROWS = "problems", "reference_rows"
+SENTENCES, TRAINING_SENTENCES = "sentences", "reference_sentences"
+WANTED = "wants_problems"
+"""The manifest's key that tells a stopped analysis from one that is older than this feature."""
+
+
+def can_have_problems(run: BaseRun) -> bool:
+    return run.has("labels") and run.has("texts")
+
+
+def problem_id(position: int) -> str:
+    return f"P{position + 1}"
+
+
+@cached()
+def stored_problems(run: BaseRun) -> list[StoredProblem]:
+    """Worst first."""
+    if not run.has_stage(PROBLEMS):
+        return []
+    return list(map(StoredProblem.model_validate_json, run.stage(PROBLEMS).table("problems")["record"]))
+
+
+@cached()
+def row_problems(run: BaseRun) -> pd.Series:
+    """The id of each row's problem, or None, by the row's id."""
+    places = run.stage(PROBLEMS).array("members") if run.has_stage(PROBLEMS) else np.full(len(run.rows), -1)
+    ids = np.array([*map(problem_id, range(len(stored_problems(run)))), None], dtype=object)
+    return pd.Series(ids[places], run.rows.index, dtype="str")
+
+
+@cached()
+def training_rows(run: BaseRun) -> pd.DataFrame:
+    """With the columns of `Dataset.rows`, and each `label` as a position."""
+    return run.stage(TRAINING_ROWS).table("rows")
+
+
+@cached()
+def training_doubt(run: BaseRun) -> LabelDoubt:
+    return LabelDoubt(*(np.array(run.stage(PROBLEMS).array(name)) for name in LabelDoubt._fields))
+
+
+def encoder_of(run: BaseRun) -> str | None:
+    return run.stage(PROBLEMS).info["encoder"]
+
+
+def embeddings_for(run: BaseRun, encoder: str | None) -> np.ndarray | None:
+    """The sentence encoder's, or else the model's own."""
+    if encoder:
+        return run.stage(SENTENCES).array("embeddings")
+    return run.embeddings if run.has("embeddings") else None
+
+
+@cached()
+def whole_corpus(run: BaseRun) -> Corpus:
+    stage = run.stage(PROBLEMS)
+    arrays = (np.array(stage.array(name), np.float32) for name in ("term_vectors", "word_centre", "embedding_centre"))
+    vectors, words, embeddings = arrays
+    vocabulary = Vocabulary(stage.table("terms")["term"])
+    space = TextSpace(vocabulary, vectors, words, embeddings, stage.info["embedding_share"])
+    return Corpus(run.rows, space, embeddings_for(run, encoder_of(run)))
+
+
+@cached()
+def sampled_corpus(run: BaseRun) -> Corpus:
+    """The rows that the problems were looked for in."""
+    return whole_corpus(run).take(np.array(run.stage(PROBLEMS).array("sample")))
+
+
+@cached()
+def diagnosis_of(run: BaseRun) -> Diagnosis:
+    """It has no model to try changed texts on."""
+    encoder, training = encoder_of(run), None
+    analysed = sampled_corpus(run) if encoder else sampled_corpus(run).by_words()
+    if run.has_stage(TRAINING_ROWS):
+        embeddings = run.stage(TRAINING_SENTENCES).array("embeddings") if encoder else None
+        whole = Corpus(training_rows(run), analysed.space, embeddings)
+        training = Training(
+            whole, training_doubt(run), whole.take(np.array(run.stage(PROBLEMS).array("training_sample")))
+        )
+    return Diagnosis(analysed, len(run.classes), training, None)
