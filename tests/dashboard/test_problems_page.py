@@ -64,12 +64,17 @@ def test_an_older_run_offers_to_find_them(workspace):
 
 
 def test_atoms_are_merged_and_lead_to_their_problems():
-    rows = tickets(60)
+    rows = tickets(120)
     points = pd.get_dummies(rows["label"]).to_numpy() + np.random.default_rng(0).normal(0, 0.05, (len(rows), 12))
-    run = import_with_errors(rows, np.where(rows["label"] == "cars", 0.6, 0.04), embeddings=points, sue_share=0.8)
+    run = import_with_errors(rows, np.where(rows["label"] == "cars", 0.6, 0.04), embeddings=points, sue_share=0.5)
     assert run.atoms["confirmed"].sum() > 1
     leading = atoms.leading_atoms(run)
     (first,) = leading.index[leading["confirmed"]]
     assert set(leading.at[first, "words"]) <= set(INTENTS["cars"].split())
     assert problems_of_atoms(run)[first] == ["P1"]
     assert f"It fires on P1: {run.problems[0].name}" in words(visit("atoms"))
+
+
+def test_the_training_rows_of_a_shortcut_are_not_offered_for_relabelling(desk_run):
+    key = next(one.id for one in desk_run.problems if one.cause["kind"] == "shortcut")
+    assert "Relabel" not in [button.label for button in visit("review", file="Training rows", problem=key).button]

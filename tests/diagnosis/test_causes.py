@@ -24,7 +24,10 @@ def by_cause(run):
 def test_four_planted_causes_are_told_apart(desk_run):
     found, (training, _) = by_cause(desk_run), planted("scarce", "training_labels", "shortcut")
     assert (len(desk_run.problems), set(found)) == (4, {"scarce", "training_labels", "shortcut", "test_labels"})
-    assert (found["scarce"].name, found["scarce"].cause["evidence"]["class_rows"]) == ("All “flights” texts", 2)
+    assert (found["scarce"].name, found["scarce"].cause["evidence"]["class_rows"]) == (
+        "Texts of the class “flights”",
+        2,
+    )
     assert found["training_labels"].action.startswith("Relabel these 24 training rows from “trains” to “hotels”")
     assert set(found["training_labels"].cause["training_rows"]) == set(training.query("label != truth").index)
     assert found["shortcut"].name == f"Texts with “{SIGNATURE}”"
@@ -178,3 +181,13 @@ def test_a_report_without_texts_has_no_phrase_of_theirs(desk_run, tmp_path):
     assert SIGNATURE in secondguess.report(desk_run, out=tmp_path / "all.html").read_text()
     page = secondguess.report(desk_run, out=tmp_path / "none.html", texts=False).read_text()
     assert ("Quill" in page, "Relabel these 24 training rows" in page) == (False, True)
+
+
+def test_an_imported_table_and_its_training_file_are_read_alike_and_a_weak_audit_says_so(tmp_path):
+    rows = tickets(10).rename(columns={"text": "msg"}).assign(title=lambda rows: rows["msg"].str.upper() + " x")
+    rows = rows.drop(columns="label").assign(intent=np.resize(["no", "yes"], len(rows)))
+    rows[:60].to_csv(tmp_path / "training.csv", index=False)
+    options = {"text": "msg", "pair": "none", "label": "intent", "reference": tmp_path / "training.csv"}
+    audit = secondguess.audit(secondguess.import_(rows[60:].assign(prob_no=0.3, prob_yes=0.7), **options))
+    assert set(audit.ranking()["text"]) == set(rows["msg"][:60])
+    assert "this ranking is weak" in audit.finding()

@@ -23,7 +23,8 @@ def desk():
     [
         ({"where": "desk=north"}, ROWS["desk"] == "north", True),
         ({"where": "desk ~ OUT"}, ROWS["desk"] == "south", False),
-        ({"where": "price>=7"}, ROWS["price"] >= 7, False),
+        ({"where": "price>6"}, ROWS["price"] >= 7, False),
+        ({"where": "desk!=South"}, ROWS["desk"] == "north", True),
         ({"where": "price=3.0"}, ROWS["price"] == 3, False),
         ({"phrase": "Card", "where": "price<=4"}, ROWS["text"].str.contains(r"\bcard\b") & (ROWS["price"] <= 4), False),
         ({"about": "an airport flight"}, ROWS["label"] == "flights", False),
@@ -53,14 +54,15 @@ def test_a_kept_one_is_tested_on_a_retrained_model_until_it_is_forgotten(desk, c
     ("options", "message"),
     [
         ({"where": "desk"}, "is no condition"),
-        ({"where": "price>5"}, "is no condition"),
+        ({"where": "desk=west"}, "No row has 'west' in 'desk'. It has '"),
         ({"where": "shop=x"}, "It has 'desk', 'price'"),
         ({"where": "price>=high"}, "needs a number"),
         ({"where": "price>=0"}, "every row fits"),
         ({"phrase": "zeppelin", "keep": True}, "no row fits"),
         ({"phrase": " "}, "a text of 1 to 200"),
-        ({"about": "zeppelin"}, "No word of"),
+        ({"about": "the zeppelin is for my"}, "No word of"),
         ({"of_class": "maybe"}, "maybe"),
+        ({"phrase": "pizza", "keep": True, "out": "list.txt"}, "Cannot tell the format"),
         ({"keep": True}, "needs a hypothesis"),
         ({"forget": "H9"}, "no hypothesis 'H9'"),
     ],
@@ -74,3 +76,10 @@ def test_a_mistake_is_named_and_keeps_nothing(desk_run, workspace, options, mess
 def test_a_description_of_a_whole_weak_class_is_compared_with_the_other_classes(desk_run):
     (found,) = secondguess.problems(desk_run, about="hotel room pillow lobby suite minibar").hypotheses
     assert (found.confirmed, found.cause["kind"]) == (True, "training_labels")
+
+
+@pytest.mark.parametrize("of_class", [None, "food"])
+def test_a_hypothesis_can_have_a_shortcut_as_its_cause(desk_run, of_class):
+    (found,) = secondguess.problems(desk_run, phrase="Quill", of_class=of_class, keep=True).summary()["hypotheses"]
+    assert found["cause"]["kind"] in (["shortcut"] if of_class is None else ["shortcut", "unknown"])
+    assert ("fixed" in found["cause"]["evidence"]) == (of_class is None)

@@ -134,6 +134,7 @@ def test_the_p_value_is_that_of_every_shuffle_within_the_classes(lines):
         ("won't", "It won’t go", True),
         ("a.b*", "axbb", False),
         ("[via web]", "hello [via web]", True),
+        ("istanbul", "Yarın İstanbul", True),
         ("退款", "我要退款了", True),
     ],
 )
@@ -144,3 +145,13 @@ def test_a_phrase_matches_whole_words_and_is_no_pattern(phrase, text, found):
 def test_a_term_grows_into_the_signature_that_its_texts_share():
     texts = [f"{word} -- Sent from my Quill, thanks{number}" for number, word in enumerate("abcdef")]
     assert whole_phrase("from my", texts) == "-- Sent from my Quill,"
+
+
+def test_a_part_of_a_weak_class_is_compared_with_the_rest_of_that_class():
+    rows = tickets(150)
+    labels, has_it = (rows.index % 5 == 0).astype(int), rows.index % 25 == 0
+    rows.loc[has_it, "text"] = rows["text"].str.replace(r"^\w+", "zeppelin", regex=True)
+    run = import_with_errors(rows, np.select([has_it, labels == 1], [0.95, 0.35], 0.03), labels=labels)
+    found = {one.name: one for one in run.problems}
+    part = next(one for name, one in found.items() if "zeppelin" in name)
+    assert part.expected_rate == pytest.approx(found["The other “yes” texts"].error_rate, abs=0.01)

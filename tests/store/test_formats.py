@@ -220,6 +220,6 @@ def test_judgements_of_format_4_keep_their_hypotheses(workspace):
     shutil.copytree(FIXTURES / "format_6_problems", workspace / "cached_runs" / "old")
     found = secondguess.problems("old")
     assert [(one.id, one.name) for one in found.hypotheses] == [("H1", "Texts with “pizza”, where desk=north")]
-    assert [(one.name, one.cause["kind"]) for one in found] == [("All “hotels” texts", "training_labels")]
+    assert [(one.name, one.cause["kind"]) for one in found] == [("Texts of the class “hotels”", "training_labels")]
     assert secondguess.audit("old").ranking(1)["suggested"].tolist() == ["hotels"]
     assert secondguess.problems("old", about="airport").hypotheses[0].rows

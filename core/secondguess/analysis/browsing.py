@@ -62,7 +62,7 @@ def find_rows(run: BaseRun, conditions: RowFilter, *, estimator: str, surest_fir
         found = _contains(rows["text"], conditions.search)
         keep &= found | _contains(rows["text_pair"], conditions.search) if run.has_pairs else found
     if conditions.column is not None:
-        keep &= meets(run.other_columns[conditions.column.column], conditions.column)
+        keep &= _meets(run.other_columns[conditions.column.column], conditions.column)
     if conditions.length is not None:
         keep &= run.lengths.between(*conditions.length)
     if conditions.atom is not None:
@@ -183,7 +183,7 @@ def _contains(column: pd.Series, wanted: str) -> pd.Series:
     return column.str.contains(wanted, case=False, regex=False)
 
 
-def meets(column: pd.Series, condition: ColumnFilter) -> pd.Series:
+def _meets(column: pd.Series, condition: ColumnFilter) -> pd.Series:
     keep = pd.Series(True, index=column.index)
     if condition.values:
         keep &= as_shown(column).isin(condition.values)

@@ -52,7 +52,7 @@ def plan_import(request: Request, arrays: dict[str, Any], workspace: Workspace) 
         if "text" not in found.columns:
             raise OptionError("reference", "is compared with the texts, so import an array called text too.")
         others["reference"] = read_dataset(
-            request.reference, ReadOptions(ignore_label=reading.ignore_label), obey_split_column=False
+            request.reference, replace(reading if is_table else request.reading, group=None), obey_split_column=False
         )
         require_same_task(dataset, others["reference"])
     request = replace(request, data=path if path and not arrays else found.columns, reading=reading)

@@ -41,7 +41,7 @@ def whole_texts(rows: pd.DataFrame) -> list[str]:
 
 def words_of(text: str) -> list[str]:
     """In lower case, with the signs among them."""
-    return WORD.findall(text.lower().replace("’", "'"))
+    return WORD.findall(text.replace("İ", "i").lower().replace("’", "'"))
 
 
 def is_english(texts: Iterable[str]) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from secondguess.api.parameters import documented
 from secondguess.diagnosis.options import Hypothesis, SearchOptions
 from secondguess.errors import OptionError
+from secondguess.messages import Message
 from secondguess.options import Loading, Settings, as_list
 from secondguess.progress import Progress
 
@@ -67,6 +68,7 @@ def problems(
     hypothesis, loading = Hypothesis.of(locals()), Loading.of(locals())
     if keep and not hypothesis.changed():
         raise OptionError("keep", "needs a hypothesis.", "Give {phrase}, {about}, {where} or {of_class}.")
+    from secondguess.data.formats.writers import table_output
     from secondguess.diagnosis import hypotheses
     from secondguess.diagnosis.discovery import with_problems
     from secondguess.diagnosis.embedding import embed_description
@@ -78,6 +80,9 @@ def problems(
 
     opened = with_problems(Run.open(run, workspace), encoder, loading, Progress(show=progress))
     database, unkept = Database(Workspace.around(opened.folder, workspace).root), []
+    origin = Origin.of_all([opened.origin, database.origin])
+    if out is not None:  # A file that cannot be written is refused before anything is kept or forgotten.
+        table_output(out, "problems", origin, force=force)
     if forget is not None:
         hypotheses.forget_guess(database, opened, forget)
     if hypothesis.changed():
@@ -86,7 +91,7 @@ def problems(
         if keep:
             hypotheses.keep_guess(database, opened, guess)
     tested = ([] if keep else unkept) + hypotheses.kept_hypotheses(database, opened)
-    found = Problems(opened, tested, Origin.of_all([opened.origin, database.origin]))
+    found = Problems(opened, tested, origin)
     if out is not None:
         found.export(out, force=force)
     return found
@@ -147,6 +152,9 @@ def audit(
         found.accept(problem)
     if corrected is not None:
         found.export(corrected, force=force)
+        if not (found.marks["verdict"] == "wrong_label").any():
+            advice = "Mark rows on the Review page, or pass {accept}."
+            found.warnings.append(str(Message("No row is marked as wrong, so no label has changed.", advice)))
     if out is not None:
         found.write_ranking(out, force=force)
     return found

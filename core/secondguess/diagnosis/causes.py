@@ -121,7 +121,7 @@ class Diagnosis:
         if cause is None:
             return None
         has_it = np.concatenate([matches(pattern_of(cause.phrase), chunk.texts) for chunk in training.whole.chunks()])
-        taught = {"training_of_class": int((training.whole.labels[has_it] == cause.prediction).sum())}
+        taught = {"training_of_class": float((training.whole.labels[has_it] == cause.prediction).sum())}
         changes = {"training_rows": training.whole.rows.index[has_it].tolist(), "evidence": cause.evidence | taught}
         return cause.model_copy(update=changes)
 

@@ -21,7 +21,7 @@ from secondguess.diagnosis.excess import expected_rate
 from secondguess.diagnosis.label_noise import LabelDoubt, LabelJudge
 from secondguess.diagnosis.options import NO_ENCODER
 from secondguess.diagnosis.records import StoredProblem
-from secondguess.diagnosis.rules import Rule, first_match
+from secondguess.diagnosis.rules import Rule, compared_rows, first_match
 from secondguess.diagnosis.search import search
 from secondguess.diagnosis.shortcuts import Predict
 from secondguess.errors import UserError
@@ -112,17 +112,17 @@ def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResul
             members[rest] = first_match(rules, Corpus(run.rows, corpus.space, embeddings), rest)
 
     # A model's own embeddings have learned its training labels, so they cannot judge those.
-    compared, training = corpus if encoder else corpus.by_words(), None
+    compared, training, skill = corpus if encoder else corpus.by_words(), None, None
     if len(rows):
         whole = Corpus(
             rows, compared.space, run.stage(stored.TRAINING_SENTENCES).array("embeddings") if encoder else None
         )
         (part := whole.take(taught)).presence = their_terms
-        training = _judged(whole, part, taught, compared.take(np.flatnonzero(~run.is_test[sample])), len(run.classes))
+        training, skill = _judged(
+            whole, part, taught, compared.take(np.flatnonzero(~run.is_test[sample])), len(run.classes)
+        )
     diagnosis, records = Diagnosis(compared, len(run.classes), training, predict), []
-    order = sorted(
-        range(len(rules)), key=lambda place: -_excess_errors(run, rules[place], members == place, members < 0)
-    )
+    order = sorted(range(len(rules)), key=lambda place: -_excess_errors(run, rules, members, place))
     for place in order:
         finding = diagnosis.finding(members[sample] == place, found.confirmed[place][1])
         records.append(StoredProblem(rule=replace(rules[place], centre=[]), **dict(finding)).model_dump_json())
@@ -136,7 +136,7 @@ def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResul
     info = {"chosen": found.chosen, "choosing_rows": int(chooses.sum()), "confirming_rows": int((~chooses).sum())}
     info |= {"choosing_errors": int(corpus.rows["wrong"][chooses].sum())}
     return StageResult(
-        info | {"embedding_share": share},
+        info | {"embedding_share": share, "probe_skill": skill},
         {name: pd.DataFrame(one, dtype="str") for name, one in tables.items()},
         arrays,
     )
@@ -156,7 +156,9 @@ def _sides(run: BaseRun) -> tuple[np.ndarray, np.ndarray]:
     return sample, np.isin(sample, choosing)
 
 
-def _judged(whole: Corpus, sample: Corpus, taught: np.ndarray, analysed: Corpus, classes: int) -> Training:
+def _judged(
+    whole: Corpus, sample: Corpus, taught: np.ndarray, analysed: Corpus, classes: int
+) -> tuple[Training, float]:
     judge = LabelJudge(sample, analysed, classes)
     doubt = LabelDoubt(np.zeros(len(whole)), np.zeros(len(whole), dtype=np.int64))
     doubt.doubt[taught], doubt.suggested[taught] = judge.of_sample
@@ -164,11 +166,10 @@ def _judged(whole: Corpus, sample: Corpus, taught: np.ndarray, analysed: Corpus,
         doubt.doubt[rest], doubt.suggested[rest] = map(
             np.concatenate, zip(*map(judge.of_others, whole.chunks(rest)), strict=True)
         )
-    return Training(whole, doubt, sample)
+    return Training(whole, doubt, sample), judge.skill
 
 
-def _excess_errors(run: BaseRun, rule: Rule, members: np.ndarray, others: np.ndarray) -> float:
-    wrong, labels = run.rows["wrong"].to_numpy(), run.rows["label"].to_numpy()
-    return wrong[members].sum() - members.sum() * expected_rate(
-        members, others, wrong, labels, is_class=rule.kind == "class"
-    )
+def _excess_errors(run: BaseRun, rules: list[Rule], places: np.ndarray, place: int) -> float:
+    wrong, labels, is_class = run.rows["wrong"].to_numpy(), run.rows["label"].to_numpy(), rules[place].kind == "class"
+    members, others = places == place, compared_rows(places, rules, is_class=is_class)
+    return wrong[members].sum() - members.sum() * expected_rate(members, others, wrong, labels, is_class=is_class)

@@ -3,7 +3,7 @@
 from secondguess.analysis.base_run import BaseRun
 from secondguess.diagnosis.records import Cause
 from secondguess.diagnosis.rules import quoted
-from secondguess.diagnosis.stored import TRAINING_ROWS
+from secondguess.diagnosis.stored import TRAINING_ROWS, can_judge_labels
 from secondguess.messages import Message
 from secondguess.phrasing import count, percent
 
@@ -25,7 +25,8 @@ def explanation(run: BaseRun, cause: Cause, *, texts: bool = True) -> str:
     match cause.kind:
         case "scarce" if "class_rows" in found:
             return (
-                f"The training file has {count(round(found['class_rows']), 'row')} of {label}, and its classes have "
+                f"The training file has {count(round(found['class_rows']), 'row')} of {label}, and the model's "
+                f"classes have "
                 f"{found['mean_class_rows']:,.0f} on average."
             )
         case "scarce":
@@ -54,6 +55,8 @@ def explanation(run: BaseRun, cause: Cause, *, texts: bool = True) -> str:
         return "The two files label such texts differently, and nothing shows which of them is right."
     if not run.has_stage(TRAINING_ROWS):
         return "Without the training file, too few examples cannot be told from wrong labels."
+    if not can_judge_labels(run):
+        return "Words and topics say too little about these labels to compare the two files."
     if found.get("discord", 0) >= OVERLAP:
         return "Both files give such texts mixed labels, so the classes may overlap, and neither file is clearly wrong."
     if "discord" in found:
@@ -82,7 +85,7 @@ def action(run: BaseRun, cause: Cause, errors: int, *, texts: bool = True) -> Me
             return Message("Let the model read long texts whole, in windows.", "To try it, pass {long:windows}.")
     if "conflict" in cause.evidence:
         return Message("Decide which label such texts should have, and correct the file that differs.")
-    if cause.evidence.get("discord", 0) >= OVERLAP:
+    if cause.evidence.get("discord", 0) >= OVERLAP and can_judge_labels(run):
         return Message("Check that the classes' definitions tell such texts apart. Meanwhile, hand them to a person.")
     if not run.has_stage(TRAINING_ROWS):
         return Message(

@@ -1,6 +1,7 @@
 """Testing a user's own guess at rows that fail, and keeping it."""
 
 import json
+import operator
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +13,6 @@ import pandas as pd
 
 from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
-from secondguess.analysis.browsing import ColumnFilter
 from secondguess.analysis.sampling import one_per_group
 from secondguess.analysis.terms import whole_texts
 from secondguess.arrays import unit_rows
@@ -32,11 +32,13 @@ from secondguess.store.database import Database, insert, now
 
 LEVEL = 0.05
 MOST_OF_CLASS = 0.6
+MIN_ROWS, SAME_ROWS = 4, 0.8
 MAX_KEPT = 20
 UNKEPT = "new"
 CLOSEST, REACH = 30, 0.65
 """A description takes in the rows that are at least this share as near as the closest few."""
-CONDITION = re.compile(r"(.+?)\s*(>=|<=|=|~)\s*(.*)", re.DOTALL)
+COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+CONDITION = re.compile(r"(.+?)\s*(>=|<=|==|!=|=|~|>|<)\s*(.*)", re.DOTALL)
 
 
 class Guess(NamedTuple):
@@ -71,8 +73,15 @@ def tested(run: BaseRun, guess: Guess) -> Problem:
     )
     wrong, labels = (run.rows[name].to_numpy()[counted] for name in ("wrong", "label"))
     verdict = verdict_on(members[counted], wrong, labels, is_class=is_class)
-    in_sample, confirmed = members[run.stage(stored.PROBLEMS).array("sample")], verdict.p_value <= LEVEL
+    in_sample, confirmed = (
+        members[run.stage(stored.PROBLEMS).array("sample")],
+        verdict.p_value <= LEVEL and verdict.rows >= MIN_ROWS,
+    )
     finding = stored.diagnosis_of(run).finding(in_sample, verdict, is_problem=confirmed)
+    # A problem's cause was also tried on the model.
+    twins = (one for one in problems_of(run) if _overlap(members, run.rows.index.isin(one.members)) >= SAME_ROWS)
+    if confirmed and (twin := next(twins, None)):
+        finding = finding.model_copy(update={"cause": twin.finding.cause})
     names, belongs = (name_of(hypothesis), "A hypothesis"), pd.Series(members, run.rows.index)
     return Problem(run, guess.id, names, belongs, finding, is_class=is_class, confirmed=confirmed)
 
@@ -142,8 +151,7 @@ def _members(run: BaseRun, guess: Guess) -> np.ndarray:
     if hypothesis.of_class is not None:
         members &= run.rows["label"].to_numpy() == class_position(hypothesis.of_class, run.classes)
     if hypothesis.where:
-        condition = _column_filter(run, hypothesis.where)
-        members &= browsing.meets(run.other_columns[condition.column], condition).to_numpy()
+        members &= _meet_condition(run, hypothesis.where)
     if hypothesis.phrase:
         members &= matches(pattern_of(hypothesis.phrase), whole_texts(run.rows))
     if hypothesis.about:
@@ -151,34 +159,38 @@ def _members(run: BaseRun, guess: Guess) -> np.ndarray:
     return members
 
 
-def _column_filter(run: BaseRun, where: str) -> ColumnFilter:
+def _meet_condition(run: BaseRun, where: str) -> np.ndarray:
     if not (found := CONDITION.fullmatch(where.strip())):
-        raise UserError(f"{quoted(where)} is no condition. Write it as shop=north, price>=5, price<=9 or note~late.")
+        raise UserError(f"{quoted(where)} is no condition. Write it as shop=north, shop!=north, price>5 or note~late.")
     column, sign, value = found.groups()
     if column not in run.other_columns:
         raise UserError(
             f"The file has no other column {listing([column])}. It has {listing(run.other_columns) or 'none'}."
         )
+    cells, number = run.other_columns[column], browsing.as_numbers(pd.Series([value])).iloc[0]
+    shown, wanted = browsing.as_shown(cells), (value or browsing.EMPTY).casefold()
     if sign == "~":
-        return ColumnFilter(column, contains=value)
-    number = browsing.as_numbers(pd.Series([value])).iloc[0]
-    if sign == "=":
-        is_numeric = run.other_columns[column].dtype.kind in "iuf" and pd.notna(number)
-        return (
-            ColumnFilter(column, low=number, high=number)
-            if is_numeric
-            else ColumnFilter(column, (value or browsing.EMPTY,))
+        return shown.str.casefold().str.contains(wanted, regex=False).to_numpy()
+    if sign in COMPARISONS:
+        if pd.isna(number):
+            raise UserError(f"{sign} needs a number after it, such as 2.5, and not {listing([value])}.")
+        return COMPARISONS[sign](browsing.as_numbers(cells), number).to_numpy()
+    if not (equal := (shown.str.casefold() == wanted) | (browsing.as_numbers(cells) == number)).any():
+        raise UserError(
+            f"No row has {listing([value])} in {listing([column])}. It has {listing(shown.value_counts().index)}."
         )
-    if pd.isna(number):
-        raise UserError(f"{sign} needs a number after it, such as 2.5, and not {listing([value])}.")
-    return ColumnFilter(column, low=number) if sign == ">=" else ColumnFilter(column, high=number)
+    return (~equal if sign == "!=" else equal).to_numpy()
+
+
+def _overlap(one: np.ndarray, other: np.ndarray) -> float:
+    return (one & other).sum() / (one | other).sum()
 
 
 def _fit_description(run: BaseRun, guess: Guess, description: str) -> np.ndarray:
     sample = stored.sampled_corpus(run)
     embedding = np.array([guess.embedding]) if guess.encoder and guess.encoder == stored.encoder_of(run) else None
-    wanted = sample.space.place(sample.space.vocabulary.presence([description]), embedding)
-    if not wanted.any():
+    wanted = sample.space.place(terms := sample.space.vocabulary.presence([description]), embedding)
+    if embedding is None and not (terms.toarray()[0] * sample.space.vocabulary.is_content(sample.presence)).any():
         raise UserError(f"No word of {quoted(description)} is common in these texts. Describe them in their own words.")
     # The closest rows show how such texts are really worded.
     closest = sample.points[nearest(wanted, sample.points, CLOSEST)[0]]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
+from secondguess.analysis.terms import words_of
 from secondguess.diagnosis.corpus import Corpus
 
 RIDGE = 3.0
@@ -47,10 +48,17 @@ class RidgeProbe:
 
 
 class LabelJudge:
-    """Learns from a sample of the `training` rows and from `analysed` rows, none of which may be a test row."""
+    """Learns from a sample of the `training` rows and from `analysed` rows, none of which may be a test row.
+
+    Its `skill` is the share of the errors of always answering the commonest class that its probe avoids.
+    """
 
     def __init__(self, training: Corpus, analysed: Corpus, classes: int) -> None:
-        points, labels = np.vstack([training.points, analysed.points]), np.append(training.labels, analysed.labels)
+        self._has_pairs = bool(training.rows["text_pair"].any())
+        points, labels = (
+            np.vstack([self._features(training), self._features(analysed)]),
+            np.append(training.labels, analysed.labels),
+        )
         own, weights = slice(len(training)), np.ones(len(points))
         weights[len(training) :] = np.clip(ANALYSED_SAY * len(training) / max(len(analysed), 1), 1, MAX_WEIGHT)
         self._mistakes = np.eye(classes, dtype=np.float32) + np.float32(0.1 / classes)
@@ -60,10 +68,25 @@ class LabelJudge:
             self._mistakes = _mistakes(self._probabilities(self._probe.held_out[own]), training.labels, self._mistakes)
             self.of_sample = self._judged(self._probe.held_out[own], training.labels)
             weights[own] = 1 - self.of_sample.doubt
+        errors, by_majority = (
+            (self._probe.held_out.argmax(axis=1) != labels).sum(),
+            len(labels) - np.bincount(labels).max(),
+        )
+        self.skill = float(1 - errors / max(by_majority, 1))
 
     def of_others(self, rows: Corpus) -> LabelDoubt:
         """For training rows that were not in the sample."""
-        return self._judged(self._probe.scores(rows.points), rows.labels)
+        return self._judged(self._probe.scores(self._features(rows)), rows.labels)
+
+    def _features(self, corpus: Corpus) -> np.ndarray:
+        """A pair's point has both texts in one, so how many words they share is added."""
+        if not self._has_pairs:
+            return corpus.points
+        words = ([set(words_of(text)) for text in corpus.rows[part]] for part in ("text", "text_pair"))
+        shares = [
+            [len(one & other) / max(len(own), 1) for own in (one, other)] for one, other in zip(*words, strict=True)
+        ]
+        return np.hstack([corpus.points, np.array(shares, np.float32).reshape(-1, 2)])
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
         return special.softmax(self._sharpness * scores, axis=1)

@@ -31,7 +31,7 @@ class Hypothesis(Options):
     about: str | None = option(None, "The texts that fit this description.", group=YOUR_OWN, check=SHORT_TEXT)
     where: str | None = option(
         None,
-        "A condition on a column of the file: shop=north, price>=5, price<=9 or note~late.",
+        "A condition on a column of the file: shop=north, shop!=north, price>5, or note~late for a part of a cell.",
         group=YOUR_OWN,
         check=SHORT_TEXT,
     )

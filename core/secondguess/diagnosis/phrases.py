@@ -69,7 +69,7 @@ def _whole_words(phrase: str) -> str:
     body = ""
     for place, word in enumerate(words):
         gap = "" if not place else r"\s+" if is_spaced[place - 1] and is_spaced[place] else r"\s*"
-        body += gap + regex.sub("['’]", "['’]", regex.escape(word))
+        body += gap + regex.sub("['’]", "['’]", regex.sub("[iİ]", "[iİ]", regex.escape(word)))
     before, after = rf"(?<!{LETTER}|{LETTER}['’])", rf"(?!['’]?{LETTER})"
     return (before if is_spaced[0] else "") + body + (after if is_spaced[-1] else "")
 

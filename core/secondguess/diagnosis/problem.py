@@ -10,10 +10,12 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.diagnosis import findings
 from secondguess.diagnosis.excess import expected_rate
 from secondguess.diagnosis.records import Finding
-from secondguess.diagnosis.stored import row_problems, training_rows
+from secondguess.diagnosis.rules import compared_rows
+from secondguess.diagnosis.stored import row_places, row_problems, rules_of, training_rows
 from secondguess.messages import Message
 from secondguess.phrasing import count, percent
 
+FEW_ROWS = 10
 LISTED = ["row", "text", "text_pair", "label"]
 
 
@@ -64,9 +66,9 @@ class Problem:
         self.rows, self.errors = int(belongs.sum()), int(wrong[belongs].sum())
         self.error_rate = self.errors / self.rows
         self.is_hypothesis = not id.startswith("P")
-        others = ~belongs if self.is_hypothesis else row_problems(run).isna().to_numpy()
+        others = ~belongs if self.is_hypothesis else compared_rows(row_places(run), rules_of(run), is_class=is_class)
         self.expected_rate = expected_rate(belongs, others, wrong, labels, is_class=is_class)
-        self.advice = findings.action(run, finding.cause, self.errors) if confirmed else Message("Nothing needs doing.")
+        self.advice = findings.action(run, finding.cause, self.errors) if confirmed else self._why_not_confirmed()
         self.action = str(self.advice)
 
     def __repr__(self) -> str:
@@ -82,7 +84,9 @@ class Problem:
             "explanation": findings.explanation(self.run, cause) if self.confirmed else self.confirmation,
             **classes,
             **({"phrase": cause.phrase} if cause.phrase else {}),
-            "evidence": {key: int(value) if value.is_integer() else value for key, value in cause.evidence.items()},
+            "evidence": {
+                key: int(value) if float(value).is_integer() else value for key, value in cause.evidence.items()
+            },
             "training_rows": changed,
         }
 
@@ -98,7 +102,8 @@ class Problem:
         verdict = self.finding.verdict
         chance = "p<0.001" if verdict.p_value < 0.001 else f"p={verdict.p_value:.3f}"
         if self.is_hypothesis:
-            return f"That is {'' if self.confirmed else 'no '}more than chance would give ({chance})."
+            rows, more = count(verdict.rows, "independent row"), "more" if self.confirmed else "no more"
+            return f"On {rows}, that is {more} than chance would give ({chance})."
         return (
             f"Confirmed on {count(verdict.rows, 'row')} that had no part in choosing it: "
             f"{percent(verdict.errors / verdict.rows, 0)} wrong, against {percent(verdict.expected_rate, 0)} "
@@ -122,6 +127,13 @@ class Problem:
             return pd.DataFrame(columns=LISTED)
         rows = training_rows(self.run).loc[ids, LISTED]
         return rows.assign(label=[self.run.classes[label] for label in rows["label"]])
+
+    def _why_not_confirmed(self) -> Message:
+        if self.finding.verdict.rows < FEW_ROWS:
+            return Message("There are too few distinct rows to tell. Label more like them.")
+        claims = row_problems(self.run)[self.members].value_counts()
+        within = f" Most are in {claims.index[0]}." if 2 * claims.max() > self.rows else ""
+        return Message(f"These rows do no worse than the rest of their classes, as far as can be told.{within}")
 
     def summary(self, *, examples: bool = True) -> dict[str, Any]:
         """Its entry in `--json`."""

@@ -21,6 +21,10 @@ class Cause(Record):
     training_rows: list[int] = []  # noqa: RUF012
     """Those that the action changes."""
 
+    @property
+    def relabelled(self) -> list[int]:
+        return self.training_rows if self.kind == "training_labels" else []
+
 
 class Finding(Record):
     """What is known of a set of rows, beyond which they are."""

@@ -20,7 +20,7 @@ from secondguess.messages import Message
 from secondguess.phrasing import count, percent
 
 COLUMNS = ["id", "name", "rows", "errors", "error_rate", "expected_rate", "confirmed", "cause", "explanation", "action"]
-EXPECTED = "Expected is the error rate of the rows that have the same classes and are in no problem."
+EXPECTED = "Expected is the error rate of the rows that have the same classes, leaving out other problems."
 FIRES_ON, LIFT = 0.25, 2.0
 """The share of the fewer that an atom's rows and a problem's errors must have in common, and how many times chance."""
 
@@ -89,8 +89,9 @@ def problems_of(run: BaseRun) -> list[Problem]:
     found = []
     for position, record in enumerate(stored.stored_problems(run)):
         key, rule = stored.problem_id(position), record.rule
-        names = rule.name(run.classes), rule.name(run.classes, texts=False)
         members = stored.row_problems(run) == key
+        is_whole = sum(other.label == rule.label for other in stored.rules_of(run)) == 1
+        names = rule.name(run.classes, is_whole=is_whole), rule.name(run.classes, texts=False, is_whole=is_whole)
         found.append(Problem(run, key, names, members, record, is_class=rule.kind == "class", confirmed=True))
     return found
 
@@ -99,6 +100,9 @@ def headline(run: BaseRun, *, texts: bool = True) -> str:
     if not run.has_stage(stored.PROBLEMS):
         return "The problems have not been looked for yet."
     if not (problems := problems_of(run)):
+        repeats = run.rows["text_id"][run.rows["wrong"]].value_counts()
+        if (most := repeats.max()) >= max(repeats.sum() / 4, 2 * MIN_ERRORS):
+            return f"No problem is confirmed, but {most:,} of the {repeats.sum():,} errors are copies of one text."
         if run.stage(stored.PROBLEMS).info["choosing_errors"] < 2 * MIN_ERRORS:
             return "No problem is confirmed: there are too few errors to find a pattern in."
         return (

@@ -31,12 +31,12 @@ class Rule:
         is_of_class = np.ones(len(corpus), dtype=bool) if self.label is None else corpus.labels == self.label
         return is_of_class & self._condition(corpus)
 
-    def name(self, classes: list[str], *, texts: bool = True) -> str:
+    def name(self, classes: list[str], *, texts: bool = True, is_whole: bool = True) -> str:
         """Without `texts`, it has no word that is drawn from the rows."""
         subject = "Texts" if self.label is None else f"{quoted(classes[self.label])} texts"
         match self.kind:
             case "class":
-                return f"All {subject}"
+                return f"Texts of the class {quoted(classes[self.label or 0])}" if is_whole else f"The other {subject}"
             case "phrase":
                 return f"{subject} with {quoted(self.value, 80) if texts else 'one phrase'}"
             case "feature":
@@ -80,3 +80,11 @@ def first_match(rules: list[Rule], corpus: Corpus, positions: np.ndarray | None 
         for place, rule in enumerate(rules):
             places[(places < 0) & rule.holds(chunk)] = place
     return np.concatenate(found)
+
+
+def compared_rows(places: np.ndarray, rules: list[Rule], *, is_class: bool) -> np.ndarray:
+    """The rows that give a problem its expected rate, from each row's place among the rules.
+
+    A weak class is still the right comparison for a part of it.
+    """
+    return np.array([*(rule.kind == "class" and not is_class for rule in rules), True])[places]

@@ -48,14 +48,16 @@ def search(corpus: Corpus, chooses: np.ndarray, training: Corpus | None = None) 
     unclaimed = np.ones(len(corpus), dtype=bool)
     # The level is shared out as by Bonferroni, with more for the rules that looked best.
     shares = 1 / np.arange(1, len(rules) + 1)
-    for rule, share in zip(rules, shares, strict=True):
-        holds = rule.holds(corpus) & unclaimed
-        members = holds[~chooses]
-        verdict = verdict_on(members[left], wrong[left], confirming.labels[left], is_class=rule.kind == "class")
-        if verdict.p_value <= LEVEL * share / shares.sum():
-            confirmed.append((_described(rule, corpus, np.flatnonzero(holds)), verdict))
-            left &= ~members
-            unclaimed &= ~holds
+    for alternatives, share in zip(rules, shares, strict=True):
+        for rule in alternatives:
+            holds = rule.holds(corpus) & unclaimed
+            members = holds[~chooses]
+            verdict = verdict_on(members[left], wrong[left], confirming.labels[left], is_class=rule.kind == "class")
+            if verdict.p_value <= LEVEL * share / shares.sum() / len(alternatives):
+                confirmed.append((_described(rule, corpus, np.flatnonzero(holds)), verdict))
+                left &= ~members
+                unclaimed &= ~holds
+                break
     return Search(confirmed, len(rules))
 
 
@@ -75,9 +77,9 @@ class _Chooser:
         # Where truncation and a length take the same rows, the first says why.
         self._costs = np.concatenate([[SURFACE_COST * (rule.kind != "truncated") for rule in surface], term_costs])
 
-    def rules(self) -> list[Rule]:
-        """Take the best, remove its rows, and repeat."""
-        rules, left = list[Rule](), np.ones(len(self._corpus), dtype=bool)
+    def rules(self) -> list[list[Rule]]:
+        """Take the best, remove its rows, and repeat. Each choice is a rule, and perhaps one to fall back on."""
+        rules, left = list[list[Rule]](), np.ones(len(self._corpus), dtype=bool)
         while len(rules) < MAX_CHOSEN and (self._wrong & left).sum() >= MIN_ERRORS:
             expected = class_rates(self._labels, self._wrong, left)
             score, rule = self._best_part(left, expected)
@@ -87,12 +89,11 @@ class _Chooser:
                 break
             if rule.kind == "phrase":
                 rule = replace(rule, value=whole_phrase(rule.value, self._corpus.texts))
-            # A class may be weak only for the sake of one part. That is tested first, and then what it leaves.
+            # A class may be weak only for the sake of one part. The class stands in if that is not confirmed.
             is_its_part = score > 0 and 2 * (errors == weak_class.label).sum() > len(errors)
-            for chosen in [rule] if score >= class_score else [rule, weak_class] if is_its_part else [weak_class]:
-                rules.append(chosen)
-                left &= ~chosen.holds(self._corpus)
-        return rules[:MAX_CHOSEN]
+            rules.append([rule] if score >= class_score else [rule, weak_class] if is_its_part else [weak_class])
+            left &= ~rules[-1][0].holds(self._corpus)
+        return rules
 
     def _best_part(self, left: np.ndarray, expected: np.ndarray) -> tuple[float, Rule]:
         """A phrase is easier to check than a topic, so it wins where it has nearly all of the topic's errors."""

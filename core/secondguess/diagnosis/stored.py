@@ -10,10 +10,12 @@ from secondguess.diagnosis.causes import Diagnosis, Training
 from secondguess.diagnosis.corpus import Corpus
 from secondguess.diagnosis.label_noise import LabelDoubt
 from secondguess.diagnosis.records import StoredProblem
+from secondguess.diagnosis.rules import Rule
 from secondguess.diagnosis.space import TextSpace
 
 PROBLEMS, TRAINING_ROWS = "problems", "reference_rows"
 SENTENCES, TRAINING_SENTENCES = "sentences", "reference_sentences"
+LEAST_SKILL = 0.2
 WANTED = "wants_problems"
 """The manifest's key that tells a stopped analysis from one that is older than this feature."""
 
@@ -34,12 +36,20 @@ def stored_problems(run: BaseRun) -> list[StoredProblem]:
     return list(map(StoredProblem.model_validate_json, run.stage(PROBLEMS).table("problems")["record"]))
 
 
+def rules_of(run: BaseRun) -> list[Rule]:
+    return [record.rule for record in stored_problems(run)]
+
+
+def row_places(run: BaseRun) -> np.ndarray:
+    """The position of each row's problem, or -1."""
+    return run.stage(PROBLEMS).array("members") if run.has_stage(PROBLEMS) else np.full(len(run.rows), -1)
+
+
 @cached()
 def row_problems(run: BaseRun) -> pd.Series:
     """The id of each row's problem, or None, by the row's id."""
-    places = run.stage(PROBLEMS).array("members") if run.has_stage(PROBLEMS) else np.full(len(run.rows), -1)
     ids = np.array([*map(problem_id, range(len(stored_problems(run)))), None], dtype=object)
-    return pd.Series(ids[places], run.rows.index, dtype="str")
+    return pd.Series(ids[row_places(run)], run.rows.index, dtype="str")
 
 
 @cached()
@@ -51,6 +61,11 @@ def training_rows(run: BaseRun) -> pd.DataFrame:
 @cached()
 def training_doubt(run: BaseRun) -> LabelDoubt:
     return LabelDoubt(*(np.array(run.stage(PROBLEMS).array(name)) for name in LabelDoubt._fields))
+
+
+def can_judge_labels(run: BaseRun) -> bool:
+    """Whether the texts' words and topics say enough about the labels for an audit."""
+    return run.stage(PROBLEMS).info["probe_skill"] >= LEAST_SKILL
 
 
 def encoder_of(run: BaseRun) -> str | None:

@@ -12,6 +12,7 @@ from secondguess.caching import cached
 from secondguess.data.formats.writers import table_output, write_table
 from secondguess.diagnosis import stored
 from secondguess.diagnosis.causes import DOUBTED
+from secondguess.diagnosis.hypotheses import kept_hypotheses
 from secondguess.diagnosis.results import problems_of
 from secondguess.errors import UserError
 from secondguess.estimators.label_doubt import Doubt
@@ -121,7 +122,8 @@ class Audit(Review):
 
     def rows_of(self, problem: str) -> pd.Index:
         """The ids of the training rows that a problem's action relabels."""
-        causes = {one.id: one.finding.cause for one in problems_of(self.run)}
+        known = *problems_of(self.run), *kept_hypotheses(self._database, self.run)
+        causes = {one.id: one.finding.cause for one in known}
         offered = [key for key, cause in causes.items() if cause.kind == "training_labels"]
         if (problem := problem.upper()) not in offered:
             raise UserError(
@@ -147,6 +149,7 @@ class Audit(Review):
             "run": self.run.name,
             "rows": len(self.rows),
             "doubted": self.doubted,
+            "can_judge": stored.can_judge_labels(self.run),
             "first": self.ranking(SHOWN).to_dict("records"),
             "marks": {verdict: int((self.marks["verdict"] == verdict).sum()) for verdict in self.VERDICTS},
             "out": self.ranking_file and str(self.ranking_file),
@@ -155,8 +158,10 @@ class Audit(Review):
         }
 
     def finding(self) -> str:
-        labels, verb = count(len(self.rows), "training label"), "is" if self.doubted == 1 else "are"
+        labels, verb = count(len(self.rows), "training label"), "is" if 1 in (self.doubted, len(self.rows)) else "are"
         sentence = f"{self.doubted:,} of the {labels} {verb} more likely wrong than right."
+        if not stored.can_judge_labels(self.run):
+            sentence = f"Words and topics say little about the {labels}, so this ranking is weak."
         if self.marks.empty:
             return sentence
         changed = int((self.marks["verdict"] == "wrong_label").sum())

@@ -35,9 +35,7 @@ def listed_rows(review: Review, part: str, problem: Problem | None) -> pd.Index:
     order, keys = review.plan.order, review.plan.keys
     if problem:
         errors = problem.members[review.run.rows.loc[problem.members, "wrong"]]
-        order = order[
-            keys[order].isin(keys[problem.finding.cause.training_rows if isinstance(review, Audit) else errors])
-        ]
+        order = order[keys[order].isin(keys[problem.finding.cause.relabelled if isinstance(review, Audit) else errors])]
     if part == "Queue":
         return order
     return order[order.isin(review.plan.sample if part == "Random sample" else review.marks.index)]
@@ -123,7 +121,7 @@ def downloads(review: Review, title: str, name: str) -> None:
 
 def training_file(audit: Audit, problem: Problem | None) -> None:
     with st.card("The corrected training file", height="content"):
-        waiting = pd.Index(problem.finding.cause.training_rows if problem else []).difference(audit.marks.index)
+        waiting = pd.Index(problem.finding.cause.relabelled if problem else []).difference(audit.marks.index)
         if len(waiting) and not access.is_read_only():
             action = Action("accept")
             warning = "Each gets the label that the audit suggests. You can clear or change any of them afterwards."

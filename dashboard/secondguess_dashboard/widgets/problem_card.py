@@ -33,7 +33,7 @@ def problem_card(
                 text.point(f"Cause: {CAUSES[problem.finding.cause.kind].lower()}.", problem.cause["explanation"])
                 text.point("What to do.", problem.advice)
             else:
-                text.point("Not confirmed.", "These rows do about as well as the others, or are too few to tell.")
+                text.point("Not confirmed.", problem.advice)
         with st.container(horizontal=True, vertical_alignment="center"):
             _links(problem)
             if problem.errors and problem.id != UNKEPT:
