@@ -7,6 +7,7 @@ from scripts import chromium
 
 PICTURES = {
     "failures": ("failures", {"run": "demo-tatu"}, "stacked_forces"),
+    "problems": ("problems", {"run": "demo"}, "problem_map"),
     "risk": ("risk", {"run": "demo"}, "risk_coverage"),
     "compare": ("compare", {"runs": ["demo-plain", "demo-tatu"]}, "reliabilities"),
 }

@@ -133,3 +133,14 @@ def test_the_page_shows_the_label_column_of_the_chosen_output(workspace):
         app.selectbox(key=f"target {model}").select(target).run()
         assert next(box.value for box in app.selectbox if box.label == "Label") == target
         assert "until the first results" in words(app)
+
+
+def test_an_uploaded_training_file_is_kept_with_the_run_and_goes_with_it(model_folder, data_file, workspace, tmp_path):
+    reviews(50, seed=9).to_csv(training := tmp_path / "training.csv", index=False)
+    job = jobs.start_job(Workspace(), "mine", str(model_folder), data_file, {"mc_passes": 0}, training=training)
+    training.unlink()
+    while job.status == "running":
+        time.sleep(0.2)
+    assert len(secondguess.audit("mine").ranking()) == 50
+    secondguess.delete("mine")
+    assert not job.run_folder.exists()
