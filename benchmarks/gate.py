@@ -92,17 +92,18 @@ def promises() -> Iterator[Result]:
 
 
 def cost(size: int | None, device: str) -> Iterator[Result]:
-    """A gate on Combined, the dearest estimator but for MC dropout, from file to file."""
+    """A gate on Combined with its guard, from file to file. A sentence encoder would add its own pass."""
     rows = demo_data().sample(frac=1, random_state=0)[:size]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        run = secondguess.analyze(DEMO_MODEL, rows, mc_passes=0, device=device, workspace=folder, progress=False)
+        run = secondguess.analyze(
+            DEMO_MODEL, rows, mc_passes=0, encoder="none", device=device, workspace=folder, progress=False
+        )
         secondguess.gate(run, risk=0.1, estimator="combined", prespecified=True, out=folder / "gate")
         gate, texts = secondguess.load(folder / "gate", device=device), rows["text"].tolist()
         rows.drop(columns="label").to_csv(folder / "new.csv", index=False)
-        classifier = gate._classifier
         gate.predict(texts[::100])
-        bare, _ = timed(lambda: classifier.predict(classifier.tokenize(texts)))
+        bare, _ = timed(lambda: gate.runner.model.encode(texts).predict())
         ours, _ = timed(lambda: secondguess.score(gate, folder / "new.csv", out=folder / "out.csv", progress=False))
         measured = f"{ours / bare:.2f}x ({ours:.3g} s against {bare:.3g} s, {len(texts):,} rows)"
         yield Result("`score` over the tuned pass", measured, "1.15x", ours / bare <= 1.15)

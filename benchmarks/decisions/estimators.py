@@ -1,103 +1,90 @@
-"""Every estimator's e-AURC over SR's, with all labelled rows and with 500, and out-of-scope detection."""
+"""Every estimator's e-AURC over SR's, with all labelled rows and with 500."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 
-from benchmarks.decisions.stored import SAMPLED, Stored
-from benchmarks.decisions.tasks import draw_splits
+import secondguess
+from benchmarks.decisions.stored import Stored, from_run
+from benchmarks.decisions.tasks import draw_splits, load_task
+from benchmarks.problems.encoding import embeddings_of
 from benchmarks.results import Result
-from secondguess import NotEnoughDataError
+from secondguess.analysis import scoring
 from secondguess.analysis.recommendation import recommend
-from secondguess.estimators import ESTIMATORS, Combined, Estimator, SoftmaxResponse, estimator_name
-from secondguess.metrics import e_aurc, selective_metrics
+from secondguess.analysis.terms import whole_texts
+from secondguess.estimators import Combined, Outputs, SoftmaxResponse
+from secondguess.estimators.base import Examples
+from secondguess.estimators.second_opinion import MAX_TEACHERS
+from secondguess.metrics import e_aurc
+from secondguess.models.predictor import ON_CPU
 
-FEW_ROWS, FEW_SPLITS = 500, 20
-
-
-def fitted(task: Stored) -> dict[str, Estimator]:
-    rows, found = task.rows("calibration"), {}
-    for key in (key for key in ESTIMATORS if key not in SAMPLED):
-        with suppress(NotEnoughDataError):
-            found[key] = ESTIMATORS[key]().fit(task.outputs.take(rows), task.labels[rows], task.groups[rows])
-    return found
+FEW_ROWS, FEW_SPLITS = 500, 10
+RECOMMENDED, TAUGHT = "Recommended", "Recommended, with the training rows"
 
 
-def all_scores(estimators: dict[str, Estimator], task: Stored) -> dict[str, np.ndarray]:
-    scores = {key: estimator.score(task.outputs) for key, estimator in estimators.items()} | task.sampled
-    return {key: scores[key] for key in ESTIMATORS if key in scores}
-
-
-def compare(tasks: dict[str, Stored]) -> Iterator[pd.DataFrame | Result]:
+def compare(runs: dict[str, secondguess.Run], data: Path) -> Iterator[pd.DataFrame | Result]:
     ratios, facts = {}, {}
-    for name, task in tasks.items():
-        scores, dev, test = all_scores(fitted(task), task), task.rows("dev"), task.rows("test")
-        areas = {key: e_aurc(values[test], task.wrong[test]) for key, values in scores.items()}
-        chosen = recommend({key: values[dev] for key, values in scores.items()}, task.wrong[dev]).estimator
-        ratios[name] = {estimator_name(key): area / areas["sr"] for key, area in areas.items() if key != "sr"}
-        ratios[name]["The recommended one"] = areas[chosen] / areas["sr"]
-        lead = selective_metrics(
-            scores["combined"][test], task.wrong[test], groups=task.groups[test], baseline=scores["sr"][test]
-        )["e_aurc_difference_interval"]
-        few = with_few_rows(task)
+    for name, run in runs.items():
+        task, areas = from_run(run), {key: found["e_aurc"] for key, found in run.estimators.items()}
+        line = {run.estimator_name(key): area for key, area in areas.items() if key != "sr"}
+        line["Combined without the texts"] = _area(task, replace(task.outputs, texts=None, sentences=None))[0]
+        line["Combined without the encoder"] = _area(task, replace(task.outputs, sentences=None))[0]
+        line[RECOMMENDED] = areas[run.recommendation.estimator]
+        line[TAUGHT] = line[RECOMMENDED] if name == "demo" else _taught(run, task, load_task(data, name).training)
+        ratios[name], few = {key: area / areas["sr"] for key, area in line.items()}, with_few_rows(task)
         facts[name] = {
-            "Test rows": f"{len(test):,}",
-            "Accuracy": f"{1 - task.wrong[test].mean():.1%}",
+            "Test rows": f"{run.split_sizes['test']:,}",
+            "Accuracy": f"{run.evaluation['accuracy']:.1%}",
             "SR's e-AURC ×100": f"{100 * areas['sr']:.2f}",
-            "Combined less SR, 95%": f"{100 * lead[0]:.2f} to {100 * lead[1]:.2f}",
-            "Recommended": estimator_name(chosen),
-            "500 rows": f"{few[0]:.2f}",
-            "500 rows, on all test rows": f"{few[1]:.2f}",
+            "Recommended": run.estimator_name(run.recommendation.estimator),
+            "Combined with 500 rows": f"{few:.2f}",
         }
     table = pd.DataFrame(ratios)
-    table = table.assign(**{"Geometric mean": np.exp(np.log(table).mean(axis=1)), "Median": table.median(axis=1)})
-    yield table.map("{:.2f}".format).rename_axis("e-AURC over SR's")
+    means = np.exp(np.log(table).mean(axis=1))
+    yield table.assign(**{"Geometric mean": means}).map("{:.2f}".format).rename_axis("e-AURC over SR's")
     yield pd.DataFrame(facts).T.rename_axis("Task")
-
-    mean, median = table.loc["Combined", ["Geometric mean", "Median"]]
-    singles = table["Geometric mean"].drop(["Combined", "The recommended one"])
-    worst = max(float(line[key]) for line in facts.values() for key in line if key.startswith("500"))
-    yield Result("Combined over SR, geometric mean", f"{mean:.3f}", "0.80", mean <= 0.8)
-    yield Result("Combined over SR, median", f"{median:.3f}", "0.90", median <= 0.9)
-    yield Result(
-        "The best single estimator", f"{singles.min():.3f} ({singles.idxmin()})", "worse", singles.min() >= mean
-    )
+    for key in (RECOMMENDED, TAUGHT):
+        yield Result(f"{key}, geometric mean", f"{means[key]:.3f}", "0.65", means[key] <= 0.65)
+        yield Result(f"{key}, worst task", f"{table.loc[key].max():.3f}", "1.0", table.loc[key].max() <= 1)
+    worst = max(float(line["Combined with 500 rows"]) for line in facts.values())
     yield Result("With 500 rows, the worst task", f"{worst:.2f}", "1.1", worst <= 1.1)
 
 
-def with_few_rows(task: Stored) -> tuple[float, float]:
-    """Combined's mean e-AURC over SR's: on each draw's own test split, and on all the task's test rows."""
-    pool, test, baseline = (
-        np.flatnonzero(task.split != "test"),
-        task.rows("test"),
-        SoftmaxResponse().score(task.outputs),
+def _area(task: Stored, outputs: Outputs, examples: Examples | None = None) -> tuple[float, np.ndarray]:
+    """Combined's e-AURC on the test rows, and all its scores, as a run computes them."""
+    truth = scoring.Truth(task.labels, task.groups, task.rows("calibration"), test := task.rows("test"))
+    scores = scoring.score(Combined().with_examples(examples), outputs, truth, None, ON_CPU, 0, {}).arrays["scores"]
+    return e_aurc(scores[test], task.wrong[test]), scores
+
+
+def _taught(run: secondguess.Run, task: Stored, training: pd.DataFrame) -> float:
+    """The e-AURC of what is recommended when Combined has the training rows. This spares the model's pass over them."""
+    training = training.sample(min(len(training), MAX_TEACHERS), random_state=0)
+    texts = whole_texts(training.assign(text_pair=training.get("text_pair", "")))
+    examples = Examples(
+        np.array(texts, dtype=object), embeddings_of(texts), training["label"].map(run.classes.index).to_numpy()
     )
-    areas = []
+    scores = run.scores.assign(combined=_area(task, task.outputs, examples)[1])
+    known, test = task.split != "test", task.rows("test")
+    chosen = recommend(
+        {key: scores[key].to_numpy()[known] for key in scores},
+        task.wrong[known],
+        task.groups[known],
+        task.split[known] == "dev",
+    )
+    return e_aurc(scores[chosen.estimator].to_numpy()[test], task.wrong[test])
+
+
+def with_few_rows(task: Stored) -> float:
+    """Combined's mean e-AURC over SR's on the task's test rows, when only 500 other rows are analysed."""
+    pool, test, areas = np.flatnonzero(task.split != "test"), task.rows("test"), []
     for seed in range(FEW_SPLITS):
         turns = np.random.default_rng(seed).permutation(task.groups.max() + 1)[task.groups[pool]]
         rows = pool[np.argsort(turns, kind="stable")[:FEW_ROWS]]
-        split = draw_splits(task.labels[rows], task.groups[rows], seed=seed)
-        known = rows[split == "calibration"]
-        scores = (
-            Combined(seed=seed)
-            .fit(task.outputs.take(known), task.labels[known], task.groups[known])
-            .score(task.outputs)
-        )
-        parts = rows[split == "test"], test
-        areas.append([[e_aurc(values[part], task.wrong[part]) for values in (scores, baseline)] for part in parts])
-    own, whole = np.mean(areas, axis=0)
-    return own[0] / own[1], whole[0] / whole[1]
-
-
-def out_of_scope(known: Stored, unknown: Stored) -> pd.DataFrame:
-    """No estimator has seen a query that is out of scope."""
-    estimators, test, lines = fitted(known), known.rows("test"), {}
-    inside, outside = all_scores(estimators, known), all_scores(estimators, unknown)
-    for key, values in outside.items():
-        auroc = roc_auc_score(np.arange(len(test) + len(values)) >= len(test), np.append(inside[key][test], values))
-        caught = (values > np.quantile(inside[key][test], 0.95)).mean()
-        lines[estimator_name(key)] = {"AUROC": f"{auroc:.3f}", "Caught at 5% of in-scope deferred": f"{caught:.1%}"}
-    return pd.DataFrame(lines).T.sort_values("AUROC", ascending=False).rename_axis("Estimator")
+        known = rows[draw_splits(task.labels[rows], task.groups[rows], seed=seed) == "calibration"]
+        fitted = Combined(seed=seed).fit(task.outputs.take(known), task.labels[known], task.groups[known])
+        areas.append(e_aurc(fitted.score(task.outputs.take(test)), task.wrong[test]))
+    return np.mean(areas) / e_aurc(SoftmaxResponse().score(task.outputs.take(test)), task.wrong[test])

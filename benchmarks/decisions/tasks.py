@@ -16,30 +16,45 @@ class Recipe(NamedTuple):
     """Without one, `share` of the analysed file is trained on."""
     share: float = 0.6
     group: str | None = None
-    epochs: int = 8
+    epochs: int = 2
+    most_rows: int | None = None
+    """Of those that are trained on, so that two cores can train every task in about an hour."""
+    learning_rate: float | None = None
 
 
 TASKS = {
-    "paradetox": Recipe("all", group="pair_id"),
-    "davidson": Recipe("all"),
-    "jigsaw": Recipe("test", share=0.5),
+    "paradetox": Recipe("all", share=0.7, group="pair_id", most_rows=5000),
+    "davidson": Recipe("all", share=0.7, most_rows=4000),
+    "jigsaw": Recipe("test", share=0.6, most_rows=2000),
     "cola": Recipe("dev", "train"),
-    "qnli": Recipe("dev", "train"),
-    "banking77": Recipe("test", "train", epochs=25),
+    "qnli": Recipe("dev", "train", most_rows=4000),
+    "banking77": Recipe("test", "train", epochs=3, learning_rate=5e-4),
 }
 """With the demo, these are the tasks that the targets are stated on."""
-RECIPES = TASKS | {"clinc150": Recipe("test", "train", epochs=20)}
+RECIPES = TASKS | {"clinc150": Recipe("test", "train", epochs=2, learning_rate=5e-4)}
+MAX_LENGTH = 128
 
 
-def load_task(data: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows to train on and the rows to analyse, as `text`, maybe `text_pair`, `label` and `group`."""
+class Parts(NamedTuple):
+    """Each has `text`, maybe `text_pair`, `label` and `group`."""
+
+    training: pd.DataFrame
+    analysed: pd.DataFrame
+    unused: pd.DataFrame
+
+
+def load_task(data: Path, name: str) -> Parts:
     recipe = RECIPES[name]
     rows = read_file(data / name, recipe.analysed, recipe.group)
     if recipe.training:
-        return read_file(data / name, recipe.training), rows
-    labels = pd.factorize(rows["label"], sort=True)[0]
-    trained = deal_groups(labels, rows["group"].to_numpy(), [recipe.share], [len(rows)], seed=0) == 0
-    return rows[trained].reset_index(drop=True), rows[~trained].reset_index(drop=True)
+        training = read_file(data / name, recipe.training)
+    else:
+        labels = pd.factorize(rows["label"], sort=True)[0]
+        trained = deal_groups(labels, rows["group"].to_numpy(), [recipe.share], [len(rows)], seed=0) == 0
+        training, rows = rows[trained], rows[~trained]
+    used = training.sample(recipe.most_rows or len(training), random_state=0)
+    unused = training[~training["group"].isin(used["group"])]
+    return Parts(*(part.reset_index(drop=True) for part in (used, rows, unused)))
 
 
 def read_file(folder: Path, name: str, group: str | None = None) -> pd.DataFrame:

@@ -17,9 +17,9 @@ from benchmarks.problems.encoding import embeddings_of
 from benchmarks.problems.planting import CAUSES, DATA_SETS, Planted, plant, topics_of
 from benchmarks.problems.topics import by_data_set
 from benchmarks.results import Result
-from secondguess.diagnosis.options import DEFAULT_ENCODER
 from secondguess.diagnosis.phrases import without_phrase
 from secondguess.estimators import Outputs
+from secondguess.options import DEFAULT_ENCODER
 
 ROWS_READ = 3
 """For each planted wrong label."""

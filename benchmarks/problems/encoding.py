@@ -9,15 +9,15 @@ from unittest.mock import patch
 
 import numpy as np
 
-from secondguess.diagnosis import embedding
-from secondguess.diagnosis.options import DEFAULT_ENCODER
+from secondguess.inference import sentences
+from secondguess.options import DEFAULT_ENCODER
 
 _known: dict[str, np.ndarray] = {}
-_encoder = cache(embedding.load_encoder)
+_encoder = cache(sentences.load_encoder)
 
 
 def embeddings_of(texts: list[str], advance: object = None) -> np.ndarray:
-    texts = [text[: embedding.MOST_CHARACTERS] for text in texts]
+    texts = [text[: sentences.MOST_CHARACTERS] for text in texts]
     if new := list(set(texts) - set(_known)):
         _known.update(zip(new, _encoder(DEFAULT_ENCODER)(new, None).astype(np.float16), strict=True))
     return np.array([_known[text] for text in texts], dtype=np.float32)
@@ -28,7 +28,7 @@ def remembering(file: Path) -> Iterator[None]:
     """The analyses use them too, and the file keeps them for a repeat."""
     _known.update(pickle.loads(file.read_bytes()) if file.exists() else {})
     try:
-        with patch.object(embedding, "load_encoder", lambda name, device="auto": embeddings_of):
+        with patch.object(sentences, "load_encoder", lambda name, device="auto": embeddings_of):
             yield
     finally:
         file.write_bytes(pickle.dumps(_known))

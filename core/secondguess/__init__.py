@@ -1,9 +1,9 @@
 """See where a text classifier is confidently wrong, why, and which predictions to hand to a person.
 
 Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `import_`, `problems`, `audit`,
-`train`, `attack`, `explain`, `sweep`, `review`, `gate`, `score`, `compare`, `figure`, `report`, `list`, `show`,
-`delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and saliency together, or a
-gate that accepts or defers. `secondguess.estimators` and `secondguess.metrics` work on plain arrays, and
+`train`, `attack`, `explain`, `sweep`, `review`, `gate`, `score`, `confirm`, `compare`, `figure`, `report`, `list`,
+`show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and saliency together,
+or a gate that accepts or defers. `secondguess.estimators` and `secondguess.metrics` work on plain arrays, and
 `secondguess.study` has the commands for rating studies.
 """
 
@@ -15,7 +15,7 @@ from secondguess.api.analysis import analyze, demo, import_
 from secondguess.api.browsing import delete, export, inspect, review, serve, show
 from secondguess.api.browsing import list_runs as list  # noqa: F401
 from secondguess.api.diagnosis import audit, problems
-from secondguess.api.gates import gate, score
+from secondguess.api.gates import confirm, gate, score
 from secondguess.api.models import load, train
 from secondguess.api.presenting import compare, figure, report
 from secondguess.errors import NotEnoughDataError, NotFittedError, UserError
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from secondguess.diagnosis.training_review import Audit
     from secondguess.estimators import register_estimator
     from secondguess.gates.certificate import Certificate
-    from secondguess.gates.gate import Decision, Gate
+    from secondguess.gates.deciding import Decision
+    from secondguess.gates.gate import Gate
     from secondguess.labels.review import Review
     from secondguess.models.predictor import Predictor
     from secondguess.models.saliency_map import SaliencyMap
@@ -69,6 +70,7 @@ __all__ = [
     "attack",
     "audit",
     "compare",
+    "confirm",
     "delete",
     "demo",
     "estimators",
@@ -97,7 +99,7 @@ _HOMES = {
     "Audit": "diagnosis.training_review",
     "Certificate": "gates.certificate",
     "Comparison": "comparison.side_by_side",
-    "Decision": "gates.gate",
+    "Decision": "gates.deciding",
     "Exhibit": "reporting.exhibit",
     "Gate": "gates.gate",
     "Predictor": "models.predictor",

@@ -23,6 +23,7 @@ Norm = Literal["l2", "l1"]
 
 DATA, MODEL, ESTIMATORS, DASHBOARD = "Reading the data", "Running the model", "Estimators", "Dashboard"
 MAX_PASSES = 1000
+DEFAULT_ENCODER, NO_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "none"
 
 
 class Effect(Enum):
@@ -140,12 +141,19 @@ class ReadOptions(Options):
     separator: str | None = option(None, "',', ';', '|', tab, or none for one column.", group=DATA, label="Separator")
     sheet: str | None = option(None, "Which sheet of an Excel workbook.", group=DATA, label="Excel sheet")
     ignore_label: tuple[str, ...] = option((), "Set aside the rows with this label.", kind="list of str", group=DATA)
+    out_of_scope: tuple[str, ...] = option(
+        (),
+        "No class fits the rows with this label, so they are errors when accepted.",
+        kind="list of str",
+        group=DATA,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        given: Any = () if self.ignore_label is None else self.ignore_label
-        labels = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        object.__setattr__(self, "ignore_label", tuple(map(str, labels)))
+        for name in ("ignore_label", "out_of_scope"):
+            given: Any = () if getattr(self, name) is None else getattr(self, name)
+            labels = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+            object.__setattr__(self, name, tuple(map(str, labels)))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ PAGES = {
     "saliency": ("Saliency", "Which words decided?"),
     "calibration": ("Calibration", "Does 90% mean 90%?"),
     "risk": ("Risk and coverage", "Which predictions should go to a person?"),
+    "gates": ("Gates", "Does the promise hold on live traffic?"),
     "try_it": ("Try it", "What happens if I change the text?"),
     "compare": ("Compare", "How do these runs differ?"),
     "studies": ("Studies", "What did the experts find helpful?"),
@@ -38,7 +39,7 @@ NEEDS: dict[str, list[RunPart]] = {
     "risk": ["labels"],
     "try_it": ["model"],
 }
-RUNLESS, STARTING_WORK = ("compare", "studies", "report", "new_analysis"), ("try_it", "new_analysis")
+RUNLESS, STARTING_WORK = ("gates", "compare", "studies", "report", "new_analysis"), ("try_it", "new_analysis")
 
 st.set_page_config(page_title="secondguess", page_icon=ASSETS / "icon.svg", layout="wide")
 st.logo(ASSETS / "icon.svg")

@@ -4,6 +4,17 @@ from secondguess.estimators import ESTIMATORS
 from secondguess.saliency.methods import METHODS
 
 HELP = {
+    "batch_risk": (
+        "Estimated without labels, with a 95% range that widens as the texts drift. Lower is better. No such estimate "
+        "can see a change in what the right answer is. Click a point for its batch."
+    ),
+    "batch_rows": "Unfamiliar texts are unlike those that certified the gate. They are deferred at any confidence.",
+    "caught": (
+        "The share of the out-of-scope test rows that score above all but 5% of the test rows in scope. Higher is "
+        "better."
+    ),
+    "shortlist": "Each deferred row comes with a few classes to choose among. A higher rate makes the list longer.",
+    "shortlist_by_class": "Keep the rate for each true class. A class with few deferred rows is then on every list.",
     "hypothesis": (
         "All the conditions that you fill in must hold. Its rows are compared with the other rows of their classes. "
         "If you got the idea from these very errors, the test flatters it."

@@ -104,6 +104,8 @@ class RiskView(RunView):
     watch: str | None = None
     max_missed: float | None = None
     max_false_flags: float | None = None
+    shortlist: float = 90.0
+    by_class: bool = False
     sweep_on: str = "Dev"
 
 
@@ -153,3 +155,9 @@ class StudiesView(View):
 class NewAnalysisView(View):
     mend: str | None = None
     """The run whose file and choices fill the form."""
+
+
+@dataclass(frozen=True)
+class GatesView(View):
+    gate: str | None = None
+    batch: int | None = None

@@ -11,7 +11,9 @@ from sklearn.linear_model import Ridge
 
 import secondguess
 from secondguess import UserError
-from secondguess.diagnosis import discovery, embedding, label_noise
+from secondguess.analysis import encoder_choice
+from secondguess.analysis.text_stages import sentences_name
+from secondguess.diagnosis import discovery, label_noise
 from tests import samples
 from tests.damage import flip
 from tests.diagnosis.shop import SIGNATURE, Bag, analyse, planted, tickets
@@ -165,13 +167,15 @@ def test_an_encoder_is_used_as_asked_and_a_missing_default_is_done_without(
     model, tokenizer = samples.tiny_model(initializer_range=0.05)
     (plain,) = samples.plain_outputs(model, tokenizer, [run.rows.at[0, "text"]])
     mean = plain.hidden_states[-1][0].mean(0)
-    assert found.run.stage("sentences").array("embeddings")[0] == pytest.approx((mean / mean.norm()).numpy(), abs=0.02)
+    assert found.run.stage(sentences_name("rows", str(base_folder))).array("embeddings")[0] == pytest.approx(
+        (mean / mean.norm()).numpy(), abs=0.02
+    )
     again = secondguess.analyze(model_folder, data_file, name="reviews", mc_passes=3, progress=False)
     assert again.stage("problems").key == found.run.stage("problems").key
     with pytest.raises(UserError, match="Cannot load"):
         secondguess.problems(run, encoder=str(data_file.parent), progress=False)
-    monkeypatch.setattr(embedding, "LEAST_WIDTH", 1)
-    monkeypatch.setattr("secondguess.diagnosis.options.DEFAULT_ENCODER", str(data_file.parent))
+    monkeypatch.setattr(encoder_choice, "LEAST_WIDTH", 1)
+    monkeypatch.setattr(encoder_choice, "DEFAULT_ENCODER", str(data_file.parent))
     other = secondguess.analyze(model_folder, data_file, name="other", mc_passes=0)
     assert (other.status, len(other.problems)) == ("complete", 1)
     assert "without a sentence encoder" in capsys.readouterr().err

@@ -96,10 +96,12 @@ class BaseRun:
     @property
     @cached()
     def recommendation(self) -> Recommendation:
-        """The `estimator` to use, chosen on the dev split, with the `dev_e_aurc` of each."""
+        """The `estimator` to use, chosen without the test rows, and the `dev_e_aurc` of each."""
         dev = in_use(self.rows, "dev")
-        scores = {key: self.scores[key].to_numpy()[dev] for key in self.scores}
-        return recommend(scores, self.rows["wrong"].to_numpy()[dev])
+        known = dev | in_use(self.rows, "calibration")
+        scores = {key: self.scores[key].to_numpy()[known] for key in self.scores}
+        wrong, groups = (self.rows[name].to_numpy()[known] for name in ("wrong", "group"))
+        return recommend(scores, wrong, groups, dev[known])
 
     @property
     def is_tatu(self) -> bool:

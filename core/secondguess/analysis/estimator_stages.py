@@ -10,7 +10,8 @@ import pandas as pd
 
 from secondguess.analysis import scoring
 from secondguess.analysis.recommendation import BASELINE
-from secondguess.analysis.refitting import stored_outputs, task_in
+from secondguess.analysis.refitting import OUT_OF_SCOPE_SAMPLES, stored_outputs, task_in
+from secondguess.analysis.text_stages import OUT_OF_SCOPE, TEXT_INPUTS, training_examples
 from secondguess.data.dataset import hash_frame
 from secondguess.estimators import Estimator
 from secondguess.messages import Message
@@ -23,8 +24,16 @@ class EstimatorStages:
     """The `backend` is asked for only when something has to be computed, since it may import torch."""
 
     def __init__(
-        self, store: StageStore, rows: pd.DataFrame, backend: Callable[[], Backend], *, seed: int, passes: int
+        self,
+        store: StageStore,
+        rows: pd.DataFrame,
+        backend: Callable[[], Backend],
+        *,
+        seed: int,
+        passes: int,
+        has_texts: bool,
     ) -> None:
+        self._has_texts = has_texts
         self._store, self._rows, self._backend, self._seed, self._passes = store, rows, backend, seed, passes
 
     @cached_property
@@ -56,6 +65,10 @@ class EstimatorStages:
             names.append("reference")
         if "head_probabilities" in estimator.needs:
             names.append("head")
+        if estimator.reads_texts and self._has_texts:
+            names.append(TEXT_INPUTS)
+        if OUT_OF_SCOPE in self._store:
+            names += [OUT_OF_SCOPE, OUT_OF_SCOPE_SAMPLES] if estimator.needs_samples else [OUT_OF_SCOPE]
         return names + dropout_names(self._passes if estimator.needs_samples else 0)
 
     def _score(self, estimator: Estimator) -> str | None:
@@ -75,7 +88,11 @@ class EstimatorStages:
                 for key in estimator.builds_on
                 if (peer := store.get(f"scores.{key}")) and peer.info.get("fitted_on") == "calibration"
             }
-            return scoring.score(estimator, read("outputs"), self.truth, reference, self._backend(), self._seed, peers)
+            outside = read(OUT_OF_SCOPE) if OUT_OF_SCOPE in store else None
+            estimator.with_examples(training_examples(store) if estimator.reads_texts else None)
+            return scoring.score(
+                estimator, read("outputs"), self.truth, reference, self._backend(), self._seed, peers, outside
+            )
 
         sources = tuple(store[name] for name in self._sources(estimator))
         spec = StageSpec(f"scores.{estimator.key}", estimator.version, inputs, sources)

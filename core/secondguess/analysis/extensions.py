@@ -15,9 +15,6 @@ from secondguess.store.stages import StageStore
 class Extension:
     """Its methods are called in this order."""
 
-    def add_inputs(self, plan: Plan, store: StageStore) -> None:
-        """Store what the feature needs of the plan, before any addition is judged to be stale."""
-
     def prepare(self, plan: Plan, store: StageStore, dropped: list[str], progress: Progress) -> dict[str, Any]:
         """Quick work before the first results are shown. It gives the feature's own keys in the manifest.
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from secondguess.analysis import out_of_scope
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.reports import repeat_command
 from secondguess.errors import UserError
@@ -88,6 +89,7 @@ def summarise(run: BaseRun) -> dict[str, Any]:
         **run.evaluation,
         "estimators": run.estimators,
         "recommended": run.recommendation.estimator,
+        "out_of_scope": out_of_scope.summary(run),
         "pending": record.pending,
         "left_out": record.left_out,
         **{key: value for feature in features() for key, value in feature.summary(run).items()},

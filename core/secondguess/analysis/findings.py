@@ -7,9 +7,9 @@ import pandas as pd
 from secondguess.analysis import reports
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.features import status_of, unfinished_work
+from secondguess.analysis.out_of_scope import tested_outside
 from secondguess.analysis.recommendation import BASELINE
 from secondguess.caching import cached
-from secondguess.data.splits import in_use
 from secondguess.estimators import estimator_name
 from secondguess.messages import Message, clause_as_sentence
 from secondguess.metrics.selective import OperatingPoint
@@ -167,16 +167,14 @@ def best_estimator(run: BaseRun) -> str:
         outcome = "no errors" if run.evaluation["accuracy"] == 1 else "nothing but errors"
         return f"The test rows hold {outcome}, so the estimators cannot be ranked."
     chosen, opening = run.recommendation, "To tell errors apart, use the model's own confidence (SR)"
-    if not (dev_rows := int(in_use(run.rows, "dev").sum())):
-        return f"{opening}: there are no dev rows to choose another on."
-    if not chosen.dev_e_aurc:
-        rows = count(dev_rows, "dev row")
-        return f"{opening}: with {count(chosen.dev_errors, 'error')} in {rows}, no other can be chosen."
+    if not chosen.can_choose:
+        rows = count(chosen.rows, "calibration and dev row")
+        return f"{opening}: with {count(chosen.errors, 'error')} in {rows}, no other can be chosen."
     if chosen.estimator == BASELINE:
-        return f"{opening}: no estimator does better on dev."
+        return f"{opening}: no estimator is clearly better on the calibration and dev rows."
     ours, baseline = (run.estimators[key]["e_aurc"] for key in (chosen.estimator, BASELINE))
     opening, outcome = (
-        f"To tell errors apart, use {run.estimator_name(chosen.estimator)}, the best on dev",
+        f"To tell errors apart, use {run.estimator_name(chosen.estimator)}",
         reports.verdict(run, chosen.estimator),
     )
     if outcome == "same ranking" or not baseline:
@@ -190,10 +188,12 @@ def best_estimator(run: BaseRun) -> str:
 
 def hand_over(run: BaseRun, key: str, point: OperatingPoint) -> str:
     errors = point.errors_accepted + point.errors_deferred
-    tested = count(run.split_sizes["test"], "test row")
+    tested = count(point.accepted + point.deferred, "test row")
     opening = f"With {run.estimator_name(key)}, {point.deferred:,} of {tested} go to a person"
     if point.risk is None:
         return f"{opening}, and none is automated."
+    if len(outside := tested_outside(run, key)):
+        opening += f", with {int((outside > point.threshold).sum()):,} of the {len(outside):,} that are out of scope"
     return (
         f"{opening}. {point.errors_accepted:,} of the {count(errors, 'error')} remain in the other "
         f"{point.accepted:,}, an error rate of {percent(point.risk)}."

@@ -33,7 +33,11 @@ def plan_import(request: Request, arrays: dict[str, Any], workspace: Workspace) 
     arrays = {key: value for key, value in arrays.items() if value is not None}
     file: Any = request.data
     path = Path(file).expanduser() if isinstance(file, str | Path) else None
-    reading, warnings, is_table = ReadOptions(ignore_label=request.reading.ignore_label), list[Message](), False
+    reading, warnings, is_table = (
+        ReadOptions(ignore_label=request.reading.ignore_label, out_of_scope=request.reading.out_of_scope),
+        list[Message](),
+        False,
+    )
     if path and holds_arrays(path):
         given = read_arrays(path)
     elif is_table := isinstance(file, str | Path | pd.DataFrame):
@@ -46,7 +50,7 @@ def plan_import(request: Request, arrays: dict[str, Any], workspace: Workspace) 
         raise UserError(f"Give a file, a DataFrame, or arrays by name as in logits=..., not a {type(file).__name__}.")
     title = path.name if path else "the arrays"
     found = check_arrays(given | arrays, title)
-    dataset = _dataset_of(replace(found, warnings=warnings + found.warnings), title, reading.ignore_label)
+    dataset = _dataset_of(replace(found, warnings=warnings + found.warnings), title, reading)
     others = {}
     if request.reference is not None:
         if "text" not in found.columns:
@@ -63,13 +67,14 @@ def plan_import(request: Request, arrays: dict[str, Any], workspace: Workspace) 
     return plan
 
 
-def _dataset_of(arrays: Imported, name: str, ignore_label: tuple[str, ...] = ()) -> Dataset:
+def _dataset_of(arrays: Imported, name: str, reading: ReadOptions) -> Dataset:
     """A row with no text goes by its number."""
     frame, columns = arrays.columns, arrays.columns.columns
     if "text" not in columns:
         frame = frame.assign(text=[f"Row {row}" for row in range(len(frame))])
     pair, label = "text_pair" if "text_pair" in columns else NO_PAIR, "label" if "label" in columns else NO_LABEL
-    options = ReadOptions("text", pair, label, "group" if "group" in columns else None, ignore_label=ignore_label)
+    options = ReadOptions("text", pair, label, "group" if "group" in columns else None)
+    options = replace(options, ignore_label=reading.ignore_label, out_of_scope=reading.out_of_scope)
     dataset = read_dataset(frame, options, needs_labels=False, name=name)
     copy_of = None if "text" in columns else _first_copies(arrays, dataset.rows)
     return replace(dataset, warnings=arrays.warnings + dataset.warnings, copy_of=copy_of)

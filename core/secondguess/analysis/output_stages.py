@@ -57,7 +57,7 @@ def imported_outputs(model: ImportedOutputs, settings: Settings, dataset: Datase
     arrays: dict[str, Any] = {"logits": given.logits[kept], "truncated": np.zeros(kept.sum(), dtype=bool)}
     if given.embeddings is not None:
         shape = len(dataset.rows), given.embeddings.shape[1]
-        arrays["embeddings"] = Streamed.in_order(shape, np.float32, _only(kept, pieces_of(given.embeddings)))
+        arrays["embeddings"] = Streamed.in_order(shape, np.float32, only_rows(kept, pieces_of(given.embeddings)))
     info = {
         "classes": given.classes,
         "rule": task_of(given.classes, settings).rule,
@@ -69,7 +69,7 @@ def imported_outputs(model: ImportedOutputs, settings: Settings, dataset: Datase
     return StageResult(info, arrays=arrays)
 
 
-def _only(kept: np.ndarray, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+def only_rows(kept: np.ndarray, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
     start = 0
     for piece in pieces:
         yield piece[kept[start : start + len(piece)]]

@@ -10,23 +10,36 @@ from typing import Any
 
 from secondguess.analysis import findings, scoring
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.encoder_choice import default_encoder
 from secondguess.analysis.estimator_stages import EstimatorStages
 from secondguess.analysis.extensions import extensions
+from secondguess.analysis.left_out import EXPECTED_GAPS, unscorable
 from secondguess.analysis.locked_run import LockedRun
-from secondguess.analysis.output_stages import CHOOSE_A_RATE, head_outputs, head_spec, imported_outputs, outputs_spec
-from secondguess.analysis.plan import Plan, checked_against
+from secondguess.analysis.out_of_scope_stages import add_out_of_scope, sample_out_of_scope, samples_spec
+from secondguess.analysis.output_stages import head_outputs, head_spec, imported_outputs, outputs_spec
+from secondguess.analysis.plan import Plan, checked_against, hash_dataset
 from secondguess.analysis.refitting import estimators_for, task_in
+from secondguess.analysis.text_stages import (
+    OUT_OF_SCOPE,
+    TEXT_INPUTS,
+    TRAINING_ROWS,
+    adopt_sentences,
+    embed_files,
+    settle_text_inputs,
+)
 from secondguess.data.dataset import Dataset
 from secondguess.data.splits import SPLITS
-from secondguess.estimators import ESTIMATORS, Estimator
+from secondguess.errors import UserError
+from secondguess.estimators import ESTIMATORS
 from secondguess.files.permissions import OWNER, make_folder, narrowest, readers_of_source
 from secondguess.files.writing import writing_to
 from secondguess.inference.passes import Passes, dropout_specs
 from secondguess.inference.runner import Runner
+from secondguess.inference.sentences import Sentences
 from secondguess.messages import Message
-from secondguess.models.imported import NO_MODEL, ImportedOutputs
-from secondguess.models.info import Capability
+from secondguess.models.imported import ImportedOutputs
 from secondguess.models.predictor import Predictor
+from secondguess.options import NO_ENCODER
 from secondguess.progress import Progress
 from secondguess.store.activity import reporting_activity
 from secondguess.store.contents import restrict_run
@@ -36,20 +49,6 @@ from secondguess.store.workspace import locked
 from secondguess.version import __version__
 
 LIBRARIES = ("torch", "transformers", "numpy", "pandas", "numba")
-NEEDED_CAPABILITIES: dict[str, Capability] = {
-    "dropout_logits": "dropout",
-    "head_probabilities": "head_dropout",
-    "embeddings": "embeddings",
-}
-"""By the field of `Outputs` that an estimator reads."""
-SKIPPED_ON_REQUEST = Message(
-    "the analysis was run without MC dropout.", "To add it, leave out {mc_passes:0}", code="skipped_on_request"
-)
-NO_LABELS = Message("the rows have no labels to learn from", code="no_labels")
-NO_DROPOUT = Message("every dropout rate in this model is 0, so MC dropout has nothing to sample.", CHOOSE_A_RATE)
-NOT_REGISTERED = Message("it is not registered here. To have it again, name its module in SECONDGUESS_PLUGINS")
-EXPECTED_GAPS = (SKIPPED_ON_REQUEST.code, NO_LABELS.code, NO_MODEL.code)
-"""An estimator that is left out for one of these reasons is worth no warning."""
 
 
 def run_analysis(
@@ -69,6 +68,8 @@ def run_analysis(
         analysis.publish()
         if on_first_results:
             on_first_results(plan.folder.name)
+        if analysis.text_stages():
+            analysis.publish()
         analysis.follow_ups()
         if before_slow_passes:
             before_slow_passes()
@@ -118,8 +119,27 @@ class _Analysis:
         """Not before the first pass, which may settle the labels' classes."""
         plan = self.plan
         return EstimatorStages(
-            self.stages, plan.rows, lambda: plan.model.backend, seed=self.seed, passes=len(self.dropout)
+            self.stages,
+            plan.rows,
+            lambda: plan.model.backend,
+            seed=self.seed,
+            passes=len(self.dropout),
+            has_texts=self._reads_texts,
         )
+
+    @property
+    def _reads_texts(self) -> bool:
+        return self.plan.has_texts and self.plan.dataset.columns.label is not None
+
+    @cached_property
+    def encoder(self) -> str | None:
+        """Not before the first pass, which shows the model's width."""
+        plan, outputs = self.plan, self.stages["outputs"]
+        if plan.encoder == NO_ENCODER or not self._reads_texts:
+            return None
+        has_width = isinstance(plan.model, Predictor) and outputs.has_array("embeddings")
+        width = outputs.array("embeddings").shape[1] if has_width else 0
+        return plan.encoder or default_encoder(plan.rows["text"], width, on_cluster=plan.cluster is not None)
 
     def quick_stages(self) -> None:
         """The first pass, and every estimator that needs no further pass."""
@@ -137,17 +157,44 @@ class _Analysis:
             labels = plan.reference.rows["file_label"].map(plan.mapping).to_numpy()
             spec = StageSpec("reference_labels", 1, {"labels": labels.tolist()}, (outputs,))
             self.stages.compute(spec, lambda: StageResult(arrays={"labels": labels}))
-        self._leave_out_what_cannot_be_scored(outputs, head)
+        self._keep_training_rows()
+        add_out_of_scope(plan, self.stages, lambda: self.runner)
+        if self._reads_texts and (self.encoder is None or adopt_sentences(self.stages, self.encoder)):
+            settle_text_inputs(self.stages, self.encoder)
+        self.left_out = unscorable(plan, self.pending, outputs, head)
+        self.pending = [estimator for estimator in self.pending if estimator.key not in self.left_out]
         for spec in filter(None, [self.reference, *self.dropout]):
             self.stages.adopt(spec)
+        if OUT_OF_SCOPE in self.stages and self.dropout:
+            self.stages.adopt(samples_spec(self.stages, plan.settings))
         self._score_ready()
-        for extension in extensions():
-            extension.add_inputs(plan, self.stages)
         dropped = self._keep_additions()
         for extension in extensions():
             self.feature_keys |= extension.prepare(plan, self.stages, dropped, self.progress)
 
+    def text_stages(self) -> bool:
+        """The sentence encoder's pass, and the estimators that wait for it."""
+        plan, encoder = self.plan, self.encoder
+        if encoder is None or TEXT_INPUTS in self.stages:
+            return False
+        try:
+            embed_files(
+                self.stages, Sentences(encoder, "auto" if plan.cluster else plan.settings.device), self.progress
+            )
+        except UserError as error:
+            if plan.encoder:
+                raise
+            encoder = None
+            self.progress.say(f"The analysis goes on without a sentence encoder. {error}")
+        settle_text_inputs(self.stages, encoder)
+        self._score_ready()
+        return True
+
     def follow_ups(self) -> None:
+        if self.plan.reference is None:  # A run keeps no texts that it has stopped using.
+            self.stages.erase(TRAINING_ROWS)
+        if self.plan.dataset.out_of_scope is None:
+            self.stages.erase(OUT_OF_SCOPE)
         target = self.locked_run()
         for extension in extensions():
             extension.follow(self.plan, target, self.progress)
@@ -171,6 +218,8 @@ class _Analysis:
         if not any(estimator.needs_samples for estimator in self.pending):
             return False
         Passes(self.runner, self.plan.rows, self.stages, self.plan.cluster).dropout(self.dropout)
+        if OUT_OF_SCOPE in self.stages:
+            sample_out_of_scope(self.stages, self.runner)
         return self._score_ready()
 
     def feature_stages(self) -> bool:
@@ -238,27 +287,15 @@ class _Analysis:
             spec, dataset.files, attention=attention
         )
 
-    def _leave_out_what_cannot_be_scored(self, outputs: Stage, head: Stage) -> None:
-        plan, earlier = self.plan, manifest_if_whole(self.plan.folder / MANIFEST)
-        known = (
-            [name.removeprefix("scores.") for name in earlier.stages if name.startswith("scores.")] if earlier else []
-        )
-        self.left_out |= {key: NOT_REGISTERED for key in known if key not in ESTIMATORS}
-        for need, capability in NEEDED_CAPABILITIES.items():
-            if reason := plan.model.info.lacks.get(capability):
-                self._leave_out([one for one in self.pending if need in one.needs], reason)
-        if plan.dataset.columns.label is None:
-            learners = [one for one in self.pending if one.learns and not (one.prefers_reference and self.reference)]
-            self._leave_out(learners, NO_LABELS)
-        if reason := head.info.get("left_out"):
-            self._leave_out([one for one in self.pending if "head_probabilities" in one.needs], reason)
-        if not self.dropout or not (outputs.info["has_dropout"] or plan.settings.mc_dropout):
-            samplers = [one for one in self.pending if one.needs_samples]
-            self._leave_out(samplers, NO_DROPOUT if self.dropout else SKIPPED_ON_REQUEST)
-
-    def _leave_out(self, estimators: list[Estimator], reason: str) -> None:
-        self.left_out |= {estimator.key: Message.of(reason) for estimator in estimators}
-        self.pending = [estimator for estimator in self.pending if estimator not in estimators]
+    def _keep_training_rows(self) -> None:
+        if not (file := (plan := self.plan).reference):
+            return
+        rows = file.rows[["row", "text", "text_pair", "file_label"]]
+        tables = {"rows": rows.assign(label=rows["file_label"].map(plan.mapping))}
+        tables |= {"other": file.other} if len(file.other.columns) else {}
+        info = {"name": file.name, "columns": file.columns._asdict(), "source": plan.data_record.reference_source}
+        spec = StageSpec(TRAINING_ROWS, 1, info | {"rows": hash_dataset(file), "labels": plan.mapping})
+        self.stages.compute(spec, lambda: StageResult(info, tables))
 
     def _keep_additions(self) -> list[str]:
         """Keep what other commands added to an earlier analysis, and give the names of what has gone stale."""

@@ -51,6 +51,8 @@ class Plan:
     rows: pd.DataFrame
     mapping: dict[str, int]
     reference: Dataset | None
+    encoder: str | None
+    """As the user named it."""
     feature_options: dict[str, Any]
     feature_files: dict[str, Dataset]
     data_record: DataRecord
@@ -162,6 +164,7 @@ def plan_for(
         rows=splits.rows.assign(label=labels),
         mapping=mapping,
         reference=reference,
+        encoder=request.encoder,
         feature_options=request.feature_options,
         feature_files=usable,
         data_record=data_record,
@@ -225,7 +228,9 @@ def _read_data(request: Request) -> Dataset:
         dataset = replace(dataset, name=request.data_name)
     if request.calibration is not None:
         files = {"calibration": request.calibration, "dev": request.dev}
-        dataset = join_splits(dataset, {split: read(f, options) for split, f in files.items() if f is not None})
+        dataset = join_splits(
+            {"test": dataset} | {split: read(f, options) for split, f in files.items() if f is not None}
+        )
     elif request.dev is not None:
         raise OptionError(
             "dev",
@@ -246,7 +251,7 @@ def _read_like(dataset: Dataset, file: Source, request: Request) -> Dataset:
     options = replace(_options_for_others(dataset, request), group=None)
     other = read_dataset(file, options, obey_split_column=False, target=request.settings.target)
     require_same_task(dataset, other)
-    return other
+    return replace(other, warnings=[warning for warning in other.warnings if warning.code != "unused_option"])
 
 
 def _default_name(model: str | None, data: Source) -> str:

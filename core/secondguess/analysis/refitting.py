@@ -1,17 +1,31 @@
 """A run's estimators, made from its settings and fitted again from its stages."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from secondguess.analysis.scoring import Truth, head_variants
+from secondguess.analysis.text_stages import (
+    OUT_OF_SCOPE,
+    TEXT_INPUTS,
+    TRAINING_ROWS,
+    encoder_in,
+    stored_texts,
+    training_examples,
+)
 from secondguess.arrays import Array
 from secondguess.estimators import ESTIMATORS, Estimator, Outputs
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer, as_decided, own_variant
+from secondguess.inference.sentences import Sentences
 from secondguess.options import Settings
 from secondguess.store.stages import StageStore, dropout_names
 from secondguess.task import Task
+
+OUT_OF_SCOPE_SAMPLES = "out_of_scope_samples"
+TEXTS_OF = {"outputs": "rows", "reference": TRAINING_ROWS, OUT_OF_SCOPE: OUT_OF_SCOPE}
+"""The stage that has the texts, for each that has outputs."""
 
 
 def estimators_for(settings: Settings) -> list[Estimator]:
@@ -32,7 +46,9 @@ def estimators_in(store: StageStore, settings: Settings) -> list[Estimator]:
 def scorer_for(store: StageStore, runner: Runner) -> Scorer:
     """It gives new texts all that the run gave its own rows."""
     fitted = [fit_again(store, one, runner.model.backend[1]) for one in estimators_in(store, runner.settings)]
-    return Scorer(runner, fitted, runner.head_temperatures if "head" in store else {})
+    own = encoder_in(store)
+    encoder = Sentences(own.name, runner.settings.device, own.probe) if own else None
+    return Scorer(runner, fitted, runner.head_temperatures if "head" in store else {}, encoder=encoder)
 
 
 def task_in(store: StageStore) -> Task:
@@ -41,20 +57,22 @@ def task_in(store: StageStore) -> Task:
 
 def stored_outputs(store: StageStore, stage: str, estimator: Estimator, *, passes: int | None = None) -> Outputs:
     """Only the arrays that the estimator reads, with all the store's dropout passes or the first `passes`."""
-    needs = estimator.needs
-    passes = (passes or store.dropout_passes) if estimator.needs_samples else 0
-    samples = [store[name].array("logits") for name in dropout_names(passes)]
-    outputs = Outputs(
-        store[stage].array("logits"),
-        store[stage].array("embeddings") if "embeddings" in needs else None,
-        np.stack(samples, axis=1) if samples else None,
-        own_variant(head_variants(store["head"])) if "head_probabilities" in needs else None,
-    )
-    return as_decided(
-        outputs,
-        task_in(store),
-        store["head"].info.get("temperature", 1.0) if "head" in store else 1.0,
-    )
+    reads, is_outside = {*estimator.needs, *estimator.optional}, stage == OUT_OF_SCOPE
+    found: dict[str, Any] = {"logits": store[stage].array("logits")}
+    if "embeddings" in reads and store[stage].has_array("embeddings"):
+        found["embeddings"] = store[stage].array("embeddings")
+    if estimator.needs_samples and is_outside:
+        found["dropout_logits"] = store[OUT_OF_SCOPE_SAMPLES].array("logits")
+    elif estimator.needs_samples:
+        names = dropout_names(passes or store.dropout_passes)
+        found["dropout_logits"] = np.stack([store[name].array("logits") for name in names], axis=1)
+    if "head_probabilities" in reads:
+        own = store[stage].array("head") if is_outside else own_variant(head_variants(store["head"]))
+        found["head_probabilities"] = own
+    if estimator.reads_texts and TEXT_INPUTS in store:
+        found["texts"], found["sentences"] = stored_texts(store, TEXTS_OF[stage])
+    temperature = store["head"].info.get("temperature", 1.0) if "head" in store else 1.0
+    return as_decided(Outputs(**found), task_in(store), temperature)
 
 
 def fit_again(store: StageStore, estimator: Estimator, place: Callable[[Array], Array]) -> Estimator:
@@ -66,4 +84,5 @@ def fit_again(store: StageStore, estimator: Estimator, place: Callable[[Array], 
         return estimator
     truth = Truth.of(store["rows"].table("rows"))
     outputs = stored_outputs(store, "outputs", estimator).take(rows := truth.calibration)
+    estimator.with_examples(training_examples(store) if estimator.reads_texts else None)
     return estimator.fit(outputs.apply(place), truth.labels[rows], truth.groups[rows])

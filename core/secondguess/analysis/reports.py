@@ -7,7 +7,9 @@ import pandas as pd
 
 from secondguess import metrics
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.out_of_scope import catch_table, has_out_of_scope, tested
 from secondguess.analysis.recommendation import NEGLIGIBLE
+from secondguess.analysis.scoring import CURVE_POINTS
 from secondguess.caching import cached
 from secondguess.messages import flag
 from secondguess.metrics.calibration import Binning, assign_bins
@@ -47,6 +49,8 @@ def estimator_numbers(run: BaseRun) -> pd.DataFrame:
         for metric in (*METRICS, "e_aurc_difference"):
             values = np.array([found[metric], *found[f"{metric}_interval"]], dtype=float)
             line |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), values, strict=True))
+        if len(caught := catch_table(run)["caught"]):
+            line["out_of_scope_caught"] = caught[key]
         lines.append(line)
     return pd.DataFrame(lines)
 
@@ -67,17 +71,20 @@ def estimator_table(run: BaseRun) -> pd.DataFrame:
 
 @cached()
 def curves(run: BaseRun) -> pd.DataFrame:
-    """The risk under each estimator, the `oracle` and a `random` order, indexed by coverage."""
-    table = pd.DataFrame(
-        {key: run.risk_coverage(key).set_index("coverage")["risk"] for key in [*run.estimators, "oracle"]}
-    )
-    return table.assign(random=1 - run.evaluation["accuracy"])
+    """The risk under each estimator, the `oracle` and a `random` order, by coverage. Out of scope is wrong."""
+    keys, wrong = [*run.estimators, "oracle"], tested(run, "sr")[1]
+    if has_out_of_scope(run):
+        rankings = (wrong if key == "oracle" else tested(run, key)[0] for key in keys)
+        found = [metrics.risk_coverage_curve(scores, wrong, max_points=CURVE_POINTS) for scores in rankings]
+    else:
+        found = list(map(run.risk_coverage, keys))
+    table = pd.DataFrame({key: curve.set_index("coverage")["risk"] for key, curve in zip(keys, found, strict=True)})
+    return table.assign(random=wrong.mean())
 
 
 @cached(240)
 def operating_point(run: BaseRun, key: str, coverage: float) -> OperatingPoint:
-    test = run.is_test
-    return metrics.operating_point(run.scores.loc[test, key], run.rows.loc[test, "wrong"], coverage=coverage)
+    return metrics.operating_point(*tested(run, key), coverage=coverage)
 
 
 @cached()

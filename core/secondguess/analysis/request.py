@@ -24,6 +24,7 @@ class Request:
     dev: Source | None = None
     reference: Source | None = None
     ray: str | None = None
+    encoder: str | None = None
     softmax: bool = False
     """The user's word that a head which does not say so picks one label."""
     feature_options: dict[str, Any] = field(default_factory=dict)
@@ -54,6 +55,7 @@ class Request:
             "label_map": format_label_map(parse_label_map(self.label_map)) or None,
             "revision": self.revision,
             **self.feature_options,
+            "encoder": self.encoder,
             "ray": self.ray,
             "softmax": self.softmax or None,
             "tokenizer": self.tokenizer and _place(self.tokenizer),

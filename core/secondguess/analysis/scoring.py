@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess import metrics
+from secondguess.analysis.text_stages import OUT_OF_SCOPE
 from secondguess.data.splits import in_use
 from secondguess.errors import NotEnoughDataError
 from secondguess.estimators import Estimator, Outputs
@@ -102,6 +103,7 @@ def score(
     backend: Backend,
     seed: int,
     peers: dict[str, np.ndarray],
+    out_of_scope: Outputs | None = None,
 ) -> StageResult:
     """One uncertainty for every row, or in `info["left_out"]` the reason that there is none.
 
@@ -125,9 +127,11 @@ def score(
         return StageResult({"left_out": f"{reason}. Give it more labelled rows"}, device=device)
     scores, terms = score_parts(parts, outputs, place, peers=peers)
     tables = {} if terms is None else {"terms": pd.DataFrame(terms._asdict(), copy=False)}
-    return StageResult(
-        info, tables, {**estimator.state(), "scores": scores}, list(map(Message.of, estimator.warnings())), device
-    )
+    arrays = {**estimator.state(), "scores": scores}
+    if out_of_scope is not None:
+        whole = [(estimator, np.arange(len(out_of_scope)))]
+        arrays[OUT_OF_SCOPE] = score_parts(whole, out_of_scope, place, with_terms=False).scores
+    return StageResult(info, tables, arrays, list(map(Message.of, estimator.warnings())), device)
 
 
 def measure(

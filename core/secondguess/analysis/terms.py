@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import regex
 from scipy import sparse
 
-from secondguess.words import LETTER, WORD
+from secondguess.words import LETTER, terms_in, words_of
 
 MAX_TERMS = 30_000
 ENGLISH = frozenset(
@@ -29,7 +28,6 @@ NEGATIONS = frozenset({"no", "not", "can't", "didn't", "doesn't", "don't", "isn'
 ENGLISH_SHARE = 0.15
 COMMON_SHARE = 0.15
 LEAST_LIFT = 1.6
-PUNCTUATION = regex.compile(r"[\p{P}\p{Sm}\p{Sk}\p{C}]")
 _MEANINGFUL = regex.compile(r"[\p{L}\p{So}]")
 _SPACED = regex.compile(f"(?V1){LETTER}")
 
@@ -37,11 +35,6 @@ _SPACED = regex.compile(f"(?V1){LETTER}")
 def whole_texts(rows: pd.DataFrame) -> list[str]:
     """Each row's text together with its pair."""
     return [f"{text}\n{pair}" if pair else text for text, pair in zip(rows["text"], rows["text_pair"], strict=True)]
-
-
-def words_of(text: str) -> list[str]:
-    """In lower case, with the signs among them."""
-    return WORD.findall(text.replace("İ", "i").lower().replace("’", "'"))
 
 
 def is_english(texts: Iterable[str]) -> bool:
@@ -65,14 +58,14 @@ class Vocabulary:
     @classmethod
     def learn(cls, texts: Sequence[str]) -> tuple["Vocabulary", sparse.csr_array]:
         """It, and the `presence` of its terms in these texts."""
-        found = list(map(_terms_in, texts))
+        found = list(map(terms_in, texts))
         counts = Counter(term for terms in found for term in terms)
         vocabulary = cls(term for term, rows in counts.most_common(MAX_TERMS) if rows > 1)
         return vocabulary, vocabulary._matrix(found)
 
     def presence(self, texts: Iterable[str]) -> sparse.csr_array:
         """Shaped (texts, terms), with 1 where a text has a term."""
-        return self._matrix(map(_terms_in, texts))
+        return self._matrix(map(terms_in, texts))
 
     @cached_property
     def is_phrase(self) -> np.ndarray:
@@ -98,12 +91,21 @@ class Vocabulary:
 
 
 def describing_terms(
-    vocabulary: Vocabulary, presence: sparse.csr_array, members: np.ndarray, most: int = 3
+    vocabulary: Vocabulary,
+    presence: sparse.csr_array,
+    members: np.ndarray,
+    most: int = 3,
+    elsewhere: np.ndarray | None = None,
 ) -> list[str]:
-    """Content terms that many members have and few others do. Each later one covers members that the earlier miss."""
-    inside, totals = presence[members], presence.sum(axis=0)
+    """Content terms that many members have and few others do. Each later one covers members that the earlier miss.
+
+    `elsewhere` has the share of some further texts that have each term. They count among the others.
+    """
+    inside, totals, rows = presence[members], presence.sum(axis=0), presence.shape[0]
+    if elsewhere is not None:
+        totals, rows = totals + 2 * rows * elsewhere, 3 * rows
     counts = inside.sum(axis=0)
-    precision, by_chance = counts / (totals + 2), inside.shape[0] / presence.shape[0]
+    precision, by_chance = counts / (totals + 2), inside.shape[0] / rows
     precision *= (counts >= 2) & (precision >= LEAST_LIFT * by_chance) & vocabulary.is_content(presence)
     # Of two terms that cover the same rows, a phrase says more.
     worth, weights, chosen = (
@@ -119,9 +121,3 @@ def describing_terms(
         for column in np.flatnonzero(worth):
             worth[column] *= not stems & {word[:5] for word in vocabulary.terms[column].split()}
     return chosen
-
-
-def _terms_in(text: str) -> list[str]:
-    words = ["" if len(word) == 1 and PUNCTUATION.match(word) else word for word in words_of(text)]
-    pairs = [f"{first} {second}" for first, second in pairwise(words) if first and second]
-    return list(dict.fromkeys([*filter(None, words), *pairs]))

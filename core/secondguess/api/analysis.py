@@ -45,6 +45,7 @@ def analyze(
     group: Column | None = None,
     label_map: LabelMap | None = None,
     ignore_label: Labels | None = None,
+    out_of_scope: Labels | None = None,
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
@@ -102,7 +103,10 @@ def analyze(
     dev : file
         The dev split, with `calibration`.
     reference : file
-        The model's training rows. They give the problems their causes, and MD and MD++ are fitted on them.
+        The model's training rows. They give the problems their causes, teach Combined, and are what MD is fitted on.
+    encoder : str
+        The sentence encoder that gives topics, a second opinion and a gate's sense of what is unfamiliar: a Hugging
+        Face name, a folder, or none. Default: all-MiniLM-L6-v2 for English texts and a model that is at least as wide.
     shift : file
         Also measure on this labelled file of shifted texts.
     softmax : bool
@@ -126,8 +130,8 @@ def analyze(
     from secondguess.analysis.pipeline import run_analysis
     from secondguess.analysis.plan import make_plan
     from secondguess.analysis.request import Request
-    from secondguess.diagnosis.embedding import encoder_name
     from secondguess.inference.cluster import cluster_at
+    from secondguess.inference.sentences import encoder_name
     from secondguess.store.workspace import Workspace
 
     require("explain", explain, EXPLAINED_ROWS)
@@ -145,7 +149,8 @@ def analyze(
         reference=reference,
         ray=ray,
         softmax=softmax,
-        feature_options={"explain": explain or None, "encoder": encoder and encoder_name(encoder)},
+        encoder=encoder and encoder_name(encoder),
+        feature_options={"explain": explain or None},
         feature_files={} if shift is None else {"shift": shift},
     )
     space, shown = Workspace(workspace), Progress(show=progress)
@@ -212,6 +217,7 @@ def import_(
     group: Any = None,
     label_map: LabelMap | None = None,
     ignore_label: Labels | None = None,
+    out_of_scope: Labels | None = None,
     encoding: str | None = None,
     quoting: Quoting | None = None,
     separator: str | None = None,

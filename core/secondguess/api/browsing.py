@@ -25,6 +25,7 @@ def inspect(
     label: Column | None = None,
     group: Column | None = None,
     ignore_label: Labels | None = None,
+    out_of_scope: Labels | None = None,
     encoding: str | None = None,
     quoting: Quoting | None = None,
     header: bool | None = None,
@@ -129,12 +130,13 @@ def export(run: str | Run, out: str | Path, *, force: bool = False, workspace: F
     >>> secondguess.export("reviews", "rows.csv").name
     'rows.csv'
     """
+    from secondguess.analysis.out_of_scope import with_out_of_scope
     from secondguess.data.formats.writers import table_output, write_table
     from secondguess.run import Run
 
     opened = Run.open(run, workspace, whole=True)
     output = table_output(out, "export", opened.origin, force=force)
-    write_table(opened.to_frame(), output)
+    write_table(with_out_of_scope(opened, opened.to_frame()), output)
     return output.path
 
 

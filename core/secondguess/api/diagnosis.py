@@ -71,7 +71,7 @@ def problems(
     from secondguess.data.formats.writers import table_output
     from secondguess.diagnosis import hypotheses
     from secondguess.diagnosis.discovery import with_problems
-    from secondguess.diagnosis.embedding import embed_description
+    from secondguess.diagnosis.hypotheses import embed_description
     from secondguess.diagnosis.results import Problems
     from secondguess.files.outputs import Origin
     from secondguess.run import Run

@@ -14,6 +14,7 @@ from secondguess.errors import OptionError
 from secondguess.options import ARGUMENTS, one_of, require
 from secondguess.version import __version__
 
+IN_DOUBT = 3
 STAGES_KEPT = "The finished stages are kept"
 
 app = typer.Typer(
@@ -159,7 +160,18 @@ def _gate(call: Call) -> None:
 def _score(call: Call) -> None:
     from secondguess.gates.terminal import scored
 
-    call.show(result := call(), scored(result))
+    call.show(result := call(), scored(result, call["gate"]))
+    if result["in_doubt"]:
+        raise typer.Exit(IN_DOUBT)
+
+
+@command(app, gates.confirm)
+def _confirm(call: Call) -> None:
+    from secondguess.gates.terminal import confirmed
+
+    call.show(result := call(), confirmed(result))
+    if result["outcome"] != "confirmed" and not result["out"]:
+        raise typer.Exit(IN_DOUBT)
 
 
 @command(app, models.train, kept="The checkpoint is kept")

@@ -42,6 +42,8 @@ class Dataset:
     """The labels that only say what a row is not."""
     copy_of: np.ndarray | None = None
     """Where there are no texts to show it, the position of the first row that each row repeats."""
+    out_of_scope: "Dataset | None" = None
+    """The file's rows that no class fits, which are not among its `rows`."""
 
     @property
     def files(self) -> str:
@@ -71,6 +73,7 @@ class Dataset:
             **self.columns._asdict(),
             "other_columns": list(self.other.columns),
             "classes": dict(zip(spellings["first"], spellings["size"].tolist(), strict=True)),
+            "out_of_scope": len(self.out_of_scope.rows) if self.out_of_scope else 0,
             "examples": self.rows[["text", "text_pair", "file_label"]]
             .rename(columns={"file_label": "label"})
             .head(3)
@@ -115,7 +118,12 @@ def read_dataset(
         }
     )
     rows, set_aside = _without_empty_rows(rows, table, columns)
-    rows, ignored = _without_ignored_labels(rows, table, options.ignore_label if columns.label else ())
+    is_ignored, ignored = _with_labels(rows, table, "ignore_label", options.ignore_label if columns.label else ())
+    if is_ignored.any():
+        text = f"{count(int(is_ignored.sum()), 'row')} of {table.name} set aside for their label, as asked."
+        ignored.insert(0, Message(text, code="ignored_rows"))
+    rows = rows[~is_ignored]
+    fits_none, unused = _with_labels(rows, table, "out_of_scope", options.out_of_scope)
     classes = rows["file_label"].drop_duplicates().map(label_key).nunique()
     limits.require_at_most(
         classes, limits.MAX_CLASSES, table.name, "different labels", "Check the column with {label}."
@@ -125,6 +133,7 @@ def read_dataset(
         *guesses,
         *set_aside,
         *ignored,
+        *unused,
         *_conflicting_labels(rows[~rows["file_label"].isin(rejections)], table),
     ]
     other = table.cells.loc[rows.index].drop(columns=used)
@@ -136,7 +145,11 @@ def read_dataset(
             rows, other = rows.assign(split=splits), other.drop(columns=split_column)
             marked = cells(split_column)[rows.index].str.strip().str.casefold().str.startswith("train")
             rows = rows.assign(marked_train=marked) if marked.any() else rows
-    return Dataset(table.name, table.format, columns, rows, other, warnings, rejections)
+    whole = Dataset(table.name, table.format, columns, rows, other, [], rejections)
+    if not fits_none.any():
+        return replace(whole, warnings=warnings)
+    outside = replace(whole, rows=rows[fits_none], other=other[fits_none])
+    return replace(whole, rows=rows[~fits_none], other=other[~fits_none], warnings=warnings, out_of_scope=outside)
 
 
 def require_short_texts(table: Table, columns: Iterable[str]) -> None:
@@ -145,12 +158,12 @@ def require_short_texts(table: Table, columns: Iterable[str]) -> None:
         require_short(int(lengths.max()), f"{table.unit.capitalize()} {table.lines[lengths.argmax()]} of {table.name}")
 
 
-def join_splits(test: Dataset, others: dict[str, Dataset]) -> Dataset:
-    """One data set from a file for each split."""
+def join_splits(parts: dict[str, Dataset]) -> Dataset:
+    """One data set from a file for each split. It takes its name from the first."""
     rows, other, warnings = [], [], []
     next_id = 0
-    for split, part in {"test": test, **others}.items():
-        require_same_task(test, part)
+    for split, part in parts.items():
+        require_same_task(next(iter(parts.values())), part)
         ids = part.rows.index + next_id
         rows.append(part.rows.assign(split=split).set_axis(ids))
         other.append(part.other.set_axis(ids))
@@ -158,8 +171,16 @@ def join_splits(test: Dataset, others: dict[str, Dataset]) -> Dataset:
         next_id = ids[-1] + 1
     joined = pd.concat(other)
     mixed = {name: joined[name].map(as_text).astype("str") for name in joined if joined[name].dtype == object}
-    rejections = test.rejections.union(*(part.rejections for part in others.values()))
-    return replace(test, rows=pd.concat(rows), other=joined.assign(**mixed), warnings=warnings, rejections=rejections)
+    rejections = frozenset[str]().union(*(part.rejections for part in parts.values()))
+    outside = {split: part.out_of_scope for split, part in parts.items() if part.out_of_scope}
+    return replace(
+        next(iter(parts.values())),
+        rows=pd.concat(rows),
+        other=joined.assign(**mixed),
+        warnings=warnings,
+        rejections=rejections,
+        out_of_scope=join_splits(outside) if outside else None,
+    )
 
 
 def require_same_task(main: Dataset, other: Dataset) -> None:
@@ -202,32 +223,19 @@ def _without_empty_rows(rows: pd.DataFrame, table: Table, columns: Columns) -> t
     return rows, warnings
 
 
-def _without_ignored_labels(
-    rows: pd.DataFrame, table: Table, labels: tuple[str, ...]
-) -> tuple[pd.DataFrame, list[Message]]:
+def _with_labels(
+    rows: pd.DataFrame, table: Table, option: str, labels: tuple[str, ...]
+) -> tuple[pd.Series, list[Message]]:
+    """Which rows have one of the labels that an option names, and a warning of any that none has."""
     if not labels:
-        return rows, []
+        return pd.Series(False, rows.index), []
     keys = rows["file_label"].map(label_key)
-    is_ignored = keys.isin([label_key(label) for label in labels])
-    if is_ignored.all():
-        raise OptionError("ignore_label", f"leaves no row of {table.name}.", "To do without labels, pass {label:none}.")
-    warnings = []
-    if is_ignored.any():
-        warnings.append(
-            Message(
-                f"{count(int(is_ignored.sum()), 'row')} of {table.name} set aside for their label, as asked.",
-                code="ignored_rows",
-            )
-        )
-    if unused := [label for label in labels if label_key(label) not in set(keys)]:
-        warnings.append(
-            Message(
-                f"names {listing(unused)}, which no row of {table.name} has as its label.",
-                code="unused_option",
-                subject="ignore_label",
-            )
-        )
-    return rows[~is_ignored], warnings
+    is_named = keys.isin([label_key(label) for label in labels])
+    if is_named.all():
+        raise OptionError(option, f"leaves no row of {table.name}.", "To do without labels, pass {label:none}.")
+    unused = [label for label in labels if label_key(label) not in set(keys)]
+    text = f"names {listing(unused)}, which no row of {table.name} has as its label."
+    return is_named, [Message(text, code="unused_option", subject=option)] if unused else []
 
 
 def _conflicting_labels(rows: pd.DataFrame, table: Table) -> list[Message]:

@@ -141,8 +141,8 @@ def _no_class(unknown: list[str], labels: list[str], classes: Sequence[str], map
     return UserError(
         f"The model has no class for {listing(unknown)}. The file's labels are {listing(labels, 30)}; the model's "
         f"classes are {listing(classes, 30)}.",
-        "Say which class each is with {label_map:={}}, set a label's rows aside with {ignore_label}, or choose "
-        "another column, or none, with {label}.",
+        "Say which class each is with {label_map:={}}, set a label's rows aside with {ignore_label}, keep them "
+        "as rows that no class fits with {out_of_scope}, or choose another column, or none, with {label}.",
         typed_map(example),
     )
 

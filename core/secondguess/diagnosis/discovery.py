@@ -10,22 +10,30 @@ import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.browsing import AnyRun
+from secondguess.analysis.encoder_choice import default_encoder
 from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.sampling import one_per_group
+from secondguess.analysis.text_stages import (
+    TEXT_INPUTS,
+    TRAINING_ROWS,
+    drop_other_sentences,
+    embed_files,
+    encoder_in,
+    sentences_name,
+)
 from secondguess.arrays import take_rows
 from secondguess.diagnosis import stored
 from secondguess.diagnosis.causes import Diagnosis, Training
 from secondguess.diagnosis.corpus import Corpus, sample_of
-from secondguess.diagnosis.embedding import default_encoder, embed_rows, encoder_name
 from secondguess.diagnosis.excess import expected_rate
 from secondguess.diagnosis.label_noise import LabelDoubt, LabelJudge
-from secondguess.diagnosis.options import NO_ENCODER
 from secondguess.diagnosis.records import StoredProblem
 from secondguess.diagnosis.rules import Rule, compared_rows, first_match
 from secondguess.diagnosis.search import search
 from secondguess.diagnosis.shortcuts import Predict
 from secondguess.errors import UserError
-from secondguess.options import Loading
+from secondguess.inference.sentences import Sentences, encoder_name
+from secondguess.options import NO_ENCODER, Loading
 from secondguess.progress import Progress
 from secondguess.store.stages import StageResult, StageSpec
 
@@ -50,28 +58,25 @@ def with_problems(run: AnyRun, encoder: str | None, loading: Loading, progress: 
     return run.reopened()
 
 
-def find_problems(
-    target: LockedRun, progress: Progress, *, encoder: str | None, device: str, is_costly: bool = False
-) -> None:
-    """Bring the stage up to date. `is_costly` says that an encoder would be slow next to the rest of the work."""
+def find_problems(target: LockedRun, progress: Progress, *, encoder: str | None, device: str) -> None:
+    """Bring the stage up to date."""
     store = target.store
     asked = encoder or (store[stored.PROBLEMS].info["asked"] if stored.PROBLEMS in store else None)
-    used = None if asked == NO_ENCODER else asked or (None if is_costly else default_encoder(target.run))
+    used = None if asked == NO_ENCODER else asked or _usual_encoder(target.run)
     if used:
         try:
-            embed_rows(target.run, store, used, device, progress)
+            embed_files(store, Sentences(used, device), progress)
         except UserError as error:
             if asked:
                 raise
             used = None
             progress.say(f"Topics are looked for without a sentence encoder. {error}")
-    if not used:
-        for name in (stored.SENTENCES, stored.TRAINING_SENTENCES):
-            store.pop(name, None)
+    drop_other_sentences(store, used)
     if stored.PROBLEMS in store and store[stored.PROBLEMS].info["encoder"] != used:
         del store[stored.PROBLEMS]
     target.publish()
-    names = "rows", "outputs", "evaluation", stored.TRAINING_ROWS, stored.SENTENCES, stored.TRAINING_SENTENCES
+    embedded = [sentences_name(file, used) for file in ("rows", TRAINING_ROWS)] if used else []
+    names = "rows", "outputs", "evaluation", TRAINING_ROWS, *embedded
     inputs = {"asked": asked, "encoder": used}
     spec = StageSpec(
         stored.PROBLEMS, VERSION, inputs, tuple(store[name] for name in names if name in store), is_addition=True
@@ -86,6 +91,15 @@ def find_problems(
     target.publish()
 
 
+def _usual_encoder(run: BaseRun) -> str | None:
+    """The analysis's own, if it came to choose one."""
+    if run.has_stage(TEXT_INPUTS):
+        return own.name if (own := encoder_in(run.store())) else None
+    return default_encoder(
+        run.rows["text"], run.embeddings.shape[1] if run.has("model") and run.has("embeddings") else 0
+    )
+
+
 def _predict(target: LockedRun, texts: list[str], pairs: list[str] | None) -> np.ndarray | None:
     with suppress(UserError):  # The outputs were imported, or the model has gone.
         return target.runner.task.predict(target.runner.model.encode(texts, pairs).predict().logits)
@@ -96,7 +110,7 @@ def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResul
     sample, chooses = _sides(run)
     embeddings = stored.embeddings_for(run, encoder)
     share = 0.0 if embeddings is None else ENCODER_SHARE if encoder else MODEL_SHARE
-    rows = stored.training_rows(run) if run.has_stage(stored.TRAINING_ROWS) else run.rows.iloc[:0]
+    rows = stored.training_rows(run) if run.has_stage(TRAINING_ROWS) else run.rows.iloc[:0]
     taught = sample_of(rows, np.arange(len(rows)), SAMPLE_ROWS, run.record.seed)
     sampled = None if embeddings is None else take_rows(embeddings, sample)
     corpus, their_terms = Corpus.learn(run.rows.iloc[sample], sampled, share, rows.iloc[taught])
@@ -114,9 +128,7 @@ def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResul
     # A model's own embeddings have learned its training labels, so they cannot judge those.
     compared, training, skill = corpus if encoder else corpus.by_words(), None, None
     if len(rows):
-        whole = Corpus(
-            rows, compared.space, run.stage(stored.TRAINING_SENTENCES).array("embeddings") if encoder else None
-        )
+        whole = Corpus(rows, compared.space, stored.sentences_of(run, TRAINING_ROWS, encoder) if encoder else None)
         (part := whole.take(taught)).presence = their_terms
         training, skill = _judged(
             whole, part, taught, compared.take(np.flatnonzero(~run.is_test[sample])), len(run.classes)

@@ -1,9 +1,10 @@
 """Problems, their causes and what to do, in sentences."""
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.text_stages import TRAINING_ROWS
 from secondguess.diagnosis.records import Cause
 from secondguess.diagnosis.rules import quoted
-from secondguess.diagnosis.stored import TRAINING_ROWS, can_judge_labels
+from secondguess.diagnosis.stored import can_judge_labels
 from secondguess.messages import Message
 from secondguess.phrasing import count, percent
 

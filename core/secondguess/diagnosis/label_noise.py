@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from secondguess.analysis.terms import words_of
 from secondguess.diagnosis.corpus import Corpus
+from secondguess.words import words_of
 
 RIDGE = 3.0
 ROUNDS = 3

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from secondguess.options import Check, Options, option
 
-DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-NO_ENCODER = "none"
 MAX_CHARACTERS = 200
 YOUR_OWN = "Testing a hypothesis"
 SHORT_TEXT = Check(

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from secondguess.analysis.terms import words_of
-from secondguess.words import LETTER, word_spans
+from secondguess.words import LETTER, word_spans, words_of
 
 SHARED_BY = 0.9
 """A phrase grows by a word for as long as this share of its texts has the longer one."""

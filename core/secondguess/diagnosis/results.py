@@ -12,11 +12,11 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.caching import cached
 from secondguess.data.formats.writers import table_output, write_table
 from secondguess.diagnosis import stored
-from secondguess.diagnosis.options import DEFAULT_ENCODER
 from secondguess.diagnosis.problem import Problem
 from secondguess.diagnosis.search import MIN_ERRORS
 from secondguess.files.outputs import Origin
 from secondguess.messages import Message
+from secondguess.options import DEFAULT_ENCODER
 from secondguess.phrasing import count, percent
 
 COLUMNS = ["id", "name", "rows", "errors", "error_rate", "expected_rate", "confirmed", "cause", "explanation", "action"]

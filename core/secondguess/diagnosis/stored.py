@@ -5,6 +5,7 @@ import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.terms import Vocabulary
+from secondguess.analysis.text_stages import TRAINING_ROWS, sentences_name
 from secondguess.caching import cached
 from secondguess.diagnosis.causes import Diagnosis, Training
 from secondguess.diagnosis.corpus import Corpus
@@ -13,8 +14,7 @@ from secondguess.diagnosis.records import StoredProblem
 from secondguess.diagnosis.rules import Rule
 from secondguess.diagnosis.space import TextSpace
 
-PROBLEMS, TRAINING_ROWS = "problems", "reference_rows"
-SENTENCES, TRAINING_SENTENCES = "sentences", "reference_sentences"
+PROBLEMS = "problems"
 LEAST_SKILL = 0.2
 WANTED = "wants_problems"
 """The manifest's key that tells a stopped analysis from one that is older than this feature."""
@@ -72,10 +72,14 @@ def encoder_of(run: BaseRun) -> str | None:
     return run.stage(PROBLEMS).info["encoder"]
 
 
+def sentences_of(run: BaseRun, file: str, encoder: str) -> np.ndarray:
+    return run.stage(sentences_name(file, encoder)).array("embeddings")
+
+
 def embeddings_for(run: BaseRun, encoder: str | None) -> np.ndarray | None:
     """The sentence encoder's, or else the model's own."""
     if encoder:
-        return run.stage(SENTENCES).array("embeddings")
+        return sentences_of(run, "rows", encoder)
     return run.embeddings if run.has("embeddings") else None
 
 
@@ -101,7 +105,7 @@ def diagnosis_of(run: BaseRun) -> Diagnosis:
     encoder, training = encoder_of(run), None
     analysed = sampled_corpus(run) if encoder else sampled_corpus(run).by_words()
     if run.has_stage(TRAINING_ROWS):
-        embeddings = run.stage(TRAINING_SENTENCES).array("embeddings") if encoder else None
+        embeddings = sentences_of(run, TRAINING_ROWS, encoder) if encoder else None
         whole = Corpus(training_rows(run), analysed.space, embeddings)
         training = Training(
             whole, training_doubt(run), whole.take(np.array(run.stage(PROBLEMS).array("training_sample")))

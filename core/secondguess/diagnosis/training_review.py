@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.text_stages import TRAINING_ROWS
 from secondguess.caching import cached
 from secondguess.data.formats.writers import table_output, write_table
 from secondguess.diagnosis import stored
@@ -28,7 +29,7 @@ SHOWN = 10
 
 def require_training_rows(run: BaseRun) -> None:
     run.require("labels", "An audit")
-    if not run.has_stage(stored.TRAINING_ROWS):
+    if not run.has_stage(TRAINING_ROWS):
         raise UserError(
             f"An audit needs the model's training file, and the run '{run.name}' has not kept one.",
             "Repeat the analysis with that file as {reference}.",
@@ -39,7 +40,7 @@ class TrainingQueue(Queue):
     @property
     @cached()
     def file(self) -> LabelledFile:
-        stage, rows = self.run.stage(stored.TRAINING_ROWS), stored.training_rows(self.run)
+        stage, rows = self.run.stage(TRAINING_ROWS), stored.training_rows(self.run)
         other = stage.table("other") if stage.has_table("other") else pd.DataFrame(index=rows.index)
         columns, reading = ColumnNames(**stage.info["columns"]), self.run.record.data.reading
         return LabelledFile(rows.assign(wrong=False), other, self.run.classes, columns, reading, stage.info["source"])

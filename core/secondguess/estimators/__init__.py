@@ -14,6 +14,7 @@ from secondguess.estimators.neighbours import NearestNeighbours
 from secondguess.estimators.softmax import Entropy, SoftmaxResponse
 from secondguess.estimators.sparse import learn_dictionary, sparse_codes
 from secondguess.estimators.sue import SUE
+from secondguess.estimators.sue_by_class import SUEByClass
 from secondguess.plugins import add_to
 
 ESTIMATORS: dict[str, type[Estimator]] = {
@@ -27,6 +28,7 @@ ESTIMATORS: dict[str, type[Estimator]] = {
         ProbabilityVariance,
         Bald,
         SUE,
+        SUEByClass,
         HeadDropout,
         ClassRate,
         NearestNeighbours,
@@ -85,6 +87,7 @@ __all__ = [
     "NearestNeighbours",
     "Outputs",
     "ProbabilityVariance",
+    "SUEByClass",
     "SampledMaxProbability",
     "SoftmaxResponse",
     "learn_dictionary",

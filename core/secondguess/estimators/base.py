@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from secondguess.arrays import Array, is_tensor, take_rows, to_numpy
+from secondguess.arrays import Array, is_tensor, namespace, on_device_of, take_rows, to_numpy
 from secondguess.errors import NotFittedError, UserError
 from secondguess.options import Settings
+
+OF_THE_MODEL = {"logits": 2, "embeddings": 2, "dropout_logits": 3, "head_probabilities": 2}
+DIMENSIONS = OF_THE_MODEL | {"texts": 1, "sentences": 2}
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Outputs:
         Its logits with dropout on.
     head_probabilities : array of shape (n, classes)
         The mean over samples with dropout in the head alone.
+    texts : array of shape (n,)
+        The texts, each with its pair. They stay on the CPU, as the sentences do.
+    sentences : array of shape (n, width)
+        A sentence encoder's embeddings of the texts.
 
     Examples
     --------
@@ -39,14 +46,16 @@ class Outputs:
     embeddings: Array | None = None
     dropout_logits: Array | None = None
     head_probabilities: Array | None = None
+    texts: Any = None
+    sentences: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        for name, dimensions in (("logits", 2), ("embeddings", 2), ("dropout_logits", 3), ("head_probabilities", 2)):
+        for name, dimensions in DIMENSIONS.items():
             array = getattr(self, name)
             if array is None:
                 continue
             if not is_tensor(array):
-                array = np.asarray(array)
+                array = np.asarray(array, dtype=object if name == "texts" else None)
                 object.__setattr__(self, name, array)
             if array.ndim != dimensions or len(array) != len(self):
                 raise UserError(
@@ -58,11 +67,25 @@ class Outputs:
         return len(self.logits)
 
     def apply(self, function: Callable[[Array], Array]) -> Outputs:
-        arrays = (getattr(self, field.name) for field in fields(self))
-        return Outputs(*(None if array is None else function(array) for array in arrays))
+        """To each of the arrays that the model gave."""
+        return self._changed(OF_THE_MODEL, function)
 
     def take(self, rows: np.ndarray) -> Outputs:
-        return self.apply(lambda array: take_rows(array, rows))
+        return self._changed(DIMENSIONS, lambda array: take_rows(array, rows))
+
+    def _changed(self, names: Iterable[str], function: Callable[[Array], Array]) -> Outputs:
+        return replace(self, **{name: function(array) for name in names if (array := getattr(self, name)) is not None})
+
+
+class Examples(NamedTuple):
+    """Labelled texts, with their fields as in `Outputs`."""
+
+    texts: np.ndarray
+    sentences: np.ndarray | None
+    labels: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Examples:
+        return Examples(self.texts[rows], None if self.sentences is None else self.sentences[rows], self.labels[rows])
 
 
 class Terms(NamedTuple):
@@ -99,6 +122,8 @@ class Estimator:
     """Its line in charts, which tells it from a neighbouring colour."""
     needs: ClassVar[tuple[str, ...]] = ("logits",)
     """The fields of `Outputs` that it reads."""
+    optional: ClassVar[tuple[str, ...]] = ()
+    """Those that it also reads where a run has them."""
     learns: ClassVar[bool] = False
     prefers_reference: ClassVar[bool] = False
     """Whether it is fitted on the model's training rows, where the user gives them."""
@@ -118,6 +143,14 @@ class Estimator:
     @property
     def needs_samples(self) -> bool:
         return "dropout_logits" in self.needs
+
+    @property
+    def reads_texts(self) -> bool:
+        return "texts" in (*self.needs, *self.optional)
+
+    def with_examples(self, examples: Examples | None) -> Self:
+        """Before a fit, one that reads texts is offered the model's training rows."""
+        return self
 
     def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
         """Learn from labelled rows. Raises `NotEnoughDataError` where there are too few."""
@@ -186,3 +219,15 @@ def checked_labels(outputs: Outputs, labels: Array) -> np.ndarray:
     if labels.shape != (len(outputs),) or not np.isin(labels, np.arange(classes)).all():
         raise UserError(f"labels must be {len(outputs):,} class numbers from 0 to {classes - 1}.")
     return labels.astype(np.int64)
+
+
+def lead_of_rival(class_scores: Array, logits: Array) -> Array:
+    """The highest score of another class, less that of the class with the top logit."""
+    xp, predictions = namespace(class_scores), on_device_of(class_scores, namespace(logits).argmax(logits, axis=1))
+    is_predicted = xp.arange(class_scores.shape[1], device=class_scores.device) == predictions[:, None]
+    return xp.max(xp.where(is_predicted, -xp.inf, class_scores), axis=1) - class_scores[is_predicted]
+
+
+def with_prefix(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    """Those whose names have it, by the rest of their names."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

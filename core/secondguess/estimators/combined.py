@@ -10,12 +10,13 @@ from scipy import optimize, special
 
 from secondguess.arrays import Array, on_device_of, to_numpy
 from secondguess.errors import NotEnoughDataError
-from secondguess.estimators.base import Estimator, Outputs, checked_labels
+from secondguess.estimators.base import Estimator, Examples, Outputs, checked_labels, with_prefix
 from secondguess.estimators.class_rate import ClassRate
 from secondguess.estimators.cross_fitting import cross_fit, score_parts
 from secondguess.estimators.mahalanobis import MahalanobisPlusPlus
 from secondguess.estimators.neighbours import NearestNeighbours
 from secondguess.estimators.probe import Probe
+from secondguess.estimators.second_opinion import SecondOpinion, WordResidual
 from secondguess.estimators.softmax import SoftmaxResponse
 from secondguess.estimators.sue import SUE
 from secondguess.options import Settings
@@ -33,6 +34,8 @@ INPUTS: dict[type[Estimator], Callable[[np.ndarray], np.ndarray]] = {
     ClassRate: lambda score: special.logit(np.clip(score, 0.01, 0.99)),
     SUE: np.asarray,
     Probe: np.asarray,
+    SecondOpinion: np.asarray,
+    WordResidual: np.asarray,
 }
 """Each with the scale on which it enters."""
 
@@ -41,7 +44,7 @@ class Combined(Estimator):
     """The estimated chance that the prediction is wrong, by a logistic regression on out-of-fold scores.
 
     No weight is negative, and all are pulled towards SR alone, so with few errors to learn from it ranks as SR does.
-    An input that has too little data is left out.
+    An input that has too little data is left out, as is one that needs `embeddings` or `texts` where there are none.
 
     Parameters
     ----------
@@ -60,23 +63,27 @@ class Combined(Estimator):
 
     key = "combined"
     name = "Combined"
-    description = "A small logistic model of errors, over SR, MD++, kNN, class rate, SUE and a linear probe."
+    description = "A small logistic model of errors, over the other scores and a second opinion from the texts."
     colour = "#C2185B"
-    needs = ("logits", "embeddings")
+    optional = ("embeddings", "texts", "sentences")
     learns = True
     builds_on = (MahalanobisPlusPlus.key, NearestNeighbours.key, SUE.key)
 
     def __init__(self, *, sue: dict[str, Any] | None = None, seed: int = 0) -> None:
         options: dict[str, Any] = {"seed": seed} | (sue or {})
         self.sue, self.seed = SUE(**options).options(), seed
+        self._examples: Examples | None = None
+
+    def with_examples(self, examples: Examples | None) -> Self:
+        self._examples = examples
+        return self
 
     def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
         if len(outputs) < MIN_ROWS:
             raise NotEnoughDataError(f"it needs {MIN_ROWS} rows to fit on, and there are {len(outputs)}")
-        self._read(outputs, "embeddings")
         labels, self._inputs = checked_labels(outputs, labels), list[Estimator]()
         self._groups = np.arange(len(outputs)) if groups is None else to_numpy(groups)
-        for kind in INPUTS:
+        for kind in (kind for kind in INPUTS if all(getattr(outputs, need) is not None for need in kind.needs)):
             with suppress(NotEnoughDataError):
                 self._inputs.append(self._new(kind).fit(outputs, labels, self._groups))
         return self._weigh(outputs, labels)
@@ -118,15 +125,16 @@ class Combined(Estimator):
         return arrays | weights | {"offset": np.array(self.offset_)}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> Self:
-        def of(key: str) -> dict[str, np.ndarray]:
-            return {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{key}.")}
-
-        weights = of("weight")
-        self._inputs = [self._new(kind).restore(of(kind.key)) for kind in INPUTS if kind.key in weights]
+        weights = with_prefix(arrays, "weight.")
+        self._inputs = [
+            self._new(kind).restore(with_prefix(arrays, f"{kind.key}.")) for kind in INPUTS if kind.key in weights
+        ]
         self.weights_, self.offset_ = np.array([weights[one.key] for one in self._inputs]), float(arrays["offset"])
         return self
 
     def _new(self, kind: type[Estimator]) -> Estimator:
+        if kind is SecondOpinion:
+            return SecondOpinion(self._examples)
         return SUE(**self.sue) if kind is SUE else kind()
 
     def _weigh(self, outputs: Outputs, labels: np.ndarray) -> Self:
@@ -141,7 +149,7 @@ class Combined(Estimator):
         self._inputs, scores = list(columns), np.column_stack(list(columns.values()))
         centre, spread = scores.mean(axis=0), scores.std(axis=0)
         spread[spread < 1e-9] = 1.0
-        offset, self._importance = _regress(
+        offset, self._importance = regress_errors(
             (scores - centre) / spread, to_numpy(outputs.logits).argmax(axis=1) != labels
         )
         self.weights_ = self._importance / spread
@@ -149,7 +157,7 @@ class Combined(Estimator):
         return self
 
 
-def _regress(scores: np.ndarray, wrong: np.ndarray) -> tuple[float, np.ndarray]:
+def regress_errors(scores: np.ndarray, wrong: np.ndarray) -> tuple[float, np.ndarray]:
     """The offset and the weights, for standardised scores of which SR's come first."""
     prior = np.eye(scores.shape[1])[0]
     offset = float(special.logit((wrong.sum() + 0.5) / (len(wrong) + 1)))

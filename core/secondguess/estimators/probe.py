@@ -1,11 +1,11 @@
-"""A second opinion: a linear classifier on the embeddings, fitted on labelled rows that the model has not seen."""
+"""A linear classifier on the embeddings, fitted on labelled rows that the model has not seen."""
 
 from typing import Self
 
 import numpy as np
 
 from secondguess.arrays import Array, as_float64, namespace, on_device_of, unit_rows
-from secondguess.estimators.base import Estimator, Outputs, checked_labels
+from secondguess.estimators.base import Estimator, Outputs, checked_labels, lead_of_rival
 
 RIDGE = 10.0
 """In units of one row's squared distance from the mean."""
@@ -38,10 +38,7 @@ class Probe(Estimator):
 
     def score(self, outputs: Outputs) -> Array:
         self.require_fitted()
-        scores = self.class_scores(outputs)
-        xp = namespace(scores)
-        predicted = xp.arange(scores.shape[1], device=scores.device) == xp.argmax(outputs.logits, axis=1)[:, None]
-        return xp.max(xp.where(predicted, -xp.inf, scores), axis=1) - scores[predicted]
+        return lead_of_rival(self.class_scores(outputs), outputs.logits)
 
     def _points(self, outputs: Outputs) -> Array:
         return unit_rows(as_float64(self._read(outputs, "embeddings")))

@@ -76,9 +76,7 @@ class SUE(Estimator):
     def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
         points = self._points(outputs)
         teachers, counted, correct = self._divide(outputs, labels, groups)
-        self.penalty_ = self.penalty or 1.2 / math.sqrt(points.shape[1])
-        atoms = min(self.atoms, self.most_atoms(outputs, labels, groups))
-        self.dictionary_ = learn_dictionary(points[teachers], atoms=atoms, penalty=self.penalty_, seed=self.seed)
+        self._learn_atoms(points[teachers])
         self._counted, self._correct = counted, correct[counted]
         self._support = to_numpy(sparse_codes(points[counted], self.dictionary_, penalty=self.penalty_) > 0)
         return self._count()
@@ -103,7 +101,7 @@ class SUE(Estimator):
         codes = self.codes(outputs)
         return namespace(codes).sum(codes * on_device_of(codes, -self.pmi_[:, 1]), axis=1)
 
-    def terms(self, outputs: Outputs) -> Terms:
+    def terms(self, outputs: Outputs) -> Terms | None:
         codes = to_numpy(self.codes(outputs))
         row, atom = np.nonzero(codes)
         return Terms(row, atom, codes[row, atom], -codes[row, atom] * self.pmi_[atom, 1])
@@ -136,6 +134,11 @@ class SUE(Estimator):
         text = f"{empty:.0%} of SUE's codes are empty, so it gives those rows the same score."
         advice = "Use {sue_norm:l2}." if self.norm == "l1" else "Use a smaller {sue_penalty}."
         return [Message(text, advice, code="empty_codes")]
+
+    def _learn_atoms(self, points: Array) -> None:
+        self.penalty_ = self.penalty or 1.2 / math.sqrt(points.shape[1])
+        atoms = min(self.atoms, 2 * len(points) // 3)
+        self.dictionary_ = learn_dictionary(points, atoms=atoms, penalty=self.penalty_, seed=self.seed)
 
     def _points(self, outputs: Outputs) -> Array:
         return unit_rows(as_float64(self._read(outputs, "embeddings")), order=1 if self.norm == "l1" else 2)

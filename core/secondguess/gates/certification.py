@@ -7,40 +7,61 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.out_of_scope import outside_scores
 from secondguess.data.labels import class_position
+from secondguess.gates.bounds import bounds_on
 from secondguess.gates.evidence import evidence_of
+from secondguess.gates.familiarity import familiarity_of
 from secondguess.gates.options import Promise
+from secondguess.gates.shortlists import listed_classes
 from secondguess.metrics import certification
-from secondguess.metrics.certification import Bound, counts_up_to
+from secondguess.metrics.conformal import conformal_floors, conformal_quantile
+from secondguess.task import NO_CLASS
 
+MOST_LISTS = 20_000
 LIMIT_STEP = 1000
 """The lowest limits are rounded up to 0.1%."""
+ROUNDING = 1e-3
+"""It keeps a block of equal novelties on one side of the limit."""
 
 
 class Certification:
-    """The statistical test. `threshold` is None where the promise is not `certified`."""
+    """The statistical test. `threshold` is None where the promise is not `certified`.
+
+    `rows` are those of the `evidence`, with each one's `score` and `novelty`, and whether it is `unfamiliar` and
+    `accepted`.
+    """
 
     def __init__(self, run: BaseRun, promise: Promise, scores: np.ndarray | None = None) -> None:
         run.require("labels", "A gate")
         self.run, self.promise = run, promise
         self.estimator = promise.estimator or run.recommendation.estimator
         run.require_estimator(self.estimator)
-        self._scores = run.scores[self.estimator].to_numpy() if scores is None else scores
         self.watched_class = self._watched_class()
         # Someone who has seen the test results could have picked any of the estimators.
         self.choices = len(run.estimators) if promise.estimator and not promise.prespecified else 1
         self._allowance = (1 - promise.confidence) / self.choices
 
         self.evidence = found = evidence_of(run)
-        self.counted, proposing = found.counted, found.proposing
-        self._gated = np.where(found.rows["eligible"], self._scores, np.inf)
-        if proposing.any() and not found.objections:
-            self._candidates = certification.choose_candidates(self._scores[proposing], found.rows["wrong"][proposing])
+        self.familiarity, self.counted = familiarity_of(run), found.counted
+        if scores is None:
+            scores = np.append(run.scores[self.estimator], outside_scores(run, self.estimator))
+        rows = found.rows.assign(score=scores, novelty=self.familiarity.novelty if self.familiarity else 0.0)
+        self.novelty_limit = self._novelty_limit(rows["novelty"][rows["is_known"]].to_numpy())
+        rows["unfamiliar"] = rows["novelty"] > (np.inf if self.novelty_limit is None else self.novelty_limit)
+        is_eligible = ~rows["unfamiliar"] & (~rows["truncated"] | found.accepts_truncated)
+        rows["gated"], proposing = rows["score"].where(is_eligible, np.inf), rows[found.proposing & is_eligible]
+        self.has_candidates = bool(len(proposing))
+        if self.has_candidates and not found.objections:
+            self._candidates = certification.choose_candidates(proposing["score"], proposing["wrong"])
         else:
             self._candidates = certification.Candidates(np.empty(0), np.empty(0))
-        self._bounds = {name: self._bound(name, limit) for name, limit in promise.limits.items()}
+        watched = run.classes.index(self.watched_class)
+        self._bounds = bounds_on(rows, self.counted, promise.limits, watched, self._candidates)
         self._position = certification.last_certified(self._candidates, [*self._bounds.values()], self._allowance)
         self.threshold = None if self._position is None else float(self._candidates.thresholds[self._position])
+        self.rows = rows.assign(accepted=rows["gated"] <= (-np.inf if self.threshold is None else self.threshold))
+        self._tested = self.rows[rows["is_test"]]
 
     @property
     def certified(self) -> bool:
@@ -55,10 +76,6 @@ class Certification:
     def test_risk(self) -> float | None:
         return float(self._tested["wrong"][self._tested["accepted"]].mean()) if self.coverage else None
 
-    @property
-    def test_scores(self) -> np.ndarray:
-        return self._scores[self.run.is_test]
-
     @cached_property
     def classes(self) -> pd.DataFrame:
         """For each class its test `rows`, the shares of them that are `automated` and `missed`, the share of the
@@ -67,7 +84,7 @@ class Certification:
         accepted, errors = rows[rows["accepted"]], rows[rows["accepted"] & rows["wrong"]]
 
         def tally(classes: pd.Series) -> pd.Series:
-            return pd.Series(np.bincount(classes, minlength=len(self.run.classes)))
+            return pd.Series(np.bincount(classes[classes != NO_CLASS], minlength=len(self.run.classes)))
 
         return pd.DataFrame(
             {
@@ -103,29 +120,56 @@ class Certification:
             "estimators": self.choices,
         }
 
+    @property
+    def unfamiliar_share(self) -> float | None:
+        """That of the test rows in scope which the guard defers, if there is one."""
+        inside = self._tested[self._tested["label"] != NO_CLASS]
+        return None if self.novelty_limit is None else float(inside["unfamiliar"].mean())
+
+    def out_of_scope(self) -> dict[str, int] | None:
+        """How many test `rows` no class fits, and how many of them are `deferred`."""
+        outside = self._tested[self._tested["label"] == NO_CLASS]
+        return {"rows": len(outside), "deferred": int((~outside["accepted"]).sum())} if len(outside) else None
+
+    def probabilities(self, positions: np.ndarray) -> np.ndarray:
+        """The calibrated ones of these `rows`, which are in scope."""
+        variant = self.run.calibrated_variant
+        return self.run.variant_of("head" if variant == "tatu" else "outputs", variant, positions)
+
     @cached_property
-    def _tested(self) -> pd.DataFrame:
-        threshold = -np.inf if self.threshold is None else self.threshold
-        return self.evidence.rows.assign(accepted=self._gated <= threshold)[self.run.is_test]
+    def shortlist_floors(self) -> np.ndarray:
+        """They are set on the deferred calibration and dev rows, so that the test rows can check them."""
+        known, asked = np.flatnonzero(self.rows["is_known"] & ~self.rows["accepted"]), self.promise
+        labels = self.rows["label"].to_numpy()[known]
+        return conformal_floors(
+            self.probabilities(known), labels, rate=asked.shortlist_rate, by_class=asked.shortlist_by_class
+        )
+
+    @cached_property
+    def shortlists(self) -> dict[str, float] | None:
+        """On the deferred test rows, the share of the lists that `held` the class, and their mean `size`."""
+        rows = self.rows[self.rows["is_test"] & ~self.rows["accepted"] & (self.rows["label"] != NO_CLASS)]
+        if rows.empty or not (self.certified and self.run.has("model")):
+            return None
+        rows = rows.iloc[:: len(rows) // MOST_LISTS + 1]
+        listed = listed_classes(
+            self.probabilities(rows.index.to_numpy()), rows["prediction"].to_numpy(), self.shortlist_floors
+        )
+        return {
+            "rows": len(rows),
+            "held": float(listed[np.arange(len(rows)), rows["label"]].mean()),
+            "size": float(listed.sum(axis=1).mean()),
+            "always_listed": int((self.shortlist_floors == 0).sum()),
+        }
+
+    def _novelty_limit(self, known: np.ndarray) -> float | None:
+        """No test row has a say in it, so they can vouch for the gate as a whole."""
+        if self.familiarity is None or not self.promise.unfamiliar:
+            return None
+        return min(conformal_quantile(known, 1 - self.promise.unfamiliar), float(known.max())) + ROUNDING
 
     def _watched_class(self) -> str:
         """The one that is named, or else the rarest, which an error rate hides best."""
         if self.promise.of_class is not None:
             return self.run.classes[class_position(self.promise.of_class, self.run.classes)]
         return self.run.classes[self.run.rows["label"][self.run.is_test].value_counts().sort_index().idxmin()]
-
-    def _bound(self, name: str, limit: float) -> Bound:
-        """One text that is wrong and often repeated is little evidence, yet it would break the promise in use."""
-        every = self._bound_on(self.run.is_test, name, limit)
-        return self._bound_on(self.counted, name, limit)._replace(floor=every.events / np.maximum(every.trials, 1))
-
-    def _bound_on(self, positions: np.ndarray, name: str, limit: float) -> Bound:
-        rows, scores = self.evidence.rows.iloc[positions], self._gated[positions]
-        if name == "risk":
-            return certification.risk_bound(self._candidates, scores, rows["wrong"].to_numpy(), limit)
-        belongs, flagged = (
-            rows[column].to_numpy() == self.run.classes.index(self.watched_class) for column in ("label", "prediction")
-        )
-        trials = belongs if name == "max_missed" else ~belongs
-        events = counts_up_to(self._candidates.thresholds, scores[trials & (belongs != flagged)])
-        return Bound(events, np.full(len(events), trials.sum()), limit)

@@ -1,25 +1,70 @@
-"""A gate's work on a chunk of texts: their predictions, confidences, uncertainties and decisions."""
+"""A gate's work on a chunk of texts: their predictions, uncertainties and decisions, each with its reason."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from secondguess.estimators import Estimator
+from secondguess.gates.familiarity import Guard
 from secondguess.gates.folder import GateRecord
+from secondguess.gates.shortlists import listed_classes, shortlists_as_text
 from secondguess.inference.chunks import Chunk
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer
-from secondguess.models.batch import Batch
+from secondguess.inference.sentences import Sentences
+from secondguess.models.batch import Batch, Meanwhile
 from secondguess.progress import Advance
 
 Filled = tuple[list[int], Batch] | None
 """The rows of a chunk that are not empty, if there are any, and their texts."""
 
+REASONS = {
+    "empty": "empty",
+    "too_long": "too long",
+    "unfamiliar_language": "in an unfamiliar language",
+    "unfamiliar_topic": "on an unfamiliar topic",
+    "uncertain": "uncertain",
+}
+"""Why a row is deferred, with the words for it. The first that applies is given."""
+MEASURES = {"position": pa.int64(), "novelty": pa.float64(), "topic": pa.int64(), "unfamiliar": pa.bool_()}
+"""What is watched of each row, and is no part of its decision."""
+
+
+class Decision(NamedTuple):
+    """What a gate says of one text. An empty text is deferred, and has no prediction.
+
+    Examples
+    --------
+    >>> Decision("spam", 0.99, 0.01, "accept", truncated=False).accepted
+    True
+    """
+
+    prediction: str | None
+    confidence: float | None
+    """The calibrated probability of the prediction."""
+    uncertainty: float | None
+    decision: str
+    """`accept` or `defer`."""
+    truncated: bool
+    """Whether the text was too long for the model to read all of it."""
+    reason: str | None = None
+    """Why it is deferred: `empty`, `too_long`, `unfamiliar_language`, `unfamiliar_topic` or `uncertain`."""
+    shortlist: list[str] | None = None
+    """If it is deferred, the classes to choose among, likeliest first."""
+
+    @property
+    def accepted(self) -> bool:
+        return self.decision == "accept"
+
 
 class Deciding:
-    def __init__(self, record: GateRecord, estimator: Estimator) -> None:
-        self._record, self._estimator = record, estimator
+    def __init__(
+        self, record: GateRecord, estimator: Estimator, guard: Guard | None, encoder: Sentences | None
+    ) -> None:
+        self._record, self._estimator, self._guard, self._encoder = record, estimator, guard, encoder
 
     def prepare(self, runner: Runner, chunk: Chunk) -> Filled:
         texts, pairs = chunk.texts, chunk.pairs
@@ -31,26 +76,55 @@ class Deciding:
     def answer(
         self, runner: Runner, chunk: Chunk, filled: Filled, advance: Advance, meanwhile: Callable[[], None]
     ) -> pa.Table:
-        """A line for each text, with the fields of a `Decision`."""
-        size, record = len(chunk.texts), self._record
-        names, confidence, scores = np.full(size, None), np.full(size, np.nan), np.full(size, np.nan)
-        truncated = np.zeros(size, dtype=bool)
-        if filled:
-            rows, batch = filled
-            found = self._scorer(runner).answer(batch, advance, with_terms=False, meanwhile=meanwhile)
-            names[rows] = np.array(record.classes, dtype=object)[found.predictions]
-            confidence[rows] = found.probabilities[np.arange(len(rows)), found.predictions]
-            scores[rows], truncated[rows] = found.uncertainties[self._estimator.key].scores, found.truncated
-        accepted = (scores <= record.threshold) & (~truncated | record.accepts_truncated)
-        return pa.table(
-            {
-                "prediction": pa.array(names, pa.large_string()),
-                "confidence": confidence,
-                "uncertainty": scores,
-                "decision": pa.array(np.where(accepted, "accept", "defer")),
-                "truncated": truncated,
-            }
+        """A line for each text, with the fields of a `Decision` and the `MEASURES`. A shortlist is JSON text."""
+        size, record, words = len(chunk.texts), self._record, pa.large_string()
+        kinds = dict(
+            zip(Decision._fields, (words, pa.float64(), pa.float64(), words, pa.bool_(), words, words), strict=True)
         )
+        columns = {name: np.full(size, None) for name in kinds | MEASURES}
+        columns["decision"][:], columns["truncated"][:], columns["reason"][:] = "defer", False, "empty"
+        if filled:
+            places, (rows, probabilities) = np.array(filled[0]), self.judge(runner, filled[1], advance, meanwhile)
+            predictions, deferred = rows["prediction"].to_numpy(), ~rows["accepted"].to_numpy()
+            rows = rows.assign(
+                position=predictions, uncertainty=rows["score"], decision=np.where(deferred, "defer", "accept")
+            )
+            for name, values in rows.assign(prediction=np.array(record.classes, dtype=object)[predictions]).items():
+                if name in columns:
+                    columns[name][places] = values.tolist()
+            if record.shortlist_floors:
+                listed = listed_classes(
+                    probabilities[deferred], predictions[deferred], np.array(record.shortlist_floors)
+                )
+                columns["shortlist"][places[deferred]] = shortlists_as_text(
+                    probabilities[deferred], listed, record.classes
+                )
+        return pa.table({name: pa.array(columns[name], kind) for name, kind in (kinds | MEASURES).items()})
+
+    def judge(
+        self, runner: Runner, batch: Batch, advance: Advance, meanwhile: Meanwhile = None
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """The rows as `watched` gives them, with whether each is `truncated`, and their calibrated probabilities."""
+        record, found = self._record, self._scorer(runner).answer(batch, advance, with_terms=False, meanwhile=meanwhile)
+        scores, size = found.uncertainties[self._estimator.key].scores, len(found.logits)
+        novelty, is_misspelled, topics = np.zeros(size), np.zeros(size, dtype=bool), np.zeros(size, dtype=np.int16)
+        if self._guard:
+            (novelty, is_misspelled), topics = self._guard.detector(found.outputs), self._guard.topics(found.outputs)
+        unfamiliar = novelty > (np.inf if record.novelty_limit is None else record.novelty_limit)
+        causes = [found.truncated & (not record.accepts_truncated), unfamiliar & is_misspelled, unfamiliar]
+        reasons = np.select([*causes, scores > record.threshold], list(range(1, len(REASONS))), len(REASONS))
+        rows = {
+            "prediction": found.predictions,
+            "confidence": found.probabilities[np.arange(size), found.predictions],
+            "score": scores,
+            "novelty": novelty,
+            "topic": topics,
+            "unfamiliar": unfamiliar,
+            "accepted": reasons == len(REASONS),
+            "reason": pd.Series(np.array([*REASONS, None], dtype=object)[reasons], dtype=object),
+            "truncated": found.truncated,
+        }
+        return pd.DataFrame(rows), found.probabilities
 
     def _scorer(self, runner: Runner) -> Scorer:
         record = self._record
@@ -62,4 +136,17 @@ class Deciding:
             variant=record.probabilities,
             temperature=record.temperature,
             safe_margin=record.safe_margin,
+            encoder=self._encoder,
         )
+
+
+def watched(answers: pd.DataFrame) -> pd.DataFrame:
+    """Those of a chunk's answers that are not empty, in the terms of a `Reference` and an `ErrorModel`."""
+    rows = answers[answers["reason"] != "empty"]
+    return rows[["confidence", "novelty", "reason"]].assign(
+        prediction=rows["position"].astype(int),
+        score=rows["uncertainty"],
+        topic=rows["topic"].astype(int),
+        unfamiliar=rows["unfamiliar"].astype(bool),
+        accepted=rows["decision"] == "accept",
+    )

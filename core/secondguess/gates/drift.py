@@ -1,64 +1,129 @@
-"""Noticing when new texts' scores are unlike those that a gate was certified on."""
+"""Noticing when new texts are unlike those that a gate was certified on."""
 
 import math
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+from scipy import special
 
+from secondguess.files.records import Record
 from secondguess.metrics.certification import counts_up_to
-from secondguess.phrasing import percent
 
 EDGES = 100
 FALSE_ALARM = 0.001
+"""For each of the four tests."""
 MIN_DISTANCE = 0.05
 """In a long file even a harmless difference is significant."""
+LEAST_EXPECTED = 5
 
 
-def reference_of(scores: np.ndarray, threshold: float, independent_rows: int) -> dict[str, Any]:
-    """The share of the scores at or below each of some `edges`."""
-    edges = np.unique([threshold, *np.quantile(scores, np.arange(1, EDGES) / EDGES, method="inverted_cdf")])
-    # Rounding must not move a block of equal scores across its own edge.
-    edges += 1e-6 * np.abs(edges)
-    shares = counts_up_to(edges, scores) / len(scores)
-    return {"edges": edges.tolist(), "shares": shares.tolist(), "rows": independent_rows}
+class Distance(NamedTuple):
+    size: float
+    """From 0 to 1: about the share of the rows that would have to change."""
+    is_clear: bool
+
+
+class Spread(Record):
+    """The share of some values at or below each of the `edges`."""
+
+    edges: list[float]
+    shares: list[float]
+
+    @classmethod
+    def of(cls, values: np.ndarray, limit: float | None) -> Self:
+        edges = np.quantile(values, np.arange(1, EDGES) / EDGES, method="inverted_cdf")
+        edges = np.unique(edges if limit is None else [limit, *edges])
+        # Rounding must not move a block of equal values across its own edge.
+        edges += 1e-6 * np.abs(edges)
+        return cls(edges=edges.tolist(), shares=(counts_up_to(edges, values) / len(values)).tolist())
+
+    def counts(self, values: np.ndarray) -> np.ndarray:
+        return counts_up_to(np.array(self.edges), values)
+
+    def distance(self, counts: np.ndarray, rows: int, own_rows: int, level: float = FALSE_ALARM) -> Distance:
+        """A two-sample Kolmogorov-Smirnov test."""
+        size = float(np.abs(counts / rows - self.shares).max())
+        by_chance = math.sqrt(-math.log(level / 2) / 2 * (1 / rows + 1 / own_rows))
+        return Distance(size, size > max(by_chance, MIN_DISTANCE))
+
+
+class Reference(Record):
+    """What the rows that vouch for a gate were like. A gate from before format 3 knows only their scores."""
+
+    rows: int
+    """How many were independent."""
+    scores: Spread
+    novelty: Spread | None = None
+    unfamiliar: float = 0.0
+    topics: list[float] | None = None
+    classes: list[float] | None = None
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, independent: int, threshold: float, topics: int, classes: int) -> Self:
+        """From each one's `score`, `novelty`, `topic` and `prediction`, and whether it is `unfamiliar`."""
+        return cls(
+            rows=independent,
+            scores=Spread.of(rows["score"].to_numpy(), threshold),
+            novelty=Spread.of(rows["novelty"].to_numpy(), None),
+            unfamiliar=float(rows["unfamiliar"].mean()),
+            topics=(np.bincount(rows["topic"], minlength=topics) / len(rows)).tolist(),
+            classes=(np.bincount(rows["prediction"], minlength=classes) / len(rows)).tolist(),
+        )
 
 
 class DriftWatch:
-    """A two-sample Kolmogorov-Smirnov test in constant memory, on all rows and on each of `pieces` stretches."""
+    """Two-sample tests in constant memory. The scores are also tested on each of `pieces` stretches."""
 
-    def __init__(self, reference: dict[str, Any], *, pieces: int = 1) -> None:
-        self._edges, self._shares = np.array(reference["edges"]), np.array(reference["shares"])
-        self._reference_rows, self._pieces = reference["rows"], pieces
-        self._counts, self._rows = np.zeros(len(self._edges)), 0
-        self._stretch: tuple[int, int] | None = None
+    def __init__(self, reference: Reference, *, pieces: int = 1) -> None:
+        self._reference, self._pieces = reference, pieces
+        self.rows, self.counts = 0, dict[str, np.ndarray]()
+        self.stretch: tuple[int, int] | None = None
+        """The first and last row of the first piece whose scores have drifted."""
 
-    def add(self, scores: np.ndarray, first_row: int = 0) -> None:
-        """NaN stands for an empty text."""
-        counts, rows = counts_up_to(self._edges, scores), int(np.isfinite(scores).sum())
-        self._counts, self._rows = self._counts + counts, self._rows + rows
-        if self._stretch is None and self._is_far(counts, rows, FALSE_ALARM / self._pieces):
-            self._stretch = first_row, first_row + len(scores) - 1
+    def add(self, rows: pd.DataFrame) -> None:
+        """They have the columns that the reference was made from, and are indexed by their place in the file."""
+        if rows.empty:
+            return
+        known = self._reference
+        found = {"scores": known.scores.counts(rows["score"].to_numpy())}
+        if known.novelty and known.topics and known.classes:
+            found["novelty"] = known.novelty.counts(rows["novelty"].to_numpy())
+            found["topics"] = np.bincount(rows["topic"], minlength=len(known.topics))
+            found["classes"] = np.bincount(rows["prediction"], minlength=len(known.classes))
+        self.rows, self.counts = self.rows + len(rows), {name: self.counts.get(name, 0) + found[name] for name in found}
+        here = known.scores.distance(found["scores"], len(rows), known.rows, FALSE_ALARM / self._pieces)
+        if self.stretch is None and here.is_clear:
+            self.stretch = int(rows.index[0]), int(rows.index[-1])
 
-    @property
-    def distance(self) -> float | None:
-        """The largest gap between the two distributions, from 0 to 1."""
-        return float(np.abs(self._counts / self._rows - self._shares).max()) if self._rows else None
+    def distances(self) -> dict[str, Distance]:
+        """For the `scores`, the `novelty`, the `topics` and the predicted `classes`."""
+        found = {}
+        for name, counts in self.counts.items():
+            known, rows = getattr(self._reference, name), self._reference.rows
+            is_spread = isinstance(known, Spread)
+            found[name] = known.distance(counts, self.rows, rows) if is_spread else _mix_distance(counts, known, rows)
+        return found
 
-    def warnings(self, accepted: int, certified_coverage: float) -> list[str]:
-        advice = "The promise may not hold for these texts: label some of them, and certify again."
-        if self._is_far(self._counts, self._rows, FALSE_ALARM):
-            return [
-                f"The scores have drifted from those that the gate was certified on (a distance of {self.distance:.2f}"
-                f"). It accepts {percent(accepted / self._rows)} of these texts, and accepted "
-                f"{percent(certified_coverage)} of the test rows. {advice}"
-            ]
-        if self._stretch:
-            first, last = self._stretch
-            return [f"The scores have drifted in a part of the file, first in rows {first:,} to {last:,}. {advice}"]
-        return []
 
-    def _is_far(self, counts: np.ndarray, rows: int, level: float) -> bool:
-        if not rows:
-            return False
-        by_chance = math.sqrt(-math.log(level / 2) / 2 * (1 / rows + 1 / self._reference_rows))
-        return bool(np.abs(counts / rows - self._shares).max() > max(by_chance, MIN_DISTANCE))
+def _mix_distance(counts: np.ndarray, shares: list[float], own_rows: int) -> Distance:
+    """A chi-squared test of two samples, with rare kinds pooled. The size leaves out what noise adds."""
+    rows, known = counts.sum(), np.array(shares)
+    pooled = (counts + known * own_rows) / (rows + own_rows)
+    cells = _cells(pooled * min(rows, own_rows))
+    gaps, pooled, noise = np.bincount(cells, counts / rows - known), np.bincount(cells, pooled), 1 / rows + 1 / own_rows
+    statistic, freedom = float((gaps**2 / pooled).sum() / noise), len(pooled) - 1
+    if freedom < 1 or statistic <= freedom:
+        return Distance(0.0, False)
+    size = float(np.abs(gaps).sum() / 2 * math.sqrt(1 - freedom / statistic))
+    return Distance(size, bool(special.chdtrc(freedom, statistic) < FALSE_ALARM and size > MIN_DISTANCE))
+
+
+def _cells(expected: np.ndarray) -> np.ndarray:
+    """A cell for each kind. From the rarest up, kinds share one until it is expected to hold enough rows."""
+    cells, cell, filled = np.zeros(len(expected), dtype=np.int64), 0, 0.0
+    for kind in np.argsort(expected, kind="stable"):
+        if filled >= LEAST_EXPECTED:
+            cell, filled = cell + 1, 0.0
+        cells[kind], filled = cell, filled + expected[kind]
+    return cells

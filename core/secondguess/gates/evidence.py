@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.out_of_scope import has_out_of_scope, outside_rows
 from secondguess.analysis.sampling import one_per_group
 from secondguess.caching import cached
 from secondguess.data.copies import likely_copies
@@ -21,7 +22,11 @@ MIN_TRUNCATED_ROWS = 30
 
 class Evidence(NamedTuple):
     rows: pd.DataFrame
-    """The `label`, `prediction` and `wrong` that a certificate goes by, and whether a gate may accept the row."""
+    """The run's rows, and then those that are out of scope, which have no label and are wrong.
+
+    Each has the `label`, `prediction` and `wrong` that a certificate goes by, whether it is `truncated`, whether it
+    `is_test`, and whether it `is_known`: in scope, and fit to learn from.
+    """
     proposing: np.ndarray
     counted: np.ndarray
     """The positions of independent test rows: one of each set of copies that nothing was fitted or proposed on."""
@@ -45,11 +50,19 @@ def evidence_of(run: BaseRun) -> Evidence:
 
     for earlier in () if was_all_reviewed(run) else earlier_labels(run):
         labels = cautious_labels(labels, earlier, predictions)
-    wrong, eligible = run.task.errors(predictions, labels), ~truncated | accepts_truncated
-    rows = pd.DataFrame({"label": labels, "prediction": predictions, "wrong": wrong, "eligible": eligible})
+    wrong, proposing = run.task.errors(predictions, labels), dev if dev.sum() >= MIN_DEV_ROWS else dev | calibration
+    rows = pd.DataFrame({"label": labels, "prediction": predictions, "wrong": wrong, "truncated": truncated})
+    rows = rows.assign(is_test=run.is_test, is_known=dev | calibration)
+    if has_out_of_scope(run):
+        outside = outside_rows(run).reset_index(drop=True)
+        is_test, splits = outside["split"] == "test", ["dev"] if dev.sum() >= MIN_DEV_ROWS else ["dev", "calibration"]
+        counted = np.append(counted, len(rows) + one_per_group(run, is_test, outside["group"].to_numpy()))
+        proposing = np.append(proposing, outside["split"].isin(splits))
+        outside = outside.assign(label=NO_CLASS, wrong=True, is_test=is_test, is_known=False)
+        rows = pd.concat([rows, outside[rows.columns]], ignore_index=True)
     return Evidence(
         rows,
-        (dev if dev.sum() >= MIN_DEV_ROWS else dev | calibration) & eligible,
+        proposing,
         counted,
         accepts_truncated,
         int((wrong & ~run.rows["wrong"] & run.is_test).sum()),

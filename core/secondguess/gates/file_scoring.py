@@ -16,13 +16,18 @@ from secondguess.errors import UserError
 from secondguess.files.outputs import Origin
 from secondguess.files.permissions import make_folder, readers_of_source, restrict
 from secondguess.files.writing import holding
-from secondguess.gates.drift import DriftWatch
-from secondguess.gates.gate import PIECE_ROWS, Decision, Gate
+from secondguess.gates.deciding import Decision
+from secondguess.gates.gate import PIECE_ROWS, Gate
+from secondguess.gates.history import note_batch
+from secondguess.gates.monitor import Monitor
+from secondguess.gates.options import Sampling
+from secondguess.gates.sample_file import SampleFile
 from secondguess.inference.chunks import Chunk, is_saved, read_shard, save_shard
 from secondguess.inference.cluster import Cluster, carry_out
 from secondguess.options import ReadOptions
 from secondguess.phrasing import count
 from secondguess.progress import Advance, Progress
+from secondguess.store.database import Database
 from secondguess.version import __version__
 
 
@@ -35,12 +40,15 @@ def score_file(
     cluster: Cluster | None,
     *,
     force: bool,
+    sampling: Sampling,
+    history: Database | None,
 ) -> dict[str, Any]:
     is_sharded = not out.suffix
     out = out.resolve() if is_sharded else out
     inputs = [gate.folder] if isinstance(data, pd.DataFrame) else [gate.folder, Path(data).expanduser()]
     origin = Origin(tuple(inputs), readers_of_source(data), "the gate, or the file that is to be scored")
     output = (shard_output if is_sharded else table_output)(out, "score", origin, force=force)
+    sample = SampleFile(sampling, out, origin, force=force)
     texts = NewTexts(data, options, gate.record.columns, piece_rows=PIECE_ROWS)
     job = [__version__, gate.record.to_json(), gate.precision, texts.digest, texts.describe()]
     work = out.with_name(f".{out.name}.partial")
@@ -54,16 +62,21 @@ def score_file(
                 shutil.rmtree(stale)
             make_folder(folder)
             resumed, notes = _score_pieces(gate, texts, folder, progress, cluster)
-            tally = _Tally(gate, texts.pieces_count)
+            monitor = Monitor(gate.record, gate.terms, pieces=texts.pieces_count, seed=int(folder.name, 16))
             write = write_shards if is_sharded else write_pieces
-            escaped = write(map(tally.add, _finished(folder, texts)), output)
+            escaped = write(_finished(folder, texts, monitor), output)
             shutil.rmtree(folder)
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}. Once that is mended, a repeat resumes.") from error
     shutil.rmtree(work, ignore_errors=True)
-    found = tally.summary()
-    warnings = [*texts.warnings, *notes, *found.pop("warnings"), *escaped]
-    return {"out": str(out), **found, "resumed_rows": resumed, "warnings": warnings}
+    found = monitor.summary()
+    warnings = [*texts.warnings, *notes, *found.pop("warnings"), *_remarks(gate, found), *escaped]
+    if history and found["rows"]:
+        warnings += note_batch(
+            history.for_readers(origin.readers), gate.title, "scored", texts.name, texts.digest, found
+        )
+    found["sample"], about_sample = sample.write(monitor.sample, found)
+    return {"out": str(out), **found, "resumed_rows": resumed, "warnings": [*warnings, *about_sample]}
 
 
 def _score_pieces(
@@ -123,46 +136,18 @@ def _is_done(folder: Path, number: int, progress: Progress) -> bool:
     return all(is_saved(shard, progress) for shard in _paths(folder, number))
 
 
-def _finished(folder: Path, texts: NewTexts) -> Iterator[pd.DataFrame]:
+def _finished(folder: Path, texts: NewTexts, monitor: Monitor) -> Iterator[pd.DataFrame]:
     own = 1 + len(texts.columns)
     for number in range(texts.pieces_count):
-        rows, decisions = (read_shard(path).to_pandas() for path in _paths(folder, number))
-        yield pd.concat([rows.iloc[:, :own], decisions, rows.iloc[:, own:]], axis=1)
+        rows, answers = (read_shard(path).to_pandas() for path in _paths(folder, number))
+        monitor.add(answers, rows.iloc[:, 1:own])
+        yield pd.concat([rows.iloc[:, :own], answers[list(Decision._fields)], rows.iloc[:, own:]], axis=1)
 
 
-class _Tally:
-    def __init__(self, gate: Gate, pieces: int) -> None:
-        self._gate, self._watch = gate, DriftWatch(gate.record.reference, pieces=pieces)
-        self._counts = dict.fromkeys(("rows", "accepted", "deferred", "empty", "truncated"), 0)
-
-    def add(self, piece: pd.DataFrame) -> pd.DataFrame:
-        self._watch.add(piece["uncertainty"].to_numpy(), self._counts["rows"])
-        accepted = piece["decision"] == "accept"
-        found = (
-            len(piece),
-            accepted.sum(),
-            (~accepted).sum(),
-            piece["uncertainty"].isna().sum(),
-            piece["truncated"].sum(),
-        )
-        self._counts = {
-            name: total + int(more) for (name, total), more in zip(self._counts.items(), found, strict=True)
-        }
-        return piece
-
-    def summary(self) -> dict[str, Any]:
-        counts, certificate = self._counts, self._gate.certificate
-        drifted = self._watch.warnings(counts["accepted"], certificate["coverage"])
-        warnings = list(drifted)
-        if counts["empty"]:
-            warnings.append(f"{count(counts['empty'], 'row')} deferred for an empty text.")
-        if counts["truncated"]:
-            warnings.append(f"{count(counts['truncated'], 'text')} too long to be read whole.")
-        return counts | {
-            "coverage": counts["accepted"] / counts["rows"] if counts["rows"] else None,
-            "certified_coverage": certificate["coverage"],
-            "risk_bound": certificate["risk_bound"],
-            "drifted": bool(drifted),
-            "drift": self._watch.distance,
-            "warnings": warnings,
-        }
+def _remarks(gate: Gate, found: dict[str, Any]) -> Iterator[str]:
+    if found["empty"]:
+        yield f"{count(found['empty'], 'row')} deferred for an empty text."
+    if found["truncated"]:
+        yield f"{count(found['truncated'], 'text')} too long to be read whole."
+    if gate.record.errors is None:
+        yield "This gate's format has no guard against unfamiliar texts, and estimates no accuracy. Certify it again."

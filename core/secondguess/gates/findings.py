@@ -6,7 +6,6 @@ from secondguess.gates.certification import Certification
 from secondguess.phrasing import count, listing, percent, shorten
 
 SCOPE = "The promise holds only for texts like the test rows, and against labels like the file's."
-DEFERS_TRUNCATED = "A text that is too long for the model to read whole is deferred."
 LIMIT_NAMES = {"risk": "risk", "max_missed": "missed share", "max_false_flags": "falsely flagged share"}
 
 
@@ -46,7 +45,7 @@ def details(certificate: Certification) -> list[str]:
         f"{percent(certificate.test_risk or 0)} of the accepted predictions are wrong.",
         f"Of the rows of {_watched(certificate)}, {missed} are missed. Of the others, {flagged} are falsely flagged "
         "as it.",
-        *([DEFERS_TRUNCATED] if run.has("model") and not certificate.evidence.accepts_truncated else []),
+        *filter(None, [_also_deferred(certificate), _out_of_scope(certificate), _shortlists(certificate)]),
         choice,
         SCOPE,
     ]
@@ -58,7 +57,7 @@ def reason(certificate: Certification) -> str | None:
         return None
     if objections := certificate.evidence.objections:
         return " ".join(["The rows of this run are no fair test of the model.", *objections])
-    if not certificate.evidence.proposing.any():
+    if not certificate.has_candidates:
         return "The run has no dev or calibration rows that could propose thresholds. Analyse more rows."
     limits = certificate.promise.limits
     alone = {name: certificate.lowest(name, alone=True) for name in limits}
@@ -71,7 +70,7 @@ def reason(certificate: Certification) -> str | None:
 
 
 def warnings(certificate: Certification) -> list[str]:
-    run, asked, found = certificate.run, certificate.promise, certificate.run.evaluation
+    asked, found = certificate.promise, certificate.run.evaluation
     sentences = []
     if restored := certificate.evidence.restored:
         sentences.append(
@@ -89,12 +88,46 @@ def warnings(certificate: Certification) -> list[str]:
     table = certificate.classes
     if certificate.certified and len(never := table["class"][(table["rows"] > 0) & table["risk"].isna()]):
         sentences.append(f"On the test rows, the gate accepts no prediction of {listing(never, 5)}.")
-    if len(certificate.counted) < 0.95 * run.split_sizes["test"]:
+    if len(certificate.counted) < 0.95 * (tested := int(certificate.rows["is_test"].sum())):
         sentences.append(
-            f"Only {len(certificate.counted):,} of the {count(run.split_sizes['test'], 'test row')} count as evidence: "
+            f"Only {len(certificate.counted):,} of the {count(tested, 'test row')} count as evidence: "
             "one for each text, group or repeated output that is in no other split. The promise is about such a row."
         )
     return sentences
+
+
+def _also_deferred(certificate: Certification) -> str | None:
+    defers_cut = certificate.run.has("model") and not certificate.evidence.accepts_truncated
+    if (share := certificate.unfamiliar_share) is None:
+        return "A text that is too long for the model to read whole is deferred." if defers_cut else None
+    cut = ", or too long for the model to read whole" if defers_cut else ""
+    return (
+        f"Whatever its uncertainty, a text is deferred if it is unfamiliar in its language or topic, as "
+        f"{percent(share)} of the test rows are{cut}."
+    )
+
+
+def _out_of_scope(certificate: Certification) -> str | None:
+    if (found := certificate.out_of_scope()) is None:
+        return None
+    rest = " The rest count as errors." if found["deferred"] < found["rows"] else ""
+    return f"It defers {found['deferred']:,} of the {count(found['rows'], 'test row')} that no class fits.{rest}"
+
+
+def _shortlists(certificate: Certification) -> str | None:
+    if (found := certificate.shortlists) is None:
+        return None
+    asked = certificate.promise
+    sentence = (
+        f"A deferred row gets a shortlist that is to hold its class {_share(asked.shortlist_rate)} of the time"
+        f"{', whichever class that is' if asked.shortlist_by_class else ''}. On the test rows it has "
+        f"{found['size']:.1f} classes on average, and holds it {percent(found['held'], 0)} of the time."
+    )
+    if always := int(found["always_listed"]):
+        sentence += (
+            f" {count(always, 'class is', 'classes are')} always listed, for want of deferred rows to learn from."
+        )
+    return sentence
 
 
 def _cause(certificate: Certification, name: str) -> str:

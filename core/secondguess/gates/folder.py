@@ -1,7 +1,8 @@
-"""A gate on disk: `gate.json`, and the fitted estimator's arrays."""
+"""A gate on disk: `gate.json`, and the arrays of its estimator, its guard and its counts of terms."""
 
 import hashlib
 import json
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,24 @@ import safetensors.numpy
 from pydantic import Field
 
 from secondguess.errors import UserError
+from secondguess.estimators.base import with_prefix
+from secondguess.estimators.hashed_text import Frequencies, term_hashes
 from secondguess.files.outputs import USE_FORCE
 from secondguess.files.permissions import Readers, make_folder
 from secondguess.files.records import UNREADABLE, NewerFormatError, Record, VersionedRecord
 from secondguess.files.writing import replacing, writing_to
+from secondguess.gates.accuracy import ErrorModel
+from secondguess.gates.drift import Reference
+from secondguess.inference.sentences import EncoderRecord
 from secondguess.models.info import ModelRecord
 from secondguess.phrasing import shorten
 from secondguess.version import __version__
 
+MOST_TERMS = 30_000
 RECORD = "gate.json"
 ARRAYS = "estimator-{}.safetensors"
+GUARD, TERMS = "guard/", "terms/"
+"""The prefixes of the arrays that are not the estimator's."""
 
 
 class EstimatorRecord(Record):
@@ -35,7 +44,7 @@ class GateModel(ModelRecord):
 
 
 class GateRecord(VersionedRecord):
-    FORMAT = 2
+    FORMAT = 3
 
     format_version: int = FORMAT
     release: str = __version__
@@ -54,10 +63,17 @@ class GateRecord(VersionedRecord):
     threshold: float
     accepts_truncated: bool
     certificate: dict[str, Any]
-    reference: dict[str, Any]
-    """The test rows' scores, to tell drift by."""
+    reference: Reference
+    lineage: str
+    """What it shares with the gates that `confirm` makes from it."""
+    labels: dict[str, str] = Field(default_factory=dict)
+    """The class of each label of the file that it was certified on."""
+    encoder: EncoderRecord | None = None
+    novelty_limit: float | None = None
+    errors: ErrorModel | None = None
+    shortlist_floors: list[float] | None = None
     arrays: str = Field(pattern="^[0-9a-f]{64}$")
-    """The SHA-256 of the estimator's file."""
+    """The SHA-256 of the file of arrays."""
 
     @classmethod
     def needs_checksum(cls, stored: dict[str, Any]) -> bool:
@@ -65,8 +81,13 @@ class GateRecord(VersionedRecord):
 
     @classmethod
     def upgrade(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        if stored["format_version"] == cls.FORMAT:
+            return stored
         # Format 1 did not note whether any of its evidence was cut short.
-        return {"accepts_truncated": False} | stored | {"model": {"kind": "huggingface"} | stored["model"]}
+        upgraded = {"accepts_truncated": False} | stored | {"model": {"kind": "huggingface"} | stored["model"]}
+        scores = dict(stored["reference"])
+        lineage = hashlib.sha256(json.dumps([stored["created"], stored["threshold"], stored["arrays"]]).encode())
+        return upgraded | {"reference": {"rows": scores.pop("rows"), "scores": scores}, "lineage": lineage.hexdigest()}
 
 
 def is_gate(folder: Any) -> bool:
@@ -120,10 +141,21 @@ def read_gate(folder: Path) -> tuple[GateRecord, dict[str, np.ndarray]]:
         record = GateRecord.read(folder / RECORD, f"The gate {folder}")
         content = (folder / ARRAYS.format(record.arrays[:16])).read_bytes()
         if hashlib.sha256(content).hexdigest() != record.arrays:
-            raise ValueError("the estimator's file has changed")
+            raise ValueError("the file of arrays has changed")
     except NewerFormatError:
         raise
     except UNREADABLE as error:
         cause = shorten(str(error), 120)
         raise UserError(f"The gate {folder} is damaged ({cause}). Copy it again, or make it anew.") from error
     return record, safetensors.numpy.load(content)
+
+
+def term_arrays(texts: Iterable[str]) -> dict[str, np.ndarray]:
+    """How common each term is in them, so that drift can be put into words. Only hashes are kept."""
+    counted = Frequencies.among(list(map(term_hashes, texts)), MOST_TERMS)
+    return {f"{TERMS}{name}": np.asarray(value) for name, value in counted._asdict().items()}
+
+
+def stored_terms(arrays: dict[str, np.ndarray]) -> Frequencies | None:
+    found = with_prefix(arrays, TERMS)
+    return Frequencies(found["hashes"], found["counts"], int(found["rows"])) if found else None

@@ -1,18 +1,25 @@
 """A saved gate with its model, deciding on new texts."""
 
+import json
 import warnings
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import pandas as pd
 
 from secondguess.data.given_texts import GivenTexts, as_lists
 from secondguess.errors import MissingModelError, UserError
 from secondguess.estimators import ESTIMATORS
-from secondguess.gates.deciding import Deciding
-from secondguess.gates.drift import DriftWatch
-from secondguess.gates.folder import read_gate
+from secondguess.estimators.base import with_prefix
+from secondguess.gates.deciding import Deciding, Decision
+from secondguess.gates.familiarity import Guard
+from secondguess.gates.folder import GUARD, TERMS, read_gate, stored_terms
+from secondguess.gates.history import GateName
+from secondguess.gates.monitor import Monitor
 from secondguess.inference.chunks import Chunk, answers
 from secondguess.inference.runner import Runner
+from secondguess.inference.sentences import Sentences
 from secondguess.messages import Message
 from secondguess.models.resolve import find_again
 from secondguess.options import Loading, Settings
@@ -20,29 +27,9 @@ from secondguess.phrasing import percent
 from secondguess.progress import Progress
 
 PIECE_ROWS = 4096
-
-
-class Decision(NamedTuple):
-    """What a gate says of one text. An empty text is deferred, and has None for the rest.
-
-    Examples
-    --------
-    >>> Decision("spam", 0.99, 0.01, "accept", truncated=False).accepted
-    True
-    """
-
-    prediction: str | None
-    confidence: float | None
-    """The calibrated probability of the prediction."""
-    uncertainty: float | None
-    decision: str
-    """`accept` or `defer`."""
-    truncated: bool
-    """Whether the text was too long for the model to read all of it."""
-
-    @property
-    def accepted(self) -> bool:
-        return self.decision == "accept"
+LEAST_WATCHED = 5
+"""Fewer texts can show no drift, and are wanted quickly."""
+ENCODER_FOLDER = "encoder"
 
 
 class Gate:
@@ -78,7 +65,7 @@ class Gate:
         progress: Progress | None = None,
     ) -> None:
         self.folder, loading = Path(folder).expanduser(), Loading.of(locals())
-        self.record, arrays = read_gate(self.folder)
+        self.record, self.arrays = read_gate(self.folder)
         record, owner = self.record, f"the gate '{self.folder.resolve().name}'"
         self.classes, self.threshold = record.classes, record.threshold
         self.estimator, self.certificate = record.estimator.key, record.certificate
@@ -89,7 +76,7 @@ class Gate:
                 f"The estimator '{self.estimator}' has changed since {owner} was certified, so its threshold no longer "
                 "holds. Repeat the analysis, and certify the gate again."
             )
-        self.work = Deciding(record, ESTIMATORS[self.estimator](**record.estimator.options).restore(arrays))
+        self.terms, self.work = stored_terms(self.arrays), self._work(loading.device)
         self.precision = record.settings["precision"] if precision == "auto" else precision
         settings = Settings.of(record.settings | {"device": loading.device, "precision": self.precision})
         try:
@@ -114,22 +101,27 @@ class Gate:
         return f"Gate({self.estimator} <= {self.threshold:.6g}, risk {percent(self.certificate['risk_bound'])})"
 
     @property
+    def title(self) -> GateName:
+        return GateName(self.record.lineage, self.folder.resolve().name)
+
+    @property
     def has_pairs(self) -> bool:
         return self.record.columns["pair"] is not None
 
     def predict(self, texts: GivenTexts, pairs: GivenTexts | None = None) -> list[Decision]:
-        """A decision for each text, in order. It warns if their scores are unlike those it was certified on."""
+        """A decision for each text, in order. It warns if they are unlike the texts that it was certified on."""
         texts, pairs = as_lists(texts, pairs, allow_empty=True)
         if (pairs is not None) != self.has_pairs:
             raise UserError(f"This gate was certified on {'pairs of' if self.has_pairs else 'single'} texts.")
-        watch, decisions = DriftWatch(self.record.reference), list[Decision]()
+        monitor, decisions = Monitor(self.record, self.terms), list[Decision]()
         pieces = (slice(start, start + PIECE_ROWS) for start in range(0, len(texts), PIECE_ROWS))
         chunks = (Chunk(Path(), texts[piece], pairs and pairs[piece], 0.0, {}) for piece in pieces)
-        for _, answer in answers(self.work, self.runner, chunks, lambda share: None):
-            table = answer.to_pandas()
-            watch.add(table["uncertainty"].to_numpy(), len(decisions))
-            decisions += map(Decision._make, table.astype(object).where(table.notna(), None).itertuples(index=False))
-        for warning in watch.warnings(sum(one.accepted for one in decisions), self.certificate["coverage"]):
+        for chunk, answer in answers(self.work, self.runner, chunks, lambda share: None):
+            if len(texts) >= LEAST_WATCHED:
+                monitor.add(answer.to_pandas(), pd.DataFrame({"text": chunk.texts, "text_pair": chunk.pairs or ""}))
+            for row in answer.select(Decision._fields).to_pylist():
+                decisions.append(Decision(**row | {"shortlist": row["shortlist"] and json.loads(row["shortlist"])}))
+        for warning in monitor.summary()["warnings"]:
             warnings.warn(warning, stacklevel=2)
         return decisions
 
@@ -146,3 +138,13 @@ class Gate:
                 Message("The gate was certified in bf16, which is slow on this device.", "{precision:fp32} is quicker.")
             ]
         return []
+
+    def _work(self, device: str) -> Deciding:
+        record, arrays = self.record, self.arrays
+        own = {name: array for name, array in arrays.items() if not name.startswith((GUARD, TERMS))}
+        guard, encoder = with_prefix(arrays, GUARD), None
+        if record.encoder:
+            name = str(place) if (place := self.folder / ENCODER_FOLDER).is_dir() else record.encoder.name
+            encoder = Sentences(name, device, record.encoder.probe)
+        estimator = ESTIMATORS[self.estimator](**record.estimator.options).restore(own)
+        return Deciding(record, estimator, Guard.restore(guard) if guard else None, encoder)

@@ -1,5 +1,6 @@
 """Turning a certified promise into the files of a gate. It needs no model."""
 
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +8,21 @@ import numpy as np
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.refitting import estimators_in, fit_again, stored_outputs
+from secondguess.analysis.terms import whole_texts
+from secondguess.analysis.text_stages import OUT_OF_SCOPE, encoder_in
 from secondguess.errors import UserError
-from secondguess.estimators import ESTIMATORS, Estimator
+from secondguess.estimators import ESTIMATORS, Estimator, Outputs
 from secondguess.estimators.cross_fitting import score_parts
-from secondguess.gates import drift, folder
+from secondguess.gates import folder
+from secondguess.gates.accuracy import ErrorModel
 from secondguess.gates.certificate import Certificate
+from secondguess.gates.drift import Reference
 from secondguess.gates.options import Promise
 from secondguess.options import Effect, Truncation
 from secondguess.store.stages import StageStore
 
+MOST_WATCHED = 20_000
+"""Of the test rows, for what new texts are compared with."""
 SAFE_MARGIN = 1.0
 """For a run that did not keep how far bf16 moved its logits."""
 
@@ -50,15 +57,28 @@ def make_gate(run: BaseRun, promise: Promise) -> tuple[Certificate, dict[str, by
         # Another device or release may have fitted the run's, so it is this one's scores that are certified.
         fit_again(store, estimator, np.asarray)
         scores, unseen = (
-            run.scores[estimator.key].to_numpy(copy=True),
+            certificate.rows["score"].to_numpy(copy=True),
             np.flatnonzero(run.rows["split"] != "calibration"),
         )
-        outputs = stored_outputs(store, "outputs", estimator)
-        scores[unseen] = score_parts([(estimator, unseen)], outputs, np.asarray, with_terms=False).scores[unseen]
+        scores[unseen] = _scores(estimator, stored_outputs(store, "outputs", estimator), unseen)
+        if OUT_OF_SCOPE in store:
+            outside = stored_outputs(store, OUT_OF_SCOPE, estimator)
+            scores[len(run.rows) :] = _scores(estimator, outside, np.arange(len(outside)))
         certificate = Certificate(run, promise, scores)
     if not certificate.certified:
         return certificate, {}
-    return certificate, folder.gate_files(_fields(certificate, estimator), estimator.saved())
+    arrays = estimator.saved() | folder.term_arrays(whole_texts(run.rows.iloc[_sample(np.flatnonzero(run.is_test))]))
+    if certificate.familiarity:
+        arrays |= {f"{folder.GUARD}{name}": array for name, array in certificate.familiarity.guard.saved().items()}
+    return certificate, folder.gate_files(_fields(certificate, estimator) | _watch_fields(certificate), arrays)
+
+
+def _scores(estimator: Estimator, outputs: Outputs, rows: np.ndarray) -> np.ndarray:
+    return score_parts([(estimator, rows)], outputs, np.asarray, with_terms=False).scores[rows]
+
+
+def _sample(positions: np.ndarray) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(positions)[:MOST_WATCHED])
 
 
 def _estimator(run: BaseRun, store: StageStore, key: str) -> Estimator:
@@ -92,5 +112,32 @@ def _fields(certificate: Certificate, estimator: Estimator) -> dict[str, Any]:
         "threshold": certificate.threshold,
         "accepts_truncated": certificate.evidence.accepts_truncated,
         "certificate": {name: value for name, value in certificate.summary().items() if name != "out"},
-        "reference": drift.reference_of(certificate.test_scores, certificate.threshold, len(certificate.counted)),
+        "lineage": uuid.uuid4().hex,
+        "labels": run.record.data.label_mapping,
+        "encoder": encoder_in(run.store()),
+        "novelty_limit": certificate.novelty_limit,
+        "shortlist_floors": certificate.shortlist_floors.tolist(),
+    }
+
+
+def _watch_fields(certificate: Certificate) -> dict[str, Any]:
+    """Those by which new texts are compared with the test rows, and their accuracy is estimated."""
+    run, known, rows = certificate.run, certificate.familiarity, certificate.rows
+    rows = rows.assign(topic=known.topics if known else 0).iloc[_sample(np.flatnonzero(rows["is_test"]))]
+    inside = rows.index[rows.index < len(run.rows)].to_numpy()
+    probabilities = [certificate.probabilities(inside)]
+    if len(inside) < len(rows):
+        stage, outside = run.stage(OUT_OF_SCOPE), rows.index[len(inside) :] - len(run.rows)
+        own = (
+            stage.array("head")
+            if run.is_tatu
+            else run.task.probabilities(stage.array("logits"), run.calibrated_temperature)
+        )
+        probabilities.append(own[outside])
+    rows = rows.assign(confidence=np.concatenate(probabilities)[np.arange(len(rows)), rows["prediction"]])
+    assert certificate.threshold is not None
+    topics, evidence = len(known.guard.topic_centres) if known else 1, min(len(certificate.counted), len(rows))
+    return {
+        "reference": Reference.of(rows, evidence, certificate.threshold, topics, len(run.classes)),
+        "errors": ErrorModel.fit(rows, evidence / len(rows)),
     }

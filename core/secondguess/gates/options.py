@@ -1,11 +1,14 @@
-"""What a gate is asked to guarantee."""
+"""What a gate is asked to guarantee, and what is drawn from its batches to be labelled."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from secondguess.errors import UserError
-from secondguess.options import Check, Options, flags_of, option
+from secondguess.options import Check, Options, flags_of, option, whole_number
 
 ONE_CLASS = "Bounding one class's errors too"
+TO_LABEL, MOST_SAMPLED = "A sample to label", 2000
+SHORTLISTS = "Shortlists for the deferred rows"
 SHARE = Check(lambda share: 0 < share < 1, "a share between 0 and 1, such as 0.05 for 5%")
 LIMITS = ("risk", "max_missed", "max_false_flags")
 
@@ -30,6 +33,17 @@ class Promise(Options):
     max_false_flags: float | None = option(
         None, "The largest share of the other rows that is accepted as the watched class.", group=ONE_CLASS, check=SHARE
     )
+    unfamiliar: float = option(
+        0.05,
+        "Defer any text that is more unfamiliar than all but this share of the run's own; 0 turns that off.",
+        check=Check(lambda share: 0 <= share <= 0.5, "a share from 0 to 0.5"),
+    )
+    shortlist_rate: float = option(
+        0.9, "How often a deferred row's shortlist holds its class.", group=SHORTLISTS, check=SHARE
+    )
+    shortlist_by_class: bool = option(
+        False, "Keep that rate for each true class, and not only overall.", group=SHORTLISTS
+    )
     estimator: str | None = option(
         None, "The estimator to go by. Default: the recommended one. Naming one makes the test stricter."
     )
@@ -52,3 +66,16 @@ class Promise(Options):
     @property
     def limits(self) -> dict[str, float]:
         return {name: limit for name in LIMITS if (limit := getattr(self, name)) is not None}
+
+
+@dataclass(frozen=True)
+class Sampling(Options):
+    sample: str | Path | None = option(
+        None,
+        "Write a random sample there, to be labelled for confirm. Default: next to `out`, if the promise is in doubt.",
+        kind="file",
+        group=TO_LABEL,
+    )
+    sample_rows: int | None = option(
+        None, "Its size. Default: enough to test the promise.", group=TO_LABEL, check=whole_number(1, MOST_SAMPLED)
+    )

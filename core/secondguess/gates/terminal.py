@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from secondguess.gates import findings
+from secondguess.gates import batch_findings, findings
 from secondguess.gates.certificate import Certificate
 from secondguess.phrasing import count, percent
 from secondguess.reporting.terminal import CLASSES_SHOWN, grid, heading, warning_lines
@@ -35,10 +35,28 @@ def certified(certificate: Certificate, summary: dict[str, Any]) -> Iterator[Ren
         yield "To save it, add --out DIR."
 
 
-def scored(result: dict[str, Any]) -> Iterator[RenderableType]:
+def scored(result: dict[str, Any], gate: str) -> Iterator[RenderableType]:
     share = "" if result["coverage"] is None else f" ({percent(result['coverage'])})"
     yield (
         f"Wrote {count(result['rows'], 'row')} to {result['out']}: {result['accepted']:,} accepted{share} and "
         f"{result['deferred']:,} deferred."
     )
+    if reasons := batch_findings.reasons(result):
+        yield reasons
+    if accuracy := batch_findings.accuracy(result):
+        yield accuracy
     yield from warning_lines(result["warnings"])
+    if result["sample"]:
+        yield f"To test the promise, fill in the labels of {result['sample']}, and run:"
+        yield f"  {shlex.join(['secondguess', 'confirm', gate, result['sample']])} --out NEW_GATE"
+
+
+def confirmed(result: dict[str, Any]) -> Iterator[RenderableType]:
+    first, *rest = batch_findings.confirmation(result)
+    yield heading(first)
+    yield from rest
+    yield from warning_lines(result["warnings"])
+    if result["out"]:
+        yield f"Saved in {result['out']}. It compares new batches with this sample."
+    elif result["certified"]:
+        yield "To save a gate that goes by this sample, add --out DIR."

@@ -1,7 +1,7 @@
 """The one path by which new texts are scored: for a gate, a shifted set, the dashboard and `load`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from secondguess.estimators import Estimator, Outputs
 from secondguess.estimators.cross_fitting import Scored, score_parts
 from secondguess.inference.runner import HEAD_SEED, Runner
+from secondguess.inference.sentences import Sentences
 from secondguess.models.batch import Batch, Meanwhile
 from secondguess.progress import Advance, part_of
 from secondguess.task import Task
@@ -28,6 +29,8 @@ class Answers(NamedTuple):
     truncated: np.ndarray
     attention: list[np.ndarray] | None
     """For each distinct text."""
+    outputs: Outputs
+    """What the estimators read."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Scorer:
     temperature: float = 1.0
     safe_margin: float | None = None
     """With a margin for bf16, no text's answer depends on the texts that it comes with. A gate needs that."""
+    encoder: Sentences | None = None
 
     @property
     def needs_samples(self) -> bool:
@@ -67,15 +71,19 @@ class Scorer:
         draw = runner.dropout_logits if self.safe_margin is None else runner.independent_dropout_logits
         samples = draw(batch, part_of(advance, passes / (1 + passes))) if passes else None
         head = runner.head(found.embeddings, self.head_temperatures, self.head_seed)
-        outputs = Outputs(found.logits, found.embeddings, samples, own_variant(head))
+        texts = ["\n".join(filter(None, row)) for row in batch.rows]
+        sentences = self.encoder(texts) if self.encoder else None
+        outputs = Outputs(found.logits, found.embeddings, samples, own_variant(head), texts, sentences)
+        outputs = as_decided(outputs, task, runner.model.info.temperature)
         return Answers(
             found.logits,
             task.predict(found.logits),
             head[self.variant] if self.variant in head else task.probabilities(found.logits, self.temperature),
             head,
-            self._uncertainties(as_decided(outputs, task, runner.model.info.temperature), with_terms),
+            self._uncertainties(outputs, with_terms),
             found.truncated,
             found.attention,
+            outputs,
         )
 
     def _uncertainties(self, outputs: Outputs, with_terms: bool) -> dict[str, Scored]:
@@ -95,9 +103,9 @@ def own_variant(head: dict[str, np.ndarray]) -> np.ndarray | None:
 def as_decided(outputs: Outputs, task: Task, head_temperature: float) -> Outputs:
     """What estimators read: under a decision threshold, a row is least certain at that threshold."""
     samples, head = outputs.dropout_logits, outputs.head_probabilities
-    return Outputs(
-        task.thresholded_logits(outputs.logits),
-        outputs.embeddings,
-        None if samples is None else task.thresholded_logits(samples),
-        None if head is None else task.thresholded_probabilities(head, head_temperature),
+    return replace(
+        outputs,
+        logits=task.thresholded_logits(outputs.logits),
+        dropout_logits=None if samples is None else task.thresholded_logits(samples),
+        head_probabilities=None if head is None else task.thresholded_probabilities(head, head_temperature),
     )

@@ -12,6 +12,7 @@ from secondguess.metrics.calibration import (
 )
 from secondguess.metrics.certification import certified_threshold
 from secondguess.metrics.classification import class_table, classification_metrics, confusion_counts
+from secondguess.metrics.conformal import conformal_floors
 from secondguess.metrics.crossed import crossed_mean
 from secondguess.metrics.faithfulness import (
     comprehensiveness,
@@ -40,6 +41,7 @@ __all__ = [
     "class_table",
     "classification_metrics",
     "comprehensiveness",
+    "conformal_floors",
     "confusion_counts",
     "crossed_mean",
     "e_aurc",

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from secondguess.analysis import findings, reports, slices
+from secondguess.analysis import findings, out_of_scope, reports, slices
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.features import resume_command, status_of, warnings_of
 from secondguess.phrasing import count, percent, shorten
@@ -26,6 +26,8 @@ def file_description(description: dict[str, Any]) -> Iterator[RenderableType]:
         yield grid(["Class", ">Rows", ">Share"], lines)
     if len(classes) > CLASSES_SHOWN:
         yield f"... and {len(classes) - CLASSES_SHOWN:,} more classes"
+    if outside := description["out_of_scope"]:
+        yield f"Out of scope: {count(outside, 'more row')}"
     examples = [
         (row["label"], " | ".join(shorten(row[part], 100) for part in ("text", "text_pair") if row[part]))
         for row in description["examples"]
@@ -65,7 +67,7 @@ def run_results(run: BaseRun) -> Iterator[RenderableType]:
     if run.has("labels"):
         figures = reports.estimator_table(run)[["Estimator", "e-AURC ×100", "Against SR", "Error AUROC"]]
         yield grid(["Estimator", ">e-AURC ×100", "Against SR", ">Error AUROC"], figures.itertuples(index=False))
-        yield slices.finding(run)
+        yield from filter(None, [out_of_scope.finding(run), slices.finding(run)])
     for presenter in presenters():
         yield from presenter.printout(run)
     is_stopped = status_of(run) == "stopped"

@@ -14,10 +14,10 @@ from secondguess.analysis.assessment import Assessment, require_text
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.locked_run import runner_of
 from secondguess.analysis.refitting import scorer_for
-from secondguess.diagnosis.embedding import Embed, load_encoder
 from secondguess.errors import MissingModelError, UserError
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer
+from secondguess.inference.sentences import Embed, load_encoder
 from secondguess.models.batch import Texts
 from secondguess.models.saliency_map import SaliencyMap
 from secondguess.options import Loading
@@ -99,7 +99,8 @@ class LiveModel:
         def fit() -> Scorer:
             scorer = scorer_for(run.store(), Runner(self._model, run.record.settings))
             scorer = replace(scorer, variant=run.calibrated_variant, temperature=run.calibrated_temperature)
-            self._assess(run, scorer, ("A first text.",) * (1 + run.has_pairs), False, None)
+            with _loading:  # This loads any sentence encoder.
+                self._assess(run, scorer, ("A first text.",) * (1 + run.has_pairs), False, None)
             return scorer
 
         return self._cached(self._scorers, _fit_of(run), fit)

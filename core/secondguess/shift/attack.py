@@ -157,7 +157,7 @@ def _read_shift_file(run: BaseRun, source: Source, request: AttackRequest) -> tu
     """By the names of the run's own columns if the file has them, and else as the user says or by guessing."""
     columns, given = run.record.data.columns, request.columns
     defaults: dict[str, Any] = {"text": columns.text, "pair": columns.pair or "none", "label": columns.label}
-    given = replace(given, ignore_label=run.record.data.reading.get("ignore_label", ()))
+    given = replace(given, **{name: run.record.data.reading.get(name, ()) for name in ("ignore_label", "out_of_scope")})
     target = run.record.model.target
     try:
         named = replace(given, **{role: name for role, name in defaults.items() if getattr(given, role) is None})

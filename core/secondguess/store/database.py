@@ -73,7 +73,13 @@ CREATE TABLE hypotheses (
     encoder TEXT, embedding TEXT, time TEXT NOT NULL
 )
 """
-MIGRATIONS = (STUDIES, MARKS, PINS, HYPOTHESES)
+BATCHES = """
+CREATE TABLE batches (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, lineage TEXT NOT NULL, gate TEXT NOT NULL, kind TEXT NOT NULL,
+    name TEXT NOT NULL, digest TEXT NOT NULL, figures TEXT NOT NULL, time TEXT NOT NULL
+)
+"""
+MIGRATIONS = (STUDIES, MARKS, PINS, HYPOTHESES, BATCHES)
 """What each format adds to the one before."""
 FORMAT_VERSION = len(MIGRATIONS)
 

@@ -13,7 +13,9 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.estimator_stages import EstimatorStages
 from secondguess.analysis.extensions import extensions
 from secondguess.analysis.locked_run import LockedRun, locked_run
+from secondguess.analysis.out_of_scope_stages import sample_out_of_scope
 from secondguess.analysis.refitting import estimators_for, stored_outputs
+from secondguess.analysis.text_stages import OUT_OF_SCOPE, TEXT_INPUTS
 from secondguess.data.splits import in_use
 from secondguess.errors import MissingModelError, NotEnoughDataError, OptionError, UserError
 from secondguess.estimators import SUE, Estimator, Outputs
@@ -109,6 +111,8 @@ class Sweep:
             for name in dropout_names(store.dropout_passes):
                 del store[name]
             store |= {name: self._passes[name] for name in dropout_names(settings.mc_passes)}
+            if OUT_OF_SCOPE in store:
+                sample_out_of_scope(store, replace(target.runner, settings=settings))
         changed = [
             estimator
             for estimator, before in zip(estimators_for(settings), estimators_for(self._settings), strict=True)
@@ -116,7 +120,14 @@ class Sweep:
         ]
         for estimator in changed:
             store.pop(f"metrics.{estimator.key}", None)
-        stages = EstimatorStages(store, run.rows, lambda: ON_CPU, seed=settings.seed, passes=settings.mc_passes)
+        stages = EstimatorStages(
+            store,
+            run.rows,
+            lambda: ON_CPU,
+            seed=settings.seed,
+            passes=settings.mc_passes,
+            has_texts=TEXT_INPUTS in store,
+        )
         reasons, keys = stages.compute(changed, self._progress), [estimator.key for estimator in changed]
         for extension in extensions():
             extension.refresh(store, lambda: replace(target.runner, settings=settings))

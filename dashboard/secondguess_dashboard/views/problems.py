@@ -9,10 +9,11 @@ from secondguess.analysis.features import status_of
 from secondguess.diagnosis import hypotheses
 from secondguess.diagnosis.figures import problem_map
 from secondguess.diagnosis.layout import problem_layout
-from secondguess.diagnosis.options import DEFAULT_ENCODER, MAX_CHARACTERS, Hypothesis
+from secondguess.diagnosis.options import MAX_CHARACTERS, Hypothesis
 from secondguess.diagnosis.results import EXPECTED, Problems, headline, hint
 from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.errors import UserError
+from secondguess.options import DEFAULT_ENCODER
 from secondguess.run import Run
 from secondguess.serving import access
 from secondguess_dashboard import cache, navigation

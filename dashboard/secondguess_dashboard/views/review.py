@@ -7,10 +7,11 @@ import pandas as pd
 import streamlit as st
 
 from secondguess.analysis import browsing
+from secondguess.analysis.text_stages import TRAINING_ROWS
 from secondguess.data.formats.writers import SUFFIXES, write_as
 from secondguess.diagnosis.hypotheses import problem_by_id
 from secondguess.diagnosis.problem import Problem
-from secondguess.diagnosis.stored import PROBLEMS, TRAINING_ROWS
+from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.diagnosis.training_review import Audit
 from secondguess.labels import corrected_file, corrections
 from secondguess.labels.review import Review

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from secondguess.analysis import findings, reports
+from secondguess.analysis import findings, out_of_scope, reports
 from secondguess.phrasing import percent
 from secondguess.reporting.charts.selective import risk_coverage_curves
 from secondguess.run import Run
@@ -28,6 +28,10 @@ def comparison(run: Run, coverage: float) -> None:
         f"{point.errors_accepted:,} in {point.accepted:,}" if point.accepted else "none accepted" for point in points
     ]
     caption = "On the test rows, best first, with 95% bootstrap intervals."
+    if len(caught := out_of_scope.catch_table(run)["caught"]):
+        tooltips["Out of scope caught"] = HELP["caught"]
+        table.insert(2, "Out of scope caught", [percent(caught[key], 0) for key in reports.ranked_estimators(run)])
+        caption += " The areas leave out the rows that are out of scope; the curves and the errors left count them."
     with panel(
         "The estimators compared",
         name="estimators",

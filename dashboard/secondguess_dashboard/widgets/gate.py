@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -70,7 +71,12 @@ def _promise(run: Run, view: RiskView) -> Promise:
             share("Most of the others flagged, %", "max_false_flags"),
         ]
     )
-    return Promise(risk, CONFIDENCES[sure], of_class, limits[0], limits[1], keys.get(name or ""))
+    promise = Promise(risk, CONFIDENCES[sure], of_class, limits[0], limits[1], estimator=keys.get(name or ""))
+    if not run.has("model"):
+        return promise
+    rate = share("Shortlist holds the class, %", "shortlist") or Promise.shortlist_rate
+    by_class = controls.switch(view, "by_class", "For each class", help=HELP["shortlist_by_class"])
+    return replace(promise, shortlist_rate=rate, shortlist_by_class=by_class)
 
 
 def _classes(table: Any) -> None:

@@ -97,7 +97,13 @@ class SentenceEncoder:
     """Mean-pooled embeddings of length 1. `purpose` is as for `load`."""
 
     def __init__(self, name: str, purpose: str, device: str, *, most_tokens: int | None = None) -> None:
-        model, tokenizer = load(transformers.AutoModel, name, purpose)
+        self.__setstate__((*load(transformers.AutoModel, name, purpose), most_tokens), device)
+
+    def __getstate__(self) -> tuple[Any, Any, int | None]:
+        return self._parts
+
+    def __setstate__(self, parts: tuple[Any, Any, int | None], device: str = "auto") -> None:
+        model, tokenizer, most_tokens = self._parts = parts
         self._encoder = Encoder(Headless(model), tokenizer, device)
         self._encoder.max_length = min(self._encoder.max_length, most_tokens or self._encoder.max_length)
 

@@ -21,7 +21,8 @@ from secondguess_dashboard.widgets.launch.draft import Draft, place_of
 from secondguess_dashboard.wording import BOXES
 
 LISTED_LABELS = 8
-SET_ASIDE, LIKELIER = "(set these rows aside)", "(the likelier one)"
+LIKELIER = "(the likelier one)"
+NO_CLASS_CHOICES = {"ignore_label": "(set these rows aside)", "out_of_scope": "(out of scope: no class fits)"}
 ALL_OUTPUTS, ONE_LABEL = "(all)", "(all: it picks one class, whatever it looks like)"
 HEAD_HELP = "A model that gives a text several labels is analysed one output at a time."
 MODEL_HELP = "Type a name on Hugging Face. Folders are offered from the workspace's runs, and from its models/ folder."
@@ -72,16 +73,19 @@ def choose_labels(draft: Draft, dataset: Dataset, model: Choice) -> dict[str, An
     usual, key = _usual_classes(usable, labels, classes, known), hash((draft.id, *labels, *classes))
     inferable = are_unnamed(classes) and not any(usual.values()) and 2 <= len(labels) <= len(classes)
     st.caption("Which class is each of the file's labels?")
-    offered = [*classes, SET_ASIDE]
-    earlier = parse_label_map(draft.options.get("label_map")) | dict.fromkeys(
-        draft.options.get("ignore_label", ()), SET_ASIDE
-    )
+    offered = [*classes, *NO_CLASS_CHOICES.values()]
+    earlier = parse_label_map(draft.options.get("label_map")) | {
+        label: choice for option, choice in NO_CLASS_CHOICES.items() for label in draft.options.get(option, ())
+    }
     start = usual | {label: name for label, name in earlier.items() if label in usual and name in offered}
     chosen = _boxes(start, offered, key, inferable) if len(labels) <= LISTED_LABELS else _editor(start, offered, key)
     if set_aside := usable.warnings[len(dataset.warnings) :]:
         text.note(" ".join(set_aside))
-    options = {"ignore_label": tuple(label for label, name in chosen.items() if name == SET_ASIDE)}
-    chosen = {label: name for label, name in chosen.items() if name != SET_ASIDE}
+    options = {
+        option: tuple(label for label, name in chosen.items() if name == choice)
+        for option, choice in NO_CLASS_CHOICES.items()
+    }
+    chosen = {label: name for label, name in chosen.items() if name not in NO_CLASS_CHOICES.values()}
     if inferable and chosen and not any(chosen.values()):
         text.note("Left empty, they are worked out from the model's predictions.")
         return options
