@@ -49,7 +49,7 @@ def test_the_review_example_runs(run, tmp_path, monkeypatch):
     assert len(run_examples("docs/review.md", run=run)["review"].marks) == 1
 
 
-@pytest.mark.filterwarnings("ignore:The scores have drifted")
+@pytest.mark.filterwarnings("ignore:.*have drifted")
 def test_the_gate_example_runs(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_examples("docs/gates.md", run=run, risk=0.3)["answer"].prediction == "positive"
@@ -98,7 +98,7 @@ def test_the_problems_example_runs(desk_run):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:The scores have drifted")
+@pytest.mark.filterwarnings("ignore:.*have drifted")
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_the_first_commands_run(page, model_folder, base_folder, cli, tmp_path, monkeypatch):
     """In their order, on a tiny model, and with no dashboard."""

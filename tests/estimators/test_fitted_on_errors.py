@@ -65,12 +65,28 @@ def test_a_restored_estimator_scores_the_same_and_each_row_alone(key):
     np.testing.assert_allclose(alone, fitted.score(test), rtol=1e-9, atol=1e-12)
 
 
-def test_the_recommendation_is_the_best_on_dev_unless_errors_are_too_few():
-    errors = np.arange(100) < 10
-    noisy = errors + 2 * np.random.default_rng(0).random(100)
-    assert recommend({"sr": noisy, "knn": errors * 1.0}, errors).estimator == "knn"
-    assert recommend({"entropy": 2 * noisy, "sr": noisy}, errors).estimator == "sr"
-    assert recommend({"sr": noisy[1:], "knn": errors[1:] * 1.0}, errors[1:]) == ("sr", 9, {})
+def recommended(errors, **scores):
+    return recommend(scores, errors, np.arange(len(errors)), np.arange(len(errors)) % 5 == 0).estimator
+
+
+def test_the_recommendation_leaves_the_safe_choice_only_for_a_clear_lead():
+    errors, noise = np.arange(1000) < 100, np.random.default_rng(0).normal(size=(3, 1000))
+    weak, good = errors + noise[0], 2 * errors + noise[1]
+    assert recommended(errors, sr=weak, combined=good) == "combined"
+    assert recommended(errors, sr=good, combined=weak) == "sr"
+    assert recommended(errors, entropy=2 * weak, sr=weak) == "sr"
+    assert recommended(errors, sr=weak, combined=good, knn=errors * 1.0) == "knn"
+    assert recommended(errors[91:], sr=weak[91:], combined=errors[91:] * 1.0) == "sr"
+
+
+def test_the_luckiest_of_many_equal_estimators_is_not_recommended():
+    errors, chosen = np.arange(500) < 50, []
+    for seed in range(30):
+        scores = 2 * errors + np.random.default_rng(seed).normal(size=(9, 500))
+        chosen.append(
+            recommended(errors, sr=scores[0] - errors, **dict(zip(["combined", *"abcdefg"], scores[1:], strict=True)))
+        )
+    assert chosen.count("combined") >= 28
 
 
 def flipped_labels(misled):

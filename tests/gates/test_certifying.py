@@ -23,7 +23,7 @@ def rare_run(tmp_path_factory, model_folder):
 
 
 def test_the_figures_follow_from_the_export(run, cli):
-    status, printed, _ = cli("gate", "reviews", "--risk", 0.25, "--json")
+    status, printed, _ = cli("gate", "reviews", "--risk", 0.25, "--unfamiliar", 0, "--json")
     found, test = json.loads(printed), run.to_frame().query("split == 'test'")
     accepted = test[test[f"u_{found['estimator']}"] <= found["threshold"]]
     errors = accepted.query("label != prediction")

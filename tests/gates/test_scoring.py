@@ -15,7 +15,7 @@ from secondguess.files.checksums import sealed
 from secondguess.gates import file_scoring
 from tests.samples import DEVICES, reviews, save, tiny_model
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The scores have drifted")]
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*have drifted")]
 
 TEXTS = ["the lamp, really, was lovely", "", '"quick" is my kettle', "null", "=1+1 awful"]
 QUOTED = ['"the lamp, really, was lovely"', '""', '"""quick"" is my kettle"', "null", "=1+1 awful"]
@@ -58,7 +58,8 @@ def test_a_gate_repeats_its_runs_scores_and_each_row_alone(run, tmp_path, key, d
     found = pd.DataFrame(gate.predict(test["text"]))
     rounding = {"rtol": 1e-3, "atol": 1e-5} if run.manifest["precision"] == "fp32" else {"rtol": 0.3, "atol": 0.1}
     assert found["prediction"].tolist() == test["prediction"].tolist()
-    assert ((found["decision"] == "accept") == (found["uncertainty"] <= certificate.threshold)).all()
+    familiar = found[~found["reason"].astype(str).str.startswith("unfamiliar", na=False)]
+    assert ((familiar["decision"] == "accept") == (familiar["uncertainty"] <= certificate.threshold)).all()
     np.testing.assert_allclose(found["confidence"], scaled.max(axis=1), **rounding)
     if not key.startswith("mc_"):  # These draw other masks than the run did.
         np.testing.assert_allclose(found["uncertainty"], test[f"u_{key}"], **rounding)
@@ -97,7 +98,7 @@ def test_every_form_of_file_keeps_every_row_in_order(gate, tmp_path, name):
     rows, expected = pd.read_parquet(tmp_path / "out.parquet"), gate.predict(TEXTS)
     assert (rows["row"].tolist(), rows["text"].tolist()) == (list(range(5)), TEXTS)
     assert rows["decision"].tolist() == [one.decision for one in expected]
-    assert (found["rows"], found["empty"], expected[1]) == (5, 1, (None, None, None, "defer", False))
+    assert (found["rows"], found["empty"], expected[1]) == (5, 1, (None, None, None, "defer", False, "empty", None))
 
 
 @pytest.mark.parametrize(
