@@ -58,8 +58,8 @@ def test_a_gate_counts_those_that_it_accepts_as_errors(runs, tmp_path):
 
 def test_the_risk_page_says_how_many_are_caught(runs, monkeypatch):
     monkeypatch.setenv("SECONDGUESS_WORKSPACE", str(runs[0].folder.parents[1]))
-    assert "No class fits" in words(visit("risk", run="out_of_scope"))
-    assert "No class fits" not in words(visit("risk", run="ignore_label"))
+    assert "that are out of scope" in words(visit("risk", run="out_of_scope"))
+    assert "that are out of scope" not in words(visit("risk", run="ignore_label"))
 
 
 @pytest.mark.slow

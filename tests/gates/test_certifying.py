@@ -74,9 +74,10 @@ def test_a_model_that_flags_nothing_passes_with_a_warning_and_fails_a_bound_on_m
 
 @pytest.mark.parametrize(("option", "column"), [("max_missed", "missed"), ("max_false_flags", "falsely_flagged")])
 def test_a_class_bound_lowers_the_threshold_until_it_holds(run, option, column):
-    loose = secondguess.gate(run, risk=0.5)
+    asked = {"risk": 0.5, "estimator": "sr", "prespecified": True, "unfamiliar": 0}
+    loose = secondguess.gate(run, **asked)
     limit = loose.classes.at[1, column]
-    tight = secondguess.gate(run, risk=0.5, of_class="neutral", **{option: limit})
+    tight = secondguess.gate(run, of_class="neutral", **asked, **{option: limit})
     assert 0 < tight.coverage < loose.coverage
     assert tight.classes.at[1, column] < limit
 

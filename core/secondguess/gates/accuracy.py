@@ -65,7 +65,7 @@ def estimate(expected_errors: float, rows: int, reference_rows: float, drift: fl
     """The 95% interval allows for the noise of both samples, and widens with the `drift`, from 0 to 1."""
     if not rows:
         return None
-    error, trials = expected_errors / rows, 1 / (1 / rows + 1 / max(reference_rows, 1))
+    error, trials = float(expected_errors) / rows, 1 / (1 / rows + 1 / max(reference_rows, 1))
     least, most = map(float, rate_interval(error * trials, trials))
     worse, better = np.hypot(most - error, WORSE_BY_DRIFT * drift), np.hypot(error - least, BETTER_BY_DRIFT * drift)
     return Estimate(1 - error, max(1 - error - float(worse), 0.0), min(1 - error + float(better), 1.0))
