@@ -31,17 +31,20 @@ The public interface is what these two pages name, and the `__all__` of `secondg
 EVERYWHERE = ("workspace", "as_json")
 MEMBERS = {
     secondguess.Run: "name folder status classes is_tatu manifest variants logits embeddings summary to_frame "
-    "probabilities attention saliency saliency_map shifts shifted_rows atoms slices sweep risk_coverage",
+    "probabilities attention saliency saliency_map shifts shifted_rows "
+    "estimator_table class_table atoms slices sweep risk_coverage",
     secondguess.Training: "summary",
     secondguess.TrustModel: "predict explain comprehensiveness",
     secondguess.Triplet: "prediction probabilities confidence uncertainty saliency truncated",
-    secondguess.SaliencyMap: "top pieces entropy base_value output gap is_incomplete grouped heads",
+    secondguess.SaliencyMap: "top pieces to_frame entropy base_value output gap is_incomplete grouped heads",
     secondguess.Review: "queue mark unmark summary to_frame export",
     secondguess.Certificate: "estimator summary",
     secondguess.Gate: "predict",
-    secondguess.Decision: "prediction confidence uncertainty decision accepted truncated",
+    secondguess.Decision: "prediction confidence uncertainty decision accepted truncated reason shortlist",
+    secondguess.Check: "summary to_frame rows to_markdown to_junit",
+    secondguess.Suite: "to_frame export summary",
     secondguess.Comparison: "estimators scores calibration changes findings summary",
-    secondguess.Table: "to_csv to_markdown to_latex save",
+    secondguess.Table: "to_frame to_csv to_markdown to_latex save",
     secondguess.Exhibit: "save",
     study.Study: "name summary",
     study.Invitation: "rater expertise link",

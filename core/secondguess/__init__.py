@@ -1,10 +1,10 @@
 """See where a text classifier is confidently wrong, why, and which predictions to hand to a person.
 
 Each command of the command line is a function here: `demo`, `inspect`, `analyze`, `import_`, `problems`, `audit`,
-`train`, `attack`, `explain`, `sweep`, `review`, `gate`, `score`, `confirm`, `compare`, `figure`, `report`, `list`,
-`show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and saliency together,
-or a gate that accepts or defers. `secondguess.estimators` and `secondguess.metrics` work on plain arrays, and
-`secondguess.study` has the commands for rating studies.
+`train`, `attack`, `explain`, `sweep`, `review`, `gate`, `score`, `confirm`, `check`, `suite`, `compare`, `figure`,
+`report`, `list`, `show`, `delete`, `export` and `serve`. `load` gives a model that returns prediction, uncertainty and
+saliency together, or a gate that accepts or defers. `secondguess.estimators` and `secondguess.metrics` work on plain
+arrays, and `secondguess.study` has the commands for rating studies.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from secondguess.api.additions import attack, explain, sweep
 from secondguess.api.analysis import analyze, demo, import_
 from secondguess.api.browsing import delete, export, inspect, review, serve, show
 from secondguess.api.browsing import list_runs as list  # noqa: F401
+from secondguess.api.checks import check, suite
 from secondguess.api.diagnosis import audit, problems
 from secondguess.api.gates import confirm, gate, score
 from secondguess.api.models import load, train
@@ -24,6 +25,8 @@ from secondguess.version import __version__
 
 if TYPE_CHECKING:
     from secondguess import estimators, metrics
+    from secondguess.checks.result import Check
+    from secondguess.checks.suite import Suite
     from secondguess.comparison.side_by_side import Comparison
     from secondguess.diagnosis.problem import Problem
     from secondguess.diagnosis.results import Problems
@@ -47,6 +50,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "Certificate",
+    "Check",
     "Comparison",
     "Decision",
     "Exhibit",
@@ -60,6 +64,7 @@ __all__ = [
     "Run",
     "SaliencyMap",
     "SaliencyMethod",
+    "Suite",
     "Table",
     "Training",
     "Triplet",
@@ -69,6 +74,7 @@ __all__ = [
     "analyze",
     "attack",
     "audit",
+    "check",
     "compare",
     "confirm",
     "delete",
@@ -91,6 +97,7 @@ __all__ = [
     "serve",
     "show",
     "study",
+    "suite",
     "sweep",
     "train",
 ]
@@ -98,6 +105,7 @@ __all__ = [
 _HOMES = {
     "Audit": "diagnosis.training_review",
     "Certificate": "gates.certificate",
+    "Check": "checks.result",
     "Comparison": "comparison.side_by_side",
     "Decision": "gates.deciding",
     "Exhibit": "reporting.exhibit",
@@ -109,6 +117,7 @@ _HOMES = {
     "Run": "run",
     "SaliencyMap": "models.saliency_map",
     "SaliencyMethod": "saliency.methods.base",
+    "Suite": "checks.suite",
     "Table": "reporting.tables",
     "Training": "training.output",
     "Triplet": "training.triplet",

@@ -298,7 +298,7 @@ ARGUMENTS = {
     "study": Option("A study's name. In Python, also a Study.", "str or Study"),
     "data": Option(
         "A CSV, TSV, JSON, Parquet or Excel file, a saved data set, or hf:OWNER/NAME#SPLIT. In Python, also a "
-        "DataFrame.",
+        "DataFrame or a datasets.Dataset.",
         "file or DataFrame",
     ),
     "label_map": Option("Which class each of the file's labels is, as LABEL=CLASS,LABEL=CLASS.", "str or dict", DATA),

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
 
 from rich import progress as bars
 from rich.console import Console
@@ -45,7 +46,7 @@ class Progress:
     def task(self, description: str) -> Iterator[Advance]:
         """Gives a function to call with each further share of the task that is done."""
         self._description, self._share_done = description, 0.0
-        animated = self.show and (console.is_terminal or console.is_jupyter)
+        animated = self.show and (console.is_terminal or bool(console.is_jupyter and find_spec("ipywidgets")))
         display = bars.Progress(
             bars.TextColumn("{task.description:<30}", markup=False),
             bars.BarColumn(),

@@ -5,11 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.analysis import atoms, features, geometry, slices
+from secondguess.analysis import atoms, features, geometry, reports, slices
 from secondguess.analysis.base_run import BaseRun
+from secondguess.briefing.summary import Summary
 from secondguess.diagnosis.results import Problems
 from secondguess.messages import plain_strings
 from secondguess.models.saliency_map import SaliencyMap
+from secondguess.reporting import notebook
 from secondguess.saliency import stored as stored_maps
 from secondguess.shift import results as shift_results
 from secondguess.sweeps import results as sweep_results
@@ -33,6 +35,9 @@ class Run(BaseRun):
     (['negative', 'neutral', 'positive'], 'complete')
     """
 
+    def _repr_html_(self) -> str:
+        return notebook.cell(Summary(self).html())
+
     @property
     def manifest(self) -> dict[str, Any]:
         """How the run was made, as a dictionary with the keys of manifest.json."""
@@ -55,6 +60,18 @@ class Run(BaseRun):
 
     def _added_columns(self) -> dict[str, pd.Series]:
         return {name: column for feature in features.features() for name, column in feature.columns(self).items()}
+
+    @property
+    def estimator_table(self) -> pd.DataFrame:
+        """A line for each estimator, best first, with its metrics on the test split and their intervals."""
+        self.require("labels", "A table of the estimators")
+        return reports.estimator_numbers(self)
+
+    @property
+    def class_table(self) -> pd.DataFrame:
+        """Each class's precision and recall on the test split."""
+        self.require("labels", "A table of the classes")
+        return reports.class_table(self).copy()
 
     @property
     def problems(self) -> Problems:

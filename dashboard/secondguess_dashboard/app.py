@@ -6,7 +6,7 @@ import streamlit as st
 
 from secondguess.errors import UserError, explanation
 from secondguess.plugins import load_plugins
-from secondguess.reporting.pages import STATIC
+from secondguess.reporting.templating import STATIC
 from secondguess.serving import access
 from secondguess.store.manifest import RunPart
 from secondguess_dashboard import address, cache, navigation, view_state

@@ -14,6 +14,8 @@ import streamlit as st
 from cachetools import LRUCache
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.checks.options import CheckOptions
+from secondguess.checks.result import Check
 from secondguess.comparison.side_by_side import Comparison
 from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.diagnosis.training_review import Audit, TrainingQueue
@@ -71,6 +73,11 @@ def all_runs() -> list[Run]:
 def comparison(names: list[str], *, seeds: bool) -> Comparison:
     folders = [Workspace().existing_folder(name) for name in names]
     return _comparison([(str(folder), stamp(folder)) for folder in folders], seeds)
+
+
+def check(new: str, old: str, tolerance: float) -> Check:
+    folders = [Workspace().existing_folder(name) for name in (new, old)]
+    return _check([(str(folder), stamp(folder)) for folder in folders], tolerance, database().stamp())
 
 
 def shifted_rows(run: Run, key: str) -> pd.DataFrame:
@@ -160,6 +167,12 @@ def _glance(folder: str, stamp: tuple[int, int] | None) -> Run:
 @st.cache_resource(max_entries=2, show_spinner=False)
 def _comparison(runs: list[tuple[str, tuple[int, int] | None]], seeds: bool) -> Comparison:
     return Comparison([_shared(*run) for run in runs], seeds=seeds)
+
+
+@st.cache_resource(max_entries=2, show_spinner="Checking one run against the other")
+def _check(runs: list[tuple[str, tuple[int, int] | None]], tolerance: float, judgements: object) -> Check:
+    new, old = (_shared(*run) for run in runs)
+    return Check(new, old, CheckOptions(tolerance=tolerance), database())
 
 
 @st.cache_resource(max_entries=4, show_spinner=False)

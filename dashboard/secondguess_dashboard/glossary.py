@@ -32,6 +32,10 @@ HELP = {
         "and darker is better. The frame marks the best on dev, and a dash a cell that the data is too small for."
     ),
     "sweep_scatter": "A point for each setting. Where they rise along a line, choosing on dev is a good guide.",
+    "check": "Each line is a paired test on the same rows. Together they fail two equally good models at most 5% of "
+    "the time. A problem is judged on the rows that had no part in choosing it. Click a line for its rows.",
+    "tolerance": "The largest loss that is let pass, even where it is beyond chance.",
+    "suite": "Every check of a later model fails if that model is wrong on this row.",
     "seeds": (
         "Runs on the same data count as seeds of one model if `train` made them from one base with the same options, "
         "or if their models' names are the same but for a part like seed7."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from secondguess.checks.options import CheckOptions
 from secondguess.metrics.calibration import BINS
 from secondguess_dashboard.address import View
 
@@ -131,6 +132,9 @@ class CompareView(RunsView):
     by: str | None = None
     from_: str | None = None
     to: str | None = None
+    tolerance: float = 100 * CheckOptions.tolerance
+    line: str | None = None
+    """The line of the check whose rows are listed."""
     fixed: int = 1
     broken: int = 1
 
@@ -138,6 +142,7 @@ class CompareView(RunsView):
 @dataclass(frozen=True)
 class ReportView(RunsView):
     texts: bool = True
+    appendix: bool = True
     page: int = 1
     slide: int | None = None
 

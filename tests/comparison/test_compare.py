@@ -127,8 +127,12 @@ def test_the_command_and_the_page(run, tatu_run, cli, tmp_path, toy_attack):
 
     app = visit("compare", runs=["reviews", "trusted"])
     fixed = (run.rows["wrong"] & ~tatu_run.rows["wrong"]).sum()
-    assert f"trusted fixes {fixed} of the errors of reviews" in words(app)
-    assert (markup(app).count("<table>"), len(figure(app, "risks")["data"])) == (3, 2)
+    assert (
+        f"trusted fixes {fixed} of the errors of reviews"
+        in cli("compare", "reviews", "trusted", "--table", "changes")[1]
+    )
+    assert "The rows behind a line" in [header.value for header in app.header]
+    assert (markup(app).count("<table>"), len(figure(app, "risks")["data"])) == (4, 2)
 
 
 def test_a_run_with_no_labels_cannot_be_compared():

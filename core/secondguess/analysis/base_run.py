@@ -271,10 +271,13 @@ class BaseRun:
     @property
     @cached()
     def identities(self) -> np.ndarray:
-        """A number for each of the `rows` that is the same in any run. Repeats are told apart by their turn."""
-        hashes = pd.util.hash_pandas_object(self.rows[["text", "text_pair", "file_label"]], index=False)
-        turns = hashes.to_frame("row").assign(turn=hashes.groupby(hashes).cumcount())
-        return pd.util.hash_pandas_object(turns, index=False).to_numpy()
+        """A number for each of the `rows` that is the same in any run."""
+        return identities_of(self.rows[["text", "text_pair", "file_label"]])
+
+    @property
+    def is_spare(self) -> np.ndarray:
+        """Which of the `rows` nothing is fitted or measured on, such as those that the model was trained on."""
+        return np.asarray(self.rows.get("spare", np.zeros(len(self.rows), dtype=bool)))
 
     @property
     @cached()
@@ -317,3 +320,10 @@ class BaseRun:
     def require_estimator(self, estimator: str) -> None:
         if estimator not in self.estimators:
             raise UserError(f"The run '{self.name}' has no estimator '{estimator}'. It has {listing(self.estimators)}.")
+
+
+def identities_of(rows: pd.DataFrame) -> np.ndarray:
+    """A number for each row that depends on its cells alone. Repeats are told apart by their turn."""
+    hashes = pd.util.hash_pandas_object(rows, index=False)
+    turns = hashes.to_frame("row").assign(turn=hashes.groupby(hashes).cumcount())
+    return pd.util.hash_pandas_object(turns, index=False).to_numpy()

@@ -15,6 +15,7 @@ from secondguess.data.columns import NO_LABEL, NO_PAIR, Columns
 from secondguess.data.copies import certain_copies
 from secondguess.data.dataset import Dataset, read_dataset, require_same_task
 from secondguess.data.formats.arrays_file import Imported, check_arrays, holds_arrays, read_arrays
+from secondguess.data.formats.arrow_rows import frame_of
 from secondguess.data.labels import match_labels
 from secondguess.data.outputs_table import arrays_in_table
 from secondguess.errors import OptionError, UserError
@@ -40,7 +41,7 @@ def plan_import(request: Request, arrays: dict[str, Any], workspace: Workspace) 
     )
     if path and holds_arrays(path):
         given = read_arrays(path)
-    elif is_table := isinstance(file, str | Path | pd.DataFrame):
+    elif is_table := bool(path) or frame_of(file) is not None:
         columns = {role: arrays.pop(role) for role in Columns._fields if isinstance(arrays.get(role), str | int)}
         reading = replace(request.reading, **columns)
         given, warnings = arrays_in_table(file, reading)

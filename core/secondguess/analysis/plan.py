@@ -116,7 +116,7 @@ def plan_for(
         _ = model.backend  # A device that is not there is reported now.
 
     # A DataFrame has no path, so only its content tells it from another.
-    origin = hash_dataset(dataset) if isinstance(request.data, pd.DataFrame) else address_of(request.data)
+    origin = address_of(request.data) if isinstance(request.data, str | Path) else hash_dataset(dataset)
     name = request.name or workspace.free_name(
         _default_name(None if request.model is None else source.name, request.data),
         revision=source.revision,
@@ -256,7 +256,7 @@ def _read_like(dataset: Dataset, file: Source, request: Request) -> Dataset:
 
 def _default_name(model: str | None, data: Source) -> str:
     stem = "dataframe"
-    if not isinstance(data, pd.DataFrame):
+    if isinstance(data, str | Path):
         path = Path(address_of(data).removeprefix(HUB_PREFIX))
         stem = f"{path.parent.name}-{path.stem}" if path.stem.lower() in SPLIT_FILE_NAMES else path.stem
     if model is None:

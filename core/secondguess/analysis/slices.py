@@ -21,18 +21,21 @@ MOST_ATOMS = 3
 """Of the weak slices that are listed. The Atoms page has the rest."""
 
 
-class _Slice(NamedTuple):
+class Slice(NamedTuple):
     kind: str
     name: str
     conditions: RowFilter
     members: np.ndarray
-    """Positions among the test rows."""
+    """Positions among the rows that were sliced."""
 
 
 @cached()
 def slice_table(run: BaseRun) -> pd.DataFrame:
     run.require("labels", "Finding weak slices")
-    rows, found = run.rows[run.is_test], [*_by_class(run), *_by_length(run), *_by_column(run), *_by_atom(run)]
+    rows, found = (
+        run.rows[run.is_test],
+        [*_by_class(run), *_by_length(run), *column_slices(run, run.other_columns[run.is_test]), *_by_atom(run)],
+    )
     ends = np.cumsum([0, *(len(one.members) for one in found)])
     places = np.concatenate([one.members for one in found])
     members = sparse.csc_array((np.ones(len(places)), places, ends), shape=(len(rows), len(found))).tocsr()
@@ -47,7 +50,7 @@ def weakest(run: BaseRun, most: int, *, texts: bool = True) -> pd.DataFrame:
     """Without `texts`, no name has an atom's words or a cell of the file in it."""
     weak = slice_table(run)[slice_table(run)["weak"]]
     if not texts:
-        weak = weak.assign(name=list(map(_discreet_name, weak["name"], weak["conditions"])))
+        weak = weak.assign(name=list(map(discreet_name, weak["name"], weak["conditions"])))
     is_atom = weak["kind"] == "atom"
     return weak[~is_atom | (is_atom.cumsum() <= MOST_ATOMS)].head(most)
 
@@ -63,42 +66,43 @@ def finding(run: BaseRun, *, texts: bool = True) -> str:
     )
 
 
-def _discreet_name(name: str, conditions: RowFilter) -> str:
+def discreet_name(name: str, conditions: RowFilter) -> str:
     if conditions.column is not None:
         return f"Some values of {shorten(conditions.column.column, 40)}"
     return name if conditions.atom is None else f"Atom {conditions.atom}"
 
 
-def _by_class(run: BaseRun) -> Iterator[_Slice]:
+def _by_class(run: BaseRun) -> Iterator[Slice]:
     for label, members in _positions(run.rows["label"][run.is_test]).items():
         name = run.classes[label]
-        yield _Slice("class", f"True class: {shorten(name, 60)}", RowFilter(label=name), members)
+        yield Slice("class", f"True class: {shorten(name, 60)}", RowFilter(label=name), members)
 
 
-def _by_length(run: BaseRun) -> Iterator[_Slice]:
+def _by_length(run: BaseRun) -> Iterator[Slice]:
     for low, high, members in _bins(run.lengths[run.is_test]) if run.has("texts") else ():
         name = f"Length: {_span(low, high)} word{'' if high == 1 else 's'}"
-        yield _Slice("length", name, RowFilter(length=(int(low), int(high))), members)
+        yield Slice("length", name, RowFilter(length=(int(low), int(high))), members)
 
 
-def _by_column(run: BaseRun) -> Iterator[_Slice]:
-    for column, cells in run.other_columns[run.is_test].items():
+def column_slices(run: BaseRun, columns: pd.DataFrame) -> Iterator[Slice]:
+    """Of some rows of the run's other columns."""
+    for column, cells in columns.items():
         kind, title = browsing.describe_column(run, column)[0], shorten(column, 40)
         if kind == "number":
             for low, high, members in _bins(browsing.as_numbers(cells)):
                 condition = ColumnFilter(column, low=low, high=high)
-                yield _Slice("column", f"{title}: {_span(low, high)}", RowFilter(column=condition), members)
+                yield Slice("column", f"{title}: {_span(low, high)}", RowFilter(column=condition), members)
         elif kind == "category":
             for value, members in _positions(browsing.as_shown(cells)).items():
                 condition = ColumnFilter(column, values=(value,))
-                yield _Slice("column", f"{title}: {shorten(value, 60)}", RowFilter(column=condition), members)
+                yield Slice("column", f"{title}: {shorten(value, 60)}", RowFilter(column=condition), members)
 
 
-def _by_atom(run: BaseRun) -> Iterator[_Slice]:
+def _by_atom(run: BaseRun) -> Iterator[Slice]:
     if "sue" in run.estimators:
         codes = atoms.weights(run)[run.is_test].tocsc()
         for atom, (start, end) in enumerate(pairwise(codes.indptr)):
-            yield _Slice("atom", atoms.title(run, atom), RowFilter(atom=atom), codes.indices[start:end])
+            yield Slice("atom", atoms.title(run, atom), RowFilter(atom=atom), codes.indices[start:end])
 
 
 def _positions(values: pd.Series) -> dict:

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from secondguess.api.parameters import documented
-from secondguess.errors import UserError
+from secondguess.briefing.options import NO_RUN, ReportOptions
+from secondguess.errors import OptionError, UserError
 
 if TYPE_CHECKING:
     from secondguess.analysis.base_run import BaseRun
     from secondguess.comparison.side_by_side import Comparison
     from secondguess.reporting.exhibit import Exhibit
-    from secondguess.run import Runs
+    from secondguess.run import Run, Runs
     from secondguess.store.workspace import Folder
 
 
@@ -88,28 +89,30 @@ def figure(
     return exhibit
 
 
-@documented()
+@documented(ReportOptions)
 def report(
     *runs: Runs,
     out: str | Path = "report.html",
     title: str | None = None,
-    texts: bool = True,
-    failures: int = 5,
+    against: str | Run | None = None,
+    risk: float = ReportOptions.risk,
+    texts: bool = ReportOptions.texts,
+    appendix: bool = ReportOptions.appendix,
+    failures: int = ReportOptions.failures,
+    model_card: str | Path | None = None,
     force: bool = False,
     workspace: Folder = None,
 ) -> Path:
-    """Write the findings, the pins, the studies and the settings to one HTML file that opens offline.
+    """Write one page in plain words, with the detail as an appendix, to one HTML file that opens offline.
 
     Parameters
     ----------
     out : file
         The HTML file.
-    title : str
-        The report's title. Default: made from the runs' names.
-    texts : bool
-        Whether to include the texts, and the words that are drawn from them.
-    failures : int
-        How many of each run's most confident errors to show.
+    against : str or Run
+        The last model's run, or none. Default: the run of another model on these rows that came before.
+    model_card : file
+        Also put an evaluation section into this Hugging Face model card. The rest of the file is kept.
 
     Returns
     -------
@@ -120,15 +123,21 @@ def report(
     >>> secondguess.report("reviews", texts=False).name
     'report.html'
     """
-    from secondguess.reporting.report import report_html, report_output
+    options = ReportOptions.of(locals())
+    from secondguess.briefing.document import Report
+    from secondguess.briefing.model_card import card_text, write_card
     from secondguess.store.workspace import Workspace
 
     opened = _opened(runs, workspace)
     space = Workspace.around(opened[0].folder, workspace)
-    output = report_output(out, opened, space, force=force)
-    return output.write(
-        report_html(opened, space, title=title, texts=texts, failures=failures).encode(errors="replace")
-    )
+    found = Report(opened, space, options, against if against in (None, NO_RUN) else _opened([against], space.root)[0])
+    output = found.output(out, force=force)
+    if model_card is not None:
+        if len(found.summaries) > 1:
+            raise OptionError("model_card", "is about one run, and these are on different rows.")
+        path = Path(model_card).expanduser()
+        write_card(path, card_text(path, found.summaries[0], found.origin), found.origin)
+    return output.write(found.html().encode(errors="replace"))
 
 
 def _opened(runs: Sequence[Runs], workspace: Folder) -> list[BaseRun]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from secondguess.api import additions, analysis, browsing, diagnosis, gates, models, presenting
+from secondguess.api import additions, analysis, browsing, checks, diagnosis, gates, models, presenting
 from secondguess.cli import studies
 from secondguess.cli.building import Call, command
 from secondguess.diagnosis.options import Hypothesis
@@ -14,7 +14,7 @@ from secondguess.errors import OptionError
 from secondguess.options import ARGUMENTS, one_of, require
 from secondguess.version import __version__
 
-IN_DOUBT = 3
+FAILED, IN_DOUBT = 1, 3
 STAGES_KEPT = "The finished stages are kept"
 
 app = typer.Typer(
@@ -183,6 +183,24 @@ def _train(call: Call) -> None:
         call.show(summary := training.summary(), trained(summary))
 
 
+@command(app, checks.check)
+def _check(call: Call) -> None:
+    from secondguess.checks.terminal import checked
+
+    found, files = call(), {name: call[name] for name in ("markdown", "junit")}
+    written = (f"Wrote {file}." for file in files.values() if file)
+    call.show(found.summary() | files, [*checked(found, texts=call["texts"]), *written])
+    if not found.passed:
+        raise typer.Exit(FAILED)
+
+
+@command(app, checks.suite)
+def _suite(call: Call) -> None:
+    from secondguess.checks.terminal import suite_rows
+
+    call.show((found := call()).summary(), suite_rows(found))
+
+
 @command(app, presenting.compare)
 def _compare(
     call: Call, *, table: str | None = None, out: str | None = None, force: bool = False, shift: str | None = None
@@ -234,8 +252,9 @@ def _figure(call: Call) -> None:
 
 @command(app, presenting.report)
 def _report(call: Call) -> None:
-    path = call()
-    call.show({"runs": call["runs"], "out": str(path), "texts": call["texts"]}, [f"Wrote {path}."])
+    path, card = call(), call["model_card"]
+    found = {"runs": call["runs"], "out": str(path), "texts": call["texts"], "model_card": card}
+    call.show(found, [f"Wrote {path}{f', and the evaluation in {card}' if card else ''}."])
 
 
 app.add_typer(studies.app, name="study")

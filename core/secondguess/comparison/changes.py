@@ -4,39 +4,58 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.base_run import BaseRun, identities_of
 from secondguess.phrasing import count
 
 
 def shared_rows(first: BaseRun, second: BaseRun) -> pd.DataFrame:
-    """By the first run's id: the `other` id, whether it is a test row of both, and the `change`, if any."""
+    """By the first run's id: the `other` id, whether it is a test row of both, and the `change`, if any.
+
+    Where a row is `relabelled`, the second run's label decides whether it was wrong `before` and `after`.
+    """
     ours, theirs = first.identities, second.identities
     _, mine, others = np.intersect1d(ours, theirs, return_indices=True)
-    # Rows with no texts go by their number, which means something only where every label agrees.
-    if not (first.has("texts") and second.has("texts")) and not len(mine) == len(ours) == len(theirs):
+    labels = first.rows["label"].to_numpy(copy=True)
+    if first.has("texts") and second.has("texts"):
+        again, twins, new_labels = _with_other_labels(first, second, mine, others)
+        mine, others, labels[again] = np.append(mine, again), np.append(others, twins), new_labels
+    elif not len(mine) == len(ours) == len(theirs):
+        # Rows with no texts go by their number, which means something only where every label agrees.
         mine, others = mine[:0], others[:0]
     mine, others = np.sort(mine), others[np.argsort(mine)]
-    before, after = first.rows["wrong"].to_numpy()[mine], second.rows["wrong"].to_numpy()[others]
+    before = first.task.errors(first.rows["prediction"].to_numpy()[mine], labels[mine])
+    after = second.rows["wrong"].to_numpy()[others]
     columns = {
         "other": second.rows.index[others],
         "tested": first.is_test[mine] & second.is_test[others],
-        "change": np.select([before & ~after, ~before & after], ["fixed", "broken"], ""),
+        "relabelled": labels[mine] != first.rows["label"].to_numpy()[mine],
+        "before": before,
+        "after": after,
+        "change": change_of(before, after),
     }
     return pd.DataFrame(columns, index=first.rows.index[mine])
+
+
+def change_of(was_bad: np.ndarray, is_bad: np.ndarray) -> np.ndarray:
+    return np.select([was_bad & ~is_bad, ~was_bad & is_bad], ["fixed", "broken"], "")
 
 
 def changed_rows(first: BaseRun, second: BaseRun, shared: pd.DataFrame) -> pd.DataFrame:
     """With both predictions. The errors that were made most surely come first."""
     changed = shared[shared["change"] != ""]
-    ours, theirs = (
-        first.named_rows(changed.index),
-        second.named_rows(pd.Index(changed["other"])).set_axis(changed.index),
-    )
-    table = ours[["row", "split", "text", "text_pair", "label"]].assign(change=changed["change"])
+    theirs = second.named_rows(pd.Index(changed["other"])).set_axis(changed.index)
+    ours = first.named_rows(changed.index)
+    ours = ours.assign(label=ours["label"].mask(changed["relabelled"], theirs["label"]))
+    return side_by_side(ours, theirs, changed["change"].to_numpy())
+
+
+def side_by_side(ours: pd.DataFrame, theirs: pd.DataFrame, change: np.ndarray) -> pd.DataFrame:
+    """From two tables of the same rows, in the same order."""
+    table = ours.filter(["row", "split", "text", "text_pair", "label"]).assign(change=change)
     for side, rows in (("first", ours), ("second", theirs)):
-        table = table.assign(**{f"{side}_{name}": rows[name] for name in ("prediction", "confidence")})
-    sureness = table["first_confidence"].where(table["change"] == "fixed", table["second_confidence"])
-    return table.loc[sureness.sort_values(ascending=False, kind="stable").index]
+        table = table.assign(**{f"{side}_{name}": rows[name].to_numpy() for name in ("prediction", "confidence")})
+    sureness = np.where(change == "fixed", table["first_confidence"], table["second_confidence"])
+    return table.iloc[np.argsort(-sureness, kind="stable")][lambda rows: rows["change"] != ""]
 
 
 def finding(first: BaseRun, second: BaseRun, shared: pd.DataFrame) -> str:
@@ -61,3 +80,15 @@ def mcnemar(first: BaseRun, shared: pd.DataFrame) -> float:
     gains = tested["change"].map({"fixed": 1, "broken": -1, "": 0}).groupby(first.rows["group"]).sum()
     ahead, behind = int((gains > 0).sum()), int((gains < 0).sum())
     return min(2 * float(special.bdtr(min(ahead, behind), ahead + behind, 0.5)), 1.0)
+
+
+def _with_other_labels(first: BaseRun, second: BaseRun, mine: np.ndarray, others: np.ndarray) -> list[np.ndarray]:
+    """Of the rows that are left, the positions of those with equal texts, and their class as the first run has it."""
+    ours, theirs = (np.delete(np.arange(len(run.rows)), at) for run, at in ((first, mine), (second, others)))
+    keys = [identities_of(run.rows[["text", "text_pair"]].iloc[at]) for run, at in ((first, ours), (second, theirs))]
+    _, here, there = np.intersect1d(keys[0], keys[1], return_indices=True)
+    rows = second.named_rows(second.rows.index[theirs[there]])
+    names = rows["file_label"].map(first.record.data.label_mapping).astype(object).fillna(rows["label"])
+    places = {name.casefold(): place for place, name in enumerate(first.classes)}
+    labels = np.array([places.get(name.casefold(), -1) for name in names], dtype=np.int64)
+    return [found[labels >= 0] for found in (ours[here], theirs[there], labels)]

@@ -29,6 +29,10 @@ def line_up(runs: list[BaseRun], *, seeds: bool) -> pd.DataFrame:
             groups.append([])
         groups[number].append(run)
         models.append(((key, number), name))
+    # A run's own name says more than a number does.
+    firsts = {key: run.name for run, (key, _) in zip(runs[::-1], models[::-1], strict=True)}
+    rivals = Counter(name for _, name in set(models))
+    models = [(key, firsts[key] if rivals[name] > 1 and not SEED.search(firsts[key]) else name) for key, name in models]
     return pd.DataFrame({"task": tasks, "model": _distinct_names(models)}, index=[run.name for run in runs])
 
 

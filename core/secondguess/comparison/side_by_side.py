@@ -19,6 +19,7 @@ from secondguess.files.outputs import Origin
 from secondguess.files.writing import strict_json
 from secondguess.messages import Message
 from secondguess.phrasing import count, listing, percent, shorten, shorten_start
+from secondguess.reporting import notebook
 from secondguess.reporting.tables import Table, over_seeds
 from secondguess.shift import results as shifts
 from secondguess.shift.results import measured_sets
@@ -54,6 +55,9 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"Comparison({listing(self.lineup.index)})"
+
+    def _repr_html_(self) -> str:
+        return notebook.card("The runs compared", [*self.findings(), *self.warnings], self.scores())
 
     @property
     def origin(self) -> Origin:

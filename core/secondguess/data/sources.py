@@ -1,4 +1,4 @@
-"""Where rows come from: a file, a folder, the hub or a DataFrame."""
+"""Where rows come from: a file, a folder, the hub, or a table in memory."""
 
 from pathlib import Path
 from typing import TypeAlias
@@ -6,6 +6,7 @@ from typing import TypeAlias
 import pandas as pd
 
 Source: TypeAlias = str | Path | pd.DataFrame
+"""A `datasets.Dataset` is taken wherever a DataFrame is."""
 
 HUB_PREFIX = "hf:"
 

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-import pandas as pd
-
 from secondguess.data.cells import Table, from_frame
 from secondguess.data.columns import NO_PAIR, choose_text_columns, is_column_name
 from secondguess.data.dataset import hash_frame, require_short_texts
+from secondguess.data.formats.arrow_rows import frame_of
 from secondguess.data.formats.table import Rows, open_rows
 from secondguess.data.sources import Source
 from secondguess.errors import UserError
@@ -27,8 +26,8 @@ class NewTexts:
     def __init__(self, source: Source, options: ReadOptions, known: dict[str, str | None], *, piece_rows: int) -> None:
         self._piece_rows, self._options = piece_rows, options
         self._source: Table | Rows
-        if isinstance(source, pd.DataFrame):
-            self._source = from_frame("the DataFrame", source, "DataFrame")
+        if (frame := frame_of(source)) is not None:
+            self._source = from_frame("the DataFrame", frame, "DataFrame")
             self.digest = hash_frame(self._source.cells)
         else:
             familiar = ReadOptions(known["text"], known["pair"])

@@ -38,10 +38,6 @@ from secondguess.progress import Progress
 from secondguess.store.stages import StageResult, StageSpec
 
 VERSION = 1
-SAMPLE_ROWS = 10_000
-"""The most that choose, the most that confirm, and the most training rows that teach."""
-LEAST_SHARE = 0.3
-"""Of the rows, on each side. Where the file's own splits give less, its rows are halved anew."""
 ENCODER_SHARE, MODEL_SHARE = 0.85, 0.7
 """The weight of the embeddings against the words. A classifier's own have often lost much of the topic."""
 
@@ -111,7 +107,7 @@ def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResul
     embeddings = stored.embeddings_for(run, encoder)
     share = 0.0 if embeddings is None else ENCODER_SHARE if encoder else MODEL_SHARE
     rows = stored.training_rows(run) if run.has_stage(TRAINING_ROWS) else run.rows.iloc[:0]
-    taught = sample_of(rows, np.arange(len(rows)), SAMPLE_ROWS, run.record.seed)
+    taught = sample_of(rows, np.arange(len(rows)), stored.SAMPLE_ROWS, run.record.seed)
     sampled = None if embeddings is None else take_rows(embeddings, sample)
     corpus, their_terms = Corpus.learn(run.rows.iloc[sample], sampled, share, rows.iloc[taught])
 
@@ -156,14 +152,11 @@ def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResul
 
 def _sides(run: BaseRun) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the rows to look at, and which of those choose. No group of copies is on both sides."""
-    rows, seed = run.rows, run.record.seed
-    groups, is_usable = rows["group"].to_numpy(), ~np.asarray(rows.get("spare", np.zeros(len(rows), bool)))
-    confirms = np.isin(groups, groups[run.is_test & is_usable])
-    sizes = [int((side & is_usable).sum()) for side in (confirms, ~confirms)]
-    if min(sizes) < min(LEAST_SHARE * sum(sizes), SAMPLE_ROWS / 4):
-        confirms = (np.random.default_rng(seed).random(groups.max() + 1) < 0.5)[groups]
-    choosing = sample_of(rows, one_per_group(run, ~confirms & is_usable, rows["text_id"].to_numpy()), SAMPLE_ROWS, seed)
-    confirming = sample_of(rows, one_per_group(run, confirms & is_usable), SAMPLE_ROWS, seed)
+    rows, seed, confirms, is_usable = run.rows, run.record.seed, stored.held_out(run), ~run.is_spare
+    choosing = sample_of(
+        rows, one_per_group(run, ~confirms & is_usable, rows["text_id"].to_numpy()), stored.SAMPLE_ROWS, seed
+    )
+    confirming = sample_of(rows, one_per_group(run, confirms & is_usable), stored.SAMPLE_ROWS, seed)
     sample = np.union1d(choosing, confirming)
     return sample, np.isin(sample, choosing)
 

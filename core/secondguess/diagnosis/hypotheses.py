@@ -61,8 +61,8 @@ def guess_for(run: BaseRun, hypothesis: Hypothesis, embed: Callable[[str, str], 
 @cached(MAX_KEPT + 8)
 def tested(run: BaseRun, guess: Guess) -> Problem:
     """Its rows are found without regard to the errors, so all of them can test it."""
-    hypothesis, members = guess.hypothesis, _members(run, guess)
-    counted = one_per_group(run, ~np.asarray(run.rows.get("spare", np.zeros(len(members), bool))))
+    hypothesis, members = guess.hypothesis, members_of(run, guess)
+    counted = one_per_group(run, ~run.is_spare)
     if not members.any() or members.all():
         raise UserError(
             f"{name_of(hypothesis)}: {'every' if members.any() else 'no'} row fits, so there is nothing to compare."
@@ -147,7 +147,7 @@ def forget_guess(database: Database, run: BaseRun, key: str) -> None:
         connection.execute("DELETE FROM hypotheses WHERE id = ?", (int(key[1:]),))
 
 
-def _members(run: BaseRun, guess: Guess) -> np.ndarray:
+def members_of(run: BaseRun, guess: Guess) -> np.ndarray:
     hypothesis, members = guess.hypothesis, np.ones(len(run.rows), dtype=bool)
     if hypothesis.of_class is not None:
         members &= run.rows["label"].to_numpy() == class_position(hypothesis.of_class, run.classes)

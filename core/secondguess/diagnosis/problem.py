@@ -14,6 +14,7 @@ from secondguess.diagnosis.rules import compared_rows
 from secondguess.diagnosis.stored import row_places, row_problems, rules_of, training_rows
 from secondguess.messages import Message
 from secondguess.phrasing import count, percent
+from secondguess.reporting import notebook
 
 FEW_ROWS = 10
 LISTED = ["row", "text", "text_pair", "label"]
@@ -73,6 +74,10 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"Problem({self.id!r}, {self.name!r}, {percent(self.error_rate, 0)} of {count(self.rows, 'row')} wrong)"
+
+    def _repr_html_(self) -> str:
+        told = [self.sentence, self.cause["explanation"], self.advice.text]
+        return notebook.card(f"{self.id}. {self.name}", told, self.typical_errors[["text", "label", "prediction"]])
 
     @cached_property
     def cause(self) -> dict[str, Any]:

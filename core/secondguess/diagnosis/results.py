@@ -12,12 +12,15 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.caching import cached
 from secondguess.data.formats.writers import table_output, write_table
 from secondguess.diagnosis import stored
+from secondguess.diagnosis.findings import CAUSES
 from secondguess.diagnosis.problem import Problem
 from secondguess.diagnosis.search import MIN_ERRORS
 from secondguess.files.outputs import Origin
 from secondguess.messages import Message
 from secondguess.options import DEFAULT_ENCODER
 from secondguess.phrasing import count, percent
+from secondguess.reporting import notebook
+from secondguess.reporting.tables import Table
 
 COLUMNS = ["id", "name", "rows", "errors", "error_rate", "expected_rate", "confirmed", "cause", "explanation", "action"]
 EXPECTED = "Expected is the error rate of the rows that have the same classes, leaving out other problems."
@@ -57,6 +60,23 @@ class Problems:
 
     def __repr__(self) -> str:
         return f"Problems({self.run.name!r}, {[one.name for one in self]})"
+
+    def _repr_html_(self) -> str:
+        lines = [
+            [
+                one.id,
+                one.name,
+                CAUSES[one.cause["kind"]] if one.confirmed else "Not confirmed",
+                one.advice.text,
+                f"{one.rows:,}",
+                percent(one.error_rate, 0),
+                percent(one.expected_rate, 0),
+            ]
+            for one in (*self, *self.hypotheses)
+        ]
+        cells = pd.DataFrame(lines, columns=["Id", "Problem", "Cause", "Action", "Rows", "Wrong", "Expected"])
+        table = Table("Problems", cells, cells, 4, caption=EXPECTED, is_grouped=False)
+        return notebook.card(headline(self.run), [], table if lines else None)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -16,12 +16,26 @@ from secondguess.diagnosis.space import TextSpace
 
 PROBLEMS = "problems"
 LEAST_SKILL = 0.2
+SAMPLE_ROWS = 10_000
+"""The most that choose, the most that confirm, and the most training rows that teach."""
+LEAST_SHARE = 0.3
+"""Of the rows, on each side. Where the file's own splits give less, its rows are halved anew."""
 WANTED = "wants_problems"
 """The manifest's key that tells a stopped analysis from one that is older than this feature."""
 
 
 def can_have_problems(run: BaseRun) -> bool:
     return run.has("labels") and run.has("texts")
+
+
+def held_out(run: BaseRun) -> np.ndarray:
+    """Which rows have no part in choosing the problems."""
+    groups, is_usable = run.rows["group"].to_numpy(), ~run.is_spare
+    confirms = np.isin(groups, groups[run.is_test & is_usable])
+    sizes = [int((side & is_usable).sum()) for side in (confirms, ~confirms)]
+    if min(sizes) < min(LEAST_SHARE * sum(sizes), SAMPLE_ROWS / 4):
+        return (np.random.default_rng(run.record.seed).random(groups.max() + 1) < 0.5)[groups]
+    return confirms
 
 
 def problem_id(position: int) -> str:

@@ -11,6 +11,7 @@ from secondguess.files.writing import strict_json
 from secondguess.gates import findings
 from secondguess.gates.certification import Certification
 from secondguess.gates.options import Promise
+from secondguess.reporting import notebook
 
 
 class Certificate(Certification):
@@ -43,6 +44,10 @@ class Certificate(Certification):
 
     def __repr__(self) -> str:
         return f"Certificate({findings.verdict(self)})"
+
+    def _repr_html_(self) -> str:
+        told = [*findings.details(self), *findings.warnings(self), *self.notes]
+        return notebook.card(findings.verdict(self), told, self.classes if self.certified else None)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""

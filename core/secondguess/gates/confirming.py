@@ -55,7 +55,7 @@ def confirm_gate(
 ) -> dict[str, Any]:
     path, readers = None if out is None else Path(out).expanduser().resolve(), readers_of_source(data)
     if path:
-        if path.is_file() and not isinstance(data, pd.DataFrame):
+        if path.is_file() and isinstance(data, str | Path):
             Origin((Path(data).expanduser(),), role="the labelled sample").require_spared(path)
         folder.require_replaceable(path, force=force)
     options = options if gate.has_pairs or options.pair else replace(options, pair=NO_PAIR)

@@ -45,7 +45,7 @@ def score_file(
 ) -> dict[str, Any]:
     is_sharded = not out.suffix
     out = out.resolve() if is_sharded else out
-    inputs = [gate.folder] if isinstance(data, pd.DataFrame) else [gate.folder, Path(data).expanduser()]
+    inputs = [gate.folder, Path(data).expanduser()] if isinstance(data, str | Path) else [gate.folder]
     origin = Origin(tuple(inputs), readers_of_source(data), "the gate, or the file that is to be scored")
     output = (shard_output if is_sharded else table_output)(out, "score", origin, force=force)
     sample = SampleFile(sampling, out, origin, force=force)

@@ -14,6 +14,7 @@ from secondguess.estimators import ESTIMATORS
 from secondguess.estimators.base import with_prefix
 from secondguess.gates.deciding import Deciding, Decision
 from secondguess.gates.familiarity import Guard
+from secondguess.gates.findings import SCOPE
 from secondguess.gates.folder import GUARD, TERMS, read_gate, stored_terms
 from secondguess.gates.history import GateName
 from secondguess.gates.monitor import Monitor
@@ -25,6 +26,7 @@ from secondguess.models.resolve import find_again
 from secondguess.options import Loading, Settings
 from secondguess.phrasing import percent
 from secondguess.progress import Progress
+from secondguess.reporting import notebook
 
 PIECE_ROWS = 4096
 LEAST_WATCHED = 5
@@ -99,6 +101,16 @@ class Gate:
 
     def __repr__(self) -> str:
         return f"Gate({self.estimator} <= {self.threshold:.6g}, risk {percent(self.certificate['risk_bound'])})"
+
+    def _repr_html_(self) -> str:
+        found = self.certificate
+        told = [
+            f"It promises at most {percent(found['risk_bound'])} errors among accepted predictions, and automated "
+            f"{percent(found['coverage'])} of the rows that it was certified on.",
+            f"It accepts where the uncertainty by {ESTIMATORS[self.estimator].name} is at most {self.threshold:.6g}.",
+            SCOPE,
+        ]
+        return notebook.card(f"The gate “{self.title.name}”", told, pd.DataFrame(found.get("classes") or []))
 
     @property
     def title(self) -> GateName:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 from unicodedata import category
 
 import numpy as np
+import pandas as pd
 
 from secondguess.metrics.faithfulness import map_entropy
+from secondguess.plugins import lazy_attribute
 
 LARGE_GAP = 0.05
 """Of the change that the scores should add up to, as Sundararajan et al. advise."""
@@ -99,6 +101,14 @@ class SaliencyMap:
                 pieces += [(text[position : word.start], None), (word.text, word.score)]
                 position = word.end
         return [piece for piece in (*pieces, (text[position:], None)) if piece[0]]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A line for each of the `words`."""
+        return pd.DataFrame(self.words, columns=Word._fields)
+
+    def _repr_html_(self) -> str:
+        # Drawing lies in a higher layer than this value, which every layer passes around.
+        return lazy_attribute({"shaded_text": "reporting.notebook"}, __name__, "shaded_text")(self)
 
     def __repr__(self) -> str:
         top = ", ".join(f"{word.text!r}: {word.score:.2f}" for word in self.top(3))

@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 
 from secondguess.files.outputs import Origin
 from secondguess.models.saliency_map import SaliencyMap
-from secondguess.reporting import printer, shading
+from secondguess.reporting import notebook, printer, shading
 from secondguess.reporting.facts import Fact
 from secondguess.reporting.pages import render
 from secondguess.reporting.shading import Line
@@ -95,6 +95,11 @@ class Exhibit:
 
     def __repr__(self) -> str:
         return f"Exhibit({self.title!r})"
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        if self.chart and not self.texts:
+            return {"application/vnd.plotly.v1+json": json.loads(self.chart.to_json())}
+        return {"text/html": notebook.cell(self.text_html())}
 
     @cached_property
     def chart(self) -> go.Figure | None:

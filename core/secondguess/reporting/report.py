@@ -1,49 +1,27 @@
-"""The report: one HTML file with the findings, the pins, and what it takes to repeat them."""
+"""The report's appendix: the findings, the pins, and what it takes to repeat them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
 from secondguess.analysis import findings, reports, slices
 from secondguess.analysis.base_run import BaseRun
-from secondguess.files.outputs import Origin, Output
-from secondguess.files.writing import require_file_name
-from secondguess.options import require, whole_number
 from secondguess.phrasing import count, listing
 from secondguess.reporting import catalogue
 from secondguess.reporting.exhibit import Exhibit
-from secondguess.reporting.pages import render
 from secondguess.reporting.pins import Pin, all_pins
 from secondguess.reporting.presenters import WITHHELD, Chapter, Part, Shown, drawn, presenters, text_table
 from secondguess.store.database import Database, studies_of_runs
 from secondguess.store.workspace import Workspace
-from secondguess.version import __version__
-
-MAX_FAILURES = 100
 
 
-def report_output(out: str | Path, runs: list[BaseRun], workspace: Workspace, *, force: bool) -> Output:
-    require_file_name(Path(out).expanduser(), (".html", ".htm"), "an .html")
-    origin = Origin.of_all([Database(workspace.root).origin, *(run.origin for run in runs)])
-    return Output(out, "report", origin, force=force)
-
-
-def report_html(
-    runs: Sequence[BaseRun],
-    workspace: Workspace,
-    *,
-    title: str | None,
-    texts: bool,
-    failures: int,
-    orphans: bool = False,
-) -> str:
+def appendix(
+    runs: Sequence[BaseRun], workspace: Workspace, *, texts: bool, failures: int, orphans: bool
+) -> list[Chapter]:
     """Without `texts`, it has no row's text, no word drawn from the texts, and no cell of the file's own columns.
 
     `orphans` are the pins whose runs have all been deleted, which only someone who sees them can mean to pass on.
     """
-    require("failures", failures, whole_number(0, MAX_FAILURES))
     database, names = Database(workspace.root, read_only=True), [run.name for run in runs]
     added = [chapter for presenter in presenters() for chapter in presenter.report_chapters(list(runs), database)]
     chapters = [
@@ -53,10 +31,7 @@ def report_html(
         *(chapter for chapter in added if not chapter.is_opening),
         Chapter("How to repeat this", [_settings(run) for run in runs]),
     ]
-    subtitle = f"Written on {datetime.now(UTC):%Y-%m-%d} by secondguess {__version__}."
-    subtitle += "" if texts else " The texts are left out."
-    title = title or f"Findings on {', '.join(names) if 0 < len(names) < 4 else count(len(names), 'run')}"
-    return render("report", title=title, subtitle=subtitle, chapters=[one for one in chapters if one.parts])
+    return [chapter for chapter in chapters if chapter.parts]
 
 
 def reported_pins(workspace: Workspace, runs: list[str], *, orphans: bool) -> list[Pin]:

@@ -9,6 +9,7 @@ import pandas as pd
 from secondguess.data.formats.writers import spreadsheet_csv
 from secondguess.files.outputs import Origin, Output
 from secondguess.files.writing import require_file_name
+from secondguess.reporting import notebook
 from secondguess.reporting.templating import FRAGMENTS
 
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -53,20 +54,27 @@ class Table:
     """The line and the column of each cell in bold."""
     caption: str = ""
     origin: Origin = field(default_factory=Origin)
+    is_grouped: bool = True
+    """Whether its lines are grouped by their first names."""
 
     def __repr__(self) -> str:
         return self.to_markdown()
+
+    def _repr_html_(self) -> str:
+        return notebook.card(self.title, [], self)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A copy of the `numbers`."""
+        return self.numbers.copy()
 
     def to_csv(self) -> str:
         return spreadsheet_csv(self.numbers).decode()
 
     def to_markdown(self) -> str:
-        def plain(text: str) -> str:
-            return re.sub(r"[\\`*_\[\]<>|&$~#!@:]", r"\\\g<0>", " ".join(text.split()))
-
         rule = ["---"] * self.names + ["---:"] * (self.cells.shape[1] - self.names)
-        lines = [[plain(name) for name in self.cells], rule]
-        lines += [[f"**{plain(text)}**" if bold else plain(text) for text, bold in line] for _, line in self._lines()]
+        lines = [list(map(markdown_text, self.cells)), rule]
+        for _, line in self._lines():
+            lines.append([f"**{markdown_text(text)}**" if bold else markdown_text(text) for text, bold in line])
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
     def to_latex(self) -> str:
@@ -95,10 +103,16 @@ class Table:
         found, before = [], list[str]()
         for number, texts in enumerate(self.cells.to_numpy().tolist()):
             same = next((n for n in range(self.names - 1) if texts[: n + 1] != before[: n + 1]), self.names - 1)
+            same = same if self.is_grouped else 0
             line = [("" if column < same else text, (number, column) in self.best) for column, text in enumerate(texts)]
-            found.append((same < self.names - 1, line))
+            found.append((self.is_grouped and same < self.names - 1, line))
             before = texts
         return found
+
+
+def markdown_text(text: str) -> str:
+    """On one line, and with no markup. GitHub would notify whoever follows an @, even an escaped one."""
+    return re.sub(r"[\\`*_\[\]<>|&$~#!@:]", r"\\\g<0>", " ".join(text.split())).replace("@", "@&#8203;")
 
 
 def saved_table(out: str | Path, origin: Origin, *, force: bool) -> Output:

@@ -1,10 +1,14 @@
 """How the HTML templates are read."""
 
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from secondguess.phrasing import shorten
+
+STATIC = Path(__file__).with_name("static")
 
 
 def templates_of(package: str) -> Environment:
@@ -14,6 +18,12 @@ def templates_of(package: str) -> Environment:
     )
     templates.filters["shorten"] = shorten
     return templates
+
+
+@cache
+def static(name: str) -> str:
+    """One of the style sheets and scripts."""
+    return (STATIC / name).read_text(encoding="utf-8")
 
 
 def macros_of(package: str, template: str) -> Any:

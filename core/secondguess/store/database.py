@@ -79,7 +79,13 @@ CREATE TABLE batches (
     name TEXT NOT NULL, digest TEXT NOT NULL, figures TEXT NOT NULL, time TEXT NOT NULL
 )
 """
-MIGRATIONS = (STUDIES, MARKS, PINS, HYPOTHESES, BATCHES)
+SUITE = """
+CREATE TABLE suite (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL, text_pair TEXT NOT NULL, label TEXT NOT NULL,
+    classes TEXT NOT NULL, time TEXT NOT NULL, UNIQUE (text, text_pair, classes)
+)
+"""
+MIGRATIONS = (STUDIES, MARKS, PINS, HYPOTHESES, BATCHES, SUITE)
 """What each format adds to the one before."""
 FORMAT_VERSION = len(MIGRATIONS)
 

@@ -1,26 +1,18 @@
-"""Compare: how do these runs differ?"""
+"""Compare: is the new run worse anywhere, and how do these runs differ?"""
 
-from urllib.parse import urlencode
-
-import pandas as pd
 import streamlit as st
 
-from secondguess.analysis.base_run import BaseRun
-from secondguess.comparison import changes
+from secondguess.checks import findings
+from secondguess.checks.result import Check
 from secondguess.comparison.figures import reliability_curves, risk_curves
 from secondguess.comparison.side_by_side import Comparison
-from secondguess.phrasing import percent
 from secondguess.shift.results import measured_sets
-from secondguess_dashboard import address, cache, view_state
+from secondguess_dashboard import cache, view_state
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import CompareView
-from secondguess_dashboard.widgets import adding, controls, text
+from secondguess_dashboard.widgets import adding, check, controls, text
 from secondguess_dashboard.widgets.panels import chart, panel, table_panel
-from secondguess_dashboard.widgets.row_table import one_line, pager
 from secondguess_dashboard.widgets.run_choice import choose_runs
-
-PAGE_ROWS = 5
-LISTS = ("fixed", "broken")
 
 
 def tables(compared: Comparison, view: CompareView) -> None:
@@ -57,68 +49,29 @@ def curves(compared: Comparison, view: CompareView) -> None:
         chart(figure, name="reliabilities", has_texts=False, alt="Each run's accuracy at each confidence")
 
 
-def changed(compared: Comparison, view: CompareView) -> None:
-    st.header("Which rows does one fix, and the other break?", anchor="changes")
-    names = compared.lineup.index.tolist()
-    with st.container(horizontal=True):
-        before = controls.select(view, "from_", "From", names, resets=["to", *LISTS], width=320)
-        tasks, models = compared.lineup["task"], compared.lineup["model"]
-        others = sorted(
-            (name for name in names if name != before),
-            key=lambda name: (tasks[name] != tasks[before], models[name] == models[before]),
-        )
-        after = controls.select(view, "to", "To", others, resets=LISTS, width=320)
-    first, second = compared.pair(before, after)
-    text.lead(changes.finding(first, second, shared := changes.shared_rows(first, second)))
-    if shared.empty:
-        return
-    rows = changes.changed_rows(first, second, shared)
-    for column, change in zip(st.columns(2), LISTS, strict=True):
-        listed = rows[rows["change"] == change]
-        with column, panel(change.capitalize(), name=change, numbers=listed.copy, caption="The surest errors first."):
-            entries(view, first, second, listed, change)
-
-
-def entries(view: CompareView, first: BaseRun, second: BaseRun, rows: pd.DataFrame, key: str) -> None:
-    if rows.empty:
-        text.note("There are none.")
-        return
-    page = address.page_index(getattr(view, key), len(rows), PAGE_ROWS)
-    shown, tones = (
-        rows.iloc[page * PAGE_ROWS : (page + 1) * PAGE_ROWS],
-        ("wrong", "right")[:: 1 if key == "fixed" else -1],
-    )
-    found = []
-    for row, passage in zip(shown.itertuples(), one_line(shown, 240), strict=True):
-        facts: list[text.Fact] = [
-            (first.name, f"{row.first_prediction}, {percent(row.first_confidence)}", tones[0]),
-            (second.name, f"{row.second_prediction}, {percent(row.second_confidence)}", tones[1]),
-        ]
-        row_view = {"run": first.name, "row": row.Index}
-        has_maps = first.has("model") and second.has("model")
-        link = (
-            f"saliency?{urlencode(row_view | {'beside': second.name})}"
-            if has_maps
-            else f"failures?{urlencode(row_view | {'show': 'All'})}"
-        )
-        found.append((passage, facts, first.row_title(row.Index), link))
-    text.entries(found)
-    pager(len(rows), page, key=f"{key}_page", on_turn=lambda to: view.change(**{key: to + 1}), rows=PAGE_ROWS)
-
-
 def main() -> None:
     if not (offered := [run for run in cache.all_runs() if run.has("labels")]):
         text.lead("There is no run with labels to compare. Each analysis of a labelled file adds one.")
         return
     view, summary = CompareView.read(), st.container()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = choose_runs(view, "Runs", offered, alike=True, resets=["set", "from", "to", *LISTS])
+        names = choose_runs(view, "Runs", offered, alike=True, resets=["set", "from", "to", *check.OF_A_PAIR])
         seeds = controls.switch(view, "seeds", "Average over seeds", help=HELP["seeds"])
     if not names:
         text.lead("Choose the runs to compare.")
         return
     compared = cache.comparison(names, seeds=seeds)
     view_state.be_about(compared.runs)
+    found = check.chosen_check(compared, view) if len(names) > 1 else None
+    if isinstance(found, Check):
+        with summary:
+            text.lead(findings.verdict(found))
+            text.note(" ".join(findings.changes(found)))
+        check.verdict_section(found, view)
+        st.header("The runs side by side")
+        summary = st.container()
+    elif found:
+        text.note(found.message)
     with summary:
         text.lead(" ".join(compared.findings()))
     if compared.warnings:
@@ -127,8 +80,6 @@ def main() -> None:
         text.note("That is one run. Analyse the same file with another model or seed, and choose that run too.")
     tables(compared, view)
     curves(compared, view)
-    if len(names) > 1:
-        changed(compared, view)
     with st.expander("Which runs are behind each figure"):
         st.dataframe(
             compared.lineup.reset_index(names="run").rename(columns=str.capitalize), hide_index=True, alt="The runs"

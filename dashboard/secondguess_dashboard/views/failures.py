@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from secondguess.analysis import browsing, findings
+from secondguess.checks.suite import Suite
 from secondguess.run import Run
 from secondguess.store.database import StorageError
 from secondguess_dashboard import cache
@@ -32,6 +33,7 @@ def label_card(run: Run, row_id: int) -> None:
     with st.card("Is the label right?", height="content", help=HELP["verdicts"]):
         try:
             marking.mark_controls(cache.review(run), row_id)
+            marking.suite_switch(Suite(cache.database(), run), row_id)
         except StorageError as error:
             text.notice([error.message], warning=True)
 

@@ -6,12 +6,14 @@ from typing import Any
 
 import streamlit as st
 
+from secondguess.briefing.document import Report
+from secondguess.briefing.options import ReportOptions
 from secondguess.errors import UserError
 from secondguess.phrasing import count
 from secondguess.reporting import pins
 from secondguess.reporting.exhibit import Exhibit
 from secondguess.reporting.pins import Pin
-from secondguess.reporting.report import report_html, reported_pins
+from secondguess.reporting.report import reported_pins
 from secondguess.reporting.style import enlarged
 from secondguess.serving import access
 from secondguess.store.workspace import Workspace
@@ -22,7 +24,7 @@ from secondguess_dashboard.widgets import controls, text
 from secondguess_dashboard.widgets.row_table import pager
 from secondguess_dashboard.widgets.run_choice import choose_runs
 
-PAGE_PINS, FAILURES, PROBLEM = 6, 5, "pin_problem"
+PAGE_PINS, PROBLEM = 6, "pin_problem"
 
 
 def draw(pin: Pin, *, large: bool = False) -> None:
@@ -97,9 +99,9 @@ def pin_card(pin: Pin, number: int, total: int, *, is_inside: bool) -> None:
         text.note(f"{pin.exhibit['title']} · {pin.source(Workspace())}")
 
 
-def report_file(names: list[str], *, texts: bool) -> str:
+def report_file(names: list[str], options: ReportOptions) -> str:
     runs = list(map(cache.named_run, names))
-    return report_html(runs, Workspace(), title=None, texts=texts, failures=FAILURES, orphans=True)
+    return Report(runs, Workspace(), options).html(orphans=True)
 
 
 def choices(view: ReportView, found: list[Pin]) -> list[str]:
@@ -113,9 +115,11 @@ def choices(view: ReportView, found: list[Pin]) -> list[str]:
             names = choose_runs(view, "Runs in the report", offered, also=pinned)
         hint = "Off, the file has none of the rows' texts, and no word drawn from them. Captions stay."
         texts = controls.switch(view, "texts", "With the texts", help=hint)
+        hint = "Off, the file is the first page alone, with no charts and no pins."
+        appendix = controls.switch(view, "appendix", "With the appendix", help=hint)
         st.download_button(
             "Download the report",
-            partial(report_file, names, texts=texts),
+            partial(report_file, names, ReportOptions(texts=texts, appendix=appendix)),
             "report.html",
             "text/html",
             icon=":material/download:",
@@ -148,7 +152,7 @@ def main() -> None:
         pinned = f"It has {count(len(inside), 'pin')}." if found else "Nothing is pinned."
         if left_out := len(found) - len(inside):
             pinned += f" {count(left_out, 'more is', 'more are')} of runs that are not chosen."
-        text.lead(f"The report is one file with the chosen runs' findings, surest errors and settings. {pinned}")
+        text.lead(f"The report is one page in plain words, with the chosen runs' detail as an appendix. {pinned}")
     if problem := st.session_state.pop(PROBLEM, None):
         text.notice([problem], warning=True)
     if not found and not access.is_read_only():

@@ -7,12 +7,13 @@ import streamlit as st
 
 from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
+from secondguess.checks.suite import Suite
 from secondguess.errors import UserError
 from secondguess.labels.marks import MAX_NOTE_CHARACTERS, Verdict
 from secondguess.labels.review import Review
 from secondguess.serving import access
 from secondguess_dashboard.glossary import HELP
-from secondguess_dashboard.widgets import text
+from secondguess_dashboard.widgets import controls, text
 from secondguess_dashboard.widgets.panels import panel
 from secondguess_dashboard.widgets.row_table import row_cards
 
@@ -98,6 +99,18 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
         )
     if problem := st.session_state.pop(PROBLEM, None):
         text.notice([problem], warning=True)
+
+
+def suite_switch(suite: Suite, row_id: int) -> None:
+    def change(is_wanted: bool) -> None:
+        try:
+            (suite.add if is_wanted else suite.remove)([row_id])
+        except UserError as error:
+            st.session_state[PROBLEM] = error.message.after("The suite was not changed. ")
+
+    is_held = suite.holds(row_id)
+    bound = controls.showing(f"suite_{suite.run.identities[suite.run.rows.index.get_loc(row_id)]}", is_held, change)
+    st.toggle("Must stay right", is_held, help=HELP["suite"], disabled=access.is_read_only(), **bound)
 
 
 def _likeliest_label(review: Review, row_id: int, others: list[str]) -> str:

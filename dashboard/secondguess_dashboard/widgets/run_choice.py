@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from secondguess.checks.earlier import analysed_at
 from secondguess.run import Run
 from secondguess_dashboard.page_views import RunsView, RunView
 from secondguess_dashboard.widgets import controls
@@ -22,7 +23,7 @@ def choose_runs(
     also: Sequence[str] = (),
     resets: Sequence[str] = (),
 ) -> list[str]:
-    """It starts with the run that the viewer had open, any in `also`, and if `alike` the others on its data."""
+    """It starts with the run that was open, any in `also`, and if `alike` the others on its data, oldest first."""
     names = [run.name for run in offered]
     if view.runs is None:
         wanted = RunView.read().run or st.session_state.get(LAST_RUN)
@@ -30,7 +31,7 @@ def choose_runs(
         own = next((run for run in offered if run.name == wanted), newest)
         others = [run for run in offered if run is not own and alike]
         same = _sharing("hash", own, others) or _sharing("name", own, others) or others
-        first = [run.name for run in (own, *same)][:MOST_AT_FIRST]
+        first = [run.name for run in sorted([own, *same][:MOST_AT_FIRST], key=analysed_at)]
         view = replace(view, runs=tuple(dict.fromkeys([*first, *(name for name in also if name in names)])))
         view.change("run", runs=view.runs)
     with st.container(key="run_boxes"):

@@ -75,6 +75,11 @@ def entries(items: Iterable[tuple[str, Iterable[Fact], str, str]]) -> None:
     st.html(_MARKUP.entries(items, FRAGMENTS.chips))
 
 
+def linked_table(headers: Sequence[str], lines: Iterable[tuple[Sequence[str], str, str]]) -> None:
+    """Each line is its cells, the address that its first cell leads to, and its classes."""
+    st.html(_MARKUP.linked_table(headers, lines))
+
+
 def legend(of_class: str | None, *, truncated: bool) -> None:
     st.html(shading.legend(of_class, truncated=truncated), width="content")
 

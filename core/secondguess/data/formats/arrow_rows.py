@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -147,6 +148,18 @@ def hub_dataset(address: str, *, whole: bool) -> DatasetRows:
             "connection. A configuration goes after a colon, as in hf:nyu-mll/glue:sst2#validation."
         ) from error
     return DatasetRows(address.removeprefix(HUB_PREFIX), rows.data.table, rows.features.to_dict(), rows._fingerprint)
+
+
+def frame_of(source: Any) -> pd.DataFrame | None:
+    """The rows of a DataFrame or a `datasets.Dataset`, and None for anything else."""
+    datasets = sys.modules.get("datasets.dataset_dict")  # Whoever has one has imported the library.
+    if datasets and isinstance(source, datasets.DatasetDict):
+        raise UserError(f"This DatasetDict has the splits {listing(map(str, source))}. Pass one of them.")
+    if datasets and isinstance(source, datasets.Dataset):
+        # Its `data` has the rows from before any select, filter or shuffle.
+        rows = DatasetRows("the Dataset", source.with_format("arrow")[:], source.features.to_dict(), "")
+        return rows.whole().cells
+    return source if isinstance(source, pd.DataFrame) else None
 
 
 def _unpacked_bytes(values: Any) -> int:

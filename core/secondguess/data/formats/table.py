@@ -48,16 +48,18 @@ class Rows(Protocol):
 
 
 def read_table(source: Source, options: ReadOptions) -> Table:
-    if isinstance(source, pd.DataFrame):
-        limits.require_at_most(len(source), limits.MAX_ROWS, "The DataFrame", "rows")
-        return from_frame("the DataFrame", source, "DataFrame")
+    if (frame := arrow_rows.frame_of(source)) is not None:
+        limits.require_at_most(len(frame), limits.MAX_ROWS, "The DataFrame", "rows")
+        return from_frame("the DataFrame", frame, "DataFrame")
     return open_rows(source, options, partial(is_column_name, options), whole=True).whole()
 
 
 def open_rows(source: str | Path, options: ReadOptions, is_name: IsName, *, whole: bool) -> Rows:
     """Rows that are not to be held `whole` may be any number, and the empty ones count, since each gets an answer."""
     if not isinstance(source, str | Path):
-        raise UserError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
+        raise UserError(
+            f"The data must be a path, a pandas DataFrame or a datasets.Dataset, not {type(source).__name__}."
+        )
     if is_on_hub(source):
         return arrow_rows.hub_dataset(str(source), whole=whole)
     if (path := Path(source).expanduser()).is_dir():

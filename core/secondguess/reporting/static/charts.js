@@ -11,7 +11,14 @@ const template = {
 const staticPlot = document.body.classList.contains("paper");
 const options = { staticPlot, responsive: true, displaylogo: false, modeBarButtons: [["toImage"]] };
 
-window.drawn = Promise.all(
+async function unpack() {
+  const bytes = Uint8Array.from(atob(packedPlotly), (letter) => letter.charCodeAt(0));
+  const library = document.createElement("script");
+  library.text = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  document.head.append(library);
+}
+
+const draw = () =>
   [...document.querySelectorAll(".chart")].map((chart) => {
     const { data, layout } = JSON.parse(chart.firstElementChild.textContent);
     // WebGL prints as a blur, and a page may have only a few such charts.
@@ -20,5 +27,6 @@ window.drawn = Promise.all(
     if (chart.clientWidth < 520 && title?.text?.length > 40) title.text = title.text.replace(/^(.{20,36}) /, "$1<br>");
     chart.style.height = `${layout.height}px`;
     return Plotly.newPlot(chart, data, { ...layout, template, dragmode: false }, options);
-  }),
-);
+  });
+
+window.drawn = unpack().then(() => Promise.all(draw()));

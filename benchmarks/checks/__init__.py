@@ -1,0 +1,1 @@
+"""How often `check` fails two equally good models, and how often it catches a real loss."""
