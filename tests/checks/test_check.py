@@ -69,8 +69,11 @@ def test_a_group_a_saved_slice_and_calibration_are_lines_of_their_own():
 
 
 def test_a_model_that_cannot_tell_its_errors_automates_less():
-    noise = np.random.default_rng(0).normal(size=len(ROWS))
-    old, new = imported("old", USUAL, margins=7 - 4 * USUAL + noise / 2), imported("new", USUAL, margins=5 + noise / 2)
+    noise, rows = np.random.default_rng(0).normal(size=len(ROWS)) / 2, ROWS[["label"]]  # The texts would tell.
+    old, new = (
+        imported("old", USUAL, rows, margins=7 - 4 * USUAL + noise),
+        imported("new", USUAL, rows, margins=5 + noise),
+    )
     (line,) = secondguess.check(new, against=old, skip="calibration").regressions
     assert (line.kind, line.before, line.after) == ("automation", secondguess.gate(old).coverage, 0)
     assert secondguess.check(old, against=new, skip="calibration").improvements[0].kind == "automation"
@@ -157,8 +160,7 @@ def test_mistakes_exit_2_and_write_nothing(cli, tmp_path):
         ("old", "--tolerance", 5): "--tolerance",
         ("old", "--skip", "classes"): "--skip",
         ("old", "--markdown", mine): "--force",
-        ("old", "--markdown", tmp_path / "a", "--junit", tmp_path / "a"): "another file",
-        ("old", "--junit", tmp_path / "absent" / "a.xml"): "folder that exists",
+        ("old", "--junit", tmp_path / "absent" / "a.xml"): "Give --junit an .xml file in a folder that exists",
     }.items():
         status, _, err = cli("check", "old", "--against", *arguments)
         assert (status, cause in err) == (2, True), err

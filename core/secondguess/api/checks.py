@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from secondguess.api.parameters import documented
 from secondguess.checks.options import CheckOptions
-from secondguess.errors import OptionError
 
 if TYPE_CHECKING:
     from secondguess.checks.result import Check
@@ -43,9 +42,9 @@ def check(
     suite : file
         Texts that must stay right, besides those that are marked in the workspace.
     markdown : file
-        Write the result there, for a pull request.
+        Write the result to this .md file, for a pull request.
     junit : file
-        Write it there as JUnit XML.
+        Write it to this .xml file, as JUnit.
     texts : bool
         Whether those files and the printout may quote words of the rows.
     force : bool
@@ -63,8 +62,9 @@ def check(
     options = CheckOptions.of(locals())
     from secondguess.checks.result import Check
     from secondguess.checks.suite import read_suite
-    from secondguess.files.outputs import Origin, Output
+    from secondguess.files.outputs import Origin, Output, named_by
     from secondguess.files.permissions import readers_of_source
+    from secondguess.files.writing import require_file_name
     from secondguess.run import Run
     from secondguess.store.database import Database
     from secondguess.store.workspace import Workspace
@@ -74,12 +74,15 @@ def check(
     given, origins = None if suite is None else read_suite(suite, new), [new.origin, old.origin, database.origin]
     if isinstance(suite, str | Path):
         origins.append(Origin((Path(suite).expanduser(),), readers_of_source(suite)))
-    files = {
-        write: file for write, file in ((Check.to_markdown, markdown), (Check.to_junit, junit)) if file is not None
-    }
-    outputs = {write: Output(file, "check", Origin.of_all(origins), force=force) for write, file in files.items()}
-    if len({output.path.resolve() for output in outputs.values()}) < len(outputs):
-        raise OptionError("junit", "must be another file than the Markdown.")
+    outputs = {}
+    for name, file, suffix, write in (
+        ("markdown", markdown, ".md", Check.to_markdown),
+        ("junit", junit, ".xml", Check.to_junit),
+    ):
+        if file is not None:
+            with named_by(name):
+                require_file_name(Path(file).expanduser(), [suffix], f"an {suffix}")
+                outputs[write] = Output(file, "check", Origin.of_all(origins), force=force)
     found = Check(new, old, options, database, given)
     for write, output in outputs.items():
         output.write(write(found, texts=texts).encode(errors="replace"))

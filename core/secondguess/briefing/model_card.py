@@ -8,7 +8,7 @@ import pandas as pd
 from secondguess.analysis import reports
 from secondguess.briefing.summary import Summary
 from secondguess.errors import UserError
-from secondguess.files.outputs import Origin
+from secondguess.files.outputs import Origin, named_by
 from secondguess.files.permissions import EVERYONE
 from secondguess.files.writing import replacing, require_file_name
 from secondguess.phrasing import count, percent
@@ -21,8 +21,9 @@ MOST_CLASSES = 20
 
 def card_text(path: Path, summary: Summary, origin: Origin) -> str:
     """What the file is to hold: all that it has, with the section added or brought up to date."""
-    require_file_name(path, (".md",), "an .md")
-    origin.require_spared(path)
+    with named_by("model_card"):
+        require_file_name(path, (".md",), "an .md")
+        origin.require_spared(path)
     summary.run.require("labels", "A model card's evaluation")
     try:
         card = path.read_bytes().decode() if path.exists() else ""

@@ -80,6 +80,17 @@ class Output:
         return self.path
 
 
+@contextmanager
+def named_by(option: str) -> Iterator[None]:
+    """For an output that another option than `out` names."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(
+            error.message.replace_parts(advice=error.message.advice.replace("{out}", f"{{{option}}}"))
+        ) from None
+
+
 def record_of(path: Path) -> Path:
     return path.with_name(f".{os.fsencode(path.name)[:MAX_NAME_BYTES].decode(errors='ignore')}.secondguess")
 
