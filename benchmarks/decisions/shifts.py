@@ -58,7 +58,7 @@ def traffic_for(name: str, classes: list[str], tested: pd.DataFrame, data: Path,
         shifted["a fifth out of scope"] = pd.concat([_some(tested, 4 * 200), _some(out_of_scope, 200)])
         shifted["a tenth of the intents"] = tested[tested["label"].isin(classes[::10])]
     if name == "clinc150":
-        unshifted = _some(read_file(data / name, "dev"), 2 * ROWS)
+        shifted["its dev file"] = _some(read_file(data / name, "dev"))  # As a whole, it differs from the test file.
     elif name in ("paradetox", "davidson", "jigsaw"):
         unshifted = _some(load_task(data, name).unused, 2 * ROWS)
 

@@ -127,4 +127,6 @@ def _batch_results(table: pd.DataFrame) -> Iterator[pd.DataFrame | Result]:
     yield Result(
         "Batches that break the promise by half, with no alarm", f"{silent:.1%} of {len(broken)}", "10%", silent <= 0.1
     )
+    kept = shifted[shifted["risk"] <= RISK]
+    yield Result("Alarms on shifted batches that keep the promise", f"{kept['alarm'].mean():.0%} of {len(kept)}")
     yield Result("Alarms on unshifted batches", f"{alarms:.1%} of {len(unshifted)}", "5%", alarms <= 0.05)

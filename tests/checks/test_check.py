@@ -68,6 +68,15 @@ def test_a_group_a_saved_slice_and_calibration_are_lines_of_their_own():
     assert (line.kind, line.after) == ("calibration", pytest.approx(USUAL.mean(), abs=1e-6))
 
 
+def test_a_modest_model_may_gain_accuracy_but_not_lose_confidence():
+    old = imported("old", USUAL, margins=3)
+    better = secondguess.check(imported("better", USUAL & errors(0.2, 1), margins=3), against=old)
+    assert better.to_frame().set_index("kind").at["calibration", "verdict"] == "tolerated"
+    assert [line.kind for line in secondguess.check(imported("shy", USUAL, margins=2), against=old).regressions] == [
+        "calibration"
+    ]
+
+
 def test_a_model_that_cannot_tell_its_errors_automates_less():
     noise, rows = np.random.default_rng(0).normal(size=len(ROWS)) / 2, ROWS[["label"]]  # The texts would tell.
     old, new = (

@@ -223,3 +223,19 @@ def test_judgements_of_format_4_keep_their_hypotheses(workspace):
     assert [(one.name, one.cause["kind"]) for one in found] == [("Texts of the class “hotels”", "training_labels")]
     assert secondguess.audit("old").ranking(1)["suggested"].tolist() == ["hotels"]
     assert secondguess.problems("old", about="airport").hypotheses[0].rows
+
+
+def test_a_gate_of_format_3_decides_as_it_did():
+    model, tokenizer = tiny_model()
+    gate = secondguess.load(FIXTURES / "gate_format_3", gate_model=model, tokenizer=tokenizer)
+    known, foreign = gate.predict(["the lamp was really lovely", "die Lampe war wunderschön"])
+    assert (known.prediction, known.uncertainty) == (PREDICTION, pytest.approx(UNCERTAINTY, rel=1e-3))
+    assert (foreign.reason, len(foreign.shortlist)) == ("unfamiliar_language", SIZE)
+
+
+@pytest.mark.parametrize(("version", "kept"), [(5, 0), (6, 1)])
+def test_later_judgements_keep_their_batches_and_their_suite(workspace, version, kept):
+    shutil.copy(FIXTURES / f"judgements_format_{version}.sqlite", workspace / "judgements.sqlite")
+    shutil.copytree(FIXTURES / "format_6_problems", workspace / "cached_runs" / "old")
+    assert len(secondguess.suite("old", add=9).to_frame()) == kept + 1
+    assert "for the latest batch, “new.csv”" in words(visit("gates"))

@@ -10,6 +10,7 @@ from typing import Any
 
 from secondguess.analysis import findings, scoring
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.embedding import embed_files
 from secondguess.analysis.encoder_choice import default_encoder
 from secondguess.analysis.estimator_stages import EstimatorStages
 from secondguess.analysis.extensions import extensions
@@ -24,7 +25,6 @@ from secondguess.analysis.text_stages import (
     TEXT_INPUTS,
     TRAINING_ROWS,
     adopt_sentences,
-    embed_files,
     settle_text_inputs,
 )
 from secondguess.data.dataset import Dataset

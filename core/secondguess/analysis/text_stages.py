@@ -1,26 +1,21 @@
 """The stages that give estimators the texts: a sentence encoder's embeddings, and the model's training rows."""
 
 import hashlib
-from collections.abc import Container, Iterator
-from functools import partial
-from itertools import chain
+from collections.abc import Container
 
 import numpy as np
-import pandas as pd
 
 from secondguess.analysis.terms import whole_texts
 from secondguess.data.dataset import hash_frame
 from secondguess.estimators.base import Examples
-from secondguess.inference.sentences import EncoderRecord, Sentences
-from secondguess.progress import Progress, part_of
-from secondguess.store.stages import StageResult, StageSpec, StageStore, Streamed
+from secondguess.models.info import EncoderRecord
+from secondguess.store.stages import StageResult, StageSpec, StageStore
 
 TRAINING_ROWS, OUT_OF_SCOPE = "reference_rows", "out_of_scope"
 FILES = {"rows": "Topics", TRAINING_ROWS: "Topics of the training rows", OUT_OF_SCOPE: "Topics out of scope"}
 """The stages that hold texts, each with the title of the work of embedding them."""
 TEXT_INPUTS = "text_inputs"
 """It says that the estimators read the texts, and names the encoder that they go by."""
-CHUNK_ROWS = 4096
 
 
 def sentences_name(file: str, encoder: str) -> str:
@@ -29,27 +24,7 @@ def sentences_name(file: str, encoder: str) -> str:
 
 def adopt_sentences(store: StageStore, encoder: str) -> bool:
     """Take the embeddings from the cache, and say whether all are there."""
-    return all(store.adopt(_sentences_spec(store, file, encoder)) for file in FILES if file in store)
-
-
-def embed_files(store: StageStore, encoder: Sentences, progress: Progress) -> None:
-    """The encoder is loaded only if some of the embeddings are not stored."""
-
-    def pieces(rows: pd.DataFrame, title: str) -> Iterator[np.ndarray]:
-        with progress.task(title) as advance:
-            for start in range(0, len(rows), CHUNK_ROWS):
-                texts = whole_texts(rows.iloc[start : start + CHUNK_ROWS])
-                yield encoder(texts, part_of(advance, len(texts) / len(rows)))
-
-    def work(file: str) -> StageResult:
-        rest = pieces(rows := store[file].table("rows"), FILES[file])
-        shape = len(rows), (first := next(rest)).shape[1]
-        embeddings = Streamed.in_order(shape, np.float16, chain([first], rest))
-        return StageResult({"encoder": encoder.record().model_dump()}, arrays={"embeddings": embeddings})
-
-    for file in FILES:
-        if file in store:
-            store.compute(_sentences_spec(store, file, encoder.name), partial(work, file))
+    return all(store.adopt(sentences_spec(store, file, encoder)) for file in FILES if file in store)
 
 
 def drop_other_sentences(store: StageStore, encoder: str | None) -> None:
@@ -88,7 +63,7 @@ def training_examples(store: StageStore) -> Examples | None:
     return Examples(*stored_texts(store, TRAINING_ROWS), store[TRAINING_ROWS].table("rows")["label"].to_numpy())
 
 
-def _sentences_spec(store: StageStore, file: str, encoder: str) -> StageSpec:
+def sentences_spec(store: StageStore, file: str, encoder: str) -> StageSpec:
     inputs = {"encoder": encoder, "texts": hash_frame(store[file].table("rows")[["text", "text_pair"]])}
     # New labels change the rows' stage and not the outputs', and must cost no new pass.
     source = store["outputs" if file == "rows" else file]

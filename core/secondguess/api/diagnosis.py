@@ -71,9 +71,9 @@ def problems(
     from secondguess.data.formats.writers import table_output
     from secondguess.diagnosis import hypotheses
     from secondguess.diagnosis.discovery import with_problems
-    from secondguess.diagnosis.hypotheses import embed_description
     from secondguess.diagnosis.results import Problems
     from secondguess.files.outputs import Origin
+    from secondguess.inference.sentences import Sentences
     from secondguess.run import Run
     from secondguess.store.database import Database
     from secondguess.store.workspace import Workspace
@@ -86,7 +86,7 @@ def problems(
     if forget is not None:
         hypotheses.forget_guess(database, opened, forget)
     if hypothesis.changed():
-        guess = hypotheses.guess_for(opened, hypothesis, embed_description)
+        guess = hypotheses.guess_for(opened, hypothesis, lambda encoder, text: Sentences(encoder)([text])[0])
         unkept.append(hypotheses.tested(opened, guess))
         if keep:
             hypotheses.keep_guess(database, opened, guess)

@@ -63,7 +63,7 @@ def _parts(summary: Summary) -> list[str]:
     by_class = zip(
         classes["class"], classes["rows"].map("{:,}".format), shares["precision"], shares["recall"], strict=True
     )
-    tested = f"{count(run.split_sizes['test'], 'labelled text')} of {run.record.data.name}"
+    tested = f"{count(run.split_sizes['test'], 'labelled text')}"
     parts = [
         "### Testing data",
         markdown_text(

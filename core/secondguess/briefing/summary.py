@@ -60,7 +60,9 @@ class Summary:
         """It names no folder."""
         model, data = self.run.record.model.name, self.run.record.data.name
         model = Path(model).name if Path(model).is_absolute() else model
-        return f"{model} on {data}" if self.run.has("model") else f"The outputs in {data}"
+        if self.run.record.data.source == self.run.record.data.hash:  # The rows were in memory.
+            data = count(len(self.run.rows), "text")
+        return f"{model} on {data}" if self.run.has("model") else f"Imported outputs: {data}"
 
     @property
     def tiles(self) -> list[tuple[str, str]]:

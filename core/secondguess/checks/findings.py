@@ -29,6 +29,8 @@ def outcome(line: Line) -> str:
     if line.kind == "suite":
         failing = round(line.rows * (1 - line.after))
         return f"{failing:,} not right" if failing else "All right"
+    if line.verdict == "tolerated" and line.is_harmless:
+        return "Too modest, which is let pass"
     if line.verdict == "better" and line.remains is not None:
         return "Better, but still a problem" if line.remains else "Fixed"
     return VERDICTS[line.verdict]
@@ -38,9 +40,8 @@ def verdict(found: Verdicts, *, texts: bool = True) -> str:
     new, old = found.new.name, found.old.name
     if not found.passed:
         return f"Failed: {new} is worse than {old} on {_named(found.regressions, texts)}."
-    opening = f"Passed: {new} is nowhere clearly worse than {old}"
-    if any(line.verdict == "tolerated" for line in found.lines):
-        opening += " by more than the tolerance"
+    how = "much" if any(line.verdict == "tolerated" for line in found.lines) else "clearly"
+    opening = f"Passed: {new} is nowhere {how} worse than {old}"
     if found.improvements:
         return f"{opening}, and is better on {_named(found.improvements, texts)}."
     return f"{opening}, nor clearly better."
@@ -60,7 +61,8 @@ def changes(found: Verdicts, *, texts: bool = True) -> list[str]:
         tally = Counter(map(outcome, problems))
         states = {"Fixed": "fixed", "No clear change": "not clearly changed"}
         parts = [f"{n:,} {'is' if n == 1 else 'are'} {states.get(state, state.lower())}" for state, n in tally.items()]
-        told.append(f"Of the old model's {count(len(problems), 'problem')}, {_and(parts)}.")
+        several = f"Of the old model's {len(problems):,} problems, {_and(parts)}."
+        told.append(several if len(problems) > 1 else f"The old model's one problem {parts[0].removeprefix('1 ')}.")
     if arisen := found.new_problems:
         names = [_lower(one.name if texts else one.discreet_name) for one in arisen[:NAMED]]
         told.append(
@@ -94,7 +96,7 @@ def listed(found: Verdicts) -> list[Line]:
 
 
 def cells(line: Line, *, texts: bool = True) -> list[str]:
-    points = f"{100 * line.change:+z.1f}".replace("-", "−")
+    points = f"{100 * line.change:+z.1f}".replace("-", "−").replace("+0.0", "0.0")
     return [
         title(line, texts=texts),
         outcome(line),

@@ -34,6 +34,8 @@ class Line:
     discreet_name: str | None = None
     remains: bool | None = None
     """For a problem of the old run, whether it is one of the new run too."""
+    is_harmless: bool = False
+    """Whether a loss is let pass whatever its size."""
     id: str = ""
     p_value: float | None = None
     """For the direction of the change, and corrected for the number of lines."""
@@ -58,7 +60,8 @@ def judged(lines: list[Line], *, tolerance: float, level: float) -> list[Line]:
             loss = line.change if line.measure == "calibration_error" else -line.change
             chance = line.evidence.worse if loss > 0 else line.evidence.better
             chance = min(chance * tests[line.kind] * shares / SHARES.get(line.kind, 1), 1.0)
-            clear: Verdict = "better" if loss < 0 else "worse" if loss > tolerance + 1e-12 else "tolerated"
+            is_tolerated = line.is_harmless or loss <= tolerance + 1e-12
+            clear: Verdict = "better" if loss < 0 else "tolerated" if is_tolerated else "worse"
             line = replace(line, p_value=chance, verdict=clear if chance <= level else "same")
         found.append(line)
     return found

@@ -1,6 +1,7 @@
 """The lines that are about more than accuracy on the runs' own rows: calibration, automation and shifted texts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -45,7 +46,10 @@ def calibration(pairs: Pairs) -> Line:
     evidence = evidence._replace(better=1.0) if before <= 2 * floors[0] else evidence
     moves = np.abs(gaps[1]) - np.abs(gaps[0])
     listed = partial(pairs.changed_rows, np.arange(len(moves)), change_of(moves < -CLEAR_MOVE, moves > CLEAR_MOVE))
-    return Line("calibration", "Calibration error", len(moves), before, after, evidence, listed, "calibration_error")
+    # A modest model's ECE rises with every error that is fixed.
+    is_harmless = bool(gaps[1].mean() < -after / 2 and np.mean(gaps[1] ** 2) < np.mean(gaps[0] ** 2))
+    line = Line("calibration", "Calibration error", len(moves), before, after, evidence, listed, "calibration_error")
+    return replace(line, is_harmless=is_harmless)
 
 
 def automation(pairs: Pairs, risk: float) -> Line | None:
@@ -71,7 +75,7 @@ def automation(pairs: Pairs, risk: float) -> Line | None:
         return len(tested) - np.where(errors <= risk * accepted - margin, accepted, 0).max(axis=-1)
 
     evidence = swap_test(tables[0], tables[1], pairs.groups[tested], manual_rows)
-    before, after = (float(1 - rows.mean()) for rows in deferred)
+    before, after = (float((~rows).mean()) for rows in deferred)
     name, listed = f"Automation at {100 * risk:g}% errors", partial(pairs.changed_rows, tested, change_of(*deferred))
     return Line("automation", name, len(tested), before, after, evidence, listed, "automation")
 

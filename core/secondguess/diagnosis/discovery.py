@@ -10,6 +10,7 @@ import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.browsing import AnyRun
+from secondguess.analysis.embedding import embed_files
 from secondguess.analysis.encoder_choice import default_encoder
 from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.sampling import one_per_group
@@ -17,7 +18,6 @@ from secondguess.analysis.text_stages import (
     TEXT_INPUTS,
     TRAINING_ROWS,
     drop_other_sentences,
-    embed_files,
     encoder_in,
     sentences_name,
 )

@@ -27,7 +27,6 @@ from secondguess.diagnosis.results import problems_of
 from secondguess.diagnosis.rules import quoted
 from secondguess.diagnosis.space import nearest
 from secondguess.errors import UserError
-from secondguess.inference.sentences import Sentences
 from secondguess.phrasing import listing, shorten
 from secondguess.store.database import Database, insert, now
 
@@ -204,7 +203,3 @@ def problem_by_id(database: Database, run: BaseRun, key: str) -> Problem | None:
     """One of the run's problems, or of the hypotheses that are kept for it."""
     offered = kept_hypotheses(database, run) if key.startswith("H") else problems_of(run)
     return next((problem for problem in offered if problem.id == key), None)
-
-
-def embed_description(encoder: str, description: str) -> np.ndarray:
-    return Sentences(encoder)([description])[0]

@@ -12,7 +12,7 @@ from secondguess.metrics.binomial import rate_interval
 
 RANKS = (np.arange(200) + 0.5) / 200
 MOST_NOVELTY = 4.0
-WORSE_BY_DRIFT, BETTER_BY_DRIFT = 0.3, 0.15
+WORSE_BY_DRIFT, BETTER_BY_DRIFT = 0.5, 0.15
 """How far the truth may lie from the estimate, for each unit of drift."""
 
 

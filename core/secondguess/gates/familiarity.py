@@ -18,6 +18,7 @@ from secondguess.store.stages import StageResult, StageSpec, StageStore
 
 FAMILIARITY = "familiarity"
 MOST_TOPICS, ROWS_PER_TOPIC = 24, 40
+PRIOR_ROWS = 50
 
 
 class Guard(NamedTuple):
@@ -53,7 +54,7 @@ class Familiarity(NamedTuple):
 
 def familiarity_spec(store: StageStore) -> StageSpec:
     sources = (store[name] for name in ("rows", "outputs", OUT_OF_SCOPE, TEXT_INPUTS) if name in store)
-    return StageSpec(FAMILIARITY, 1, {}, tuple(sources))
+    return StageSpec(FAMILIARITY, 2, {}, tuple(sources))
 
 
 def can_have_guard(run: BaseRun) -> bool:
@@ -86,7 +87,9 @@ def measure_familiarity(run: BaseRun) -> StageResult:
         return StageResult()
     guard = Guard(detector, _topic_centres(calibration))
     novelty = np.concatenate([detector(outputs).scores for outputs in files])
-    novelty[known] = held_out.scores
+    # The folds learn from fewer rows, and so find every text a little more novel. The dev rows show by how much.
+    gaps = novelty[np.flatnonzero(in_use(run.rows, "dev"))] - held_out.scores.mean()
+    novelty[known] = held_out.scores + gaps.sum() / (len(gaps) + PRIOR_ROWS)
     arrays = {"novelty": novelty, "topics": np.concatenate(list(map(guard.topics, files)))}
     return StageResult(arrays=arrays | {f"guard__{name}": array for name, array in guard.saved().items()})
 

@@ -20,8 +20,7 @@ from secondguess.files.records import UNREADABLE, NewerFormatError, Record, Vers
 from secondguess.files.writing import replacing, writing_to
 from secondguess.gates.accuracy import ErrorModel
 from secondguess.gates.drift import Reference
-from secondguess.inference.sentences import EncoderRecord
-from secondguess.models.info import ModelRecord
+from secondguess.models.info import EncoderRecord, ModelRecord
 from secondguess.phrasing import shorten
 from secondguess.version import __version__
 

@@ -15,6 +15,9 @@ from secondguess.gates.folder import GateRecord
 from secondguess.gates.options import MOST_SAMPLED
 from secondguess.phrasing import percent
 
+HARM = {"topics": 0.5, "classes": 0.5}
+"""Another mix of known kinds of text moves the accuracy less than other texts do."""
+
 
 class Monitor:
     """Its memory does not grow with the batch. `sample` is a random one of the rows that are not empty."""
@@ -46,7 +49,7 @@ class Monitor:
         """`warnings` has the sentences on doubt and drift."""
         record, distances = self._record, self._watch.distances()
         clear = {name: one.size for name, one in distances.items() if one.is_clear}
-        whole, accepted = self._estimates(max(clear.values(), default=0.0))
+        whole, accepted = self._estimates(max((size * HARM.get(name, 1) for name, size in clear.items()), default=0))
         is_in_doubt = self._is_in_doubt(accepted, has_drifted=bool(clear))
         changes = changes_in(record, self._terms, self._watch, self.sample, self._unfamiliar, self.accepted)
         return {

@@ -9,7 +9,7 @@ import numpy as np
 
 from secondguess.data.sources import address_of
 from secondguess.errors import UserError
-from secondguess.files.records import Record
+from secondguess.models.info import EncoderRecord
 from secondguess.progress import Advance
 
 MOST_TOKENS, MOST_CHARACTERS = 128, 1500
@@ -19,12 +19,6 @@ SAME_ENCODER = 0.995
 """The least cosine between two embeddings of the probe. Rounding in bf16 stays above it."""
 
 Embed = Callable[[list[str], Advance | None], np.ndarray]
-
-
-class EncoderRecord(Record):
-    name: str
-    probe: list[float]
-    """Its embedding of a fixed text, by which it is known again."""
 
 
 def encoder_name(given: str | Path) -> str:

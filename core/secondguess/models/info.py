@@ -89,3 +89,11 @@ class ModelInfo:
             temperature=self.temperature,
             target=self.target,
         )
+
+
+class EncoderRecord(Record):
+    """A sentence encoder, as a run or a gate stores it."""
+
+    name: str
+    probe: list[float]
+    """Its embedding of a fixed text, by which it is known again."""
