@@ -229,8 +229,8 @@ def test_a_gate_of_format_3_decides_as_it_did():
     model, tokenizer = tiny_model()
     gate = secondguess.load(FIXTURES / "gate_format_3", gate_model=model, tokenizer=tokenizer)
     known, foreign = gate.predict(["the lamp was really lovely", "die Lampe war wunderschön"])
-    assert (known.prediction, known.uncertainty) == (PREDICTION, pytest.approx(UNCERTAINTY, rel=1e-3))
-    assert (foreign.reason, len(foreign.shortlist)) == ("unfamiliar_language", SIZE)
+    assert (known.prediction, known.uncertainty) == ("positive", pytest.approx(0.4424285, rel=1e-3))
+    assert (foreign.reason, len(foreign.shortlist)) == ("unfamiliar_language", 3)
 
 
 @pytest.mark.parametrize(("version", "kept"), [(5, 0), (6, 1)])

@@ -10,15 +10,12 @@ from secondguess.analysis.text_stages import (
     OUT_OF_SCOPE,
     TEXT_INPUTS,
     TRAINING_ROWS,
-    encoder_in,
     stored_texts,
     training_examples,
 )
 from secondguess.arrays import Array
 from secondguess.estimators import ESTIMATORS, Estimator, Outputs
-from secondguess.inference.runner import Runner
-from secondguess.inference.scorer import Scorer, as_decided, own_variant
-from secondguess.inference.sentences import Sentences
+from secondguess.inference.scorer import as_decided, own_variant
 from secondguess.options import Settings
 from secondguess.store.stages import StageStore, dropout_names
 from secondguess.task import Task
@@ -41,14 +38,6 @@ def estimators_in(store: StageStore, settings: Settings) -> list[Estimator]:
         return measured is not None and (measured.info.get("fitted_on") != "reference" or "reference_labels" in store)
 
     return list(filter(is_there, estimators_for(settings)))
-
-
-def scorer_for(store: StageStore, runner: Runner) -> Scorer:
-    """It gives new texts all that the run gave its own rows."""
-    fitted = [fit_again(store, one, runner.model.backend[1]) for one in estimators_in(store, runner.settings)]
-    own = encoder_in(store)
-    encoder = Sentences(own.name, runner.settings.device, own.probe) if own else None
-    return Scorer(runner, fitted, runner.head_temperatures if "head" in store else {}, encoder=encoder)
 
 
 def task_in(store: StageStore) -> Task:

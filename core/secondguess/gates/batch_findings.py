@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from secondguess.gates.deciding import REASONS
 from secondguess.gates.history import Entry
+from secondguess.gates.reasons import REASONS
 from secondguess.phrasing import count, percent, shorten
 
 OUTCOMES = {

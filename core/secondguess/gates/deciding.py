@@ -10,6 +10,7 @@ import pyarrow as pa
 from secondguess.estimators import Estimator
 from secondguess.gates.familiarity import Guard
 from secondguess.gates.folder import GateRecord
+from secondguess.gates.reasons import REASONS
 from secondguess.gates.shortlists import listed_classes, shortlists_as_text
 from secondguess.inference.chunks import Chunk
 from secondguess.inference.runner import Runner
@@ -21,14 +22,6 @@ from secondguess.progress import Advance
 Filled = tuple[list[int], Batch] | None
 """The rows of a chunk that are not empty, if there are any, and their texts."""
 
-REASONS = {
-    "empty": "empty",
-    "too_long": "too long",
-    "unfamiliar_language": "in an unfamiliar language",
-    "unfamiliar_topic": "on an unfamiliar topic",
-    "uncertain": "uncertain",
-}
-"""Why a row is deferred, with the words for it. The first that applies is given."""
 MEASURES = {"position": pa.int64(), "novelty": pa.float64(), "topic": pa.int64(), "unfamiliar": pa.bool_()}
 """What is watched of each row, and is no part of its decision."""
 

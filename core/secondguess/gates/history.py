@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from secondguess.files.writing import strict_json
-from secondguess.gates.deciding import REASONS
+from secondguess.gates.reasons import REASONS
 from secondguess.store.database import FILE, Database, StorageError, insert, now
 from secondguess.store.workspace import ENVIRONMENT_VARIABLE, Folder, Workspace
 

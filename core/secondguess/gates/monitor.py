@@ -9,10 +9,11 @@ import pandas as pd
 from secondguess.estimators.hashed_text import Frequencies
 from secondguess.gates.accuracy import Estimate, estimate
 from secondguess.gates.changes import changes_in
-from secondguess.gates.deciding import REASONS, watched
+from secondguess.gates.deciding import watched
 from secondguess.gates.drift import DriftWatch
 from secondguess.gates.folder import GateRecord
 from secondguess.gates.options import MOST_SAMPLED
+from secondguess.gates.reasons import REASONS
 from secondguess.phrasing import percent
 
 HARM = {"topics": 0.5, "classes": 0.5}

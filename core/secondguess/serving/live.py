@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from secondguess.analysis.assessment import Assessment, require_text
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.locked_run import runner_of
-from secondguess.analysis.refitting import scorer_for
+from secondguess.analysis.new_texts import scorer_for
 from secondguess.errors import MissingModelError, UserError
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer

@@ -8,7 +8,8 @@ import pandas as pd
 
 from secondguess import metrics
 from secondguess.analysis import scoring
-from secondguess.analysis.refitting import estimators_in, scorer_for, task_in
+from secondguess.analysis.new_texts import scorer_for
+from secondguess.analysis.refitting import estimators_in, task_in
 from secondguess.data.dataset import pairs_of
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer
