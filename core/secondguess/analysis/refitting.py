@@ -15,7 +15,7 @@ from secondguess.analysis.text_stages import (
 )
 from secondguess.arrays import Array
 from secondguess.estimators import ESTIMATORS, Estimator, Outputs
-from secondguess.inference.scorer import as_decided, own_variant
+from secondguess.inference.decided import as_decided, own_variant
 from secondguess.options import Settings
 from secondguess.store.stages import StageStore, dropout_names
 from secondguess.task import Task

@@ -8,6 +8,7 @@ import numpy as np
 
 from secondguess.estimators import Estimator, Outputs
 from secondguess.estimators.cross_fitting import Scored, score_parts
+from secondguess.inference.decided import as_decided, own_variant
 from secondguess.inference.runner import HEAD_SEED, Runner
 from secondguess.inference.sentences import Sentences
 from secondguess.models.batch import Batch, Meanwhile
@@ -93,19 +94,3 @@ class Scorer:
             one.key: score_parts([(one, rows)], outputs, self.runner.model.backend[1], with_terms=with_terms)
             for one in ready
         }
-
-
-def own_variant(head: dict[str, np.ndarray]) -> np.ndarray | None:
-    """Those that the model's triplet gives."""
-    return head.get("tatu", head.get("head_dropout"))
-
-
-def as_decided(outputs: Outputs, task: Task, head_temperature: float) -> Outputs:
-    """What estimators read: under a decision threshold, a row is least certain at that threshold."""
-    samples, head = outputs.dropout_logits, outputs.head_probabilities
-    return replace(
-        outputs,
-        logits=task.thresholded_logits(outputs.logits),
-        dropout_logits=None if samples is None else task.thresholded_logits(samples),
-        head_probabilities=None if head is None else task.thresholded_probabilities(head, head_temperature),
-    )
