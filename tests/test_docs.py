@@ -55,6 +55,13 @@ def test_the_gate_example_runs(run, tmp_path, monkeypatch):
     assert run_examples("docs/gates.md", run=run, risk=0.3)["answer"].prediction == "positive"
 
 
+@pytest.mark.slow
+def test_the_check_example_runs(run, tatu_run):
+    names = run_examples("docs/checks.md", old=run, new=tatu_run)
+    (overall,) = (line for line in names["result"].lines if line.kind == "overall")
+    assert len(names["changed"]) >= round(abs(overall.change) * overall.rows) > 0
+
+
 def test_the_import_example_runs():
     data = samples.reviews(300)
     features = CountVectorizer().fit_transform(data["text"]).toarray()
@@ -106,12 +113,12 @@ def test_the_first_commands_run(page, model_folder, base_folder, cli, tmp_path, 
     samples.reviews(600, negated=0.01).to_csv("rows.csv", index=False)
     names = {"MODEL": model_folder, "DATA": "rows.csv", "NEW": "rows.csv", "RUN": "mine", "--serve": "--name=mine"}
     samples.reviews(100, seed=9, negated=0).to_csv("training.csv", index=False)
-    names |= {"TRAINING": "training.csv", "BASE": base_folder}
+    names |= {"TRAINING": "training.csv", "BASE": base_folder, "NEW_RUN": "mine"}
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     for line in re.findall(r"^secondguess ([^#\n]+)", "".join(blocks), re.MULTILINE):
         quick = ["--mc-passes=0"] if line.startswith("analyze") else ["--epochs=1"] if line.startswith("train") else []
         status, _, log = cli(*(names.get(word, word) for word in line.split()), *quick)
-        assert status == 0, (line, log)
+        assert status == 0 or (status == 1 and line.startswith("check")), (line, log)
     assert (tmp_path / "decisions.csv").exists()
 
 
