@@ -12,8 +12,8 @@ from secondguess.analysis.text_stages import OUT_OF_SCOPE
 from secondguess.data.dataset import Dataset, pairs_of
 from secondguess.data.formats.embeddings import pieces_of
 from secondguess.data.splits import hash_groups, link_groups, plain_forms, splits_of
-from secondguess.inference.runner import Runner
 from secondguess.inference.decided import own_variant
+from secondguess.inference.runner import Runner
 from secondguess.models.imported import ImportedOutputs
 from secondguess.options import Settings
 from secondguess.phrasing import count

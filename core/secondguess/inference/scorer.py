@@ -1,7 +1,7 @@
 """The one path by which new texts are scored: for a gate, a shifted set, the dashboard and `load`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ from secondguess.inference.runner import HEAD_SEED, Runner
 from secondguess.inference.sentences import Sentences
 from secondguess.models.batch import Batch, Meanwhile
 from secondguess.progress import Advance, part_of
-from secondguess.task import Task
 
 
 class Answers(NamedTuple):
