@@ -203,7 +203,7 @@ def test_with_a_file_for_each_split_rows_are_told_apart(model_folder):
     run = analyze(model_folder, reviews(40), calibration=reviews(60, seed=1), max_length=8, mc_passes=0)
     assert [run.row_title(row_id) for row_id in (3, 43)] == ["Row 3 of test", "Row 3 of calibration"]
     assert any("and the other splits' files ran past" in warning for warning in run.manifest["warnings"])
-    assert "no dev rows" in findings.best_estimator(run)
+    assert (run.recommendation.rows, run.recommendation.dev_e_aurc) == (60, {})
 
 
 def test_a_new_estimator_takes_one_line(model_folder, data_file, monkeypatch):

@@ -83,7 +83,7 @@ def test_export_keeps_every_digit(cli, run, data_file, tmp_path, suffix):
         "jsonl": lambda path: pd.DataFrame(map(json.loads, path.read_text().splitlines())),
     }[suffix](out)
     fixed = ["row", "split", "text", "text_pair", "label", "prediction", "confidence"]
-    assert list(table) == [*fixed, *(f"u_{key}" for key in run.estimators), "shop", "price"]
+    assert list(table) == [*fixed, *(f"u_{key}" for key in run.estimators), "problem", "shop", "price"]
     assert table["u_sue"].tolist() == run.scores["sue"].tolist()
     assert table[["text", "label"]].equals(pd.read_csv(data_file)[["text", "label"]])
     assert secondguess.inspect(out)["classes"] == secondguess.inspect(data_file)["classes"]

@@ -12,9 +12,10 @@ from tests.samples import reviews, save, tiny_model
 
 
 def test_an_atom_shows_its_words_figures_and_rows(run):
-    atom = int(run.atoms.index[9])
+    listed = run.atoms.index[run.atoms["merged_into"] == run.atoms.index]
+    atom = int(listed[9])
     app, line = visit("atoms", atom=str(atom)), run.atoms.loc[atom]
-    assert app.dataframe[0].value["atom"].tolist() == run.atoms.index[8:16].tolist()
+    assert app.dataframe[0].value["atom"].tolist() == listed[8:16].tolist()
     assert f"{line['support']} rows" in words(app)
     assert run.rows.at[atoms.rows_using(run, atom).index[0], "text"] in words(app)
     assert sum(sum(bars["x"]) for bars in figure(app, "class_mix")["data"]) == line["support"]

@@ -82,7 +82,7 @@ def test_overview(run):
     assert f"right on {(test['label'] == test['prediction']).mean():.1%} of {len(test)} test rows" in words(app)
     assert f"of the {len(errors_of(run))} errors" in words(app)
     assert sum(int(cell) for cell in figure(app, "confusion")["data"][1]["text"]) == len(test)
-    assert len(figure(app, "estimators")["layout"]["yaxis"]["ticktext"]) == 12
+    assert len(figure(app, "estimators")["layout"]["yaxis"]["ticktext"]) == 13
     assert app.dataframe[0].value["rows"].sum() == run.is_test.sum()
     assert all(metric.help for metric in app.metric)
 
@@ -126,7 +126,7 @@ def test_a_linked_row_opens_on_its_page_and_its_bars_add_up(run):
     blue, red, score = figure(app, "force")["data"]
     assert sum(blue["x"]) - sum(red["x"]) == pytest.approx(row["u_sue"])
     assert score["x"] == pytest.approx([row["u_sue"]])
-    assert len(numbers(figure(app, "percentiles")["data"][0]["x"])) == 12
+    assert len(numbers(figure(app, "percentiles")["data"][0]["x"])) == 13
     assert len(figure(app, "stacked_forces")["data"][2]["x"]) == PAGE_ROWS
 
 

@@ -23,7 +23,7 @@ def test_clean_and_shifted_stand_side_by_side(run):
     for side in ("clean", "shifted"):
         assert numbers(figure(app, f"reliability_{side}")["data"][2]["y"]).sum() == 60
     assert app.dataframe[0].value["name"].tolist() == ["Raw", "Temperature-scaled", "Head dropout"]
-    assert len(figure(app, "movement")["layout"]["yaxis"]["ticktext"]) == 12
+    assert len(figure(app, "movement")["layout"]["yaxis"]["ticktext"]) == 13
     assert "<del>" in markup(app)
     assert markup(app) != markup(visit("calibration", probabilities="Head dropout", texts_page="2"))
 

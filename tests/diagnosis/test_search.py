@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import secondguess
-from secondguess.diagnosis import discovery
 from secondguess.diagnosis.corpus import Corpus
 from secondguess.diagnosis.excess import p_value
 from secondguess.diagnosis.phrases import pattern_of, whole_phrase
@@ -100,7 +99,7 @@ def test_a_phrase_is_found_in_any_script(words, gap, phrase):
 
 
 def test_rows_outside_the_sample_get_their_problem_too(monkeypatch):
-    monkeypatch.setattr(discovery, "SAMPLE_ROWS", 500)
+    monkeypatch.setattr("secondguess.diagnosis.stored.SAMPLE_ROWS", 500)
     monkeypatch.setattr("secondguess.diagnosis.corpus.CHUNK_ROWS", 300)
     weak = ((rows := tickets(200))["label"] == "cars").to_numpy()
     run = import_with_errors(rows, np.where(weak, 0.7, 0.05))

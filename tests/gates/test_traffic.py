@@ -47,9 +47,11 @@ def test_the_certificate_is_about_the_gate_as_it_decides(run, tmp_path):
     certificate, test = secondguess.gate(run, risk=0.25, out=tmp_path / "gate"), run.to_frame()[run.is_test]
     found = pd.DataFrame(secondguess.load(certificate.out).predict(test["text"]), test.index)
     accepted, summary = found["decision"] == "accept", certificate.summary()
-    errors = int((accepted & (found["prediction"] != test["label"])).sum())
-    assert (summary["evidence"]["accepted"], summary["evidence"]["errors"]) == (accepted.sum(), errors)
-    assert stats.binom.cdf(errors, accepted.sum(), 0.25) <= 0.05
+    counted = accepted & test.index.isin(certificate.counted)  # Copies count once.
+    errors = int((counted & (found["prediction"] != test["label"])).sum())
+    assert summary["coverage"] == accepted.mean()
+    assert (summary["evidence"]["accepted"], summary["evidence"]["errors"]) == (counted.sum(), errors)
+    assert stats.binom.cdf(errors, counted.sum(), 0.25) <= 0.05
     assert 0.01 < found["reason"].str.startswith("unfamiliar").mean() == summary["unfamiliar"] < 0.1
     lists = found["shortlist"][~accepted]
     assert found["shortlist"][accepted].isna().all()
