@@ -106,6 +106,33 @@ def test_rows_are_paired_in_any_order_and_the_rest_are_counted():
     assert "No row of 'hotels' is in both runs" in without.warnings[0]
 
 
+@pytest.mark.parametrize("classes", [CLASSES[::-1], ["billing", *CLASSES], [CLASSES[1], CLASSES[0], *CLASSES[2:]]])
+def test_classes_are_matched_whatever_their_numbers(classes):
+    old, wrong = imported("old", USUAL), errors(0.5, 2)
+    found = secondguess.check(imported("new", wrong, classes=classes), against=old)
+    assert (found.passed, found.counts["paired"], found.counts["relabelled"]) == (False, 1200, 0)
+    assert (found.lines[0].before, found.lines[0].after) == pytest.approx((1 - USUAL.mean(), 1 - wrong.mean()))
+
+
+def test_a_renamed_class_is_known_by_its_rows_and_a_new_one_is_named():
+    labels = ROWS["label"].replace("hotels", "rooms").mask((ROWS["label"] == "food") & (ROWS.index % 4 == 0), "pizza")
+    classes, pizzas = sorted(set(labels), reverse=True), (labels == "pizza").sum()
+    new = imported("new", USUAL, ROWS.assign(label=labels), classes=classes)
+    found = secondguess.check(new, against=imported("old", USUAL))
+    assert (found.counts["paired"], found.counts["relabelled"], found.rows().empty) == (1200 - pizzas, 0, True)
+    assert "No row of 'pizza' is in both runs" in found.warnings[0]
+
+
+def test_without_texts_the_json_quotes_no_cell(cli):
+    rows = ROWS.assign(desk=np.where(ROWS.index % 3, "open", "secret"))
+    (
+        imported("old", USUAL, rows),
+        imported("new", USUAL | ((rows["desk"] == "secret") & errors(0.4, 1)).to_numpy(), rows),
+    )
+    assert "secret" in cli("check", "new", "--against", "old", "--json")[1]
+    assert "secret" not in cli("check", "new", "--against", "old", "--json", "--no-texts")[1]
+
+
 def test_copies_of_one_text_are_one_piece_of_evidence():
     rows = ROWS.iloc[[*range(600), *[0] * 60]]
     old, new = (

@@ -5,7 +5,7 @@ import pytest
 
 import secondguess
 from secondguess import UserError
-from tests.checks.made_up import ROWS, imported, kinds
+from tests.checks.made_up import CLASSES, ROWS, imported, kinds
 from tests.dashboard.test_pages import visit
 
 NONE = np.zeros(300, bool)
@@ -55,6 +55,15 @@ def test_a_suite_travels_as_a_file(suffix, tmp_path):
     assert secondguess.check(new, against=old, workspace=tmp_path / "ci").passed
     (line,) = secondguess.check(new, against=old, suite=file, workspace=tmp_path / "ci").regressions
     assert (line.rows, line.before, line.after) == (3, 1, pytest.approx(2 / 3))
+
+
+def test_a_label_that_the_suite_and_the_run_disagree_on_fails():
+    old, rows = imported("old", NONE, SOME), SOME[["text", "label"]][2:5]
+    assert secondguess.check(old, against=old, suite=rows).passed
+    other = next(name for name in CLASSES if name != rows["label"].iloc[2])
+    found = secondguess.check(old, against=old, suite=rows.assign(label=[*rows["label"][:2], other]))
+    assert kinds(found.regressions) == FAILING
+    assert any("For 1 row, the suite has another label" in warning for warning in found.warnings)
 
 
 def test_a_row_is_marked_and_unmarked_in_the_browser(run):

@@ -152,6 +152,20 @@ def test_a_gate_keeps_to_its_own_sentence_encoder(model_folder, base_folder, tmp
     assert secondguess.load(folder).predict(test["text"].iloc[0])[0].uncertainty == pytest.approx(found[0], abs=5e-3)
 
 
+def test_a_sample_is_confirmed_on_its_texts_and_not_on_their_escaped_forms(sound_gate, tmp_path):
+    data = reviews(200, seed=3, negated=0.04).drop_duplicates("text", ignore_index=True)
+    data["text"] = "- " + data["text"]
+    score(sound_gate, data, tmp_path / "out.csv", sample=tmp_path / "sample.csv", sample_rows=200)
+    sample = pd.read_csv(tmp_path / "sample.csv")
+    assert sample["text"].str.startswith("'- ").all()
+    sample["label"] = data["label"][sample["row"]].to_numpy()
+    found = [
+        secondguess.load(confirm(sound_gate, rows, out=tmp_path / name)["out"]).record
+        for name, rows in (("escaped", sample), ("plain", sample.assign(text=sample["text"].str[1:])))
+    ]
+    assert found[0].reference == found[1].reference
+
+
 def test_scoring_leaves_a_folder_that_is_no_workspace_as_it_is(sound_gate, tmp_path, monkeypatch):
     monkeypatch.delenv("SECONDGUESS_WORKSPACE")
     monkeypatch.chdir(tmp_path)

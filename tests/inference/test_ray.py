@@ -43,11 +43,11 @@ def workers():
     ]
 
 
-def test_a_worker_that_is_killed_loses_and_doubles_no_row(local, finished_run, tmp_path, monkeypatch):
-    gate, data = (
-        secondguess.gate(finished_run, risk=0.3, estimator="combined", out=tmp_path / "gate").out,
-        reviews(600),
+def test_a_worker_that_is_killed_loses_and_doubles_no_row(local, model_folder, base_folder, tmp_path, monkeypatch):
+    run = secondguess.analyze(
+        model_folder, reviews(400), encoder=base_folder, mc_passes=0, device="cpu", progress=False
     )
+    gate, data = secondguess.gate(run, risk=0.5, estimator="combined", out=tmp_path / "gate").out, reviews(600)
     data.loc[7, "text"] = ""
     monkeypatch.setattr(file_scoring, "PIECE_ROWS", 20)
     secondguess.score(gate, data, out=tmp_path / "here.parquet", device="cpu", progress=False)

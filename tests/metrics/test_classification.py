@@ -24,3 +24,8 @@ def test_the_accuracy_interval_is_close_to_the_normal_one():
     found = metrics.classification_metrics([0] * 800 + [1] * 200, [0] * 1000, classes=2)
     assert found["accuracy_interval"] == pytest.approx((0.775, 0.825), abs=0.004)
     assert (found["majority_class"], found["majority_accuracy"]) == (0, 0.8)
+
+
+def test_no_errors_do_not_make_the_accuracy_certain():
+    found = metrics.classification_metrics([0] * 100, [0] * 100, classes=2, groups=np.arange(100) // 2)
+    assert found["accuracy_interval"] == pytest.approx((0.025 ** (1 / 50), 1))

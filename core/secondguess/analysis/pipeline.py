@@ -148,7 +148,7 @@ class _Analysis:
         self.stages.compute(StageSpec("rows", 1, {"data": plan.data_record.hash, "truth": truth}), self._rows)
         task, inputs = replace(task_in(self.stages), classes=plan.classes), {"truth": truth, "classes": plan.classes}
         self.stages.compute(
-            StageSpec("evaluation", 3, inputs | {"seed": self.seed}, (outputs, head)),
+            StageSpec("evaluation", 4, inputs | {"seed": self.seed}, (outputs, head)),
             lambda: scoring.evaluate(
                 outputs.array("logits"), scoring.head_variants(head), self.estimators.truth, task, self.seed
             ),

@@ -67,7 +67,7 @@ def _parts(summary: Summary) -> list[str]:
     parts = [
         "### Testing data",
         markdown_text(
-            " ".join([f"The model was tested on {tested}. Intervals are 95% bootstrap intervals.", *summary.caveats])
+            " ".join([f"The model was tested on {tested}. The accuracy comes with its 95% interval.", *summary.caveats])
         ),
         "### Results",
         _table(figures, ["Metric", "Value"]),

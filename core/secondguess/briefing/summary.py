@@ -71,8 +71,7 @@ class Summary:
         found = [(percent(self.run.evaluation["accuracy"], 0), "of its answers are right")]
         if best := self.best_offer:
             found.append((percent(best.share or 0, 0), f"can be automated, with at most {best.limit} errors"))
-        if self.run.has_stage(PROBLEMS):
-            problems = len(problems_of(self.run))
+        if self.run.has_stage(PROBLEMS) and (problems := len(problems_of(self.run))):
             found.append((f"{problems:,}", f"kind{'' if problems == 1 else 's'} of text that it fails on"))
         if self.check:
             verdict = "Worse" if not self.check.passed else "Better" if self.check.improvements else "Level"
@@ -136,6 +135,8 @@ class Summary:
     def problems_lead(self) -> str | None:
         if not self.run.has_stage(PROBLEMS):
             return None
+        if not self.run.rows["wrong"].any():
+            return "It makes no mistake on these texts."
         if not (problems := problems_of(self.run)):
             return "Its mistakes show no clear pattern: no kind of text fails more often than chance would explain."
         share = sum(one.errors for one in problems) / self.run.rows["wrong"].sum()

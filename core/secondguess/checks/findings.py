@@ -19,7 +19,7 @@ NAMED, MOST_LISTED = 3, 40
 
 
 def title(line: Line, *, texts: bool = True) -> str:
-    name = line.name if texts else line.discreet_name or line.name
+    name = line.called(texts=texts)
     if line.kind == "class":
         return f"Class {quoted(name)}"
     return f"{OPENINGS[line.kind]}: {name}" if line.kind in OPENINGS else name
@@ -143,7 +143,7 @@ def _named(lines: list[Line], texts: bool) -> str:
 
 
 def _subject(line: Line, texts: bool) -> str:
-    name = line.name if texts else line.discreet_name or line.name
+    name = line.called(texts=texts)
     wordings = {
         "class": f"the class {quoted(name)}",
         "group": f"the group {quoted(name)}",

@@ -45,8 +45,12 @@ class Line:
     def change(self) -> float:
         return self.after - self.before
 
-    def summary(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in KEYS} | ({"remains": self.remains} if self.kind == "problem" else {})
+    def called(self, *, texts: bool) -> str:
+        return self.name if texts else self.discreet_name or self.name
+
+    def summary(self, *, texts: bool = True) -> dict[str, Any]:
+        found = {key: getattr(self, key) for key in KEYS} | {"name": self.called(texts=texts)}
+        return found | ({"remains": self.remains} if self.kind == "problem" else {})
 
 
 def judged(lines: list[Line], *, tolerance: float, level: float) -> list[Line]:

@@ -16,6 +16,7 @@ from secondguess.checks.pairing import Pairs
 from secondguess.checks.suite import COLUMNS, Suite, positions_in
 from secondguess.checks.verdicts import Verdicts
 from secondguess.comparison.changes import side_by_side
+from secondguess.diagnosis.problem import Problem
 from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.errors import UserError
 from secondguess.files.writing import strict_json
@@ -63,19 +64,20 @@ class Check(Verdicts):
     def _repr_html_(self) -> str:
         return notebook.card(findings.verdict(self), [*findings.details(self), *self.warnings], findings.table(self))
 
-    def summary(self) -> dict[str, Any]:
-        """What `--json` prints."""
+    def summary(self, *, texts: bool = True) -> dict[str, Any]:
+        """What `--json` prints. Without `texts`, it has no word that is drawn from the rows."""
         lists = {
-            name: [line.summary() for line in getattr(self, name)] for name in ("regressions", "improvements", "lines")
+            name: [line.summary(texts=texts) for line in getattr(self, name)]
+            for name in ("regressions", "improvements", "lines")
         }
         return strict_json(
             {
                 "passed": self.passed,
                 "new": self.new.name,
                 "old": self.old.name,
-                "finding": findings.verdict(self),
+                "finding": findings.verdict(self, texts=texts),
                 **lists,
-                "new_problems": [problem.summary(examples=False) for problem in self.new_problems],
+                "new_problems": [_described(problem, texts) for problem in self.new_problems],
                 "rows": self.counts,
                 **asdict(self.options),
                 "warnings": self.warnings,
@@ -141,6 +143,11 @@ class Check(Verdicts):
             self.warnings.append(
                 f"{self.new.name} lacks {count(absent, 'row')} of the suite. Analyse a file with them."
             )
+        if disputed := int(theirs["disputed"].sum()):
+            self.warnings.append(
+                f"For {count(disputed, 'row')}, the suite has another label than {self.new.name}. Correct the one that "
+                "is wrong, and add the row again."
+            )
         change = np.where(is_right, np.where(ours["right"], "", "fixed"), "broken")
         before, after = float(ours["right"].mean()), float(is_right.mean())
         line = Line(
@@ -156,9 +163,13 @@ class Check(Verdicts):
 
     def _unlike_runs(self) -> Iterator[str]:
         old, new = self.old, self.new
-        paired = set(old.rows["label"].iloc[self._pairs.in_old])
-        if lost := [old.classes[label] for label in sorted(set(old.rows["label"][~old.is_spare]) - paired)]:
-            yield f"No row of {listing(lost, 5)} is in both runs, so nothing is known of how {new.name} does there."
+        lost = [
+            run.classes[label]
+            for run, paired in ((old, self._pairs.in_old), (new, self._pairs.in_new))
+            for label in sorted(set(run.rows["label"][~run.is_spare]) - set(run.rows["label"].iloc[paired]))
+        ]
+        if lost := list(dict.fromkeys(lost)):
+            yield f"No row of {listing(lost, 5)} is in both runs, so nothing is known of how the models compare there."
         if len(old.classes) != len(new.classes):
             yield f"{old.name} has {len(old.classes):,} classes, and {new.name} has {len(new.classes):,}."
         for run in (old, new):
@@ -167,14 +178,25 @@ class Check(Verdicts):
                 yield Message(text, "To compare them, run: {shell:{}}", run.command("problems"))
 
 
+def _described(problem: Problem, texts: bool) -> dict[str, Any]:
+    found = problem.summary(examples=False)
+    return found if texts else found | {"name": problem.discreet_name, "action": None, "cause": None}
+
+
 def _answers(run: BaseRun, wanted: pd.DataFrame) -> pd.DataFrame:
     """The run's `prediction` for each of these texts and whether it is `right`, by the row's id or -1."""
     places = positions_in(run, wanted)
     rows, is_there = run.named_rows(run.rows.index[places]), places >= 0
+    # A number can stand for another class in each run, so only words can disagree.
+    words = {name: name for name in run.classes} | run.record.data.label_mapping
+    classes = {word.casefold(): name for word, name in words.items() if not word.isdigit()}
+    asked = np.array([classes.get(label.casefold(), "") for label in wanted["label"]], dtype=object)
+    is_disputed = is_there & (asked != "") & (asked != rows["label"].to_numpy(object))
     found = {
+        "disputed": is_disputed,
         "label": np.where(is_there, rows["label"], wanted["label"]),
         "prediction": np.where(is_there, rows["prediction"], ""),
         "confidence": np.where(is_there, rows["confidence"], np.nan),
-        "right": is_there & ~rows["wrong"].to_numpy(),
+        "right": is_there & ~is_disputed & ~rows["wrong"].to_numpy(),
     }
     return wanted.assign(**found).set_axis(np.where(is_there, rows.index, -1))

@@ -11,7 +11,7 @@ import pandas as pd
 from secondguess.analysis.base_run import BaseRun
 from secondguess.data.cells import as_text
 from secondguess.data.columns import NO_PAIR
-from secondguess.data.formats.writers import FORMULA_START, table_output, write_table
+from secondguess.data.formats.writers import table_output, unescaped, write_table
 from secondguess.data.reading import read_with_columns
 from secondguess.data.sources import Source
 from secondguess.errors import UserError
@@ -141,6 +141,4 @@ def read_suite(source: Source, run: BaseRun) -> pd.DataFrame:
     rows = pd.DataFrame(
         {key: table.cells[name].map(as_text) if name else "" for key, name in zip(COLUMNS, names, strict=True)}
     )
-    # In a CSV file of ours, a text that looks like a formula has gained an apostrophe.
-    plain = rows.map(lambda cell: cell[1:] if cell[:1] == "'" and FORMULA_START.match(cell[1:]) else cell)
-    return rows.where(pd.Series(positions_in(run, rows) >= 0, rows.index), plain, axis=0)
+    return rows.where(pd.Series(positions_in(run, rows) >= 0, rows.index), rows.map(unescaped), axis=0)

@@ -189,7 +189,7 @@ def _check(call: Call) -> None:
 
     found, files = call(), {name: call[name] for name in ("markdown", "junit")}
     written = (f"Wrote {file}." for file in files.values() if file)
-    call.show(found.summary() | files, [*checked(found, texts=call["texts"]), *written])
+    call.show(found.summary(texts=call["texts"]) | files, [*checked(found, texts=call["texts"]), *written])
     if not found.passed:
         raise typer.Exit(FAILED)
 

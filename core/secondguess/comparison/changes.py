@@ -87,8 +87,28 @@ def _with_other_labels(first: BaseRun, second: BaseRun, mine: np.ndarray, others
     ours, theirs = (np.delete(np.arange(len(run.rows)), at) for run, at in ((first, mine), (second, others)))
     keys = [identities_of(run.rows[["text", "text_pair"]].iloc[at]) for run, at in ((first, ours), (second, theirs))]
     _, here, there = np.intersect1d(keys[0], keys[1], return_indices=True)
-    rows = second.named_rows(second.rows.index[theirs[there]])
-    names = rows["file_label"].map(first.record.data.label_mapping).astype(object).fillna(rows["label"])
-    places = {name.casefold(): place for place, name in enumerate(first.classes)}
-    labels = np.array([places.get(name.casefold(), -1) for name in names], dtype=np.int64)
-    return [found[labels >= 0] for found in (ours[here], theirs[there], labels)]
+    ours, theirs = ours[here], theirs[there]
+    old, new = (run.rows["label"].to_numpy() for run in (first, second))
+    counterparts = _counterparts(
+        first.classes, second.classes, old[np.append(mine, ours)], new[np.append(others, theirs)]
+    )
+    labels = counterparts[new[theirs]]
+    return [found[labels >= 0] for found in (ours, theirs, labels)]
+
+
+def _counterparts(old_names: list[str], new_names: list[str], old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """For each new class, the position of the old one or -1, given the labels of the same rows under both.
+
+    A file's numbers and names like LABEL_0 can mean other classes in another run. So a name counts only if most rows
+    bear the names out, and other classes are the same if each has most of the other's rows.
+    """
+    places = {name.casefold(): place for place, name in enumerate(old_names)}
+    found = np.array([places.get(name.casefold(), -1) for name in new_names], dtype=np.int64)
+    if 2 * (found[new] == old).sum() < (found[new] >= 0).sum():
+        found[:] = -1
+    pairs, rows = np.unique(np.column_stack([old, new]), axis=0, return_counts=True)
+    old_sizes, new_sizes = np.bincount(old), np.bincount(new)
+    for (was, now), size in zip(pairs, rows, strict=True):
+        if found[now] < 0 and 2 * size > max(old_sizes[was], new_sizes[now]):
+            found[now] = was
+    return found

@@ -11,6 +11,7 @@ from secondguess.analysis.plan import hash_dataset
 from secondguess.analysis.terms import whole_texts
 from secondguess.data.columns import NO_PAIR
 from secondguess.data.dataset import Dataset, pairs_of, read_dataset
+from secondguess.data.formats.writers import unescaped
 from secondguess.data.labels import LabelMap, match_labels, parse_label_map
 from secondguess.data.sources import Source
 from secondguess.data.splits import number_texts
@@ -82,6 +83,7 @@ class Confirmation:
         self.name, self.digest = data.name, hash_dataset(data)
         labels = data.rows["file_label"].map(match_labels(data.rows["file_label"].unique(), gate.classes, label_map))
         texts = pd.concat([data.rows.assign(label=labels), *([data.out_of_scope.rows] if data.out_of_scope else [])])
+        texts = texts.assign(**{name: texts[name].map(unescaped) for name in ("text", "text_pair")})
         with progress.task(f"Scoring {count(len(texts), 'row')}") as advance:
             batch = gate.runner.model.encode(texts["text"].tolist(), pairs_of(texts))
             rows, self._probabilities = gate.work.judge(gate.runner, batch, advance)

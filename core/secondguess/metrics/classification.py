@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from secondguess.errors import UserError
+from secondguess.metrics.binomial import rate_interval
 from secondguess.metrics.bootstrap import percentile_interval, resample_counts
 
 
@@ -106,11 +107,16 @@ def classification_metrics(
     """
     table = class_table(labels, predictions, classes=classes)
     correct = np.asarray(labels) == np.asarray(predictions)
-    resamples = resample_counts(np.arange(len(correct)) if groups is None else np.asarray(groups), seed=seed)
-    accuracies = np.concatenate([counts @ correct / counts.sum(axis=1) for counts in resamples])
+    groups = np.arange(len(correct)) if groups is None else np.asarray(groups)
+    if correct.all() or not correct.any():  # Every resample would be the same, and claim certainty.
+        trials = len(np.unique(groups))
+        interval = list(map(float, rate_interval(trials * correct[0], trials)))
+    else:
+        resamples = resample_counts(groups, seed=seed)
+        interval = percentile_interval(np.concatenate([counts @ correct / counts.sum(axis=1) for counts in resamples]))
     return {
         "accuracy": float(correct.mean()),
-        "accuracy_interval": percentile_interval(accuracies),
+        "accuracy_interval": interval,
         "macro_f1": float(table["f1"].mean()),
         "majority_class": int(table["rows"].idxmax()),
         "majority_accuracy": float(table["rows"].max() / len(correct)),

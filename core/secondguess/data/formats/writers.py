@@ -140,6 +140,11 @@ def free_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
     return found
 
 
+def unescaped(text: str) -> str:
+    """A text from a CSV file of ours, without the apostrophe that it may have gained there."""
+    return text[1:] if _inert(text[1:]) == text != "" else text
+
+
 def _inert(cell: Any) -> Any:
     risky = isinstance(cell, str) and FORMULA_START.match(cell) and not NUMBER.fullmatch(cell)
     return f"'{cell}" if risky else cell
