@@ -47,12 +47,8 @@ def test_an_unchanged_analysis_imports_no_torch(run, model_folder, data_file):
 
 def test_only_what_changed_is_computed(run, again, data_file):
     mc_scores = {f"{kind}.{key}" for kind in ("scores", "metrics") for key in ("mc_smp", "mc_pv", "mc_bald")}
-    assert computed_by(lambda: again(sue_atoms=8), run.folder) == {
-        "scores.sue",
-        "metrics.sue",
-        "scores.combined",
-        "metrics.combined",
-    }
+    with_atoms = {f"{kind}.{key}" for kind in ("scores", "metrics") for key in ("sue", "sue_by_class", "combined")}
+    assert computed_by(lambda: again(sue_atoms=8), run.folder) == with_atoms
     assert computed_by(lambda: again(sue_atoms=8, mc_passes=4), run.folder) == {"dropout.4", *mc_scores}
     assert computed_by(lambda: again(sue_atoms=8, mc_passes=0), run.folder) == set()
     assert computed_by(lambda: again(sue_atoms=8, mc_passes=3), run.folder) == mc_scores
@@ -90,17 +86,8 @@ def test_results_can_be_browsed_before_dropout_is_done(again, monkeypatch):
     monkeypatch.setattr(Passes, "dropout", look_then_sample)
     assert again().status == "complete"
     assert (seen[0]["status"], seen[0]["pending"]) == ("running", ["mc_smp", "mc_pv", "mc_bald"])
-    assert list(seen[0]["estimators"]) == [
-        "sr",
-        "entropy",
-        "md",
-        "md_pp",
-        "sue",
-        "tatu",
-        "class_rate",
-        "knn",
-        "combined",
-    ]
+    quick = ["sr", "entropy", "md", "md_pp", "sue", "sue_by_class", "tatu", "class_rate", "knn", "combined"]
+    assert list(seen[0]["estimators"]) == quick
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])

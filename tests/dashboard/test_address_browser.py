@@ -80,7 +80,7 @@ def test_a_colleague_gets_the_same_view_after_the_password_and_after_a_restart(p
         page.goto(dashboard.link("risk", run="copy"))
         enter(page)
         open_tab(page, "Compare")
-        expect(page.locator(".sg-lead").first).to_contain_text("equally accurate")
+        expect(page.locator(".sg-lead").first).to_contain_text("newest is nowhere clearly worse than copy")
         settle(page)
         address, headline = page.url, page.locator(".sg-lead").first.inner_text()
         assert query_of(page)["runs"] == ["copy", "newest", "reviews"]

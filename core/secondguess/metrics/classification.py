@@ -110,7 +110,8 @@ def classification_metrics(
     groups = np.arange(len(correct)) if groups is None else np.asarray(groups)
     if correct.all() or not correct.any():  # Every resample would be the same, and claim certainty.
         trials = len(np.unique(groups))
-        interval = list(map(float, rate_interval(trials * correct[0], trials)))
+        low, high = rate_interval(trials * correct[0], trials)
+        interval = float(low), float(high)
     else:
         resamples = resample_counts(groups, seed=seed)
         interval = percentile_interval(np.concatenate([counts @ correct / counts.sum(axis=1) for counts in resamples]))
