@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from scripts import reference
 from secondguess.estimators import Outputs
 from tests import samples
+from tests.checks import made_up
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -55,11 +56,9 @@ def test_the_gate_example_runs(run, tmp_path, monkeypatch):
     assert run_examples("docs/gates.md", run=run, risk=0.3)["answer"].prediction == "positive"
 
 
-@pytest.mark.slow
-def test_the_check_example_runs(run, tatu_run):
-    names = run_examples("docs/checks.md", old=run, new=tatu_run)
-    (overall,) = (line for line in names["result"].lines if line.kind == "overall")
-    assert len(names["changed"]) >= round(abs(overall.change) * overall.rows) > 0
+def test_the_check_example_runs():
+    old, new = (made_up.imported(name, np.arange(1200) < errors) for name, errors in (("old", 30), ("new", 10)))
+    assert run_examples("docs/checks.md", old=old, new=new)["changed"]["change"].tolist() == ["fixed"] * 20
 
 
 def test_the_import_example_runs():

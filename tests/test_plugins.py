@@ -50,7 +50,7 @@ def test_they_reach_the_run_its_gate_and_its_pages_and_the_run_opens_without_the
         with pytest.raises(UserError, match="has changed since the gate"):
             secondguess.load(tmp_path / "gate")
         with pytest.raises(UserError, match="Repeat the analysis"):
-            secondguess.gate(run, risk=0.4, estimator="top_logit")
+            secondguess.gate(run, risk=0.4, estimator="top_logit", out=tmp_path / "gate")
     assert not any(visit(page).exception for page in PAGES)
     assert "top_logit" in secondguess.report("reviews", out=tmp_path / "report.html").read_text()
     with pytest.raises(UserError, match="'top_logit', which the gate 'gate' needs, is not registered"):

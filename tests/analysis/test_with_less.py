@@ -75,7 +75,7 @@ def test_an_import_equals_the_analysis_and_needs_no_torch(finished_run, tmp_path
     subprocess.run([sys.executable, "-c", script, file], check=True)
     run = secondguess.show("outputs")
     ours, theirs = run.to_frame(), finished_run.to_frame()
-    assert set(run.scores) == {"sr", "entropy", "md", "md_pp", "sue", "class_rate", "knn", "combined"}
+    assert set(run.scores) == {"sr", "entropy", "md", "md_pp", "sue", "sue_by_class", "class_rate", "knn", "combined"}
     pd.testing.assert_frame_equal(ours, theirs[ours.columns], rtol=1e-5)
     assert run.summary()["calibration"]["scaled"] == pytest.approx(finished_run.summary()["calibration"]["scaled"])
     assert f"secondguess import {file} --name=outputs" in reports.repeat_command(run)

@@ -43,7 +43,7 @@ def test_seeds_are_averaged_by_model_and_task_and_the_best_is_bold():
     areas = [100 * run.estimators["sr"]["e_aurc"] for run in runs["films", "large"]]
     cell = table.cells.set_index(["Model", "Estimator"]).at[("large", "SR"), "films"]
     assert cell == f"{np.mean(areas):.2f} ± {np.std(areas, ddof=1):.2f}"
-    assert {table.cells.iat[line, 1] for line, _ in table.best} == {"SR", "Entropy"}
+    assert {table.cells.iat[line, 1] for line, _ in table.best} - {"Combined"} == {"SR", "Entropy"}  # It may equal SR.
     assert f"**{cell}**" in table.to_markdown()
     assert r"\textbf{" + cell.replace("±", r"$\pm$") + "}" in table.to_latex()
     numbers = pd.read_csv(io.StringIO(table.to_csv())).set_index(["model", "estimator", "column"])

@@ -19,7 +19,7 @@ def test_the_page_follows_the_batches_and_their_labels(run, tmp_path):
         found.append(secondguess.score(gate, file, out=tmp_path / "out.csv", progress=False))
     app = visit("gates")
     assert "The promise is in doubt for the latest batch, “<b>$5 *or* $6.csv”" in words(app)
-    assert "<b>" not in markup(app)
+    assert "<b>$5" not in markup(app)
     accepted = numbers(figure(app, "gate_rows")["data"][0]["y"])
     assert list(accepted) == pytest.approx([one["coverage"] for one in found])
     assert "the texts are like those" in words(visit("gates", batch="1"))

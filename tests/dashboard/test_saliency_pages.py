@@ -128,7 +128,7 @@ def test_try_it_sets_an_edit_beside_the_original_and_loads_the_model_once(run, m
     assert "The edit flips the prediction from “negative” to “positive”" in words(app)
     assert [line[:2] for line in lines(app)] == [(name, text) for text in (row["text"], edited) for name in NAMES[:4]]
     assert figure(app, "force")["data"][2]["x"][0] == pytest.approx(row["u_sue"], abs=0.02)
-    assert [len(numbers(trace["x"])) for trace in figure(app, "percentiles")["data"]] == [12, 12]
+    assert [len(numbers(trace["x"])) for trace in figure(app, "percentiles")["data"]] == [13, 13]
     assert figure(app, "probabilities")["layout"]["yaxis"]["ticktext"][0] == "positive"
     assert len(list(run.folder.glob("maps/*/*"))) == 3  # The row's, and none of what was typed.
     assert press(app, "Undo edits").text_area[0].value == row["text"]

@@ -13,7 +13,7 @@ import secondguess
 from secondguess import UserError
 from secondguess.analysis import encoder_choice
 from secondguess.analysis.text_stages import sentences_name
-from secondguess.diagnosis import discovery, label_noise
+from secondguess.diagnosis import label_noise
 from tests import samples
 from tests.damage import flip
 from tests.diagnosis.shop import SIGNATURE, Bag, analyse, planted, tickets
@@ -116,7 +116,7 @@ def test_accepting_keeps_a_persons_mark_and_a_refusal_marks_nothing(desk_run, tm
 
 @pytest.mark.slow
 def test_no_test_label_teaches_the_audit_and_random_flips_are_found_too(workspace, monkeypatch):
-    monkeypatch.setattr(discovery, "SAMPLE_ROWS", 400)
+    monkeypatch.setattr("secondguess.diagnosis.stored.SAMPLE_ROWS", 400)
     training, analysed = planted()
     training.loc[::40, "label"] = np.where(training["label"][::40] == "food", "cars", "food")
     analysed["split"] = np.where(analysed.index % 2, "test", "calibration")

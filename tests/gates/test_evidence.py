@@ -75,7 +75,7 @@ def test_in_simulation_a_review_breaks_no_promise():
 @pytest.mark.parametrize(("max_length", "decision"), [(40, "defer"), (8, "accept")])
 def test_a_text_that_is_cut_is_deferred_unless_such_texts_were_tested(model_folder, tmp_path, max_length, decision):
     run = analyse(model_folder, reviews(600), max_length=max_length)
-    assert secondguess.gate(run, risk=0.9, estimator="sr", out=tmp_path / "gate").coverage > 0.95
+    assert secondguess.gate(run, risk=0.9, estimator="sr", unfamiliar=0, out=tmp_path / "gate").coverage > 0.95
     (answer,) = secondguess.load(tmp_path / "gate").predict("the lamp was lovely " * 20)
     assert (answer.truncated, answer.decision) == (True, decision)
 

@@ -53,7 +53,9 @@ class Guess(NamedTuple):
 def guess_for(run: BaseRun, hypothesis: Hypothesis, embed: Callable[[str, str], np.ndarray]) -> Guess:
     """`embed` is given the encoder's name and the description."""
     if hypothesis.about and (encoder := stored.encoder_of(run)):
-        return Guess(UNKEPT, hypothesis, encoder, tuple(embed(encoder, hypothesis.about).round(5).tolist()))
+        return Guess(
+            UNKEPT, hypothesis, encoder, tuple(embed(encoder, hypothesis.about).astype(float).round(5).tolist())
+        )
     return Guess(UNKEPT, hypothesis)
 
 

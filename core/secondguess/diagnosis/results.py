@@ -17,7 +17,7 @@ from secondguess.diagnosis.problem import Problem
 from secondguess.diagnosis.search import MIN_ERRORS
 from secondguess.files.outputs import Origin
 from secondguess.messages import Message
-from secondguess.options import DEFAULT_ENCODER
+from secondguess.options import DEFAULT_ENCODER, flags_of
 from secondguess.phrasing import count, percent
 from secondguess.reporting import notebook
 from secondguess.reporting.tables import Table
@@ -144,7 +144,8 @@ def hint(run: BaseRun) -> Message | None:
     if not run.has_stage(stored.PROBLEMS) or run.has("embeddings") or stored.encoder_of(run):
         return None
     text = "Topics were found from the words alone, and a sentence encoder finds more."
-    return Message(text, "For English texts, run: {shell:{}}", run.command("problems", f"--encoder={DEFAULT_ENCODER}"))
+    command = run.command("problems", *flags_of({"encoder": DEFAULT_ENCODER}))
+    return Message(text, "For English texts, run: {shell:{}}", command)
 
 
 @cached()

@@ -41,9 +41,12 @@ class Spread(Record):
     def counts(self, values: np.ndarray) -> np.ndarray:
         return counts_up_to(np.array(self.edges), values)
 
-    def distance(self, counts: np.ndarray, rows: int, own_rows: int, level: float = FALSE_ALARM) -> Distance:
-        """A two-sample Kolmogorov-Smirnov test."""
-        size = float(np.abs(counts / rows - self.shares).max())
+    def distance(
+        self, counts: np.ndarray, rows: int, own_rows: int, level: float = FALSE_ALARM, *, upwards: bool = False
+    ) -> Distance:
+        """A two-sample Kolmogorov-Smirnov test. With `upwards`, only a move towards higher values counts."""
+        gaps = self.shares - counts / rows
+        size = float((gaps if upwards else np.abs(gaps)).max(initial=0))
         by_chance = math.sqrt(-math.log(level / 2) / 2 * (1 / rows + 1 / own_rows))
         return Distance(size, size > max(by_chance, MIN_DISTANCE))
 
@@ -101,8 +104,11 @@ class DriftWatch:
         found = {}
         for name, counts in self.counts.items():
             known, rows = getattr(self._reference, name), self._reference.rows
-            is_spread = isinstance(known, Spread)
-            found[name] = known.distance(counts, self.rows, rows) if is_spread else _mix_distance(counts, known, rows)
+            if isinstance(known, Spread):
+                # Texts that the guard was fitted on are less novel than any others, and are no drift.
+                found[name] = known.distance(counts, self.rows, rows, upwards=name == "novelty")
+            else:
+                found[name] = _mix_distance(counts, known, rows)
         return found
 
 
