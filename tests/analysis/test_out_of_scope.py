@@ -64,7 +64,7 @@ def test_the_risk_page_says_how_many_are_caught(runs, monkeypatch):
 
 @pytest.mark.slow
 def test_a_sweep_that_is_adopted_scores_them_again(model_folder, data, tmp_path):
-    with_errors = pd.concat([reviews(600), data.query("label == 'none'")])
+    with_errors = pd.concat([reviews(600, negated=0.3), data.query("label == 'none'")])
     run = secondguess.analyze(model_folder, with_errors, out_of_scope="none", mc_passes=0, progress=False)
     before = exported(run, tmp_path).query("label == 'none'")["u_sue"]
     secondguess.sweep(run, penalties=0.1, atoms=8, shares=0.4, mc_passes=0, adopt=True, progress=False)
