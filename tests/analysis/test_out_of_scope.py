@@ -65,12 +65,13 @@ def test_the_risk_page_says_how_many_are_caught(runs, monkeypatch):
 @pytest.mark.slow
 def test_a_sweep_that_is_adopted_scores_them_again(model_folder, data, tmp_path):
     with_errors = pd.concat([reviews(600, negated=0.3), data.query("label == 'none'")])
-    run = secondguess.analyze(model_folder, with_errors, out_of_scope="none", mc_passes=0, progress=False)
-    before = exported(run, tmp_path).query("label == 'none'")["u_sue"]
-    secondguess.sweep(run, penalties=0.1, atoms=8, shares=0.4, mc_passes=0, adopt=True, progress=False)
-    after = exported(secondguess.show(run.name), tmp_path).query("label == 'none'")["u_sue"]
-    assert after.notna().all()
-    assert not np.allclose(before, after)
+    options = {"out_of_scope": "none", "mc_passes": 0, "sue_share": 0.4, "device": "cpu", "progress": False}
+    run = secondguess.analyze(model_folder, with_errors, sue_atoms=1, sue_penalty=0.999, **options)
+    adopted = secondguess.sweep(run, penalties=0.1, atoms=32, shares=0.4, mc_passes=0, adopt=True, progress=False)
+    fresh = secondguess.analyze(model_folder, with_errors, name="fresh", sue_atoms=32, sue_penalty=0.1, **options)
+    after, expected = (exported(one, tmp_path).query("label == 'none'")["u_sue"] for one in (adopted, fresh))
+    assert after.nunique() > 10
+    np.testing.assert_allclose(after, expected)
 
 
 def test_imported_outputs_can_have_them(data, tmp_path, cli):
