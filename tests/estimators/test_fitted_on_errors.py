@@ -65,8 +65,9 @@ def test_a_restored_estimator_scores_the_same_and_each_row_alone(key):
     np.testing.assert_allclose(alone, fitted.score(test), rtol=1e-9, atol=1e-12)
 
 
-def recommended(errors, **scores):
-    return recommend(scores, errors, np.arange(len(errors)), np.arange(len(errors)) % 5 == 0).estimator
+def recommended(errors, is_imported=False, **scores):
+    rows = np.arange(len(errors))
+    return recommend(scores, errors, rows, rows % 5 == 0, is_imported=is_imported).estimator
 
 
 def test_the_recommendation_leaves_the_safe_choice_only_for_a_clear_lead():
@@ -74,6 +75,10 @@ def test_the_recommendation_leaves_the_safe_choice_only_for_a_clear_lead():
     weak, good = errors + noise[0], 2 * errors + noise[1]
     assert recommended(errors, sr=weak, combined=good) == "combined"
     assert recommended(errors, sr=good, combined=weak) == "sr"
+    nearly = 1.95 * errors + 0.95 * noise[1] + 0.31 * noise[2]
+    assert recommended(errors, sr=good, combined=nearly) == "combined"
+    assert recommended(errors, is_imported=True, sr=good, combined=nearly) == "sr"
+    assert recommended(errors, sr=good, combined=2 * good) == "sr"
     assert recommended(errors, entropy=2 * weak, sr=weak) == "sr"
     assert recommended(errors, sr=weak, combined=good, knn=errors * 1.0) == "knn"
     assert recommended(errors[91:], sr=weak[91:], combined=errors[91:] * 1.0) == "sr"

@@ -101,3 +101,12 @@ def test_held_out_novelty_is_that_of_new_rows_and_other_letters_stand_out(with_s
     found = NoveltyDetector.restore(detector.saved())(foreign)
     assert (found.scores > limit).all()
     assert found.is_misspelled.all()
+
+
+def test_a_few_known_texts_in_another_script_do_not_hide_gibberish():
+    (known, labels), generator = read_badly(600), np.random.default_rng(0)
+    known.texts[::8] = [f"{text} {generator.integers(10**5)}" for text in known.texts[::8]]
+    known.texts[::25] = ["".join(map(chr, generator.integers(0x4E00, 0x9000, 30))) for _ in range(24)]
+    detector, _ = NoveltyDetector.fit(known, labels, np.arange(600), seed=0)
+    half = replace(known.take([1]), texts=np.array(["the lamp was xqzj wvfx"], dtype=object))
+    assert detector(half).is_misspelled.all()

@@ -101,7 +101,7 @@ class BaseRun:
         known = dev | in_use(self.rows, "calibration")
         scores = {key: self.scores[key].to_numpy()[known] for key in self.scores}
         wrong, groups = (self.rows[name].to_numpy()[known] for name in ("wrong", "group"))
-        return recommend(scores, wrong, groups, dev[known])
+        return recommend(scores, wrong, groups, dev[known], is_imported=not self.has("model"))
 
     @property
     def is_tatu(self) -> bool:

@@ -10,8 +10,12 @@ BASELINE, SAFE = "sr", "combined"
 MIN_DEV_ERRORS = 10
 NEGLIGIBLE = 0.005
 """Of SR's e-AURC. A few swapped neighbours can give an interval that leaves out 0, and mean nothing."""
-SAFE_LEAD, CLEAR_LEAD = 1.0, 3.0
-"""In standard errors: what Combined needs over SR, and what any other needs over the choice of those two."""
+SAFE_LEAD, IMPORTED_LEAD, CLEAR_LEAD = -2.0, 1.0, 3.0
+"""In standard errors: what Combined needs over SR, and what any other needs over the choice of those two.
+
+Out-of-fold scores undersell Combined, which is hardly ever worse on new rows. For imported outputs it must earn its
+place, since their owner can work out SR anywhere, and Combined only here.
+"""
 BLOCKS = 20
 
 
@@ -30,7 +34,12 @@ class Recommendation(NamedTuple):
 
 
 def recommend(
-    scores: dict[str, np.ndarray], errors: np.ndarray, groups: np.ndarray, is_dev: np.ndarray
+    scores: dict[str, np.ndarray],
+    errors: np.ndarray,
+    groups: np.ndarray,
+    is_dev: np.ndarray,
+    *,
+    is_imported: bool = False,
 ) -> Recommendation:
     """From the dev rows' scores and the calibration rows' out-of-fold ones, by estimator."""
     chosen, dev_errors, on_dev = BASELINE, int(errors[is_dev].sum()), {}
@@ -39,11 +48,10 @@ def recommend(
     if _has_enough(int(errors.sum()), len(errors)):
         areas = {key: e_aurc(values, errors) for key, values in scores.items()}
         blocks = np.unique(groups, return_inverse=True)[1] % BLOCKS
-        for key, needed in ((SAFE, SAFE_LEAD), (min(areas, key=areas.__getitem__), CLEAR_LEAD)):
-            lead = areas[chosen] - areas.get(key, np.inf)
-            if lead > NEGLIGIBLE * areas[BASELINE] and lead > needed * _noise(
-                scores[chosen], scores[key], errors, blocks
-            ):
+        rivals = [(SAFE, IMPORTED_LEAD if is_imported else SAFE_LEAD)] if SAFE in scores else []
+        for key, needed in (*rivals, (min(areas, key=areas.__getitem__), CLEAR_LEAD)):
+            lead, noise = areas[chosen] - areas[key], _noise(scores[chosen], scores[key], errors, blocks)
+            if lead > needed * noise and max(lead, noise) > NEGLIGIBLE * areas[BASELINE]:
                 chosen = key
     return Recommendation(chosen, len(errors), int(errors.sum()), dev_errors, on_dev)
 

@@ -13,6 +13,7 @@ from secondguess.estimators.hashed_text import Frequencies, letter_hashes, term_
 from secondguess.estimators.mahalanobis import MahalanobisPlusPlus
 
 NEIGHBOURS, MOST_KNOWN = 5, 4000
+NORMAL_IQR = 1.349
 ODD_SPELLING = 3.0
 """In standard deviations."""
 SPELLING_WEIGHT = 0.5
@@ -109,6 +110,8 @@ class NoveltyDetector:
             raise NotEnoughDataError("there are too few calibration rows to learn what is familiar")
         values = np.column_stack(list(columns.values()))
         centres, spreads = values.mean(axis=0), values.std(axis=0).clip(1e-3)
+        # A few known texts in another script would widen the spelling's spread until gibberish fell inside it.
+        spreads[0] = max(np.ptp(np.quantile(values[:, 0], [0.25, 0.75])) / NORMAL_IQR, spreads[0] / 4)
         spread = max(float(_total((values - centres) / spreads).std()), 1.0)
         detector = cls(list(columns), centres, spreads, spread)
         return detector, detector._novelty(values)

@@ -54,7 +54,7 @@ class Familiarity(NamedTuple):
 
 def familiarity_spec(store: StageStore) -> StageSpec:
     sources = (store[name] for name in ("rows", "outputs", OUT_OF_SCOPE, TEXT_INPUTS) if name in store)
-    return StageSpec(FAMILIARITY, 2, {}, tuple(sources))
+    return StageSpec(FAMILIARITY, 3, {}, tuple(sources))
 
 
 def can_have_guard(run: BaseRun) -> bool:
