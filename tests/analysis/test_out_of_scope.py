@@ -63,12 +63,14 @@ def test_the_risk_page_says_how_many_are_caught(runs, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_sweep_that_is_adopted_scores_them_again(model_folder, data, tmp_path):
+def test_a_sweep_that_is_adopted_scores_them_again(model_folder, data, tmp_path, monkeypatch):
+    chosen = {"sue_atoms": 32, "sue_penalty": 0.1}
+    monkeypatch.setattr("secondguess.sweeps.results.chosen_settings", lambda run: chosen)  # Whether or not it wins.
     with_errors = pd.concat([reviews(600, negated=0.3), data.query("label == 'none'")])
     options = {"out_of_scope": "none", "mc_passes": 0, "sue_share": 0.4, "device": "cpu", "progress": False}
     run = secondguess.analyze(model_folder, with_errors, sue_atoms=1, sue_penalty=0.999, **options)
     adopted = secondguess.sweep(run, penalties=0.1, atoms=32, shares=0.4, mc_passes=0, adopt=True, progress=False)
-    fresh = secondguess.analyze(model_folder, with_errors, name="fresh", sue_atoms=32, sue_penalty=0.1, **options)
+    fresh = secondguess.analyze(model_folder, with_errors, name="fresh", **chosen, **options)
     after, expected = (exported(one, tmp_path).query("label == 'none'")["u_sue"] for one in (adopted, fresh))
     assert after.nunique() > 10
     np.testing.assert_allclose(after, expected)
