@@ -12,8 +12,8 @@ from benchmarks.results import Result
 from secondguess.gates.monitor import Monitor
 from secondguess.inference.chunks import Chunk, answers
 
-GATES = ("paradetox", "davidson", "clinc150", "demo", "jigsaw", "banking77")
-DEVELOPED_ON = GATES[:3]
+GATES = ("paradetox", "davidson", "clinc150", "demo", "banking77", "jigsaw")
+DEVELOPED_ON = GATES[:-1]
 """The width of the interval was set on their shifts."""
 RISK, BROKEN = 0.05, 1.5
 BATCH_ROWS, BATCHES, UNSHIFTED_BATCHES = 400, 10, 50
