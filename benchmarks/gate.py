@@ -92,21 +92,14 @@ def promises() -> Iterator[Result]:
 
 
 def cost(size: int | None, device: str) -> Iterator[Result]:
-    """A gate on Combined with its guard, from file to file. A sentence encoder would add its own pass."""
+    """A gate on Combined with its guard, from file to file. Only the one with no sentence encoder has a target."""
     rows = demo_data().sample(frac=1, random_state=0)[:size]
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        run = secondguess.analyze(
-            DEMO_MODEL, rows, mc_passes=0, encoder="none", device=device, workspace=folder, progress=False
-        )
-        secondguess.gate(run, risk=0.1, estimator="combined", prespecified=True, out=folder / "gate")
-        gate, texts = secondguess.load(folder / "gate", device=device), rows["text"].tolist()
+        folder, texts = Path(name), rows["text"].tolist()
         rows.drop(columns="label").to_csv(folder / "new.csv", index=False)
-        gate.predict(texts[::100])
-        bare, _ = timed(lambda: gate.runner.model.encode(texts).predict())
-        ours, _ = timed(lambda: secondguess.score(gate, folder / "new.csv", out=folder / "out.csv", progress=False))
-        measured = f"{ours / bare:.2f}x ({ours:.3g} s against {bare:.3g} s, {len(texts):,} rows)"
-        yield Result("`score` over the tuned pass", measured, "1.15x", ours / bare <= 1.15)
+        yield Result("`score` over the tuned pass, by default", _scoring_time(rows, folder, None, device)[1])
+        ratio, measured = _scoring_time(rows, folder, "none", device)
+        yield Result("`score` over the tuned pass, with no encoder", measured, "1.15x", ratio <= 1.15)
 
         peaks = []
         for length in (20_000, 1_000_000):
@@ -118,3 +111,14 @@ def cost(size: int | None, device: str) -> Iterator[Result]:
             peaks.append(int(subprocess.check_output([sys.executable, "-c", PEAK, *arguments])) / 2**20)
         measured = f"{peaks[1] / peaks[0]:.2f}x ({peaks[1]:.2f} GB against {peaks[0]:.2f} GB)"
         yield Result("`score`'s peak memory, 1,000,000 rows over 20,000", measured, "1.1x", peaks[1] <= 1.1 * peaks[0])
+
+
+def _scoring_time(rows: pd.DataFrame, folder: Path, encoder: str | None, device: str) -> tuple[float, str]:
+    options = {"mc_passes": 0, "encoder": encoder, "device": device, "workspace": folder, "progress": False}
+    run = secondguess.analyze(DEMO_MODEL, rows, **options)
+    secondguess.gate(run, risk=0.1, estimator="combined", prespecified=True, out=folder / "gate")
+    gate, texts = secondguess.load(folder / "gate", device=device), rows["text"].tolist()
+    gate.predict(texts[::100])
+    bare, _ = timed(lambda: gate.runner.model.encode(texts).predict())
+    ours, _ = timed(lambda: secondguess.score(gate, folder / "new.csv", out=folder / "out.csv", progress=False))
+    return ours / bare, f"{ours / bare:.2f}x ({ours:.3g} s against {bare:.3g} s, {len(texts):,} rows)"

@@ -32,7 +32,7 @@ def measure(rows: int | None) -> Iterator[Result]:
         seconds, run = timed(lambda: analyse(data))
         baseline, theirs = timed(lambda: plain_analysis(data["text"].tolist(), run.rows))
     target = 8 if run.record.precision == "bf16" else 3
-    yield speed_up(f"The whole analysis of {len(data):,} rows, in {run.record['precision']}", baseline, seconds, target)
+    yield speed_up(f"The whole analysis of {len(data):,} rows, in {run.record.precision}", baseline, seconds, target)
     gap = max(abs(theirs[key] - run.estimators[key]["e_aurc"]) for key in ("sr", "entropy", "md", "md_pp", "knn"))
     yield Result("Largest difference in e-AURC, where no draw decides", f"{gap:.0e}", "under 2e-03", gap < 2e-3)
 

@@ -138,6 +138,9 @@ def caption(found: Verdicts) -> str:
 
 
 def _named(lines: list[Line], texts: bool) -> str:
+    """A problem within a class that is named would only repeat it."""
+    classes = tuple(f"of the class {quoted(line.name)}" for line in lines if line.kind == "class")
+    lines = [line for line in lines if not (line.kind.endswith("problem") and line.name.endswith(classes))]
     names = [f"{_lower(_subject(line, texts))} ({_both(line)})" for line in lines[:NAMED]]
     return _and([*names, *([f"{len(lines) - NAMED:,} more"] if len(lines) > NAMED else [])])
 
