@@ -57,6 +57,13 @@ def test_a_suite_travels_as_a_file(suffix, tmp_path):
     assert (line.rows, line.before, line.after) == (3, 1, pytest.approx(2 / 3))
 
 
+def test_a_typed_suite_finds_its_rows_despite_case_spacing_and_curly_quotes():
+    old = imported("old", NONE, SOME)
+    typed = SOME[["text"]][1:4].assign(text=["’-Quoted", f" {SOME['text'][2]} ", SOME["text"][3].replace(" ", "\xa0")])
+    assert secondguess.check(old, against=old, suite=typed).passed
+    assert not secondguess.check(old, against=old, suite=typed + " more").passed
+
+
 def test_a_label_that_the_suite_and_the_run_disagree_on_fails():
     old, rows = imported("old", NONE, SOME), SOME[["text", "label"]][2:5]
     assert secondguess.check(old, against=old, suite=rows).passed

@@ -14,6 +14,7 @@ from secondguess.data.columns import NO_PAIR
 from secondguess.data.formats.writers import table_output, unescaped, write_table
 from secondguess.data.reading import read_with_columns
 from secondguess.data.sources import Source
+from secondguess.data.splits import plain_forms
 from secondguess.errors import UserError
 from secondguess.files.outputs import Origin
 from secondguess.options import ReadOptions
@@ -24,6 +25,7 @@ from secondguess.store.database import Database, insert, now
 TEXT = ["text", "text_pair"]
 COLUMNS = [*TEXT, "label"]
 MAX_ROWS = 100_000
+STRAIGHT = str.maketrans("\u2018\u2019“”", "''\"\"")
 
 
 class Suite:
@@ -141,4 +143,15 @@ def read_suite(source: Source, run: BaseRun) -> pd.DataFrame:
     rows = pd.DataFrame(
         {key: table.cells[name].map(as_text) if name else "" for key, name in zip(COLUMNS, names, strict=True)}
     )
-    return rows.where(pd.Series(positions_in(run, rows) >= 0, rows.index), rows.map(unescaped), axis=0)
+    if (is_missing := positions_in(run, rows) < 0).any():
+        rows.loc[is_missing, TEXT] = _as_in(run, rows.loc[is_missing, TEXT].map(unescaped))
+    return rows
+
+
+def _as_in(run: BaseRun, typed: pd.DataFrame) -> pd.DataFrame:
+    """The run's spelling of each text that differs from one of its own only in case, spacing or curly quotes."""
+    theirs, ours = (
+        pd.Index(plain_forms(rows["text"], rows["text_pair"])).str.translate(STRAIGHT) for rows in (typed, run.rows)
+    )
+    known = run.rows[TEXT].set_axis(ours)[~ours.duplicated()]
+    return known.reindex(theirs).set_axis(typed.index).fillna(typed)
