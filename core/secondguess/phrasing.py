@@ -19,6 +19,11 @@ def percent(share: float, digits: int = 1) -> str:
     return f"{share:.{digits}%}"
 
 
+def exact_percent(share: float) -> str:
+    """A share that someone chose, as they would write it: 5%, or 0.25%."""
+    return f"{100 * share:.10g}%"
+
+
 def shorten(text: str, width: int) -> str:
     """The text on one line of at most `width` characters."""
     line = " ".join(text.split())

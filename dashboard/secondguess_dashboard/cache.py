@@ -71,13 +71,15 @@ def all_runs() -> list[Run]:
 
 
 def comparison(names: list[str], *, seeds: bool) -> Comparison:
-    folders = [Workspace().existing_folder(name) for name in names]
-    return _comparison([(str(folder), stamp(folder)) for folder in folders], seeds)
+    return _comparison(_stamped(names), seeds)
 
 
 def check(new: str, old: str, tolerance: float) -> Check:
-    folders = [Workspace().existing_folder(name) for name in (new, old)]
-    return _check([(str(folder), stamp(folder)) for folder in folders], tolerance, database().stamp())
+    return _check(_stamped([new, old]), tolerance, database().stamp())
+
+
+def _stamped(names: list[str]) -> list[tuple[str, tuple[int, int] | None]]:
+    return [(str(folder), stamp(folder)) for folder in map(Workspace().existing_folder, names)]
 
 
 def shifted_rows(run: Run, key: str) -> pd.DataFrame:

@@ -36,9 +36,7 @@ def slice_table(run: BaseRun) -> pd.DataFrame:
         run.rows[run.is_test],
         [*_by_class(run), *_by_length(run), *column_slices(run, run.other_columns[run.is_test]), *_by_atom(run)],
     )
-    ends = np.cumsum([0, *(len(one.members) for one in found)])
-    places = np.concatenate([one.members for one in found])
-    members = sparse.csc_array((np.ones(len(places)), places, ends), shape=(len(rows), len(found))).tocsr()
+    members = membership([one.members for one in found], len(rows)).tocsr()
     counted = np.searchsorted(np.flatnonzero(run.is_test), one_per_group(run, run.is_test))
     table = pd.DataFrame(found).drop(columns="members")
     table = table.join(compare_slices(members, rows["wrong"].to_numpy(), rows["group"].to_numpy(), counted))
@@ -64,6 +62,12 @@ def finding(run: BaseRun, *, texts: bool = True) -> str:
         f"{len(weak):,} of the {tried} tried {'is' if len(weak) == 1 else 'are'} weak beyond chance. Look first at "
         f"“{first['name']}”: {percent(first['error_rate'], 0)} of its {count(first['rows'], 'test row')} are wrong."
     )
+
+
+def membership(sets: list[np.ndarray], rows: int) -> sparse.csc_array:
+    """Shaped (rows, sets), from the positions of each set's rows."""
+    places, ends = np.concatenate(sets), np.cumsum([0, *map(len, sets)])
+    return sparse.csc_array((np.ones(len(places)), places, ends), shape=(rows, len(sets)))
 
 
 def discreet_name(name: str, conditions: RowFilter) -> str:

@@ -96,6 +96,5 @@ class Report:
     def _changes(self, found: Check) -> Chapter:
         texts = self._options.texts
         told = [findings.verdict(found, texts=texts), findings.pairing(found)]
-        warnings = [getattr(warning, "text", warning) for warning in found.warnings]
-        part = Part(sentences=told, warnings=warnings, tables=[findings.table(found, texts=texts)])
+        part = Part(sentences=told, warnings=findings.notes(found), tables=[findings.table(found, texts=texts)])
         return Chapter(f"From {found.old.name} to {found.new.name}", [part])

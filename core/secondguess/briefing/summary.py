@@ -15,7 +15,7 @@ from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.gates.certification import Certification
 from secondguess.gates.options import Promise
 from secondguess.messages import FLATTERING
-from secondguess.phrasing import count, percent, shorten
+from secondguess.phrasing import count, exact_percent, percent, shorten
 from secondguess.reporting.templating import macros_of
 
 RISKS = (0.01, 0.05, 0.1)
@@ -33,7 +33,7 @@ class Offer(NamedTuple):
 
     @property
     def limit(self) -> str:
-        return f"{100 * self.risk:g}%"
+        return exact_percent(self.risk)
 
 
 class Told(NamedTuple):
@@ -123,7 +123,7 @@ class Summary:
     def automation(self) -> str:
         if (best := self.best_offer) is None:
             return "These texts support no promise about its errors, so a person should check every answer."
-        share, asked = best.share or 0, Offer(self.risk, None).limit
+        share, asked = best.share or 0, exact_percent(self.risk)
         opening = "" if best.risk == self.risk else f"An error rate of {asked} cannot be promised. "
         rest = f" The other {percent(1 - share, 0)} go to a person." if share < 1 else ""
         return (
@@ -172,5 +172,5 @@ class Summary:
     def changes(self) -> list[str]:
         if not (found := self.check):
             return []
-        verdict = check_findings.verdict(found, texts=self.texts).partition(": ")[2]
-        return [f"The run {verdict}", *check_findings.changes(found, texts=self.texts)]
+        reason = check_findings.reason(found, texts=self.texts)
+        return [f"The run {reason}", *check_findings.changes(found, texts=self.texts)]

@@ -12,12 +12,10 @@ NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 def markdown(found: Verdicts, *, texts: bool) -> str:
     table, told = findings.table(found, texts=texts), findings.details(found, texts=texts)
-    # A warning's advice is for whoever ran the command, and may name their folders.
-    notes = [getattr(warning, "text", warning) for warning in found.warnings]
     parts = [
         f"### Model check: {'passed' if found.passed else 'failed'}",
-        markdown_text(findings.verdict(found, texts=texts).partition(": ")[2]),
-        "\n".join(f"- {markdown_text(sentence)}" for sentence in (*told, *notes)),
+        markdown_text(findings.reason(found, texts=texts)),
+        "\n".join(f"- {markdown_text(sentence)}" for sentence in (*told, *findings.notes(found))),
         table.to_markdown().rstrip(),
         markdown_text(table.caption),
     ]

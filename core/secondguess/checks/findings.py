@@ -37,11 +37,15 @@ def outcome(line: Line) -> str:
 
 
 def verdict(found: Verdicts, *, texts: bool = True) -> str:
+    return f"{'Passed' if found.passed else 'Failed'}: {reason(found, texts=texts)}"
+
+
+def reason(found: Verdicts, *, texts: bool = True) -> str:
     new, old = found.new.name, found.old.name
     if not found.passed:
-        return f"Failed: {new} is worse than {old} on {_named(found.regressions, texts)}."
+        return f"{new} is worse than {old} on {_named(found.regressions, texts)}."
     how = "much" if any(line.verdict == "tolerated" for line in found.lines) else "clearly"
-    opening = f"Passed: {new} is nowhere {how} worse than {old}"
+    opening = f"{new} is nowhere {how} worse than {old}"
     if found.improvements:
         return f"{opening}, and is better on {_named(found.improvements, texts)}."
     return f"{opening}, nor clearly better."
@@ -73,6 +77,11 @@ def changes(found: Verdicts, *, texts: bool = True) -> list[str]:
 
 def details(found: Verdicts, *, texts: bool = True) -> list[str]:
     return [*changes(found, texts=texts), pairing(found)]
+
+
+def notes(found: Verdicts) -> list[str]:
+    """The warnings for others to read. Their advice is for whoever ran the command, and may name their folders."""
+    return [getattr(warning, "text", warning) for warning in found.warnings]
 
 
 def pairing(found: Verdicts) -> str:

@@ -16,6 +16,7 @@ from secondguess.gates.certification import Certification
 from secondguess.gates.options import Promise
 from secondguess.metrics.calibration import BINS, assign_bins
 from secondguess.metrics.paired import sign_tests, swap_test, tallies
+from secondguess.phrasing import exact_percent
 from secondguess.shift.results import NO_SOURCE, measured_sets, shifted_rows
 
 CLEAR_MOVE = 0.1
@@ -76,7 +77,10 @@ def automation(pairs: Pairs, risk: float) -> Line | None:
 
     evidence = swap_test(tables[0], tables[1], pairs.groups[tested], manual_rows)
     before, after = (float((~rows).mean()) for rows in deferred)
-    name, listed = f"Automation at {100 * risk:g}% errors", partial(pairs.changed_rows, tested, change_of(*deferred))
+    name, listed = (
+        f"Automation at {exact_percent(risk)} errors",
+        partial(pairs.changed_rows, tested, change_of(*deferred)),
+    )
     return Line("automation", name, len(tested), before, after, evidence, listed, "automation")
 
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.slices import membership
 from secondguess.checks.lines import Line
 from secondguess.comparison.changes import changed_rows, shared_rows
 from secondguess.data.splits import link
@@ -55,11 +55,7 @@ class Pairs:
     def accuracy_lines(self, subsets: list[Subset]) -> Iterator[Line]:
         if not (subsets := [one for one in subsets if len(one.members)]):
             return
-        places, ends = (
-            np.concatenate([one.members for one in subsets]),
-            np.cumsum([len(one.members) for one in subsets]),
-        )
-        members = sparse.csc_array((np.ones(len(places)), places, [0, *ends]), shape=(len(self.rows), len(subsets)))
+        members = membership([one.members for one in subsets], len(self.rows))
         before, after = (self.rows[name].to_numpy(float) for name in ("before", "after"))
         for one, evidence in zip(subsets, sign_tests(members, after - before, self.groups), strict=True):
             was, now = (float(1 - wrong[one.members].mean()) for wrong in (before, after))

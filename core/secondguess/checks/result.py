@@ -21,7 +21,7 @@ from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.errors import UserError
 from secondguess.files.writing import strict_json
 from secondguess.messages import Message
-from secondguess.phrasing import count, listing
+from secondguess.phrasing import count, exact_percent, listing
 from secondguess.reporting import notebook
 from secondguess.store.database import Database
 
@@ -113,9 +113,8 @@ class Check(Verdicts):
             if line := measures.automation(pairs, self.options.risk):
                 yield line
             else:
-                text = (
-                    f"Automation is not compared: neither run certifies a gate at {100 * self.options.risk:g}% errors."
-                )
+                risk = exact_percent(self.options.risk)
+                text = f"Automation is not compared: neither run certifies a gate at {risk} errors."
                 self.warnings.append(Message(text, "Pass a higher {risk}."))
         if "shift" in self._kinds:
             yield from (lines := list(measures.shifts(self.old, self.new)))

@@ -127,6 +127,8 @@ class Suite:
 
 def positions_in(run: BaseRun, wanted: pd.DataFrame) -> np.ndarray:
     """Of each text in the run, or -1. Where a text is there with several labels, the one with the wanted `label`."""
+    if wanted.empty:  # Failures asks at every click, and most workspaces have no suite.
+        return np.empty(0, dtype=np.int64)
     rows = run.rows[[*TEXT, "file_label"]].assign(place=np.arange(len(run.rows)))
     rows = rows[rows["text"].isin(wanted["text"])].astype(dict.fromkeys(TEXT, object))
     found = wanted[COLUMNS].astype(object).assign(turn=np.arange(len(wanted))).merge(rows, on=TEXT)

@@ -88,6 +88,8 @@ def _with_other_labels(first: BaseRun, second: BaseRun, mine: np.ndarray, others
     keys = [identities_of(run.rows[["text", "text_pair"]].iloc[at]) for run, at in ((first, ours), (second, theirs))]
     _, here, there = np.intersect1d(keys[0], keys[1], return_indices=True)
     ours, theirs = ours[here], theirs[there]
+    if not len(ours):
+        return [ours, theirs, ours]
     old, new = (run.rows["label"].to_numpy() for run in (first, second))
     counterparts = _counterparts(
         first.classes, second.classes, old[np.append(mine, ours)], new[np.append(others, theirs)]

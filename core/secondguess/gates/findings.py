@@ -3,7 +3,7 @@
 import pandas as pd
 
 from secondguess.gates.certification import Certification
-from secondguess.phrasing import count, listing, percent, shorten
+from secondguess.phrasing import count, exact_percent, listing, percent, shorten
 
 SCOPE = "The promise holds only for texts like the test rows, and against labels like the file's."
 LIMIT_NAMES = {"risk": "risk", "max_missed": "missed share", "max_false_flags": "falsely flagged share"}
@@ -16,8 +16,8 @@ def promise(certificate: Certification) -> str:
         "max_missed": f"of {name} missed",
         "max_false_flags": f"of the other rows falsely flagged as {name}",
     }
-    limits = " and ".join(f"at most {_share(limit)} {wordings[key]}" for key, limit in asked.limits.items())
-    return f"{limits}, with {_share(asked.confidence)} confidence"
+    limits = " and ".join(f"at most {exact_percent(limit)} {wordings[key]}" for key, limit in asked.limits.items())
+    return f"{limits}, with {exact_percent(asked.confidence)} confidence"
 
 
 def verdict(certificate: Certification) -> str:
@@ -65,7 +65,7 @@ def reason(certificate: Certification) -> str | None:
     sentences = [_cause(certificate, name) for name in failing] or ["No one threshold keeps all of these limits."]
     for name in failing or limits:
         if lowest := certificate.lowest(name) or (alone[name] if failing else None):
-            sentences.append(f"The lowest {LIMIT_NAMES[name]} that can be certified is {_share(lowest)}.")
+            sentences.append(f"The lowest {LIMIT_NAMES[name]} that can be certified is {exact_percent(lowest)}.")
     return " ".join(sentences)
 
 
@@ -119,7 +119,7 @@ def _shortlists(certificate: Certification) -> str | None:
         return None
     asked = certificate.promise
     sentence = (
-        f"A deferred row gets a shortlist that is to hold its class {_share(asked.shortlist_rate)} of the time"
+        f"A deferred row gets a shortlist that is to hold its class {exact_percent(asked.shortlist_rate)} of the time"
         f"{', whichever class that is' if asked.shortlist_by_class else ''}. On the test rows it has "
         f"{found['size']:.1f} classes on average, and holds it {percent(found['held'], 0)} of the time."
     )
@@ -132,7 +132,7 @@ def _shortlists(certificate: Certification) -> str | None:
 
 def _cause(certificate: Certification, name: str) -> str:
     needed, most = certificate.rows_needed(name)
-    limit, watched = _share(certificate.promise.limits[name]), _watched(certificate)
+    limit, watched = exact_percent(certificate.promise.limits[name]), _watched(certificate)
     if most < needed:
         rows = {"risk": "accepted rows", "max_missed": f"rows of {watched}", "max_false_flags": "other rows"}[name]
         return (
@@ -144,7 +144,3 @@ def _cause(certificate: Certification, name: str) -> str:
 
 def _watched(certificate: Certification) -> str:
     return f"“{shorten(certificate.watched_class, 60)}”"
-
-
-def _share(value: float) -> str:
-    return f"{100 * value:.10g}%"

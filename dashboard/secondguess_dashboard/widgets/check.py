@@ -1,7 +1,5 @@
 """One run checked against another: the verdict, its lines, and the rows behind a line."""
 
-from urllib.parse import urlencode
-
 import pandas as pd
 import streamlit as st
 
@@ -93,11 +91,10 @@ def _entries(found: Check, view: CompareView, rows: pd.DataFrame, key: str) -> N
         for run, said, sure in answers:
             tone = "right" if said.casefold() == row.label.casefold() else "wrong"
             facts.append((run.name, f"{said}, {percent(sure)}" if said else "not in the run", tone))
-        row_view = {"run": old.name, "row": row.Index}
         if old.has("model") and new.has("model"):
-            link = f"saliency?{urlencode(row_view | {'beside': new.name})}"
+            link = navigation.address_in(old, "saliency", row=row.Index, beside=new.name)
         else:
-            link = f"failures?{urlencode(row_view | {'show': 'All'})}"
+            link = navigation.address_in(old, "failures", row=row.Index, show="All")
         entries.append((passage, facts, old.row_title(row.Index) if row.Index in old.rows.index else "", link))
     text.entries(entries)
     pager(len(rows), page, key=f"{key}_page", on_turn=lambda to: view.change(**{key: to + 1}), rows=PAGE_ROWS)
