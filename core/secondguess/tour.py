@@ -16,10 +16,11 @@ from secondguess.analysis.pipeline import run_analysis
 from secondguess.analysis.plan import make_plan
 from secondguess.analysis.request import Request
 from secondguess.data.demo_data import DEMO_BASE, DEMO_DATA_NAME, DEMO_MODEL, demo_data
+from secondguess.declaring import flags_of
 from secondguess.errors import UserError
 from secondguess.models.card import read_card
 from secondguess.models.huggingface.predictor import collect_models
-from secondguess.options import DemoOptions, Loading, ReadOptions, Settings, Truncation, flags_of
+from secondguess.options import DemoOptions, Loading, ReadOptions, Settings, Truncation
 from secondguess.progress import Progress
 from secondguess.saliency.explaining import FAILURES, FIRST_ROWS, explain_stored
 from secondguess.saliency.options import ExplainOptions

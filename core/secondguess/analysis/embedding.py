@@ -9,7 +9,7 @@ import pandas as pd
 
 from secondguess.analysis.terms import whole_texts
 from secondguess.analysis.text_stages import FILES, sentences_spec
-from secondguess.inference.sentences import Sentences
+from secondguess.models.sentences import Sentences
 from secondguess.progress import Progress, part_of
 from secondguess.store.stages import StageResult, StageStore, Streamed
 

@@ -4,7 +4,7 @@ from secondguess.analysis.refitting import estimators_in, fit_again
 from secondguess.analysis.text_stages import encoder_in
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer
-from secondguess.inference.sentences import Sentences
+from secondguess.models.sentences import Sentences
 from secondguess.store.stages import StageStore
 
 

@@ -35,10 +35,10 @@ from secondguess.files.permissions import OWNER, make_folder, narrowest, readers
 from secondguess.files.writing import writing_to
 from secondguess.inference.passes import Passes, dropout_specs
 from secondguess.inference.runner import Runner
-from secondguess.inference.sentences import Sentences
 from secondguess.messages import Message
 from secondguess.models.imported import ImportedOutputs
 from secondguess.models.predictor import Predictor
+from secondguess.models.sentences import Sentences
 from secondguess.options import NO_ENCODER
 from secondguess.progress import Progress
 from secondguess.store.activity import reporting_activity

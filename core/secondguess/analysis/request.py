@@ -6,7 +6,8 @@ from typing import Any
 
 from secondguess.data.labels import LabelMap, format_label_map, parse_label_map
 from secondguess.data.sources import Source, address_of
-from secondguess.options import ReadOptions, Settings, flags_of
+from secondguess.declaring import flags_of
+from secondguess.options import ReadOptions, Settings
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secondguess.api.parameters import documented
+from secondguess.declaring import require
 from secondguess.diagnosis.options import SearchOptions
 from secondguess.options import (
     EXPLAINED_ROWS,
@@ -21,7 +22,6 @@ from secondguess.options import (
     ReadOptions,
     ServeOptions,
     Settings,
-    require,
 )
 from secondguess.progress import Progress
 
@@ -131,7 +131,7 @@ def analyze(
     from secondguess.analysis.plan import make_plan
     from secondguess.analysis.request import Request
     from secondguess.inference.cluster import cluster_at
-    from secondguess.inference.sentences import encoder_name
+    from secondguess.models.sentences import encoder_name
     from secondguess.store.workspace import Workspace
 
     require("explain", explain, EXPLAINED_ROWS)

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secondguess.api.parameters import documented
+from secondguess.declaring import as_list
 from secondguess.diagnosis.options import Hypothesis, SearchOptions
 from secondguess.errors import OptionError
 from secondguess.messages import Message
-from secondguess.options import Loading, Settings, as_list
+from secondguess.options import Loading, Settings
 from secondguess.progress import Progress
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def problems(
     from secondguess.diagnosis.discovery import with_problems
     from secondguess.diagnosis.results import Problems
     from secondguess.files.outputs import Origin
-    from secondguess.inference.sentences import Sentences
+    from secondguess.models.sentences import Sentences
     from secondguess.run import Run
     from secondguess.store.database import Database
     from secondguess.store.workspace import Workspace

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secondguess.api.parameters import documented
+from secondguess.declaring import POSITIVE
 from secondguess.errors import UserError
-from secondguess.options import POSITIVE, Column, Labels, Loading, Long, Quoting, ReadOptions, Settings, Truncation
+from secondguess.options import Column, Labels, Loading, Long, Quoting, ReadOptions, Settings, Truncation
 from secondguess.progress import Progress
 from secondguess.training.options import Method, TrainingOptions
 

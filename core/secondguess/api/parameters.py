@@ -6,7 +6,8 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from secondguess.options import ARGUMENTS, Option, Options
+from secondguess.declaring import Option, Options
+from secondguess.options import ARGUMENTS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from secondguess.declaring import Options, option, whole_number
 from secondguess.gates.options import SHARE, Promise
-from secondguess.options import Options, option, whole_number
 
 NO_RUN = "none"
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from secondguess.declaring import Check, Options, as_list, option
 from secondguess.gates.options import SHARE, Promise
-from secondguess.options import Check, Options, as_list, option
 
 KINDS = ("overall", "class", "problem", "new_problem", "slice", "group", "calibration", "shift", "automation", "suite")
 

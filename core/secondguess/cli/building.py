@@ -11,8 +11,8 @@ import typer
 from rich.console import RenderableType
 
 from secondguess.api.parameters import parameters_of
+from secondguess.declaring import Option
 from secondguess.messages import flag
-from secondguess.options import Option
 from secondguess.plugins import load_plugins
 from secondguess.progress import console
 from secondguess.reporting.terminal import print_out

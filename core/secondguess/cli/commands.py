@@ -9,9 +9,10 @@ import typer
 from secondguess.api import additions, analysis, browsing, checks, diagnosis, gates, models, presenting
 from secondguess.cli import studies
 from secondguess.cli.building import Call, command
+from secondguess.declaring import one_of, require
 from secondguess.diagnosis.options import Hypothesis
 from secondguess.errors import OptionError
-from secondguess.options import ARGUMENTS, one_of, require
+from secondguess.options import ARGUMENTS
 from secondguess.version import __version__
 
 FAILED, IN_DOUBT = 1, 3

@@ -10,7 +10,7 @@ import pandas as pd
 from secondguess.analysis.base_run import BaseRun
 from secondguess.caching import cached
 from secondguess.data.sources import SPLIT_FILE_NAMES
-from secondguess.options import Effect
+from secondguess.declaring import Effect
 from secondguess.phrasing import shorten
 
 SEED = re.compile(r"[-_. ]?seed[-_=]?\d+", re.IGNORECASE)

@@ -32,7 +32,7 @@ from secondguess.diagnosis.rules import Rule, compared_rows, first_match
 from secondguess.diagnosis.search import search
 from secondguess.diagnosis.shortcuts import Predict
 from secondguess.errors import UserError
-from secondguess.inference.sentences import Sentences, encoder_name
+from secondguess.models.sentences import Sentences, encoder_name
 from secondguess.options import NO_ENCODER, Loading
 from secondguess.progress import Progress
 from secondguess.store.stages import StageResult, StageSpec

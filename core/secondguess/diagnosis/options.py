@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from secondguess.options import Check, Options, option
+from secondguess.declaring import Check, Options, option
 
 MAX_CHARACTERS = 200
 YOUR_OWN = "Testing a hypothesis"

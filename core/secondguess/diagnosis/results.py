@@ -11,13 +11,14 @@ from secondguess.analysis import atoms
 from secondguess.analysis.base_run import BaseRun
 from secondguess.caching import cached
 from secondguess.data.formats.writers import table_output, write_table
+from secondguess.declaring import flags_of
 from secondguess.diagnosis import stored
 from secondguess.diagnosis.findings import CAUSES
 from secondguess.diagnosis.problem import Problem
 from secondguess.diagnosis.search import MIN_ERRORS
 from secondguess.files.outputs import Origin
 from secondguess.messages import Message
-from secondguess.options import DEFAULT_ENCODER, flags_of
+from secondguess.options import DEFAULT_ENCODER
 from secondguess.phrasing import count, percent
 from secondguess.reporting import notebook
 from secondguess.reporting.tables import Table

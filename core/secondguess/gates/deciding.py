@@ -15,8 +15,8 @@ from secondguess.gates.shortlists import listed_classes, shortlists_as_text
 from secondguess.inference.chunks import Chunk
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer
-from secondguess.inference.sentences import Sentences
 from secondguess.models.batch import Batch, Meanwhile
+from secondguess.models.sentences import Sentences
 from secondguess.progress import Advance
 
 Filled = tuple[list[int], Batch] | None

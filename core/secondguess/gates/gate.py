@@ -20,9 +20,9 @@ from secondguess.gates.history import GateName
 from secondguess.gates.monitor import Monitor
 from secondguess.inference.chunks import Chunk, answers
 from secondguess.inference.runner import Runner
-from secondguess.inference.sentences import Sentences
 from secondguess.messages import Message
 from secondguess.models.resolve import find_again
+from secondguess.models.sentences import Sentences
 from secondguess.options import Loading, Settings
 from secondguess.phrasing import percent
 from secondguess.progress import Progress

@@ -10,6 +10,7 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.refitting import estimators_in, fit_again, stored_outputs
 from secondguess.analysis.terms import whole_texts
 from secondguess.analysis.text_stages import OUT_OF_SCOPE, encoder_in
+from secondguess.declaring import Effect
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS, Estimator, Outputs
 from secondguess.estimators.cross_fitting import score_parts
@@ -18,7 +19,7 @@ from secondguess.gates.accuracy import ErrorModel
 from secondguess.gates.certificate import Certificate
 from secondguess.gates.drift import Reference
 from secondguess.gates.options import Promise
-from secondguess.options import Effect, Truncation
+from secondguess.options import Truncation
 from secondguess.store.stages import StageStore
 
 MOST_WATCHED = 20_000

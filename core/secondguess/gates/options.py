@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from secondguess.declaring import Check, Options, flags_of, option, whole_number
 from secondguess.errors import UserError
-from secondguess.options import Check, Options, flags_of, option, whole_number
 
 ONE_CLASS = "Bounding one class's errors too"
 TO_LABEL, MOST_SAMPLED = "A sample to label", 2000

@@ -10,8 +10,8 @@ from secondguess.estimators import Estimator, Outputs
 from secondguess.estimators.cross_fitting import Scored, score_parts
 from secondguess.inference.decided import as_decided, own_variant
 from secondguess.inference.runner import HEAD_SEED, Runner
-from secondguess.inference.sentences import Sentences
 from secondguess.models.batch import Batch, Meanwhile
+from secondguess.models.sentences import Sentences
 from secondguess.progress import Advance, part_of
 
 

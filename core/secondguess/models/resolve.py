@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from secondguess.declaring import Effect
 from secondguess.errors import MissingModelError, OptionError, UserError
 from secondguess.models.huggingface.predictor import HuggingFacePredictor
 from secondguess.models.huggingface.resolve import find_model, find_recorded_model
 from secondguess.models.info import ModelRecord
 from secondguess.models.predictor import Predictor
-from secondguess.options import Effect, Loading, Settings
+from secondguess.options import Loading, Settings
 from secondguess.progress import Progress
 
 IN_PYTHON = "It is a Predictor, so only Python can give it: as model=, or to load as gate_model=."

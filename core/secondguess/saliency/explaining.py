@@ -12,8 +12,9 @@ from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.sampling import sample_test_rows
+from secondguess.declaring import flags_of
 from secondguess.errors import UserError
-from secondguess.options import Loading, flags_of
+from secondguess.options import Loading
 from secondguess.phrasing import count, listing
 from secondguess.progress import Advance, Progress, part_of
 from secondguess.saliency import scoring

@@ -4,8 +4,8 @@ from typing import Any
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.features import Feature, Unfinished
+from secondguess.declaring import flags_of
 from secondguess.messages import Message
-from secondguess.options import flags_of
 from secondguess.saliency.stored import UNFINISHED, maps_of, method_figures, saliency_warnings
 
 

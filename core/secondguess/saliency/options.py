@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from secondguess.options import EXPLAINED_ROWS, SEED, Options, as_list, option
+from secondguess.declaring import Options, as_list, option
+from secondguess.options import EXPLAINED_ROWS, SEED
 
 
 @dataclass(frozen=True)

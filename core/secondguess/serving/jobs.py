@@ -18,12 +18,12 @@ import psutil
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.features import status_of
+from secondguess.declaring import flags_of
 from secondguess.errors import UserError
 from secondguess.files.outputs import Origin, Output
 from secondguess.files.permissions import OWNER, create_file, make_folder
 from secondguess.files.writing import holding, write_json
 from secondguess.messages import Message, flag
-from secondguess.options import flags_of
 from secondguess.serving import access
 from secondguess.store.activity import FILE as ACTIVITY
 from secondguess.store.activity import read_activity

@@ -17,9 +17,9 @@ from secondguess.analysis.new_texts import scorer_for
 from secondguess.errors import MissingModelError, UserError
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer
-from secondguess.inference.sentences import Embed, load_encoder
 from secondguess.models.batch import Texts
 from secondguess.models.saliency_map import SaliencyMap
+from secondguess.models.sentences import Embed, load_encoder
 from secondguess.options import Loading
 from secondguess.progress import Advance, Progress
 from secondguess.saliency.explanation import Explanation, encode_text, explain_text

@@ -16,9 +16,10 @@ from secondguess.data.labels import LabelMap, format_label_map, parse_label_map
 from secondguess.data.sources import Source, address_of
 from secondguess.data.targets import read_for_target
 from secondguess.data.unusable_labels import with_usable_labels
+from secondguess.declaring import as_list, flags_of
 from secondguess.errors import OptionError, UserError
 from secondguess.files.permissions import narrowest, readers_of_source
-from secondguess.options import Loading, ReadOptions, as_list, flags_of
+from secondguess.options import Loading, ReadOptions
 from secondguess.phrasing import listing
 from secondguess.progress import Progress
 from secondguess.shift import sets

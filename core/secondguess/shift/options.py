@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from secondguess.options import Check, Options, at_least, option
+from secondguess.declaring import Check, Options, at_least, option
 
 SEARCH = "The search for synonyms"
 

@@ -5,7 +5,7 @@ import shlex
 import numpy as np
 import pandas as pd
 
-from secondguess.options import flags_of
+from secondguess.declaring import flags_of
 from secondguess.phrasing import count, listing, signed, with_interval
 from secondguess.store.commands import words_on
 from secondguess.studies.raters import require_rater

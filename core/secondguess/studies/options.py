@@ -6,8 +6,9 @@ from itertools import combinations
 from typing import Literal
 from unicodedata import category
 
+from secondguess.declaring import Options, one_of, option, require, whole_number
 from secondguess.errors import UserError
-from secondguess.options import MODEL, SEED, Options, one_of, option, require, whole_number
+from secondguess.options import MODEL, SEED
 
 Layout = Literal["single", "pair"]
 

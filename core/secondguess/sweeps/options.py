@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from secondguess.options import Options, option
+from secondguess.declaring import Options, option
 
 Numbers = str | float | Sequence[float]
 

@@ -9,8 +9,8 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.recommendation import MIN_DEV_ERRORS
 from secondguess.caching import cached
 from secondguess.data.splits import in_use
+from secondguess.declaring import flags_of
 from secondguess.messages import clause_as_sentence
-from secondguess.options import flags_of
 from secondguess.phrasing import count
 from secondguess.reporting.tables import Table, over_seeds
 

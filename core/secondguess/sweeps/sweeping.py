@@ -17,6 +17,7 @@ from secondguess.analysis.out_of_scope_stages import sample_out_of_scope
 from secondguess.analysis.refitting import estimators_for, stored_outputs
 from secondguess.analysis.text_stages import OUT_OF_SCOPE, TEXT_INPUTS
 from secondguess.data.splits import in_use
+from secondguess.declaring import Effect, flags_of
 from secondguess.errors import MissingModelError, NotEnoughDataError, OptionError, UserError
 from secondguess.estimators import SUE, Estimator, Outputs
 from secondguess.estimators.cross_fitting import score_parts
@@ -28,7 +29,7 @@ from secondguess.messages import Message
 from secondguess.metrics import e_aurc
 from secondguess.models.imported import NO_MODEL
 from secondguess.models.predictor import ON_CPU
-from secondguess.options import Effect, Loading, Settings, flags_of
+from secondguess.options import Loading, Settings
 from secondguess.phrasing import count
 from secondguess.progress import Progress
 from secondguess.store.stages import StageResult, StageSpec, StageStore, dropout_names

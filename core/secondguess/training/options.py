@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from secondguess.declaring import POSITIVE, Options, at_least, option
 from secondguess.errors import OptionError
-from secondguess.options import MODEL, POSITIVE, SEED, Options, at_least, option
+from secondguess.options import MODEL, SEED
 
 Method = Literal["plain", "tatu"]
 

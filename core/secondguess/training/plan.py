@@ -9,10 +9,11 @@ from secondguess.data.dataset import Dataset, hash_frame, read_dataset
 from secondguess.data.labels import LabelMap, label_key, match_labels, parse_label_map, unused_entries
 from secondguess.data.sources import Source
 from secondguess.data.unusable_labels import with_usable_labels
+from secondguess.declaring import one_of, require
 from secondguess.errors import UserError
 from secondguess.models.huggingface.resolve import find_model
 from secondguess.models.huggingface.source import ModelSource
-from secondguess.options import ReadOptions, Truncation, one_of, require
+from secondguess.options import ReadOptions, Truncation
 from secondguess.training.options import TrainingOptions
 from secondguess.training.output import state_for, unfinished_state
 from secondguess.training.rows import TrainingRows, classes_in, divide_rows, mark_given_splits
