@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 from functools import partial
@@ -41,6 +42,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(groups.get(item.path.stem, item.path.stem)))
     items.sort(key=lambda item: item.path.stem not in groups)
+
+
+def pytest_configure(config):
+    """What the tests consent to must not be noted in their user's home."""
+    if not hasattr(config, "workerinput"):
+        os.environ["XDG_STATE_HOME"] = tempfile.mkdtemp(prefix="secondguess-state-")
+        config.add_cleanup(partial(shutil.rmtree, os.environ["XDG_STATE_HOME"]))
 
 
 def pytest_sessionstart(session):

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from secondguess.inference import sentences
+from secondguess.models import sentences
 from secondguess.options import DEFAULT_ENCODER
 
 _known: dict[str, np.ndarray] = {}

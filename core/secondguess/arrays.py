@@ -72,6 +72,16 @@ def softmax(logits: Array) -> Array:
     return namespace(log_probabilities).exp(log_probabilities)
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -as_float64(logits)))
+
+
+def logit(probabilities: np.ndarray) -> np.ndarray:
+    """The inverse of `sigmoid`, kept finite."""
+    probabilities = as_float64(probabilities).clip(1e-15, 1 - 1e-15)
+    return np.log(probabilities) - np.log1p(-probabilities)
+
+
 def sum_without_top(values: Array) -> Array:
     """The sum over the last axis less its largest entry, free of the rounding that subtraction brings."""
     xp = namespace(values)

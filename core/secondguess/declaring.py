@@ -4,7 +4,9 @@ The functions take their defaults from the declarations, the command line its he
 cache the list of what a result depends on. Nothing heavy is imported, so that `secondguess --help` starts at once.
 """
 
+import json
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
@@ -18,6 +20,8 @@ class Effect(Enum):
 
     TASK = auto()
     """What counts as a prediction."""
+    MODEL = auto()
+    """Which model a name stands for, and how it is asked."""
     READING = auto()
     """Which tokens of a text the model reads."""
     ARITHMETIC = auto()
@@ -110,8 +114,16 @@ def require(name: str, value: Any, check: Check | None) -> None:
 
 
 def as_list(given: str | Iterable[str] | None) -> list[str]:
-    """From a list, or from one string with commas in it."""
+    """From a list, from one string with commas in it, or from JSON where an item has a comma."""
+    if isinstance(given, str) and given.lstrip().startswith('["'):
+        with suppress(ValueError):
+            given = list(map(str, json.loads(given)))
     return [one.strip() for one in (given.split(",") if isinstance(given, str) else given or ())]
+
+
+def as_string(items: list[str]) -> str:
+    """The inverse of `as_list`."""
+    return json.dumps(items, ensure_ascii=False) if any("," in item for item in items) else ",".join(items)
 
 
 def one_of(*choices: str) -> Check:

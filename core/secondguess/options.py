@@ -1,6 +1,7 @@
 """The options that several commands share. A feature declares its own in its package's `options.py`."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -12,11 +13,13 @@ from secondguess.declaring import (
     Effect,
     Option,
     Options,
+    as_list,
+    as_string,
     at_least,
     option,
     whole_number,
 )
-from secondguess.errors import UserError
+from secondguess.errors import OptionError, UserError
 
 Column: TypeAlias = str | int
 Labels: TypeAlias = str | int | Iterable[str | int]
@@ -25,7 +28,9 @@ Long = Literal["start", "ends", "windows"]
 Norm = Literal["l2", "l1"]
 
 DATA, MODEL, ESTIMATORS, DASHBOARD = "Reading the data", "Running the model", "Estimators", "Dashboard"
+KINDS, CHAT = "Other kinds of model", "Chat models"
 MAX_PASSES = 1000
+TUNE, USUAL_SAMPLES = "tune", 10
 DEFAULT_ENCODER, NO_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "none"
 
 
@@ -97,7 +102,10 @@ class Settings(Truncation):
         "auto", "auto takes bf16 where the hardware is fast at it.", group=MODEL, effect=Effect.ARITHMETIC
     )
     trust_remote_code: bool = option(
-        False, "Run the Python code that comes with the model.", group=MODEL, effect=Effect.ARITHMETIC
+        False,
+        "Run the Python code or load the pickle that comes with the model.",
+        group=MODEL,
+        effect=Effect.ARITHMETIC,
     )
     target: str | None = option(
         None,
@@ -105,6 +113,77 @@ class Settings(Truncation):
         group=MODEL,
         label="Output to analyse",
         effect=Effect.TASK,
+    )
+    classes: Any = option(
+        None,
+        "The classes, with commas between them, for a model that does not name them. Of a multi-label head, those to "
+        "analyse.",
+        kind="str or list",
+        group=KINDS,
+        label="Classes",
+        effect=Effect.TASK,
+    )
+    multi_label: bool = option(
+        False,
+        "A text may have any number of labels. A head that says so needs no telling.",
+        group=KINDS,
+        effect=Effect.TASK,
+    )
+    thresholds: Any = option(
+        None,
+        "From which probability a multi-label model gives a label: one number, LABEL=0.3,LABEL=0.6, or tune for each "
+        "label's best F1 on the calibration rows. Default: 0.5.",
+        kind="str or number or dict",
+        group=KINDS,
+        effect=Effect.TASK,
+    )
+    base: str | None = option(
+        None,
+        "The model that an adapter was trained on, if it is not where the adapter says.",
+        group=KINDS,
+        effect=Effect.MODEL,
+    )
+    zero_shot: bool = option(
+        False, "Ask an NLI model which of the `classes` a text entails.", group=KINDS, effect=Effect.MODEL
+    )
+    template: str = option(
+        "This example is {}.",
+        "The hypothesis for `zero_shot`.",
+        group=KINDS,
+        label="Hypothesis",
+        check=Check(lambda text: "{}" in text, "a sentence with {} in the place of the class"),
+        effect=Effect.MODEL,
+    )
+    endpoint: str | None = option(
+        None, "An OpenAI-compatible server, such as http://localhost:8080/v1.", group=CHAT, effect=Effect.MODEL
+    )
+    prompt: str | None = option(
+        None,
+        "A text or a file, in which {text}, {pair} and {classes} are filled in.",
+        group=CHAT,
+        label="Prompt",
+        effect=Effect.MODEL,
+    )
+    samples: int | None = option(
+        None,
+        f"Take probabilities from so many sampled answers. Default: from logprobs, or else {USUAL_SAMPLES}.",
+        group=CHAT,
+        check=whole_number(1, 100),
+        effect=Effect.MODEL,
+    )
+    answer_tokens: int = option(
+        24, "The most tokens of an answer, with any reasoning.", group=CHAT, check=at_least(1), effect=Effect.MODEL
+    )
+    key_variable: str = option(
+        "OPENAI_API_KEY",
+        "The environment variable that holds the server's key.",
+        group=CHAT,
+        check=Check(lambda name: name.isidentifier() and name.isupper(), "the name of a variable, in capitals"),
+        effect=Effect.MODEL,
+        tuning=True,
+    )
+    concurrency: int = option(
+        4, "The most requests at once.", group=CHAT, check=whole_number(1, 64), effect=Effect.MODEL, tuning=True
     )
     positive: str | int | bool | None = option(
         None, "The class that `decision_threshold` flags.", group=MODEL, effect=Effect.TASK
@@ -161,7 +240,19 @@ class Settings(Truncation):
     seed: int = option(0, "Seeds the splits, the dropout and the bootstrap.", check=SEED, effect=Effect.SAMPLING)
 
     def __post_init__(self) -> None:
+        if not self.key_variable.isidentifier():  # It may be the key itself, which no message must repeat.
+            raise OptionError("key_variable", "takes the name of an environment variable, and never the key itself.")
         super().__post_init__()
+        # Both are kept as they would be typed, which is how a run stores and repeats them.
+        if self.classes is not None:
+            names = as_list(self.classes if isinstance(self.classes, str) else map(str, self.classes))
+            if "" in names or len(set(names)) < len(names) or not 0 < len(names) <= limits.MAX_CLASSES:
+                raise OptionError("classes", f"must be up to {limits.MAX_CLASSES:,} different names, such as ham,spam.")
+            object.__setattr__(self, "classes", as_string(names))
+        if isinstance(self.thresholds, Mapping):
+            object.__setattr__(self, "thresholds", json.dumps(dict(self.thresholds), ensure_ascii=False, default=str))
+        elif self.thresholds is not None:
+            object.__setattr__(self, "thresholds", str(self.thresholds).strip())
         has_threshold, has_class = self.decision_threshold is not None, self.positive is not None
         if has_threshold != has_class and not (has_threshold and self.target is not None):
             raise UserError(
@@ -170,8 +261,9 @@ class Settings(Truncation):
             )
 
     def task_options(self) -> dict[str, Any]:
-        """Those that are set, of the options that change what counts as a prediction."""
-        return {name: value for name, value in self.affecting(Effect.TASK).items() if value is not None}
+        """Those that are set, of the options that change what the model is asked and what counts as a prediction."""
+        options = self.affecting(Effect.TASK, Effect.MODEL, tuning=False)
+        return {name: value for name, value in options.items() if name in self.changed()}
 
     def reading(self) -> Truncation:
         return Truncation.of(vars(self))

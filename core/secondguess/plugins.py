@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,3 +61,10 @@ def add_to(registry: dict[str, Any], member: Any, base: type) -> None:
     if key in registry and registry[key].__module__.startswith("secondguess."):
         raise UserError(f"The key '{key}' belongs to {registry[key].name}. Give {member.__name__} another.")
     registry[key] = member
+
+
+def extra(module: str, name: str, purpose: str) -> Any:
+    """A module that comes with the extra of this `name`. `purpose` is the subject of the message if it is missing."""
+    if find_spec(module) is None:
+        raise UserError(f"{purpose} needs an extra. Install it with: pip install 'secondguess[{name}]'")
+    return importlib.import_module(module)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from secondguess.analysis import atoms, features, geometry, reports, slices
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.stray_answers import stray_answers
 from secondguess.briefing.summary import Summary
 from secondguess.diagnosis.results import Problems
 from secondguess.messages import plain_strings
@@ -59,7 +60,8 @@ class Run(BaseRun):
             feature.verify(self)
 
     def _added_columns(self) -> dict[str, pd.Series]:
-        return {name: column for feature in features.features() for name, column in feature.columns(self).items()}
+        added = {name: column for feature in features.features() for name, column in feature.columns(self).items()}
+        return added | ({"answer": stray_answers(self)} if self.record.model.kind == "chat" else {})
 
     @property
     def estimator_table(self) -> pd.DataFrame:

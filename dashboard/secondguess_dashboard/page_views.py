@@ -37,6 +37,7 @@ class FailuresView(RowView):
     estimator: str | None = None
     true: str | None = None
     predicted: str | None = None
+    mistaken: str | None = None
     search: str = ""
     show: str = "Errors"
     split: str | None = None
@@ -51,6 +52,7 @@ class FailuresView(RowView):
     region: str | None = None
     problem: str | None = None
     method: str | None = None
+    class_: str | None = None
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ class TryItView(RowView):
     edit: str | None = None
     """Both are keys of `cache.typed_texts`, since a text may be too long or too private for an address."""
     methods: tuple[str, ...] | None = None
+    class_: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """All that is known of one text, whether it is a row of the run or was just typed."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,9 @@ class Assessment(NamedTuple):
     """SUE's `atom`, `weight` and `contribution`."""
     attention: SaliencyMap | None
     truncated: bool
-    prediction: int
+    prediction: Any
+    leading: int
+    """The class that its saliency is for, unless another is chosen."""
 
 
 def of_row(run: BaseRun, row_id: int) -> Assessment:
@@ -40,7 +42,8 @@ def of_row(run: BaseRun, row_id: int) -> Assessment:
         browsing.force_terms(run, pd.Index([row_id])).drop(columns="id") if "sue" in run.estimators else None,
         None if run.why_no_attention else run.attention(position),
         bool(run.rows.at[row_id, "truncated"]),
-        int(run.rows.at[row_id, "prediction"]),
+        run.rows.at[row_id, "prediction"],
+        run.leading_class(row_id),
     )
 
 
@@ -69,15 +72,20 @@ def probability_change(run: BaseRun, now: Assessment, before: Assessment | None,
     return table.loc[likeliest].sort_values("probability", ascending=False, kind="stable")
 
 
+def chance_of(run: BaseRun, probabilities: np.ndarray, known: Assessment) -> float:
+    """That of the text's prediction, under these probabilities."""
+    return float(run.task.probability_of(probabilities[None], [known.prediction])[0])
+
+
 def outcome(run: BaseRun, now: Assessment, before: Assessment | None = None) -> str:
     """What the model says, and what an edit has changed."""
-    name, sure = f"“{shorten(run.classes[now.prediction], 60)}”", percent(now.calibrated[now.prediction])
+    name, sure = f"“{shorten(run.task.name(now.prediction), 60)}”", percent(chance_of(run, now.calibrated, now))
     kind = "raw" if run.calibrated_variant == "raw" else "calibrated"
     if before is None:
         return f"The model says {name}, with {sure} {kind} confidence."
     if before.prediction != now.prediction:
-        earlier = shorten(run.classes[before.prediction], 60)
+        earlier = shorten(run.task.name(before.prediction), 60)
         return f"The edit flips the prediction from “{earlier}” to {name}, with {sure} {kind} confidence."
-    if (earlier := percent(before.calibrated[now.prediction])) == sure:
+    if (earlier := percent(chance_of(run, before.calibrated, now))) == sure:
         return f"The edit leaves the prediction at {name}, and its {kind} confidence at {sure}."
     return f"The prediction stays {name}, and its {kind} confidence moves from {earlier} to {sure}."

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.sampling import one_per_group
+from secondguess.analysis.strata import strata_of, stratified_rows
 from secondguess.analysis.terms import Vocabulary, whole_texts
 from secondguess.caching import cached
 from secondguess.data.splits import in_use
@@ -33,7 +34,7 @@ def weights(run: BaseRun) -> sparse.csr_array:
 
 @cached()
 def atom_table(run: BaseRun) -> pd.DataFrame:
-    codes, rows = weights(run), run.rows
+    codes, rows = weights(run), stratified_rows(run)
     members, wrong = (codes > 0).astype(float), rows["wrong"].to_numpy()
     fitted, is_unseen = in_use(rows, "calibration"), (rows["split"] != "calibration").to_numpy()
     unseen = np.flatnonzero(is_unseen)
@@ -45,7 +46,7 @@ def atom_table(run: BaseRun) -> pd.DataFrame:
         {
             "words": _distinctive_words(run, codes) if run.has("texts") else [[]] * codes.shape[1],
             "support": support.astype(int),
-            "main_class": np.array(run.classes, dtype=object)[by_class.argmax(axis=1)],
+            "main_class": np.array(strata_of(run).names, dtype=object)[by_class.argmax(axis=1)],
             "main_class_share": by_class.max(axis=1).toarray() / np.maximum(support, 1),
             "excess_errors": excess_errors(members[fitted], wrong[fitted]),
             "pmi_wrong": pmi[:, 0],
@@ -91,9 +92,9 @@ def rows_using(run: BaseRun, atom: int) -> pd.Series:
 @cached(4)
 def class_mix(run: BaseRun, atom: int) -> pd.DataFrame:
     """The `correct` and `wrong` rows that use the atom, by true `class`, commonest first."""
-    rows = run.rows.loc[rows_using(run, atom).index]
+    rows = stratified_rows(run).loc[rows_using(run, atom).index]
     mix = rows.groupby("label")["wrong"].agg(["size", "sum"]).sort_values("size", ascending=False, kind="stable")
-    names = [run.classes[label] for label in mix.index]
+    names = [strata_of(run).names[label] for label in mix.index]
     return pd.DataFrame({"class": names, "correct": mix["size"] - mix["sum"], "wrong": mix["sum"]})
 
 

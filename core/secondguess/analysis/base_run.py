@@ -19,13 +19,14 @@ from secondguess.files.outputs import Origin
 from secondguess.files.permissions import narrowest, readers_of
 from secondguess.files.records import UNREADABLE
 from secondguess.models.batch import Texts
+from secondguess.models.info import TRANSFORMERS_KINDS
 from secondguess.models.saliency_map import SaliencyMap
+from secondguess.multi_label import stored_task
 from secondguess.phrasing import listing
 from secondguess.store.commands import words_on, workspace_flag
 from secondguess.store.manifest import MANIFEST, RunPart, analysis_damaged, read_manifest, verify_backup
 from secondguess.store.stages import Stage, StageStore
 from secondguess.store.workspace import Folder, Workspace
-from secondguess.task import Task
 from secondguess.words import count_words
 
 SMALL_BYTES, THOROUGH_BYTES = 2 << 20, 64 << 20
@@ -55,9 +56,9 @@ class BaseRun:
         self.classes = self.record.classes
         try:
             self._stages = {name: Stage(self.folder, name, record) for name, record in self.record.stages.items()}
-            self.task = Task(self.classes, *self._stages["outputs"].info["rule"])
-            self.split_sizes: dict[str, int] = self._stages["rows"].info["split_sizes"]
             self.evaluation = self._stages["evaluation"].info
+            self.task = stored_task(self.classes, self._stages["outputs"].info, self.evaluation)
+            self.split_sizes: dict[str, int] = self._stages["rows"].info["split_sizes"]
         except UNREADABLE as error:
             raise analysis_damaged(self.folder, self.folder / MANIFEST) from error
         for stage in self._stages.values():
@@ -126,6 +127,11 @@ class BaseRun:
     def calibrated_temperature(self) -> float:
         temperatures = {"raw": 1.0, "scaled": self.evaluation["temperature"], "tatu": self.record.model.temperature}
         return temperatures[self.calibrated_variant]
+
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether its model needs code that only a command can consent to, each time."""
+        return self.record.settings.trust_remote_code and self.record.model.kind in TRANSFORMERS_KINDS
 
     def has(self, part: RunPart) -> bool:
         return part not in self.record.lacks
@@ -197,7 +203,7 @@ class BaseRun:
         return self._stages["outputs"].array("embeddings")
 
     def probabilities(self, *, scaled: bool = False, variant: str | None = None) -> np.ndarray:
-        """The softmax of the logits, after temperature scaling if `scaled`, or another of the run's `variants`."""
+        """The model's own, after temperature scaling if `scaled`, or another of the run's `variants`."""
         variant = variant or ("scaled" if scaled else "raw")
         return self.variant_of("outputs" if variant in ("raw", "scaled") else "head", variant)
 
@@ -245,7 +251,7 @@ class BaseRun:
     @property
     @cached()
     def rows(self) -> pd.DataFrame:
-        """Each row's text, split, `label`, `prediction` and `confidence`, by id. Classes are positions."""
+        """By id, each row's text, split and `confidence`, and its `label` and `prediction` as the `task` has them."""
         rows = self._stages["rows"].table("rows")
         predictions = self._stages["evaluation"].table("predictions").set_axis(rows.index)
         truncated = np.array(self._stages["outputs"].array("truncated"))
@@ -259,8 +265,12 @@ class BaseRun:
 
     def named_rows(self, ids: pd.Index) -> pd.DataFrame:
         """These `rows`, with the classes by name."""
-        rows, names = self.rows.loc[ids], np.array([*self.classes, ""], dtype=object)  # No label is -1.
-        return rows.assign(label=names[rows["label"]], prediction=names[rows["prediction"]])
+        rows = self.rows.loc[ids]
+        return rows.assign(label=self.task.names(rows["label"]), prediction=self.task.names(rows["prediction"]))
+
+    def leading_class(self, row_id: int) -> int:
+        """The one that the row's saliency is measured for."""
+        return int(self.task.leading(self.logits[[self.rows.index.get_loc(row_id)]])[0])
 
     @property
     @cached()

@@ -9,6 +9,7 @@ import pandas as pd
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.geometry import Region, neighbours, project
 from secondguess.caching import cached
+from secondguess.multi_label import MultiLabel
 
 AnyRun = TypeVar("AnyRun", bound=BaseRun)
 ColumnKind = Literal["category", "number", "text"]
@@ -44,6 +45,8 @@ class RowFilter:
     """In words."""
     atom: int | None = None
     region: Region | None = None
+    mistaken: str | None = None
+    """A class that the row has and the prediction lacks, or the other way round."""
 
 
 @cached(16)
@@ -55,7 +58,10 @@ def find_rows(run: BaseRun, conditions: RowFilter, *, estimator: str, surest_fir
         keep &= rows["wrong"] == conditions.wrong
     for column, name in (("label", conditions.label), ("prediction", conditions.prediction)):
         if name is not None:
-            keep &= rows[column] == run.classes.index(name)
+            keep &= run.task.has(rows[column], run.classes.index(name))
+    if conditions.mistaken is not None:
+        has = [run.task.has(rows[name], run.classes.index(conditions.mistaken)) for name in ("label", "prediction")]
+        keep &= has[0] != has[1]
     if conditions.split is not None:
         keep &= rows["split"] == conditions.split
     if conditions.search:
@@ -101,9 +107,18 @@ def row_probabilities(run: BaseRun, row_id: int, *, top: int = 5) -> pd.DataFram
     """The likeliest classes, and the true one wherever it stands."""
     probability = run.task.probabilities(run.logits[run.rows.index.get_loc(row_id)])
     table = pd.DataFrame({"class": run.classes, "probability": probability})
-    table["is_label"] = table.index == run.rows.at[row_id, "label"]
+    table["is_label"] = run.task.tally([run.rows.at[row_id, "label"]]) > 0
+    is_predicted = pd.Series(run.task.tally([run.rows.at[row_id, "prediction"]]) > 0)
     table = table.sort_values("probability", ascending=False, kind="stable")
-    return table[(np.arange(len(table)) < top) | table["is_label"]]
+    return table[(np.arange(len(table)) < top) | table["is_label"] | is_predicted[table.index]]
+
+
+def class_at_fault(run: BaseRun, row_id: int) -> int:
+    """The one whose saliency says most about an error: with several labels, the one that is most surely wrong."""
+    if not (isinstance(run.task, MultiLabel) and run.has("labels")):
+        return run.leading_class(row_id)
+    logits = run.logits[[run.rows.index.get_loc(row_id)]]
+    return int(run.task.worst_labels(logits, [run.rows.at[row_id, "label"]])[0])
 
 
 def percentiles(run: BaseRun, scores: pd.Series) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from secondguess.analysis.terms import whole_texts
 from secondguess.analysis.text_stages import FILES, sentences_spec
+from secondguess.arrays import in_pieces
 from secondguess.models.sentences import Sentences
 from secondguess.progress import Progress, part_of
 from secondguess.store.stages import StageResult, StageStore, Streamed
@@ -26,6 +27,10 @@ def embed_files(store: StageStore, encoder: Sentences, progress: Progress) -> No
                 yield encoder(texts, part_of(advance, len(texts) / len(rows)))
 
     def work(file: str) -> StageResult:
+        if file == "rows" and (lent := store["outputs"].info.get("borrowed")) and lent["name"] == encoder.name:
+            own = store["outputs"].array("embeddings")
+            copied = Streamed.in_order(own.shape, np.float16, in_pieces(own))
+            return StageResult({"encoder": lent}, arrays={"embeddings": copied})
         rest = pieces(rows := store[file].table("rows"), FILES[file])
         shape = len(rows), (first := next(rest)).shape[1]
         embeddings = Streamed.in_order(shape, np.float16, chain([first], rest))

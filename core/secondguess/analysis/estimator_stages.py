@@ -10,8 +10,8 @@ import pandas as pd
 
 from secondguess.analysis import scoring
 from secondguess.analysis.recommendation import BASELINE
-from secondguess.analysis.refitting import OUT_OF_SCOPE_SAMPLES, stored_outputs, task_in
-from secondguess.analysis.text_stages import OUT_OF_SCOPE, TEXT_INPUTS, training_examples
+from secondguess.analysis.refitting import OUT_OF_SCOPE_SAMPLES, examples_for, stored_outputs, task_in, truth_for
+from secondguess.analysis.text_stages import OUT_OF_SCOPE, TEXT_INPUTS
 from secondguess.data.dataset import hash_frame
 from secondguess.estimators import Estimator
 from secondguess.messages import Message
@@ -75,6 +75,8 @@ class EstimatorStages:
         store = self._store
         labels = store.get("reference_labels") if estimator.prefers_reference else None
         inputs = {"options": estimator.options()}
+        if thresholds := store["evaluation"].info.get("thresholds"):
+            inputs["thresholds"] = thresholds
         if labels:
             inputs["fit"] = {"labels": labels.key}
         elif estimator.learns:
@@ -89,9 +91,10 @@ class EstimatorStages:
                 if (peer := store.get(f"scores.{key}")) and peer.info.get("fitted_on") == "calibration"
             }
             outside = read(OUT_OF_SCOPE) if OUT_OF_SCOPE in store else None
-            estimator.with_examples(training_examples(store) if estimator.reads_texts else None)
+            estimator.with_examples(examples_for(store, estimator))
+            truth = truth_for(store, self.truth, estimator)
             return scoring.score(
-                estimator, read("outputs"), self.truth, reference, self._backend(), self._seed, peers, outside
+                estimator, read("outputs"), truth, reference, self._backend(), self._seed, peers, outside
             )
 
         sources = tuple(store[name] for name in self._sources(estimator))

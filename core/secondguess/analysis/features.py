@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from secondguess.analysis import out_of_scope
+from secondguess.analysis import out_of_scope, stray_answers
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.reports import repeat_command
 from secondguess.errors import UserError
@@ -83,7 +83,11 @@ def summarise(run: BaseRun) -> dict[str, Any]:
         "model": record.model.name,
         "method": record.model.method,
         "data": record.data.name,
-        "classes": run.classes,
+        "kind": record.model.kind,
+        "classes": run.task.label_classes,
+        "multi_label": run.task.multi_label,
+        "borrowed_embeddings": record.model.encoder and record.model.encoder.name,
+        "no_class_answers": stray_answers.summary(run),
         "rows": run.split_sizes,
         "rows_cut": int(run.stage("outputs").array("truncated").sum()),
         **run.evaluation,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from secondguess.analysis import reports
@@ -13,6 +14,7 @@ from secondguess.caching import cached
 from secondguess.estimators import estimator_name
 from secondguess.messages import Message, clause_as_sentence
 from secondguess.metrics.selective import OperatingPoint
+from secondguess.multi_label import MultiLabel
 from secondguess.phrasing import count, percent, shorten
 
 CONFIDENCE_LEVELS = (0.99, 0.9, 0.75)
@@ -25,6 +27,7 @@ def overview(run: BaseRun) -> list[str]:
     sentences = (
         decision(run),
         accuracy(run),
+        *labelling(run),
         confident_errors(run),
         weakest_class(run),
         calibration(run),
@@ -34,6 +37,10 @@ def overview(run: BaseRun) -> list[str]:
 
 
 def decision(run: BaseRun) -> str | None:
+    if isinstance(run.task, MultiLabel):
+        low, high = min(run.task.thresholds), max(run.task.thresholds)
+        start = f"{low:g}" if low == high else f"its own threshold, which is between {low:.2g} and {high:.2g}"
+        return f"A text gets each of the {count(len(run.classes), 'label')} whose probability reaches {start}."
     if run.task.positive is None:
         return None
     name = shorten(run.classes[run.task.positive], 60)
@@ -54,7 +61,8 @@ def predictions(run: BaseRun) -> list[str]:
 def accuracy(run: BaseRun) -> str:
     found = run.evaluation
     low, high = found["accuracy_interval"]
-    opening = f"The model is right on {percent(found['accuracy'])} of {count(run.split_sizes['test'], 'test row')}"
+    right = "gets every label right" if run.task.multi_label else "is right"
+    opening = f"The model {right} on {percent(found['accuracy'])} of {count(run.split_sizes['test'], 'test row')}"
     baseline = f"always answering “{shorten(found['majority_class'], 60)}” ({percent(found['majority_accuracy'])})"
     if low > found["majority_accuracy"]:
         return f"{opening}, ahead of {baseline}."
@@ -63,8 +71,23 @@ def accuracy(run: BaseRun) -> str:
     return f"{opening}, which is no clear gain on {baseline}."
 
 
+def labelling(run: BaseRun) -> list[str]:
+    """The errors of a multi-label model, label by label."""
+    if not run.task.multi_label or run.evaluation["accuracy"] == 1:
+        return []
+    table = reports.class_table(run)
+    worst = table.loc[(table["missed"] + table["added"]).idxmax()]
+    return [
+        f"It misses {table['missed'].sum():,} of their {count(table['rows'].sum(), 'label')} and adds "
+        f"{table['added'].sum():,} wrongly. Most mistakes are on “{shorten(worst['class'], 60)}”: {worst['missed']:,} "
+        f"missed and {worst['added']:,} added."
+    ]
+
+
 def majority_baseline(run: BaseRun) -> str:
     found = run.evaluation
+    if run.task.multi_label:
+        return f"The baseline always answers “{shorten(found['majority_class'], 60)}”, the commonest set of labels."
     return (
         f"The baseline always answers “{shorten(found['majority_class'], 60)}”: its precision and its accuracy "
         f"are {percent(found['majority_accuracy'])}, and it finds no other class."
@@ -98,8 +121,10 @@ def confident_level(run: BaseRun) -> float | None:
 def weakest_of(run: BaseRun) -> pd.Series | None:
     """Its line of the class table, and only where a class does clearly worse than the whole."""
     table = reports.class_table(run).dropna(subset="recall")
+    if table.empty:
+        return None
     weakest = table.sort_values(["recall", "rows"], ascending=[True, False]).iloc[0]
-    return None if weakest["recall"] > run.evaluation["accuracy"] - WEAK_RECALL_GAP else weakest
+    return None if weakest["recall"] > np.average(table["recall"], weights=table["rows"]) - WEAK_RECALL_GAP else weakest
 
 
 def weakest_class(run: BaseRun) -> str | None:

@@ -21,7 +21,6 @@ from secondguess.data.outputs_table import arrays_in_table
 from secondguess.errors import OptionError, UserError
 from secondguess.messages import Message
 from secondguess.models.imported import ImportedOutputs
-from secondguess.models.predictor import task_of
 from secondguess.options import ReadOptions
 from secondguess.store.workspace import Workspace
 from secondguess.task import NO_CLASS
@@ -64,7 +63,7 @@ def plan_import(request: Request, arrays: dict[str, Any], workspace: Workspace) 
     plan = plan_for(request, request.settings, workspace, ImportedOutputs(found), dataset, others)
     plan = replace(plan, label_is_guessed=is_table and reading.label is None, has_texts="text" in found.columns)
     # The labels are checked before anything is written.
-    checked_against(plan, found.logits[plan.rows["row"]], task_of(found.classes, request.settings))
+    checked_against(plan, found.logits[plan.rows["row"]])
     return plan
 
 

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 from secondguess.analysis.output_stages import CHOOSE_A_RATE
 from secondguess.analysis.plan import Plan
-from secondguess.estimators import ESTIMATORS, Estimator
+from secondguess.estimators import ESTIMATORS, ClassRate, Estimator
 from secondguess.messages import Message
 from secondguess.models.imported import NO_MODEL
-from secondguess.models.info import Capability
-from secondguess.models.predictor import Predictor
+from secondguess.models.info import CANNOT, Capability
 from secondguess.store.manifest import MANIFEST, manifest_if_whole
 from secondguess.store.stages import Stage
 
@@ -22,9 +21,10 @@ SKIPPED_ON_REQUEST = Message(
     "the analysis was run without MC dropout.", "To add it, leave out {mc_passes:0}", code="skipped_on_request"
 )
 NO_LABELS = Message("the rows have no labels to learn from", code="no_labels")
+NO_ONE_CLASS = Message("a multi-label model has no one predicted class", code="multi_label")
 NO_DROPOUT = Message("every dropout rate in this model is 0, so MC dropout has nothing to sample.", CHOOSE_A_RATE)
 NOT_REGISTERED = Message("it is not registered here. To have it again, name its module in SECONDGUESS_PLUGINS")
-EXPECTED_GAPS = (SKIPPED_ON_REQUEST.code, NO_LABELS.code, NO_MODEL.code)
+EXPECTED_GAPS = (SKIPPED_ON_REQUEST.code, NO_LABELS.code, NO_MODEL.code, NO_ONE_CLASS.code, CANNOT)
 """An estimator that is left out for one of these reasons is worth no warning."""
 
 
@@ -38,12 +38,14 @@ def unscorable(plan: Plan, estimators: list[Estimator], outputs: Stage, head: St
         found.update({one.key: Message.of(reason) for one in some if one.key not in found})
 
     for need, capability in NEEDED_CAPABILITIES.items():
-        if reason := plan.model.info.lacks.get(capability):
+        if (reason := plan.model.info.lacks.get(capability)) and not (capability == "embeddings" and plan.lender):
             leave_out((one for one in estimators if need in one.needs), reason)
+    if plan.task.multi_label:
+        leave_out((one for one in estimators if isinstance(one, ClassRate)), NO_ONE_CLASS)
     if plan.dataset.columns.label is None:
-        has_reference = plan.reference is not None and isinstance(plan.model, Predictor)
         leave_out(
-            (one for one in estimators if one.learns and not (one.prefers_reference and has_reference)), NO_LABELS
+            (one for one in estimators if one.learns and not (one.prefers_reference and plan.passes_reference)),
+            NO_LABELS,
         )
     if not (plan.has_texts and plan.dataset.columns.label):
         leave_out((one for one in estimators if "texts" in one.needs), "it needs labelled texts")

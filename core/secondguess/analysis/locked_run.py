@@ -10,6 +10,7 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.errors import UserError
 from secondguess.inference.runner import Runner
 from secondguess.models.resolve import find_again
+from secondguess.models.sentences import Sentences
 from secondguess.options import Loading
 from secondguess.progress import Progress
 from secondguess.store.activity import reporting_activity
@@ -47,7 +48,11 @@ def locked_run(run: BaseRun, loading: Loading, progress: Progress, *, needs_mode
             raise UserError(f"The run '{run.name}' was analysed anew after you opened it. Open it again.")
 
         def find_runner() -> Runner:
-            return replace(found, settings=current.record.settings) if found else runner_of(current, loading, progress)
+            runner = (
+                replace(found, settings=current.record.settings) if found else runner_of(current, loading, progress)
+            )
+            runner.model.keep_answers_in(run.folder)
+            return runner
 
         target = LockedRun(current, find_runner)
         yield target
@@ -61,4 +66,8 @@ def runner_of(run: BaseRun, loading: Loading, progress: Progress) -> Runner:
     model = find_again(
         record.model, record.settings, loading, progress, folder=run.folder, owner=owner, in_memory=not record.command
     )
-    return Runner(model, record.settings, progress)
+    return Runner(model, record.settings, progress, lender_of(run, loading.device))
+
+
+def lender_of(run: BaseRun, device: str = "auto") -> Sentences | None:
+    return Sentences.of(run.record.model.encoder, device, run.folder)

@@ -94,7 +94,7 @@ def with_out_of_scope(run: BaseRun, frame: pd.DataFrame) -> pd.DataFrame:
         text=rows["text"] if run.has("texts") else None,
         text_pair=rows["text_pair"].replace("", None),
         label=rows["file_label"],
-        prediction=np.array(run.classes, dtype=object)[rows["prediction"]],
+        prediction=run.task.names(rows["prediction"]),
         **{f"u_{key}": outside_scores(run, key) for key in run.estimators},
     )
     joined = pd.concat([frame, outside.join(other.set_axis(free_names(other.columns, own), axis=1))], ignore_index=True)

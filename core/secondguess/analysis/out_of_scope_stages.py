@@ -49,8 +49,9 @@ def sample_out_of_scope(store: StageStore, runner: Runner) -> None:
 
 
 def _pass(runner: Runner, file: Dataset) -> dict[str, np.ndarray | None]:
-    with runner.progress.task(f"Predicting {count(len(file.rows), 'row')} out of scope") as advance:
-        found = runner.model.encode(file.texts, file.pairs).predict(advance)
+    batch = runner.encode(file.texts, file.pairs, work := f"Predicting {count(len(file.rows), 'row')} out of scope")
+    with runner.progress.task(work) as advance:
+        found = runner.predict(batch, advance)
     head = own_variant(runner.head(found.embeddings, runner.head_temperatures))
     return {"logits": found.logits, "embeddings": found.embeddings, "truncated": found.truncated, "head": head}
 

@@ -12,7 +12,9 @@ from secondguess.inference.runner import Runner
 from secondguess.messages import Message
 from secondguess.models.imported import ImportedOutputs
 from secondguess.models.info import ModelInfo
-from secondguess.models.predictor import Predictor, task_of
+from secondguess.models.predictor import Predictor
+from secondguess.models.sentences import Sentences
+from secondguess.models.tasks import task_of
 from secondguess.options import Settings, Truncation
 from secondguess.store.stages import Stage, StageResult, StageSpec, Streamed
 
@@ -20,7 +22,7 @@ Model = Predictor | ImportedOutputs
 CHOOSE_A_RATE = "To sample at a rate of your choice, pass {mc_dropout:0.1}"
 
 
-def outputs_spec(name: str, model: Model, settings: Settings, dataset: Dataset) -> StageSpec:
+def outputs_spec(name: str, model: Model, settings: Settings, dataset: Dataset, lender: Sentences | None) -> StageSpec:
     if isinstance(model, ImportedOutputs):
         given = {"arrays": model.info.revision, "rows": hash_frame(dataset.rows[["row"]])}
         return StageSpec(name, 1, given | settings.task_options())
@@ -31,6 +33,10 @@ def outputs_spec(name: str, model: Model, settings: Settings, dataset: Dataset) 
         "reading": asdict(model.info.reading(settings.reading())),
         "precision": settings.precision,
     }
+    if sample := model.sample_key(dataset.texts, dataset.pairs):
+        inputs["sample"] = sample
+    if lender:
+        inputs["borrowed"] = [lender.name, np.round(lender.record().probe[:8], 1).tolist()]
     return StageSpec(name, 2, inputs | settings.task_options())
 
 

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +18,7 @@ from secondguess.analysis.locked_run import LockedRun
 from secondguess.analysis.out_of_scope_stages import add_out_of_scope, sample_out_of_scope, samples_spec
 from secondguess.analysis.output_stages import head_outputs, head_spec, imported_outputs, outputs_spec
 from secondguess.analysis.plan import Plan, checked_against, hash_dataset
-from secondguess.analysis.refitting import estimators_for, task_in
+from secondguess.analysis.refitting import estimators_for
 from secondguess.analysis.text_stages import (
     OUT_OF_SCOPE,
     TEXT_INPUTS,
@@ -28,6 +27,7 @@ from secondguess.analysis.text_stages import (
     settle_text_inputs,
 )
 from secondguess.data.dataset import Dataset
+from secondguess.data.label_sets import outcomes_of
 from secondguess.data.splits import SPLITS
 from secondguess.errors import UserError
 from secondguess.estimators import ESTIMATORS
@@ -39,6 +39,7 @@ from secondguess.messages import Message
 from secondguess.models.imported import ImportedOutputs
 from secondguess.models.predictor import Predictor
 from secondguess.models.sentences import Sentences
+from secondguess.multi_label import MultiLabel
 from secondguess.options import NO_ENCODER
 from secondguess.progress import Progress
 from secondguess.store.activity import reporting_activity
@@ -63,6 +64,8 @@ def run_analysis(
     """
     _prepare_folder(plan)
     with locked(plan.folder), reporting_activity(plan.folder, progress.current):
+        if isinstance(plan.model, Predictor):
+            plan.model.keep_answers_in(plan.folder)
         analysis = _Analysis(plan, progress)
         analysis.quick_stages()
         analysis.publish()
@@ -101,8 +104,8 @@ class _Analysis:
         self.plan, self.progress, self.seed = plan, progress, plan.settings.seed
         self.dropout = dropout_specs(plan.settings, plan.outputs)
         self.reference = (
-            outputs_spec("reference", plan.model, plan.settings, plan.reference)
-            if plan.reference and isinstance(plan.model, Predictor)
+            outputs_spec("reference", plan.model, plan.settings, plan.reference, plan.lender)
+            if plan.reference and plan.passes_reference
             else None
         )
         self.stages = StageStore(plan.folder)
@@ -137,6 +140,8 @@ class _Analysis:
         plan, outputs = self.plan, self.stages["outputs"]
         if plan.encoder == NO_ENCODER or not self._reads_texts:
             return None
+        if plan.lender:
+            return plan.lender.name
         has_width = isinstance(plan.model, Predictor) and outputs.has_array("embeddings")
         width = outputs.array("embeddings").shape[1] if has_width else 0
         return plan.encoder or default_encoder(plan.rows["text"], width, on_cluster=plan.cluster is not None)
@@ -146,15 +151,17 @@ class _Analysis:
         outputs, head = self._model_outputs()
         plan, truth = self.plan, self.estimators.truth_hash
         self.stages.compute(StageSpec("rows", 1, {"data": plan.data_record.hash, "truth": truth}), self._rows)
-        task, inputs = replace(task_in(self.stages), classes=plan.classes), {"truth": truth, "classes": plan.classes}
+        task = plan.task
+        rule = {"thresholds": task.thresholds} if isinstance(task, MultiLabel) else {}
+        inputs = {"truth": truth, "classes": plan.classes, "seed": self.seed, **rule}
         self.stages.compute(
-            StageSpec("evaluation", 4, inputs | {"seed": self.seed}, (outputs, head)),
+            StageSpec("evaluation", 4, inputs, (outputs, head)),
             lambda: scoring.evaluate(
                 outputs.array("logits"), scoring.head_variants(head), self.estimators.truth, task, self.seed
             ),
         )
         if plan.reference and self.reference:
-            labels = plan.reference.rows["file_label"].map(plan.mapping).to_numpy()
+            labels = task.first_classes(outcomes_of(plan.reference.rows["file_label"], plan.mapping, task))
             spec = StageSpec("reference_labels", 1, {"labels": labels.tolist()}, (outputs,))
             self.stages.compute(spec, lambda: StageResult(arrays={"labels": labels}))
         self._keep_training_rows()
@@ -178,9 +185,8 @@ class _Analysis:
         if encoder is None or TEXT_INPUTS in self.stages:
             return False
         try:
-            embed_files(
-                self.stages, Sentences(encoder, "auto" if plan.cluster else plan.settings.device), self.progress
-            )
+            device = "auto" if plan.cluster else plan.settings.device
+            embed_files(self.stages, plan.lender or Sentences(encoder, device), self.progress)
         except UserError as error:
             if plan.encoder:
                 raise
@@ -241,7 +247,7 @@ class _Analysis:
         versions = {"python": platform.python_version(), "secondguess": __version__}
         manifest = Manifest(
             command=plan.command,
-            model=info.record(),
+            model=info.record().model_copy(update={"encoder": plan.lender and plan.lender.record()}),
             data=plan.data_record,
             classes=plan.classes,
             lacks=[part for part, is_there in has.items() if not is_there],
@@ -269,7 +275,8 @@ class _Analysis:
             outputs = self.stages.compute(plan.outputs, lambda: imported_outputs(model, plan.settings, plan.dataset))
         else:
             outputs = self._first_pass(plan.outputs, plan.dataset, attention=True)
-        self.plan = checked_against(plan, outputs.array("logits"), task_in(self.stages))
+        self.plan = checked_against(plan, outputs.array("logits"))
+        vars(self).pop("runner", None)  # Its thresholds may have been tuned.
 
         def head() -> StageResult:
             return (
@@ -291,10 +298,11 @@ class _Analysis:
         if not (file := (plan := self.plan).reference):
             return
         rows = file.rows[["row", "text", "text_pair", "file_label"]]
-        tables = {"rows": rows.assign(label=rows["file_label"].map(plan.mapping))}
+        tables = {"rows": rows.assign(label=outcomes_of(rows["file_label"], plan.mapping, plan.task))}
         tables |= {"other": file.other} if len(file.other.columns) else {}
         info = {"name": file.name, "columns": file.columns._asdict(), "source": plan.data_record.reference_source}
-        spec = StageSpec(TRAINING_ROWS, 1, info | {"rows": hash_dataset(file), "labels": plan.mapping})
+        sets = {"classes": plan.classes} if plan.task.multi_label else {}
+        spec = StageSpec(TRAINING_ROWS, 1, info | {"rows": hash_dataset(file), "labels": plan.mapping} | sets)
         self.stages.compute(spec, lambda: StageResult(info, tables))
 
     def _keep_additions(self) -> list[str]:

@@ -5,9 +5,12 @@ from scipy.special import logsumexp
 
 from secondguess.data.dataset import Dataset
 from secondguess.data.inferred_labels import provisional_mapping
+from secondguess.data.label_sets import require_every_column
 from secondguess.data.labels import Matching, are_unnamed, find_matching, label_key, number_of
 from secondguess.data.unusable_labels import several_at_once
 from secondguess.errors import UserError
+from secondguess.messages import Message
+from secondguess.models.info import TARGET_LABELS
 from secondguess.phrasing import listing, percent
 
 OFTEN_SEVERAL, OFTEN_SILENT = 0.1, 0.2
@@ -16,7 +19,9 @@ SILENT_LOGIT = -1.0
 
 def plan_matching(parts: list[Dataset], classes: list[str], label_map: dict[str, str]) -> tuple[Matching, bool]:
     """For the labels of all the files, the first being the analysed one, and whether it is only provisional."""
-    labels = {label for part in parts if part.columns.label for label in part.rows["file_label"].unique()}
+    labels = {label for part in parts if part.columns.label for label in part.labels.unique()}
+    if parts[0].has_label_sets:
+        return _matching_of_sets(parts, labels, classes, label_map), False
     chosen = label_map or _column_as_class(parts[0], labels, classes)
     try:
         return find_matching(labels, classes, chosen), False
@@ -45,10 +50,40 @@ def ask_if_outputs_are_sigmoids(logits: np.ndarray, classes: list[str]) -> None:
         raise _which_head(f"on {percent(share, 0)} of the rows all of its outputs say no", classes)
 
 
+def absent_labels(dataset: Dataset, mapping: dict[str, int], classes: list[str]) -> list[Message]:
+    """A warning about the labels of a multi-label model that the file may not be about."""
+    used = {mapping[label] for label in dataset.labels.unique()}
+    if not dataset.has_label_sets or not (absent := [name for at, name in enumerate(classes) if at not in used]):
+        return []
+    text = f"No row of {dataset.name} has {listing(absent)}, so every prediction of those counts as a mistake."
+    return [
+        Message(text, "If the file is not labelled for them, name the others with {classes}.", code="absent_labels")
+    ]
+
+
+def _matching_of_sets(
+    parts: list[Dataset], labels: set[str], classes: list[str], label_map: dict[str, str]
+) -> Matching:
+    columns = {part.name: part.label_columns for part in parts if part.label_columns}
+    named = labels.union(*columns.values())
+    is_yes_or_no = set(map(label_key, named)) <= {*TARGET_LABELS, "0", "1"} - set(map(label_key, classes))
+    try:
+        if is_yes_or_no and not label_map and parts[0].labels.index.equals(parts[0].rows.index):
+            raise UserError(
+                f"The column '{parts[0].columns.label}' says yes or no to one label, and the model has several."
+            )
+        matching = find_matching(named, classes, label_map, exclusive=False)
+    except UserError as error:
+        raise UserError(error.message, "To analyse one label alone, pass {target}: {}.", listing(classes, 30)) from None
+    for name, own in columns.items():
+        require_every_column(own, matching.mapping, classes, name)
+    return matching
+
+
 def _which_head(sign: str, classes: list[str]) -> UserError:
     return UserError(
         f"The model does not say whether it gives one label or several, and {sign}.",
-        "If it gives several, say which to analyse with {target}: {}. If it picks one, pass {softmax}.",
+        "If it gives several, pass {multi_label}, or analyse one with {target}: {}. If it picks one, pass {softmax}.",
         listing(classes, 30),
     )
 

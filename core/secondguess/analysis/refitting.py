@@ -15,7 +15,9 @@ from secondguess.analysis.text_stages import (
 )
 from secondguess.arrays import Array
 from secondguess.estimators import ESTIMATORS, Estimator, Outputs
+from secondguess.estimators.base import Examples
 from secondguess.inference.decided import as_decided, own_variant
+from secondguess.multi_label import stored_task
 from secondguess.options import Settings
 from secondguess.store.stages import StageStore, dropout_names
 from secondguess.task import Task
@@ -41,7 +43,20 @@ def estimators_in(store: StageStore, settings: Settings) -> list[Estimator]:
 
 
 def task_in(store: StageStore) -> Task:
-    return Task(store["outputs"].info["classes"], *store["outputs"].info["rule"])
+    return stored_task(store["outputs"].info["classes"], store["outputs"].info, store["evaluation"].info)
+
+
+def truth_for(store: StageStore, truth: Truth, estimator: Estimator) -> Truth:
+    """With the labels in the terms of `stored_outputs`. One that reads no logits is given each row's first class."""
+    task = task_in(store)
+    if "logits" not in estimator.needs:
+        return truth._replace(labels=task.first_classes(truth.labels))
+    return truth._replace(labels=task.thresholded_labels(truth.labels, store["outputs"].array("logits")))
+
+
+def examples_for(store: StageStore, estimator: Estimator) -> Examples | None:
+    """With several labels an estimator learns which one the model gets wrong, and the training rows do not say."""
+    return training_examples(store) if estimator.reads_texts and not task_in(store).multi_label else None
 
 
 def stored_outputs(store: StageStore, stage: str, estimator: Estimator, *, passes: int | None = None) -> Outputs:
@@ -71,7 +86,7 @@ def fit_again(store: StageStore, estimator: Estimator, place: Callable[[Array], 
         return estimator.fit(outputs.apply(place), store["reference_labels"].array("labels"))
     if not estimator.learns:
         return estimator
-    truth = Truth.of(store["rows"].table("rows"))
+    truth = truth_for(store, Truth.of(store["rows"].table("rows")), estimator)
     outputs = stored_outputs(store, "outputs", estimator).take(rows := truth.calibration)
-    estimator.with_examples(training_examples(store) if estimator.reads_texts else None)
+    estimator.with_examples(examples_for(store, estimator))
     return estimator.fit(outputs.apply(place), truth.labels[rows], truth.groups[rows])

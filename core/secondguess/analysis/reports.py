@@ -13,7 +13,9 @@ from secondguess.analysis.scoring import CURVE_POINTS
 from secondguess.caching import cached
 from secondguess.messages import flag
 from secondguess.metrics.calibration import Binning, assign_bins
+from secondguess.metrics.multi_label import label_table
 from secondguess.metrics.selective import OperatingPoint
+from secondguess.multi_label import MultiLabel
 from secondguess.store.commands import in_workspace
 
 Verdict = Literal["baseline", "better", "worse", "within noise", "same ranking"]
@@ -90,13 +92,25 @@ def operating_point(run: BaseRun, key: str, coverage: float) -> OperatingPoint:
 @cached()
 def class_table(run: BaseRun) -> pd.DataFrame:
     """Precision and recall on the test split, with those of always answering the commonest class."""
-    test = run.rows[run.is_test]
-    table = metrics.class_table(test["label"], test["prediction"], classes=len(run.classes))
-    majority = np.full(len(test), run.classes.index(run.evaluation["majority_class"]))
-    baseline = metrics.class_table(test["label"], majority, classes=len(run.classes))
-    table.insert(0, "class", run.classes)
+    test, task = run.rows[run.is_test], run.task
+    majority = np.full(len(test), task.outcome_of(run.evaluation["majority_class"]))
+    if isinstance(task, MultiLabel):
+        labels = task.members(test["label"])
+        table, baseline = (label_table(labels, task.members(one)) for one in (test["prediction"], majority))
+        table = table.assign(threshold=task.thresholds).join(run.stage("evaluation").table("labels"))
+    else:
+        table, baseline = (
+            metrics.class_table(test["label"], one, classes=len(run.classes))[: len(task.label_classes)]
+            for one in (test["prediction"], majority)
+        )
+    table.insert(0, "class", task.label_classes)
     notes = np.select([table["rows"] == 0, table["predicted"] == 0], ["no test rows", "never predicted"], "")
     return table.assign(majority_recall=baseline["recall"], note=notes)
+
+
+def row_errors(run: BaseRun) -> pd.DataFrame:
+    """For a multi-label model, the test `rows` that have each number of `wrong_labels`."""
+    return pd.DataFrame(enumerate(run.evaluation["wrong_labels"]), columns=["wrong_labels", "rows"])
 
 
 @cached()
@@ -116,14 +130,19 @@ def calibration_rows(run: BaseRun, *, variant: str, of_class: int | None, bins: 
         claimed, confidence = run.task.judged_classes(run.logits[run.is_test], probabilities)
         claims = pd.DataFrame({"confidence": confidence, "correct": rows["label"] == claimed})
     else:
-        claims = pd.DataFrame({"confidence": probabilities[:, of_class], "correct": rows["label"] == of_class})
+        is_of_class = run.task.has(rows["label"], of_class)
+        claims = pd.DataFrame({"confidence": probabilities[:, of_class], "correct": is_of_class}, rows.index)
     return claims.assign(bin=assign_bins(claims["confidence"], bins=bins, binning=binning)[0])
 
 
 @cached()
 def prediction_table(run: BaseRun) -> pd.DataFrame:
     """How often each class is predicted, and how surely, commonest first."""
-    table = run.rows.groupby("prediction")["confidence"].agg(rows="size", confidence="mean")
+    given = run.rows
+    if isinstance(run.task, MultiLabel):
+        rows, labels = run.task.members(given["prediction"]).nonzero()
+        given = pd.DataFrame({"prediction": labels, "confidence": run.task.probabilities(run.logits[rows, labels])})
+    table = given.groupby("prediction")["confidence"].agg(rows="size", confidence="mean")
     table = table.reindex(range(len(run.classes))).fillna({"rows": 0}).astype({"rows": int})
     table.insert(0, "class", run.classes)
     return table.assign(share=table["rows"] / len(run.rows)).sort_values("rows", ascending=False, kind="stable")
@@ -150,6 +169,7 @@ def provenance(run: BaseRun) -> dict[str, str]:
         facts["long texts"] = f"{read['long']}, {read['max_length']:,} tokens"
     if method := manifest.model.method:
         facts["trained as"] = f"TATU, temperature {manifest.model.temperature:.2f}" if run.is_tatu else method
+    facts |= {"embeddings": f"borrowed from {manifest.model.encoder.name}"} if manifest.model.encoder else {}
     facts["model revision"] = manifest.model.revision[:12]
     return facts | {name: str(getattr(manifest, name)) for name in ("device", "precision", "seed", "updated")}
 

@@ -1,21 +1,24 @@
 """The stages that turn a model's outputs into scores and metrics. Only calibration labels reach a fit."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from secondguess import metrics
+from secondguess.analysis.strata import common_sets
 from secondguess.analysis.text_stages import OUT_OF_SCOPE
+from secondguess.arrays import logit
 from secondguess.data.splits import in_use
 from secondguess.errors import NotEnoughDataError
 from secondguess.estimators import Estimator, Outputs
 from secondguess.estimators.cross_fitting import Part, cross_fit, score_parts
 from secondguess.messages import Message
+from secondguess.metrics import multi_label
 from secondguess.metrics.calibration import TEMPERATURE_BOUNDS
 from secondguess.metrics.selective import compare_rankings
 from secondguess.models.predictor import Backend
+from secondguess.multi_label import MultiLabel
 from secondguess.store.stages import Stage, StageResult
 from secondguess.task import NO_CLASS, Task
 
@@ -46,14 +49,24 @@ def head_variants(head: Stage | None) -> dict[str, np.ndarray]:
 def calibration_by_variant(
     logits: np.ndarray, head: dict[str, np.ndarray], labels: np.ndarray, temperature: float | None, task: Task
 ) -> dict[str, dict[str, float] | None]:
-    measure = partial(metrics.calibration_metrics, predictions=task.predict(logits) if task.has_threshold else None)
-    found = {
-        name: None if value is None else measure(logits, labels, temperature=value)
-        for name, value in (("raw", 1.0), ("scaled", temperature))
-    }
+    predictions, logits = task.predict(logits) if task.has_threshold else None, np.asarray(logits, dtype=np.float64)
+
+    def measure(scores: np.ndarray) -> dict[str, float]:
+        if isinstance(task, MultiLabel):
+            return multi_label.set_calibration(scores, task.members(labels), task.members(predictions))
+        return metrics.calibration_metrics(scores, labels, predictions=predictions)
+
+    found = {"raw": measure(logits), "scaled": None if temperature is None else measure(logits / temperature)}
     for name, probabilities in head.items():
-        found[name] = measure(np.log(np.maximum(probabilities, 1e-300)), labels)
+        found[name] = measure(logit(probabilities) if task.multi_label else np.log(np.maximum(probabilities, 1e-300)))
     return found
+
+
+def macro_f1(labels: np.ndarray, predictions: np.ndarray, task: Task) -> float:
+    if isinstance(task, MultiLabel):
+        return multi_label.set_metrics(task.members(labels), task.members(predictions))["macro_f1"]
+    table = metrics.class_table(labels, predictions, classes=len(task.classes))
+    return float(table["f1"][: len(task.label_classes)].mean())
 
 
 def evaluate(
@@ -67,18 +80,25 @@ def evaluate(
     logits = np.array(logits, dtype=np.float64)
     predictions = task.predict(logits)
     tables = {"predictions": pd.DataFrame({"prediction": predictions, "confidence": task.confidence(logits)})}
+    rule = {"thresholds": dict(zip(task.classes, task.thresholds, strict=True))} if isinstance(task, MultiLabel) else {}
     if (truth.labels == NO_CLASS).all():
-        return StageResult(
-            dict.fromkeys(NEED_LABELS) | {"calibration": dict.fromkeys(["raw", "scaled", *head])}, tables
-        )
+        nothing = dict.fromkeys(NEED_LABELS) | {"calibration": dict.fromkeys(["raw", "scaled", *head])}
+        return StageResult(nothing | rule, tables)
     labels, test, calibration = truth.labels, truth.test, truth.calibration
     errors = task.errors(predictions[test], labels[test])
 
+    numbers, outcomes = pd.factorize(np.append(labels[test], predictions[test]), sort=True)
     info = metrics.classification_metrics(
-        labels[test], predictions[test], classes=len(task.classes), groups=truth.groups[test], seed=seed
+        *np.split(numbers, 2), classes=len(outcomes), groups=truth.groups[test], seed=seed
     )
-    info["majority_class"] = task.classes[info["majority_class"]]
-    temperature, temperature_warning = _temperature(logits[calibration], labels[calibration])
+    info["majority_class"] = task.name(outcomes[info["majority_class"]])
+    info["macro_f1"] = macro_f1(labels[test], predictions[test], task)
+    if isinstance(task, MultiLabel):
+        members = task.members(labels[test])
+        info |= multi_label.set_metrics(members, task.members(predictions[test])) | rule
+        tables["labels"] = multi_label.label_rankings(members, task.probabilities(logits[test]))
+        tables["strata"] = common_sets(labels)
+    temperature, temperature_warning = _temperature(logits[calibration], labels[calibration], task)
     info["temperature"] = temperature
     tested = {name: probabilities[test] for name, probabilities in head.items()}
     info["calibration"] = calibration_by_variant(logits[test], tested, labels[test], temperature, task)
@@ -148,15 +168,19 @@ def measure(
     return [StageResult(info, {"curve": curve}, device=device) for info, curve in zip(found, curves, strict=True)]
 
 
-def _temperature(logits: np.ndarray, labels: np.ndarray) -> tuple[float | None, Message | None]:
+def _temperature(logits: np.ndarray, labels: np.ndarray, task: Task) -> tuple[float | None, Message | None]:
     if len(labels) < MIN_TEMPERATURE_ROWS:
         return None, Message(
             f"Temperature scaling is left out: it needs {MIN_TEMPERATURE_ROWS} calibration rows, "
             f"and there are {len(labels)}.",
             code="no_temperature",
         )
-    temperature = metrics.fit_temperature(logits, labels)
-    if (logits.argmax(axis=1) == labels).all():
+    if isinstance(task, MultiLabel):
+        temperature = multi_label.fit_shared_temperature(logits, task.members(labels))
+        is_right = (logits > 0) == task.members(labels)
+    else:
+        temperature, is_right = metrics.fit_temperature(logits, labels), logits.argmax(axis=1) == labels
+    if is_right.all():
         return temperature, Message(
             "The calibration rows have no errors, so temperature scaling only makes the model surer.",
             code="poor_temperature",

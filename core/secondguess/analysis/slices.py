@@ -14,6 +14,7 @@ from secondguess.analysis.browsing import ColumnFilter, RowFilter
 from secondguess.analysis.sampling import one_per_group
 from secondguess.caching import cached
 from secondguess.metrics.slices import MIN_ROWS, compare_slices
+from secondguess.multi_label import MultiLabel
 from secondguess.phrasing import count, percent, shorten
 
 BINS = 5
@@ -76,9 +77,16 @@ def discreet_name(name: str, conditions: RowFilter) -> str:
     return name if conditions.atom is None else f"Atom {conditions.atom}"
 
 
+def rows_of_classes(run: BaseRun, labels: pd.Series) -> dict[str, np.ndarray]:
+    """The positions among some of the run's labels of each class that any of them has."""
+    if isinstance(run.task, MultiLabel):
+        columns = zip(run.classes, run.task.members(labels).T, strict=True)
+        return {name: np.flatnonzero(has) for name, has in columns if has.any()}
+    return {run.classes[label]: members for label, members in _positions(labels).items()}
+
+
 def _by_class(run: BaseRun) -> Iterator[Slice]:
-    for label, members in _positions(run.rows["label"][run.is_test]).items():
-        name = run.classes[label]
+    for name, members in rows_of_classes(run, run.rows["label"][run.is_test]).items():
         yield Slice("class", f"True class: {shorten(name, 60)}", RowFilter(label=name), members)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -64,6 +64,18 @@ def analyze(
     max_windows: int | None = None,
     target: str | None = None,
     softmax: bool = False,
+    classes: str | Sequence[str] | None = None,
+    multi_label: bool = Settings.multi_label,
+    thresholds: str | float | Mapping[str, float] | None = None,
+    base: str | Path | None = None,
+    zero_shot: bool = Settings.zero_shot,
+    template: str = Settings.template,
+    endpoint: str | None = None,
+    prompt: str | Path | None = None,
+    samples: int | None = None,
+    answer_tokens: int = Settings.answer_tokens,
+    key_variable: str = Settings.key_variable,
+    concurrency: int = Settings.concurrency,
     positive: str | None = None,
     decision_threshold: float | None = None,
     mc_passes: int = Settings.mc_passes,
@@ -94,8 +106,9 @@ def analyze(
     Parameters
     ----------
     model : str or model
-        A Hugging Face name, or a model's folder. In Python, also a pipeline, a loaded model, which is left unchanged,
-        or a Predictor.
+        A Hugging Face name, the folder of a model, an adapter or a SetFit model, py:MODULE:NAME for a function from
+        texts to probabilities, or a chat model's name on the `endpoint`. In Python, also a pipeline, a loaded model,
+        which is left unchanged, a function, a scikit-learn pipeline or a Predictor.
     name : str
         The run's name. Default: made from the data's and the model's.
     calibration : file
@@ -107,6 +120,7 @@ def analyze(
     encoder : str
         The sentence encoder that gives topics, a second opinion and a gate's sense of what is unfamiliar: a Hugging
         Face name, a folder, or none. Default: all-MiniLM-L6-v2 for English texts and a model that is at least as wide.
+        A model with no embeddings borrows this one's.
     shift : file
         Also measure on this labelled file of shifted texts.
     softmax : bool
@@ -131,6 +145,7 @@ def analyze(
     from secondguess.analysis.plan import make_plan
     from secondguess.analysis.request import Request
     from secondguess.inference.cluster import cluster_at
+    from secondguess.models.resolve import settings_of
     from secondguess.models.sentences import encoder_name
     from secondguess.store.workspace import Workspace
 
@@ -139,7 +154,7 @@ def analyze(
         model,
         data,
         ReadOptions.of(arguments),
-        Settings.of(arguments),
+        settings_of(arguments),
         name=name,
         tokenizer=tokenizer,
         revision=revision,

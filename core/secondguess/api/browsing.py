@@ -31,8 +31,14 @@ def inspect(
     header: bool | None = None,
     separator: str | None = None,
     sheet: str | None = None,
+    multi_label: bool = False,
 ) -> dict[str, Any]:
     """Show how a file is read, without a model.
+
+    Parameters
+    ----------
+    multi_label : bool
+        Read it as a multi-label model's, in which a text may have any number of labels.
 
     Returns
     -------
@@ -49,7 +55,8 @@ def inspect(
     from secondguess.data.dataset import read_dataset
     from secondguess.data.unusable_labels import with_usable_labels
 
-    return with_usable_labels(read_dataset(data, options, needs_labels=False), None, {}).describe()
+    dataset = read_dataset(data, options, needs_labels=False, multi_label=() if multi_label else None)
+    return with_usable_labels(dataset, None, {}).describe()
 
 
 @documented()

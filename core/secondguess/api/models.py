@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -129,6 +130,18 @@ def load(
     target: str | None = None,
     positive: str | None = None,
     decision_threshold: float | None = None,
+    classes: str | Sequence[str] | None = None,
+    multi_label: bool = Settings.multi_label,
+    thresholds: str | float | Mapping[str, float] | None = None,
+    base: str | Path | None = None,
+    zero_shot: bool = Settings.zero_shot,
+    template: str = Settings.template,
+    endpoint: str | None = None,
+    prompt: str | Path | None = None,
+    samples: int | None = None,
+    answer_tokens: int = Settings.answer_tokens,
+    key_variable: str = Settings.key_variable,
+    concurrency: int = Settings.concurrency,
     gate_model: Any = None,
 ) -> TrustModel | Gate:
     """Load a model that gives prediction, uncertainty and saliency from one pass, or a gate that accepts or defers.
@@ -154,13 +167,14 @@ def load(
     >>> answer.prediction
     'positive'
     """
-    settings = Settings.of(locals())
+    arguments = dict(locals())
     from secondguess.gates.folder import is_gate
     from secondguess.gates.gate import Gate
     from secondguess.inference.runner import Runner
-    from secondguess.models.resolve import find_predictor
+    from secondguess.models.resolve import find_predictor, settings_of
     from secondguess.training.triplet import TrustModel
 
+    settings = settings_of(arguments)
     if is_gate(model):
         if set(settings.changed()) - {"device", "precision", "trust_remote_code"} or (revision, temperature) != (
             None,

@@ -53,8 +53,12 @@ def _parts(summary: Summary) -> list[str]:
     run, found = summary.run, summary.run.evaluation
     low, high = found["accuracy_interval"]
     figures = [
-        ["Accuracy", f"{percent(found['accuracy'])} ({percent(low)} to {percent(high)})"],
+        [
+            "Exact match" if run.task.multi_label else "Accuracy",
+            f"{percent(found['accuracy'])} ({percent(low)} to {percent(high)})",
+        ],
         ["Macro-F1", percent(found["macro_f1"])],
+        *([["Micro-F1", percent(found["micro_f1"])]] if run.task.multi_label else []),
         ["Expected calibration error", f"{found['calibration']['raw']['ece']:.3f}"],
         *([f"Automated at {one.limit} errors", percent(one.share)] for one in summary.offers if one.share is not None),
     ]

@@ -15,6 +15,7 @@ from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.gates.certification import Certification
 from secondguess.gates.options import Promise
 from secondguess.messages import FLATTERING
+from secondguess.models.info import FUNCTION, short_name
 from secondguess.phrasing import count, exact_percent, percent, shorten
 from secondguess.reporting.templating import macros_of
 
@@ -59,7 +60,7 @@ class Summary:
     def subject(self) -> str:
         """It names no folder."""
         model, data = self.run.record.model.name, self.run.record.data.name
-        model = Path(model).name if Path(model).is_absolute() else model
+        model = short_name(model) if Path(model.removeprefix(FUNCTION)).is_absolute() else model
         if self.run.record.data.source == self.run.record.data.hash:  # The rows were in memory.
             data = count(len(self.run.rows), "text")
         return f"{model} on {data}" if self.run.has("model") else f"Imported outputs: {data}"
@@ -91,11 +92,13 @@ class Summary:
         if not run.has("labels"):
             return findings.predictions(run)
         low, high = found["accuracy_interval"]
+        right = "gets every label right" if run.task.multi_label else "is right"
         told = [
-            f"It is right on {percent(found['accuracy'])} of {count(run.split_sizes['test'], 'test text')}. On more "
+            f"It {right} on {percent(found['accuracy'])} of {count(run.split_sizes['test'], 'test text')}. On more "
             f"texts like them, expect {percent(low, 0)} to {percent(high, 0)}. Always answering "
             f"{quoted(found['majority_class'])} would be right on {percent(found['majority_accuracy'], 0)}."
         ]
+        told += findings.labelling(run)
         if (weakest := findings.weakest_of(run)) is not None:
             told.append(
                 f"It is weakest on {quoted(weakest['class'])}, and finds {percent(weakest['recall'], 0)} of those."

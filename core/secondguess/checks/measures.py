@@ -31,7 +31,7 @@ def calibration(pairs: Pairs) -> Line:
     gaps, tables, floors = [], [], []
     for run, positions, side in ((pairs.old, pairs.in_old, "before"), (pairs.new, pairs.in_new, "after")):
         probabilities = run.probabilities(variant="tatu" if run.calibrated_variant == "tatu" else "raw")[positions]
-        confidence = probabilities[np.arange(len(positions)), run.rows["prediction"].to_numpy()[positions]].clip(0, 1)
+        confidence = run.task.probability_of(probabilities, run.rows["prediction"].to_numpy()[positions]).clip(0, 1)
         bins = assign_bins(confidence)[0]
         gaps.append(confidence - ~pairs.rows[side].to_numpy())
         tables.append(tallies(bins, gaps[-1] / len(positions), BINS))

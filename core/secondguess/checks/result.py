@@ -1,5 +1,6 @@
 """The answer of `secondguess.check`."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
@@ -16,6 +17,7 @@ from secondguess.checks.pairing import Pairs
 from secondguess.checks.suite import COLUMNS, Suite, positions_in
 from secondguess.checks.verdicts import Verdicts
 from secondguess.comparison.changes import side_by_side
+from secondguess.data.label_sets import known_labels, sets_in
 from secondguess.diagnosis.problem import Problem
 from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.errors import UserError
@@ -163,14 +165,19 @@ class Check(Verdicts):
     def _unlike_runs(self) -> Iterator[str]:
         old, new = self.old, self.new
         lost = [
-            run.classes[label]
+            name
             for run, paired in ((old, self._pairs.in_old), (new, self._pairs.in_new))
-            for label in sorted(set(run.rows["label"][~run.is_spare]) - set(run.rows["label"].iloc[paired]))
+            for name, rows, shared in zip(
+                run.classes,
+                *map(run.task.tally, (run.rows["label"][~run.is_spare], run.rows["label"].iloc[paired])),
+                strict=True,
+            )
+            if rows and not shared
         ]
         if lost := list(dict.fromkeys(lost)):
             yield f"No row of {listing(lost, 5)} is in both runs, so nothing is known of how the models compare there."
-        if len(old.classes) != len(new.classes):
-            yield f"{old.name} has {len(old.classes):,} classes, and {new.name} has {len(new.classes):,}."
+        if (before := len(old.task.label_classes)) != (after := len(new.task.label_classes)):
+            yield f"{old.name} has {before:,} classes, and {new.name} has {after:,}."
         for run in (old, new):
             if run.has("texts") and not run.has_stage(PROBLEMS):
                 text = f"The problems of {run.name} have not been looked for."
@@ -182,6 +189,11 @@ def _described(problem: Problem, texts: bool) -> dict[str, Any]:
     return found if texts else found | {"name": problem.discreet_name, "action": None, "cause": None}
 
 
+def _set_named(run: BaseRun, cell: str, classes: dict[str, str]) -> str:
+    labels = [classes.get(label.casefold(), "") for label in json.loads(cell or '[""]')]
+    return run.task.name(run.task.outcome_of(labels)) if all(labels) else ""
+
+
 def _answers(run: BaseRun, wanted: pd.DataFrame) -> pd.DataFrame:
     """The run's `prediction` for each of these texts and whether it is `right`, by the row's id or -1."""
     places = positions_in(run, wanted)
@@ -190,6 +202,9 @@ def _answers(run: BaseRun, wanted: pd.DataFrame) -> pd.DataFrame:
     words = {name: name for name in run.classes} | run.record.data.label_mapping
     classes = {word.casefold(): name for word, name in words.items() if not word.isdigit()}
     asked = np.array([classes.get(label.casefold(), "") for label in wanted["label"]], dtype=object)
+    if known := known_labels(run.task, words):
+        sets = sets_in(wanted["label"], known, "the suite")[0]
+        asked = np.array([_set_named(run, cell, classes) for cell in sets], dtype=object)
     is_disputed = is_there & (asked != "") & (asked != rows["label"].to_numpy(object))
     found = {
         "disputed": is_disputed,

@@ -20,8 +20,8 @@ SAME_CELLS = 0.95
 def whole_and_classes(pairs: Pairs) -> Iterator[Subset]:
     yield Subset("overall", "All rows", np.arange(len(pairs.rows)))
     labels = pairs.new.rows["label"].iloc[pairs.in_new]
-    for label, members in labels.groupby(labels.to_numpy()).indices.items():
-        yield Subset("class", pairs.new.classes[label], members)
+    for name, members in slices.rows_of_classes(pairs.new, labels).items():
+        yield Subset("class", name, members)
 
 
 def old_problems(pairs: Pairs) -> Iterator[Subset]:

@@ -46,7 +46,7 @@ class Suite:
         run.require("labels", "A suite")
         run.require("texts", "A suite")
         self.run, self._database = run, database
-        self._classes = json.dumps(sorted(name.casefold() for name in run.classes))
+        self._classes = json.dumps(sorted(name.casefold() for name in run.task.label_classes))
         self.out: Path | None = None
 
     def __repr__(self) -> str:

@@ -1,10 +1,13 @@
 """For two models on the same rows: those that the second fixes, and those that it breaks."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from secondguess.analysis.base_run import BaseRun, identities_of
+from secondguess.errors import UserError
 from secondguess.phrasing import count
 
 
@@ -88,14 +91,25 @@ def _with_other_labels(first: BaseRun, second: BaseRun, mine: np.ndarray, others
     keys = [identities_of(run.rows[["text", "text_pair"]].iloc[at]) for run, at in ((first, ours), (second, theirs))]
     _, here, there = np.intersect1d(keys[0], keys[1], return_indices=True)
     ours, theirs = ours[here], theirs[there]
-    if not len(ours):
-        return [ours, theirs, ours]
+    if not len(ours) or first.task.multi_label != second.task.multi_label:
+        return [ours[:0]] * 3
+    if first.task.multi_label:
+        return _with_other_sets(first, second, ours, theirs)
     old, new = (run.rows["label"].to_numpy() for run in (first, second))
     counterparts = _counterparts(
         first.classes, second.classes, old[np.append(mine, ours)], new[np.append(others, theirs)]
     )
     labels = counterparts[new[theirs]]
     return [found[labels >= 0] for found in (ours, theirs, labels)]
+
+
+def _with_other_sets(first: BaseRun, second: BaseRun, ours: np.ndarray, theirs: np.ndarray) -> list[np.ndarray]:
+    names, known = second.task.names(second.rows["label"].iloc[theirs]), {}
+    for name in set(names):
+        with suppress(UserError):  # The first run lacks one of its labels.
+            known[name] = first.task.outcome_of(name)
+    is_known = np.array([name in known for name in names])
+    return [ours[is_known], theirs[is_known], np.array([known[name] for name in names[is_known]], dtype=object)]
 
 
 def _counterparts(old_names: list[str], new_names: list[str], old: np.ndarray, new: np.ndarray) -> np.ndarray:

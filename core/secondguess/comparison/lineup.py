@@ -11,6 +11,7 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.caching import cached
 from secondguess.data.sources import SPLIT_FILE_NAMES
 from secondguess.declaring import Effect
+from secondguess.models.info import short_name
 from secondguess.phrasing import shorten
 
 SEED = re.compile(r"[-_. ]?seed[-_=]?\d+", re.IGNORECASE)
@@ -44,7 +45,7 @@ def _rows_key(run: BaseRun) -> int:
 
 def _model(run: BaseRun, task: str) -> tuple[Hashable, str]:
     """A model that `train` made goes by its recipe, and any other by its name, less any `seed7` in that."""
-    telling = run.record.settings.affecting(Effect.TASK, Effect.READING, Effect.SAMPLING, Effect.SUE, tuning=False)
+    telling = run.record.settings.affecting(*(one for one in Effect if one != Effect.ARITHMETIC), tuning=False)
     model, settings = run.record.model, tuple(value for name, value in telling.items() if name != "seed")
     if recipe := model.recipe:
         name = f"{Path(recipe['base']).name} ({'TATU' if run.is_tatu else 'plain'})"
@@ -52,7 +53,8 @@ def _model(run: BaseRun, task: str) -> tuple[Hashable, str]:
     if not run.has("model") or (run.record.command is None and model.name.isidentifier()):
         name = re.sub(rf"^{re.escape(task)}[-_ ]+(?=.)", "", SEED.sub("", run.name)) or "Model"
         return (name, settings), name
-    return (name := SEED.sub("", model.name), settings), Path(name).name
+    name = SEED.sub("", model.name)
+    return (name, settings), short_name(name) + (" (zero-shot)" if run.record.settings.zero_shot else "")
 
 
 def _are_seeds(one: BaseRun, other: BaseRun) -> bool:

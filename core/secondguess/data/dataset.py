@@ -1,7 +1,7 @@
 """Labelled rows, ready for a model."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,8 @@ from secondguess.data.annotations import answered, has_answers
 from secondguess.data.cells import Table, as_text, require_short
 from secondguess.data.columns import Columns
 from secondguess.data.label_cells import labels_in
-from secondguess.data.labels import label_key
+from secondguess.data.label_sets import outcomes_of, require_every_column, sets_in, single_labels, without_labels
+from secondguess.data.labels import label_key, match_labels
 from secondguess.data.reading import read_with_columns
 from secondguess.data.sources import Source
 from secondguess.data.splits import SPLIT_NAMES, number_texts
@@ -21,6 +22,7 @@ from secondguess.errors import OptionError, UserError
 from secondguess.messages import Message
 from secondguess.options import ReadOptions
 from secondguess.phrasing import count, listing
+from secondguess.task import Task
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,19 @@ class Dataset:
     """Where there are no texts to show it, the position of the first row that each row repeats."""
     out_of_scope: "Dataset | None" = None
     """The file's rows that no class fits, which are not among its `rows`."""
+    has_label_sets: bool = False
+    """Whether each `file_label` is a JSON list of any number of labels."""
+
+    @property
+    def labels(self) -> pd.Series:
+        """Every label that a row has, by the row's id."""
+        return _labels_of(self.rows, self.has_label_sets)
+
+    @property
+    def label_columns(self) -> list[str]:
+        """Those of noughts and ones that the sets of labels were made from, if any."""
+        names = (self.columns.label or "").split(",")
+        return names if self.has_label_sets and len(names) > 1 else []
 
     @property
     def files(self) -> str:
@@ -62,9 +77,17 @@ class Dataset:
     def pairs(self) -> list[str] | None:
         return None if self.columns.pair is None else self.rows["text_pair"].tolist()
 
+    def outcomes(self, task: Task, label_map: Mapping[str, str]) -> np.ndarray:
+        """Each row's label as the task has it."""
+        labels = [*self.labels.unique(), *self.label_columns]
+        mapping = match_labels(labels, task.label_classes, label_map, exclusive=not task.multi_label)
+        if self.label_columns:
+            require_every_column(self.label_columns, mapping, task.classes, self.name)
+        return outcomes_of(self.rows["file_label"], mapping, task)
+
     def describe(self) -> dict[str, Any]:
         """What `inspect` reports. A class goes by its first spelling in the file."""
-        labels = self.rows["file_label"][self.rows["file_label"] != ""]
+        labels = self.labels
         spellings = labels.groupby(labels.map(label_key), sort=False).agg(["first", "size"])
         spellings = spellings.sort_values("size", ascending=False, kind="stable")
         return {
@@ -91,9 +114,14 @@ def read_dataset(
     needs_labels: bool = True,
     name: str | None = None,
     target: str | None = None,
+    multi_label: Sequence[str] | None = None,
 ) -> Dataset:
-    """Unless it `needs_labels`, the label column may be None, and then every `file_label` is empty."""
-    table, columns, guesses = read_with_columns(source, options, needs_labels)
+    """Unless it `needs_labels`, the label column may be None, and then every `file_label` is empty.
+
+    With `multi_label`, a row may have any number of labels. It lists the names that are known to be labels.
+    """
+    table, columns, guesses = read_with_columns(source, options, needs_labels, multi_label)
+    has_sets = multi_label is not None and columns.label is not None
     table = replace(table, name=name or table.name)
     require_short_texts(table, filter(None, columns[:2]))
 
@@ -103,7 +131,12 @@ def read_dataset(
 
     labels, rejections = labels_in(cells(columns.label), target), frozenset[str]()
     used = [name for name in columns[:3] if name]
-    if has_answers(table, columns.label):
+    if has_sets:
+        labels, notes = sets_in(cells(columns.label), [*(multi_label or ()), *options.out_of_scope], table.name)
+        guesses = guesses + notes
+        if has_answers(table, columns.label):
+            labels, used = answered(labels, cells("answer"), were_proposed=False), [*used, "answer"]
+    elif has_answers(table, columns.label):
         proposed = labels_in(cells(columns.label)) if columns.label == "label" else labels
         labels = answered(proposed, cells("answer"), were_proposed=columns.label == "label")
         rejections, used = frozenset(labels[cells("answer") == "reject"]) - {""}, [*used, "answer"]
@@ -118,13 +151,18 @@ def read_dataset(
         }
     )
     rows, set_aside = _without_empty_rows(rows, table, columns)
-    is_ignored, ignored = _with_labels(rows, table, "ignore_label", options.ignore_label if columns.label else ())
+    is_ignored, ignored = _with_labels(
+        rows, table, "ignore_label", options.ignore_label if columns.label else (), has_sets
+    )
     if is_ignored.any():
         text = f"{count(int(is_ignored.sum()), 'row')} of {table.name} set aside for their label, as asked."
         ignored.insert(0, Message(text, code="ignored_rows"))
     rows = rows[~is_ignored]
-    fits_none, unused = _with_labels(rows, table, "out_of_scope", options.out_of_scope)
-    classes = rows["file_label"].drop_duplicates().map(label_key).nunique()
+    fits_none, unused = _with_labels(rows, table, "out_of_scope", options.out_of_scope, has_sets)
+    if has_sets and fits_none.any():  # A set can be empty, so such rows are like any others.
+        rows = rows.assign(file_label=without_labels(rows["file_label"], options.out_of_scope))
+        fits_none[:] = False
+    classes = _labels_of(rows, has_sets).drop_duplicates().map(label_key).nunique()
     limits.require_at_most(
         classes, limits.MAX_CLASSES, table.name, "different labels", "Check the column with {label}."
     )
@@ -145,7 +183,7 @@ def read_dataset(
             rows, other = rows.assign(split=splits), other.drop(columns=split_column)
             marked = cells(split_column)[rows.index].str.strip().str.casefold().str.startswith("train")
             rows = rows.assign(marked_train=marked) if marked.any() else rows
-    whole = Dataset(table.name, table.format, columns, rows, other, [], rejections)
+    whole = Dataset(table.name, table.format, columns, rows, other, [], rejections, has_label_sets=has_sets)
     if not fits_none.any():
         return replace(whole, warnings=warnings)
     outside = replace(whole, rows=rows[fits_none], other=other[fits_none])
@@ -224,18 +262,22 @@ def _without_empty_rows(rows: pd.DataFrame, table: Table, columns: Columns) -> t
 
 
 def _with_labels(
-    rows: pd.DataFrame, table: Table, option: str, labels: tuple[str, ...]
+    rows: pd.DataFrame, table: Table, option: str, labels: tuple[str, ...], has_sets: bool
 ) -> tuple[pd.Series, list[Message]]:
     """Which rows have one of the labels that an option names, and a warning of any that none has."""
     if not labels:
         return pd.Series(False, rows.index), []
-    keys = rows["file_label"].map(label_key)
-    is_named = keys.isin([label_key(label) for label in labels])
+    keys = _labels_of(rows, has_sets).map(label_key)
+    is_named = pd.Series(rows.index.isin(keys.index[keys.isin([label_key(label) for label in labels])]), rows.index)
     if is_named.all():
         raise OptionError(option, f"leaves no row of {table.name}.", "To do without labels, pass {label:none}.")
     unused = [label for label in labels if label_key(label) not in set(keys)]
     text = f"names {listing(unused)}, which no row of {table.name} has as its label."
     return is_named, [Message(text, code="unused_option", subject=option)] if unused else []
+
+
+def _labels_of(rows: pd.DataFrame, has_sets: bool) -> pd.Series:
+    return single_labels(rows["file_label"]) if has_sets else rows["file_label"][rows["file_label"] != ""]
 
 
 def _conflicting_labels(rows: pd.DataFrame, table: Table) -> list[Message]:

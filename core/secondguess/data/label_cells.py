@@ -13,6 +13,8 @@ from secondguess.data.cells import as_text
 from secondguess.data.labels import label_key
 
 FASTTEXT_PREFIX = "__label__"
+MARKERS = {"-", "--", "?", "??", "???", "n/a", "#n/a", "null", "\\n", "unlabeled", "unlabelled", "-100"}
+"""What people write in place of a label that they do not have."""
 ONE_HOT_SHARE = 0.9
 """Lists of noughts and ones with fewer single ones are several outputs, or several people's votes."""
 
@@ -33,7 +35,7 @@ def labels_in(cells: pd.Series, target: str | None = None) -> pd.Series:
         read = {text: str(int(label_key(target) in map(label_key, items))) for text, items in lists.items()}
     else:
         if _are_one_hot(texts[texts.isin(lists)], lists):
-            lists = {text: [str(i) for i in np.flatnonzero(_bits(items))] for text, items in lists.items()}
+            lists = {text: [str(i) for i in np.flatnonzero(bits_of(items))] for text, items in lists.items()}
         read = {text: as_label(items) for text, items in lists.items()}
     return texts.map(lambda text: read.get(text, text)).astype("str")
 
@@ -68,16 +70,17 @@ def parsed(cell: Any) -> Any:
 def as_bits(cells: pd.Series) -> np.ndarray | None:
     """None unless every cell is a nought or a one."""
     numbers, distinct = pd.factorize(cells, use_na_sentinel=False)
-    bits = _bits([as_text(cell) for cell in distinct.tolist()]) if len(distinct) <= 4 else []
+    bits = bits_of([as_text(cell) for cell in distinct.tolist()]) if len(distinct) <= 4 else []
     return np.array(bits)[numbers] if bits else None
 
 
-def _bits(items: list[str]) -> list[bool]:
+def bits_of(items: list[str]) -> list[bool]:
+    """Empty unless every item is a nought or a one."""
     keys = [label_key(item) for item in items]
     return [key in ("1", "true") for key in keys] if set(keys) <= {"0", "1", "false", "true"} else []
 
 
 def _are_one_hot(cells: pd.Series, lists: dict[str, list[str]]) -> bool:
-    widths = {len(_bits(items)) for items in lists.values()}
-    singles = [text for text, items in lists.items() if sum(_bits(items)) == 1]
+    widths = {len(bits_of(items)) for items in lists.values()}
+    singles = [text for text, items in lists.items() if sum(bits_of(items)) == 1]
     return len(widths) == 1 and min(widths) > 1 and cells.isin(singles).mean() >= ONE_HOT_SHARE

@@ -62,12 +62,19 @@ class Matching(NamedTuple):
     """How numbers that are neither mapped nor the classes' names were read. The predictions must bear that out."""
 
 
-def match_labels(labels: Iterable[str], classes: Sequence[str], label_map: Mapping[str, str]) -> dict[str, int]:
-    return find_matching(labels, classes, label_map).mapping
+def match_labels(
+    labels: Iterable[str], classes: Sequence[str], label_map: Mapping[str, str], *, exclusive: bool = True
+) -> dict[str, int]:
+    return find_matching(labels, classes, label_map, exclusive=exclusive).mapping
 
 
-def find_matching(labels: Iterable[str], classes: Sequence[str], label_map: Mapping[str, str]) -> Matching:
-    """By `label_map`, else by name. Numbers that are left follow one numbering, which must agree with the map."""
+def find_matching(
+    labels: Iterable[str], classes: Sequence[str], label_map: Mapping[str, str], *, exclusive: bool = True
+) -> Matching:
+    """By `label_map`, else by name. Numbers that are left follow one numbering, which must agree with the map.
+
+    Of two classes that are `exclusive`, "not" the one is the other.
+    """
     labels = sorted(set(labels))
     targets = _targets(set(label_map.values()), classes)
     by_key = {label_key(label): targets[name] for label, name in label_map.items()}
@@ -82,7 +89,7 @@ def find_matching(labels: Iterable[str], classes: Sequence[str], label_map: Mapp
         elif found := number_classes({*numbers.values(), *fixed}, classes, fixed):
             numbering, positions = found
             matches |= {label: positions[number] for label, number in numbers.items()}
-    if len(classes) == 2:
+    if len(classes) == 2 and exclusive:
         sides = {label_key(name): at for name, at in (*zip(classes, (0, 1), strict=True), *matches.items())} | by_key
         denials = {label: re.sub(r"^(not|non)[ -]", "", label_key(label)) for label in labels if label not in matches}
         matches |= {label: 1 - sides[key] for label, key in denials.items() if key in sides and key != label_key(label)}

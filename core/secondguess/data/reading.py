@@ -1,5 +1,6 @@
 """A file as a table, with the columns that hold its texts and labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -8,7 +9,8 @@ from secondguess.data.cells import Table
 from secondguess.data.columns import Columns, choose_columns
 from secondguess.data.formats.separators import ONE_COLUMN
 from secondguess.data.formats.table import read_table
-from secondguess.data.label_columns import with_one_hot_label
+from secondguess.data.label_columns import one_hot_columns, with_one_hot_label
+from secondguess.data.label_sets import columns_of, with_column_of_sets
 from secondguess.data.sources import Source
 from secondguess.errors import UserError
 from secondguess.messages import Message
@@ -19,7 +21,10 @@ MOST_STRAY = 0.25
 """The share of rows that may have something in a column that is no part of the table."""
 
 
-def read_with_columns(source: Source, options: ReadOptions, needs_labels: bool) -> tuple[Table, Columns, list[Message]]:
+def read_with_columns(
+    source: Source, options: ReadOptions, needs_labels: bool, multi_label: Sequence[str] | None = None
+) -> tuple[Table, Columns, list[Message]]:
+    """`multi_label` is as for `read_dataset`."""
     table = read_table(source, options)
     if table.cells.empty:
         raise UserError(f"There are no rows in {table.name}. It needs a text in each row.")
@@ -27,6 +32,10 @@ def read_with_columns(source: Source, options: ReadOptions, needs_labels: bool) 
         if needs_labels and table.format == ONE_COLUMN:
             raise UserError(f"{table.name} has no labels: it is {ONE_COLUMN}. Add a column of labels to it.")
         table, questions = with_annotations(table)
+        if multi_label is not None:
+            is_named = options.label is not None
+            if own := one_hot_columns(table, options.label) if is_named else columns_of(table, multi_label):
+                table, options = with_column_of_sets(table, own), replace(options, label=",".join(own))
         named, stray = _without_stray_columns(table, options)
         columns, guesses = choose_columns(
             named,

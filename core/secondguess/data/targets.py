@@ -1,5 +1,6 @@
 """Finding the labels of one output of a multi-label head."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from secondguess.data.columns import NO_LABEL, is_familiar_name
@@ -11,7 +12,13 @@ from secondguess.options import ReadOptions
 
 
 def read_for_target(
-    source: Source, options: ReadOptions, target: str | None, *, obey_split_column: bool = True, needs_labels: bool
+    source: Source,
+    options: ReadOptions,
+    target: str | None,
+    *,
+    obey_split_column: bool = True,
+    needs_labels: bool,
+    multi_label: Sequence[str] | None = None,
 ) -> Dataset:
     """From the column of the target's name. Any other of noughts and ones could be another output's."""
 
@@ -22,6 +29,7 @@ def read_for_target(
             obey_split_column=obey_split_column,
             needs_labels=needed,
             target=target,
+            multi_label=multi_label,
         )
 
     if target is None or options.label is not None:

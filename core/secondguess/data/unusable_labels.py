@@ -8,13 +8,12 @@ import pandas as pd
 
 from secondguess.data.annotations import REJECTED
 from secondguess.data.dataset import Dataset
-from secondguess.data.label_cells import listed
+from secondguess.data.label_cells import MARKERS, listed
 from secondguess.data.labels import label_key
 from secondguess.errors import UserError
 from secondguess.messages import FLATTERING, Message
 from secondguess.phrasing import count, listing
 
-MARKERS = {"-", "--", "?", "??", "???", "n/a", "#n/a", "null", "\\n", "unlabeled", "unlabelled", "-100"}
 MARKERS_UNLESS_CLASSES = {"na", "nan", "skip", "skipped", "ignore"}
 """With no model to say what the classes are, these may be a region, a language or a command."""
 RARE = 0.1
@@ -22,7 +21,7 @@ RARE = 0.1
 
 def with_usable_labels(dataset: Dataset, classes: Sequence[str] | None, label_map: Mapping[str, str]) -> Dataset:
     """A label that is one of the `classes`, or is in the map, always stays. Without classes, the labels are them."""
-    if dataset.columns.label is None:
+    if dataset.columns.label is None or dataset.has_label_sets:
         return dataset
     dataset = _with_rejections_read(dataset, classes)
     sizes, known = (

@@ -14,6 +14,7 @@ from secondguess.analysis.embedding import embed_files
 from secondguess.analysis.encoder_choice import default_encoder
 from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.sampling import one_per_group
+from secondguess.analysis.strata import Strata, strata_of, stratified_rows
 from secondguess.analysis.text_stages import (
     TEXT_INPUTS,
     TRAINING_ROWS,
@@ -98,7 +99,8 @@ def _usual_encoder(run: BaseRun) -> str | None:
 
 def _predict(target: LockedRun, texts: list[str], pairs: list[str] | None) -> np.ndarray | None:
     with suppress(UserError):  # The outputs were imported, or the model has gone.
-        return target.runner.task.predict(target.runner.model.encode(texts, pairs).predict().logits)
+        logits = target.runner.encode(texts, pairs, "Testing a shortcut").predict().logits
+        return strata_of(target.run).of(target.run.task.predict(logits))
     return None
 
 
@@ -106,10 +108,11 @@ def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResul
     sample, chooses = _sides(run)
     embeddings = stored.embeddings_for(run, encoder)
     share = 0.0 if embeddings is None else ENCODER_SHARE if encoder else MODEL_SHARE
-    rows = stored.training_rows(run) if run.has_stage(TRAINING_ROWS) else run.rows.iloc[:0]
+    strata, analysed = strata_of(run), stratified_rows(run)
+    rows = stored.stratified_training_rows(run) if run.has_stage(TRAINING_ROWS) else analysed.iloc[:0]
     taught = sample_of(rows, np.arange(len(rows)), stored.SAMPLE_ROWS, run.record.seed)
     sampled = None if embeddings is None else take_rows(embeddings, sample)
-    corpus, their_terms = Corpus.learn(run.rows.iloc[sample], sampled, share, rows.iloc[taught])
+    corpus, their_terms = Corpus.learn(analysed.iloc[sample], sampled, share, rows.iloc[taught])
 
     by_words = Corpus(rows.iloc[taught], corpus.space, None)
     by_words.presence = their_terms
@@ -119,17 +122,15 @@ def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResul
     if rules:
         members[sample] = first_match(rules, corpus)
         if len(rest := np.setdiff1d(np.arange(len(members)), sample)):
-            members[rest] = first_match(rules, Corpus(run.rows, corpus.space, embeddings), rest)
+            members[rest] = first_match(rules, Corpus(analysed, corpus.space, embeddings), rest)
 
     # A model's own embeddings have learned its training labels, so they cannot judge those.
     compared, training, skill = corpus if encoder else corpus.by_words(), None, None
     if len(rows):
         whole = Corpus(rows, compared.space, stored.sentences_of(run, TRAINING_ROWS, encoder) if encoder else None)
         (part := whole.take(taught)).presence = their_terms
-        training, skill = _judged(
-            whole, part, taught, compared.take(np.flatnonzero(~run.is_test[sample])), len(run.classes)
-        )
-    diagnosis, records = Diagnosis(compared, len(run.classes), training, predict), []
+        training, skill = _judged(whole, part, taught, compared.take(np.flatnonzero(~run.is_test[sample])), strata)
+    diagnosis, records = Diagnosis(compared, len(strata.names), training, predict), []
     order = sorted(range(len(rules)), key=lambda place: -_excess_errors(run, rules, members, place))
     for place in order:
         finding = diagnosis.finding(members[sample] == place, found.confirmed[place][1])
@@ -162,19 +163,25 @@ def _sides(run: BaseRun) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _judged(
-    whole: Corpus, sample: Corpus, taught: np.ndarray, analysed: Corpus, classes: int
+    whole: Corpus, sample: Corpus, taught: np.ndarray, analysed: Corpus, strata: Strata
 ) -> tuple[Training, float]:
-    judge = LabelJudge(sample, analysed, classes)
+    judge = LabelJudge(sample, analysed, len(strata.names))
     doubt = LabelDoubt(np.zeros(len(whole)), np.zeros(len(whole), dtype=np.int64))
     doubt.doubt[taught], doubt.suggested[taught] = judge.of_sample
     if len(rest := np.setdiff1d(np.arange(len(whole)), taught)):
         doubt.doubt[rest], doubt.suggested[rest] = map(
             np.concatenate, zip(*map(judge.of_others, whole.chunks(rest)), strict=True)
         )
+    # Rare sets of labels have nothing in common to be judged by, and there is no one of them to suggest.
+    doubt.doubt[strata.is_pooled(whole.labels) | strata.is_pooled(doubt.suggested)] = 0
     return Training(whole, doubt, sample), judge.skill
 
 
 def _excess_errors(run: BaseRun, rules: list[Rule], places: np.ndarray, place: int) -> float:
-    wrong, labels, is_class = run.rows["wrong"].to_numpy(), run.rows["label"].to_numpy(), rules[place].kind == "class"
+    wrong, labels, is_class = (
+        run.rows["wrong"].to_numpy(),
+        stratified_rows(run)["label"].to_numpy(),
+        rules[place].kind == "class",
+    )
     members, others = places == place, compared_rows(places, rules, is_class=is_class)
     return wrong[members].sum() - members.sum() * expected_rate(members, others, wrong, labels, is_class=is_class)

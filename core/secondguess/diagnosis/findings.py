@@ -1,6 +1,7 @@
 """Problems, their causes and what to do, in sentences."""
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.strata import strata_of
 from secondguess.analysis.text_stages import TRAINING_ROWS
 from secondguess.diagnosis.records import Cause
 from secondguess.diagnosis.rules import quoted
@@ -125,4 +126,7 @@ def _shortcut(cause: Cause, prediction: str, texts: bool) -> list[str]:
 
 
 def _classes(run: BaseRun, cause: Cause) -> list[str | None]:
-    return [None if position is None else quoted(run.classes[position]) for position in (cause.label, cause.prediction)]
+    return [
+        None if position is None else quoted(strata_of(run).names[position])
+        for position in (cause.label, cause.prediction)
+    ]

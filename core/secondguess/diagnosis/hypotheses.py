@@ -14,6 +14,7 @@ import pandas as pd
 from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.sampling import one_per_group
+from secondguess.analysis.strata import stratified_rows
 from secondguess.analysis.terms import whole_texts
 from secondguess.arrays import unit_rows
 from secondguess.caching import cached
@@ -68,12 +69,12 @@ def tested(run: BaseRun, guess: Guess) -> Problem:
         raise UserError(
             f"{name_of(hypothesis)}: {'every' if members.any() else 'no'} row fits, so there is nothing to compare."
         )
-    classes = run.rows["label"].to_numpy()
+    classes = stratified_rows(run)["label"].to_numpy()
     # Rows that are most of their classes cannot be told from those, so they are compared with all other rows.
     is_class = bool(
         (np.bincount(classes, members) / np.bincount(classes).clip(1))[classes[members]].mean() > MOST_OF_CLASS
     )
-    wrong, labels = (run.rows[name].to_numpy()[counted] for name in ("wrong", "label"))
+    wrong, labels = (stratified_rows(run)[name].to_numpy()[counted] for name in ("wrong", "label"))
     verdict = verdict_on(members[counted], wrong, labels, is_class=is_class)
     in_sample, confirmed = (
         members[run.stage(stored.PROBLEMS).array("sample")],
@@ -151,7 +152,7 @@ def forget_guess(database: Database, run: BaseRun, key: str) -> None:
 def members_of(run: BaseRun, guess: Guess) -> np.ndarray:
     hypothesis, members = guess.hypothesis, np.ones(len(run.rows), dtype=bool)
     if hypothesis.of_class is not None:
-        members &= run.rows["label"].to_numpy() == class_position(hypothesis.of_class, run.classes)
+        members &= run.task.has(run.rows["label"], class_position(hypothesis.of_class, run.classes))
     if hypothesis.where:
         members &= _meet_condition(run, hypothesis.where)
     if hypothesis.phrase:

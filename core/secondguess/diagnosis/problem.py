@@ -7,6 +7,7 @@ import pandas as pd
 
 from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.strata import strata_of, stratified_rows
 from secondguess.diagnosis import findings
 from secondguess.diagnosis.excess import expected_rate
 from secondguess.diagnosis.records import Finding
@@ -63,7 +64,11 @@ class Problem:
         """`names` are with and without words from the texts."""
         self.run, self.id, (self.name, self.discreet_name), self.finding = run, id, names, finding
         self.members, self.confirmed = members.index[members], confirmed
-        wrong, labels, belongs = run.rows["wrong"].to_numpy(), run.rows["label"].to_numpy(), members.to_numpy()
+        wrong, labels, belongs = (
+            run.rows["wrong"].to_numpy(),
+            stratified_rows(run)["label"].to_numpy(),
+            members.to_numpy(),
+        )
         self.rows, self.errors = int(belongs.sum()), int(wrong[belongs].sum())
         self.error_rate = self.errors / self.rows
         self.is_hypothesis = not id.startswith("P")
@@ -81,7 +86,7 @@ class Problem:
 
     @cached_property
     def cause(self) -> dict[str, Any]:
-        cause, names = self.finding.cause, self.run.classes
+        cause, names = self.finding.cause, strata_of(self.run).names
         classes = {key: names[at] for key in ("label", "prediction") if (at := getattr(cause, key)) is not None}
         changed = training_rows(self.run).loc[cause.training_rows, "row"].tolist() if cause.training_rows else []
         return {
@@ -131,7 +136,7 @@ class Problem:
         if not (ids := self.finding.nearest_training):
             return pd.DataFrame(columns=LISTED)
         rows = training_rows(self.run).loc[ids, LISTED]
-        return rows.assign(label=[self.run.classes[label] for label in rows["label"]])
+        return rows.assign(label=self.run.task.names(rows["label"]))
 
     def _why_not_confirmed(self) -> Message:
         if self.finding.verdict.rows < FEW_ROWS:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from secondguess.analysis import atoms
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.strata import strata_of
 from secondguess.caching import cached
 from secondguess.data.formats.writers import table_output, write_table
 from secondguess.declaring import flags_of
@@ -107,12 +108,12 @@ class Problems:
 
 @cached()
 def problems_of(run: BaseRun) -> list[Problem]:
-    found = []
+    found, classes = [], strata_of(run).names
     for position, record in enumerate(stored.stored_problems(run)):
         key, rule = stored.problem_id(position), record.rule
         members = stored.row_problems(run) == key
         is_whole = sum(other.label == rule.label for other in stored.rules_of(run)) == 1
-        names = rule.name(run.classes, is_whole=is_whole), rule.name(run.classes, texts=False, is_whole=is_whole)
+        names = rule.name(classes, is_whole=is_whole), rule.name(classes, texts=False, is_whole=is_whole)
         found.append(Problem(run, key, names, members, record, is_class=rule.kind == "class", confirmed=True))
     return found
 

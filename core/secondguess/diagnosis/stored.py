@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.strata import strata_of, stratified_rows
 from secondguess.analysis.terms import Vocabulary
 from secondguess.analysis.text_stages import TRAINING_ROWS, sentences_name
 from secondguess.caching import cached
@@ -68,8 +69,13 @@ def row_problems(run: BaseRun) -> pd.Series:
 
 @cached()
 def training_rows(run: BaseRun) -> pd.DataFrame:
-    """With the columns of `Dataset.rows`, and each `label` as a position."""
+    """With the columns of `Dataset.rows`, and each `label` as the task has it."""
     return run.stage(TRAINING_ROWS).table("rows")
+
+
+@cached()
+def stratified_training_rows(run: BaseRun) -> pd.DataFrame:
+    return strata_of(run).applied_to(training_rows(run))
 
 
 @cached()
@@ -104,7 +110,7 @@ def whole_corpus(run: BaseRun) -> Corpus:
     vectors, words, embeddings = arrays
     vocabulary = Vocabulary(stage.table("terms")["term"])
     space = TextSpace(vocabulary, vectors, words, embeddings, stage.info["embedding_share"])
-    return Corpus(run.rows, space, embeddings_for(run, encoder_of(run)))
+    return Corpus(stratified_rows(run), space, embeddings_for(run, encoder_of(run)))
 
 
 @cached()
@@ -120,8 +126,8 @@ def diagnosis_of(run: BaseRun) -> Diagnosis:
     analysed = sampled_corpus(run) if encoder else sampled_corpus(run).by_words()
     if run.has_stage(TRAINING_ROWS):
         embeddings = sentences_of(run, TRAINING_ROWS, encoder) if encoder else None
-        whole = Corpus(training_rows(run), analysed.space, embeddings)
+        whole = Corpus(stratified_training_rows(run), analysed.space, embeddings)
         training = Training(
             whole, training_doubt(run), whole.take(np.array(run.stage(PROBLEMS).array("training_sample")))
         )
-    return Diagnosis(analysed, len(run.classes), training, None)
+    return Diagnosis(analysed, len(strata_of(run).names), training, None)

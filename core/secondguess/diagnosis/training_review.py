@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.strata import strata_of
 from secondguess.analysis.text_stages import TRAINING_ROWS
 from secondguess.caching import cached
 from secondguess.data.formats.writers import table_output, write_table
@@ -43,12 +44,13 @@ class TrainingQueue(Queue):
         stage, rows = self.run.stage(TRAINING_ROWS), stored.training_rows(self.run)
         other = stage.table("other") if stage.has_table("other") else pd.DataFrame(index=rows.index)
         columns, reading = ColumnNames(**stage.info["columns"]), self.run.record.data.reading
-        return LabelledFile(rows.assign(wrong=False), other, self.run.classes, columns, reading, stage.info["source"])
+        return LabelledFile(rows.assign(wrong=False), other, self.run.task, columns, reading, stage.info["source"])
 
     @property
     @cached()
     def doubt(self) -> Doubt:
         doubt, suggested = stored.training_doubt(self.run)
+        suggested = strata_of(self.run).outcomes(suggested, self.file.rows["label"].to_numpy())
         return Doubt(-np.log1p(-doubt.clip(max=1 - 1e-12)), suggested, uses_probe=True)
 
     @property
@@ -58,7 +60,7 @@ class TrainingQueue(Queue):
 
     def listing(self, ids: pd.Index) -> pd.DataFrame:
         rows = self.file.rows.loc[ids, ["row", "text", "text_pair", "label"]]
-        return rows.assign(label=np.array(self.run.classes, dtype=object)[rows["label"].to_numpy()])
+        return rows.assign(label=self.run.task.names(rows["label"]))
 
     def row_title(self, row_id: int) -> str:
         return f"Training row {self.file.rows.at[row_id, 'row']}"
@@ -109,10 +111,10 @@ class Audit(Review):
 
     def ranking(self, rows: int | None = None) -> pd.DataFrame:
         """Each `row` of the training file, from 0, with the class `suggested` instead and the `doubt` of its label."""
-        doubt, suggested = stored.training_doubt(self.run)
+        doubt, suggested = stored.training_doubt(self.run).doubt, self.plan.doubt.alternative
         order = np.argsort(-doubt, kind="stable")[:rows]
         table = self.plan.listing(self.rows.index[order]).drop(columns=[] if self.run.has_pairs else "text_pair")
-        return table.assign(suggested=np.array(self.run.classes, dtype=object)[suggested[order]], doubt=doubt[order])
+        return table.assign(suggested=self.run.task.names(suggested[order]), doubt=doubt[order])
 
     def write_ranking(self, out: str | Path, *, force: bool = False) -> Path:
         """To a .parquet, .csv or .jsonl file."""

@@ -49,6 +49,16 @@ def doubt_labels(outputs: Outputs, labels: np.ndarray, groups: np.ndarray, fitte
     return Doubt(doubt, log_probabilities.argmax(axis=1), uses_probe)
 
 
+def doubt_sets(logits: np.ndarray, members: np.ndarray) -> Doubt:
+    """For a multi-label model, by each row's least likely decision. The `alternative` has the members of a set.
+
+    That is the set with every unlikely decision turned round, or else the least likely.
+    """
+    against = np.where(members, -logits, logits).astype(np.float64)
+    is_turned = (against > 0) | (np.arange(logits.shape[1]) == against.argmax(axis=1)[:, None])
+    return Doubt(np.logaddexp(0, against.max(axis=1)), members != is_turned, uses_probe=False)
+
+
 def _second_opinion(
     outputs: Outputs, labels: np.ndarray, groups: np.ndarray, fitted: np.ndarray, seed: int
 ) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Noticing that a stored file or record is no longer as it was written."""
 
+import hashlib
 import json
 import time
 import zlib
@@ -49,3 +50,14 @@ def unsealed(record: dict[str, Any]) -> dict[str, Any]:
     if content.pop(SEAL, None) != checksum(json.dumps(content).encode()):
         raise ValueError("its checksum does not match")
     return content
+
+
+def folder_hash(folder: Path, suffixes: tuple[str, ...], *, deep: bool = False) -> str:
+    """A SHA-256 of its files of these kinds, with their names."""
+    digest = hashlib.sha256()
+    files = {path.relative_to(folder).as_posix(): path for path in folder.glob("**/*" if deep else "*")}
+    for name, path in sorted(files.items()):
+        if path.suffix in suffixes and path.is_file():
+            with path.open("rb") as file:
+                digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from secondguess.metrics.certification import Bound, Candidates, counts_up_to, risk_bound
+from secondguess.task import Task
 
 
 def bounds_on(
-    rows: pd.DataFrame, counted: np.ndarray, limits: dict[str, float], watched: int, candidates: Candidates
+    rows: pd.DataFrame, counted: np.ndarray, limits: dict[str, float], task: Task, watched: int, candidates: Candidates
 ) -> dict[str, Bound]:
     """By the limit's name, from each row's `label`, `prediction`, `wrong`, `is_test` and `gated` score.
 
@@ -19,7 +20,7 @@ def bounds_on(
         scores = part["gated"].to_numpy()
         if name == "risk":
             return risk_bound(candidates, scores, part["wrong"].to_numpy(), limits[name])
-        belongs, flagged = (part[column].to_numpy() == watched for column in ("label", "prediction"))
+        belongs, flagged = (task.has(part[column], watched) for column in ("label", "prediction"))
         trials = belongs if name == "max_missed" else ~belongs
         events = counts_up_to(candidates.thresholds, scores[trials & (belongs != flagged)])
         return Bound(events, np.full(len(events), trials.sum()), limits[name])

@@ -13,9 +13,9 @@ from secondguess.gates.bounds import bounds_on
 from secondguess.gates.evidence import evidence_of
 from secondguess.gates.familiarity import familiarity_of
 from secondguess.gates.options import Promise
-from secondguess.gates.shortlists import listed_classes
+from secondguess.gates.shortlists import floors_for, listed_classes
 from secondguess.metrics import certification
-from secondguess.metrics.conformal import conformal_floors, conformal_quantile
+from secondguess.metrics.conformal import conformal_quantile
 from secondguess.task import NO_CLASS
 
 MOST_LISTS = 20_000
@@ -50,6 +50,7 @@ class Certification:
         self.novelty_limit = self._novelty_limit(rows["novelty"][rows["is_known"]].to_numpy())
         rows["unfamiliar"] = rows["novelty"] > (np.inf if self.novelty_limit is None else self.novelty_limit)
         is_eligible = ~rows["unfamiliar"] & (~rows["truncated"] | found.accepts_truncated)
+        is_eligible &= ~run.task.unanswered(rows["prediction"])
         rows["gated"], proposing = rows["score"].where(is_eligible, np.inf), rows[found.proposing & is_eligible]
         self.has_candidates = bool(len(proposing))
         if self.has_candidates and not found.objections:
@@ -57,7 +58,7 @@ class Certification:
         else:
             self._candidates = certification.Candidates(np.empty(0), np.empty(0))
         watched = run.classes.index(self.watched_class)
-        self._bounds = bounds_on(rows, self.counted, promise.limits, watched, self._candidates)
+        self._bounds = bounds_on(rows, self.counted, promise.limits, run.task, watched, self._candidates)
         self._position = certification.last_certified(self._candidates, [*self._bounds.values()], self._allowance)
         self.threshold = None if self._position is None else float(self._candidates.thresholds[self._position])
         self.rows = rows.assign(accepted=rows["gated"] <= (-np.inf if self.threshold is None else self.threshold))
@@ -81,19 +82,19 @@ class Certification:
         """For each class its test `rows`, the shares of them that are `automated` and `missed`, the share of the
         other rows that is `falsely_flagged` as it, and the `risk` among the predictions of it that are accepted."""
         rows = self._tested
-        accepted, errors = rows[rows["accepted"]], rows[rows["accepted"] & rows["wrong"]]
+        labels, predictions = (rows[name][rows["accepted"]] for name in ("label", "prediction"))
 
-        def tally(classes: pd.Series) -> pd.Series:
-            return pd.Series(np.bincount(classes[classes != NO_CLASS], minlength=len(self.run.classes)))
+        def tally(outcomes: pd.Series, unless: pd.Series | None = None) -> pd.Series:
+            return pd.Series(self.run.task.tally(outcomes, unless)[: len(self.run.task.label_classes)])
 
         return pd.DataFrame(
             {
-                "class": self.run.classes,
+                "class": self.run.task.label_classes,
                 "rows": (sizes := tally(rows["label"])),
-                "automated": tally(accepted["label"]) / sizes,
-                "missed": tally(errors["label"]) / sizes,
-                "falsely_flagged": tally(errors["prediction"]) / (len(rows) - sizes),
-                "risk": tally(errors["prediction"]) / tally(accepted["prediction"]),
+                "automated": tally(labels) / sizes,
+                "missed": tally(labels, predictions) / sizes,
+                "falsely_flagged": tally(predictions, labels) / (len(rows) - sizes),
+                "risk": tally(predictions, labels) / tally(predictions),
             }
         )
 
@@ -139,11 +140,8 @@ class Certification:
     @cached_property
     def shortlist_floors(self) -> np.ndarray:
         """They are set on the deferred calibration and dev rows, so that the test rows can check them."""
-        known, asked = np.flatnonzero(self.rows["is_known"] & ~self.rows["accepted"]), self.promise
-        labels = self.rows["label"].to_numpy()[known]
-        return conformal_floors(
-            self.probabilities(known), labels, rate=asked.shortlist_rate, by_class=asked.shortlist_by_class
-        )
+        known = np.flatnonzero(self.rows["is_known"] & ~self.rows["accepted"])
+        return floors_for(self.probabilities(known), self.rows["label"].to_numpy()[known], self.run.task, self.promise)
 
     @cached_property
     def shortlists(self) -> dict[str, float] | None:
@@ -153,13 +151,16 @@ class Certification:
             return None
         rows = rows.iloc[:: len(rows) // MOST_LISTS + 1]
         listed = listed_classes(
-            self.probabilities(rows.index.to_numpy()), rows["prediction"].to_numpy(), self.shortlist_floors
+            self.probabilities(rows.index.to_numpy()),
+            rows["prediction"].to_numpy(),
+            self.shortlist_floors,
+            self.run.task,
         )
         return {
             "rows": len(rows),
-            "held": float(listed[np.arange(len(rows)), rows["label"]].mean()),
+            "held": float((listed >= self.run.task.members(rows["label"])).all(axis=1).mean()),
             "size": float(listed.sum(axis=1).mean()),
-            "always_listed": int((self.shortlist_floors == 0).sum()),
+            "always_listed": int((self.shortlist_floors[: len(self.run.task.label_classes)] == 0).sum()),
         }
 
     def _novelty_limit(self, known: np.ndarray) -> float | None:
@@ -171,5 +172,6 @@ class Certification:
     def _watched_class(self) -> str:
         """The one that is named, or else the rarest, which an error rate hides best."""
         if self.promise.of_class is not None:
-            return self.run.classes[class_position(self.promise.of_class, self.run.classes)]
-        return self.run.classes[self.run.rows["label"][self.run.is_test].value_counts().sort_index().idxmin()]
+            return self.run.classes[class_position(self.promise.of_class, self.run.task.label_classes)]
+        sizes = self.run.task.tally(self.run.rows["label"][self.run.is_test])
+        return self.run.classes[int(np.where(sizes > 0, sizes, np.inf).argmin())]

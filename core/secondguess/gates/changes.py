@@ -44,9 +44,8 @@ def changes_in(
     if "classes" in clear and known.classes:
         shares = watch.counts["classes"] / watch.rows
         top = int((shares - known.classes).argmax())
-        told.append(
-            f"Predictions of “{shorten(record.classes[top], 60)}” are {_against(shares[top], known.classes[top])}."
-        )
+        name = shorten(record.task.first_class_names[top], 60)
+        told.append(f"Predictions of “{name}” are {_against(shares[top], known.classes[top])}.")
     if "novelty" in clear and not told:
         words = namer.words(sample["novelty"] >= sample["novelty"].median())
         told.append(f"Their wording has changed{f', towards words such as {words}' if words else ''}.")

@@ -12,7 +12,8 @@ from secondguess.analysis.terms import whole_texts
 from secondguess.data.columns import NO_PAIR
 from secondguess.data.dataset import Dataset, pairs_of, read_dataset
 from secondguess.data.formats.writers import unescaped
-from secondguess.data.labels import LabelMap, match_labels, parse_label_map
+from secondguess.data.label_sets import known_labels
+from secondguess.data.labels import LabelMap, parse_label_map
 from secondguess.data.sources import Source
 from secondguess.data.splits import number_texts
 from secondguess.data.unusable_labels import with_usable_labels
@@ -24,12 +25,13 @@ from secondguess.gates import folder
 from secondguess.gates.bounds import bounds_on
 from secondguess.gates.deciding import Decision
 from secondguess.gates.drift import Reference
-from secondguess.gates.gate import ENCODER_FOLDER, Gate
+from secondguess.gates.gate import Gate
 from secondguess.gates.history import note_batch
 from secondguess.gates.options import Promise
+from secondguess.gates.shortlists import floors_for
 from secondguess.metrics.binomial import rate_interval, upper_bound
 from secondguess.metrics.certification import Candidates, last_certified
-from secondguess.metrics.conformal import conformal_floors
+from secondguess.models.sentences import ENCODER_FOLDER
 from secondguess.options import ReadOptions
 from secondguess.phrasing import count
 from secondguess.progress import Progress
@@ -60,9 +62,9 @@ def confirm_gate(
             Origin((Path(data).expanduser(),), role="the labelled sample").require_spared(path)
         folder.require_replaceable(path, force=force)
     options = options if gate.has_pairs or options.pair else replace(options, pair=NO_PAIR)
-    tested = Confirmation(
-        gate, read_dataset(data, options, obey_split_column=False), parse_label_map(label_map), progress
-    )
+    labels = gate.record.labels | parse_label_map(label_map)
+    sample = read_dataset(data, options, obey_split_column=False, multi_label=known_labels(gate.record.task, labels))
+    tested = Confirmation(gate, sample, labels, progress)
     found = tested.summary()
     warnings, is_saved = list(found.pop("warnings")), path is not None and found["certified"]
     if path and is_saved:
@@ -77,17 +79,17 @@ class Confirmation:
 
     def __init__(self, gate: Gate, data: Dataset, label_map: dict[str, str], progress: Progress) -> None:
         self._gate, self._promise = gate, Promise.stored(gate.certificate["promise"])
-        self._data = data = with_usable_labels(
-            _checked(gate, data), gate.classes, label_map := gate.record.labels | label_map
-        )
+        self._data = data = with_usable_labels(_checked(gate, data), gate.classes, label_map)
         self.name, self.digest = data.name, hash_dataset(data)
-        labels = data.rows["file_label"].map(match_labels(data.rows["file_label"].unique(), gate.classes, label_map))
-        texts = pd.concat([data.rows.assign(label=labels), *([data.out_of_scope.rows] if data.out_of_scope else [])])
+        outside = [data.out_of_scope.rows.assign(label=NO_CLASS)] if data.out_of_scope else []
+        texts = pd.concat([data.rows.assign(label=data.outcomes(gate.record.task, label_map)), *outside])
         texts = texts.assign(**{name: texts[name].map(unescaped) for name in ("text", "text_pair")})
-        with progress.task(f"Scoring {count(len(texts), 'row')}") as advance:
-            batch = gate.runner.model.encode(texts["text"].tolist(), pairs_of(texts))
+        batch = gate.runner.encode(
+            texts["text"].tolist(), pairs_of(texts), work := f"Scoring {count(len(texts), 'row')}"
+        )
+        with progress.task(work) as advance:
             rows, self._probabilities = gate.work.judge(gate.runner, batch, advance)
-        self._texts, rows["label"] = whole_texts(texts), texts["label"].fillna(NO_CLASS).to_numpy(dtype=np.int64)
+        self._texts, rows["label"] = whole_texts(texts), texts["label"].to_numpy()
         gated = rows["score"].where(rows["accepted"], np.inf)
         self._rows = rows = rows.assign(wrong=rows["label"] != rows["prediction"], is_test=True, gated=gated)
         self._counted = np.unique(number_texts(texts["text"], texts["text_pair"]), return_index=True)[1]
@@ -95,7 +97,7 @@ class Confirmation:
         # The candidates come from the scores alone, so the labels are still free to test them.
         candidates, allowance = _candidates(gated.to_numpy(), gate.threshold), 1 - self._promise.confidence
         watched = gate.classes.index(gate.certificate["watched_class"])
-        self._bounds = bounds_on(rows, self._counted, self._promise.limits, watched, candidates)
+        self._bounds = bounds_on(rows, self._counted, self._promise.limits, gate.record.task, watched, candidates)
         self._position = last_certified(candidates, [*self._bounds.values()], allowance)
         self.threshold = None if self._position is None else float(candidates.thresholds[self._position])
         level = allowance / len(self._bounds)
@@ -142,10 +144,10 @@ class Confirmation:
             "test_risk": float(rows["wrong"][rows["accepted"]].mean()),
             "evidence": evidence,
         }
-        fields = {name: value for name, value in record if name not in RENEWED} | {
+        fields: dict[str, Any] = {name: value for name, value in record if name not in RENEWED} | {
             "threshold": self.threshold,
             "certificate": certificate,
-            "reference": Reference.of(rows, len(self._counted), self.threshold, topics, len(gate.classes)),
+            "reference": Reference.of(rows, len(self._counted), self.threshold, topics, record.task),
             "errors": record.errors and record.errors.anchored(rows, len(self._counted) / len(rows)),
             "shortlist_floors": self._shortlist_floors(rows),
         }
@@ -153,6 +155,8 @@ class Confirmation:
             fields["model"] = record.model.model_copy(update={"moved_to": str(own.resolve())})
         if record.encoder and (own := gate.folder / ENCODER_FOLDER).is_dir():
             fields["encoder"] = record.encoder.model_copy(update={"name": str(own.resolve())})
+            if record.model.encoder:
+                fields["model"] = fields["model"].model_copy(update={"encoder": fields["encoder"]})
         readers = narrowest([readers, readers_of(gate.folder / folder.RECORD)])
         folder.write_gate(path, folder.gate_files(fields, gate.arrays | folder.term_arrays(self._texts)), readers)
 
@@ -164,13 +168,8 @@ class Confirmation:
 
     def _shortlist_floors(self, rows: pd.DataFrame) -> list[float] | None:
         """A floor stays as it was where the sample has too few deferred rows to set it."""
-        deferred, asked = (~rows["accepted"] & (rows["label"] != NO_CLASS)).to_numpy(), self._promise
-        floors = conformal_floors(
-            self._probabilities[deferred],
-            rows["label"][deferred],
-            rate=asked.shortlist_rate,
-            by_class=asked.shortlist_by_class,
-        )
+        deferred, task = (~rows["accepted"] & (rows["label"] != NO_CLASS)).to_numpy(), self._gate.record.task
+        floors = floors_for(self._probabilities[deferred], rows["label"].to_numpy()[deferred], task, self._promise)
         return np.where(floors > 0, floors, self._gate.record.shortlist_floors or 0.0).tolist()
 
 

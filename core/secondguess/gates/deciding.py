@@ -35,7 +35,8 @@ class Decision(NamedTuple):
     True
     """
 
-    prediction: str | None
+    prediction: str | list[str] | None
+    """A multi-label model's is a list."""
     confidence: float | None
     """The calibrated probability of the prediction."""
     uncertainty: float | None
@@ -44,7 +45,7 @@ class Decision(NamedTuple):
     truncated: bool
     """Whether the text was too long for the model to read all of it."""
     reason: str | None = None
-    """Why it is deferred: `empty`, `too_long`, `unfamiliar_language`, `unfamiliar_topic` or `uncertain`."""
+    """Why it is deferred: `empty`, `too_long`, `no_class`, `unfamiliar_language`, `unfamiliar_topic` or `uncertain`."""
     shortlist: list[str] | None = None
     """If it is deferred, the classes to choose among, likeliest first."""
 
@@ -79,15 +80,18 @@ class Deciding:
         if filled:
             places, (rows, probabilities) = np.array(filled[0]), self.judge(runner, filled[1], advance, meanwhile)
             predictions, deferred = rows["prediction"].to_numpy(), ~rows["accepted"].to_numpy()
+            task = record.task
             rows = rows.assign(
-                position=predictions, uncertainty=rows["score"], decision=np.where(deferred, "defer", "accept")
+                position=task.first_classes(predictions),
+                uncertainty=rows["score"],
+                decision=np.where(deferred, "defer", "accept"),
             )
-            for name, values in rows.assign(prediction=np.array(record.classes, dtype=object)[predictions]).items():
+            for name, values in rows.assign(prediction=task.names(predictions)).items():
                 if name in columns:
                     columns[name][places] = values.tolist()
             if record.shortlist_floors:
                 listed = listed_classes(
-                    probabilities[deferred], predictions[deferred], np.array(record.shortlist_floors)
+                    probabilities[deferred], predictions[deferred], np.array(record.shortlist_floors), task
                 )
                 columns["shortlist"][places[deferred]] = shortlists_as_text(
                     probabilities[deferred], listed, record.classes
@@ -104,11 +108,12 @@ class Deciding:
         if self._guard:
             (novelty, is_misspelled), topics = self._guard.detector(found.outputs), self._guard.topics(found.outputs)
         unfamiliar = novelty > (np.inf if record.novelty_limit is None else record.novelty_limit)
-        causes = [found.truncated & (not record.accepts_truncated), unfamiliar & is_misspelled, unfamiliar]
+        causes = [found.truncated & (not record.accepts_truncated), runner.task.unanswered(found.predictions)]
+        causes += [unfamiliar & is_misspelled, unfamiliar]
         reasons = np.select([*causes, scores > record.threshold], list(range(1, len(REASONS))), len(REASONS))
         rows = {
             "prediction": found.predictions,
-            "confidence": found.probabilities[np.arange(size), found.predictions],
+            "confidence": runner.task.probability_of(found.probabilities, found.predictions),
             "score": scores,
             "novelty": novelty,
             "topic": topics,

@@ -9,6 +9,7 @@ from scipy import special
 
 from secondguess.files.records import Record
 from secondguess.metrics.certification import counts_up_to
+from secondguess.task import Task
 
 EDGES = 100
 FALSE_ALARM = 0.001
@@ -63,7 +64,7 @@ class Reference(Record):
     classes: list[float] | None = None
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, independent: int, threshold: float, topics: int, classes: int) -> Self:
+    def of(cls, rows: pd.DataFrame, independent: int, threshold: float, topics: int, task: Task) -> Self:
         """From each one's `score`, `novelty`, `topic` and `prediction`, and whether it is `unfamiliar`."""
         return cls(
             rows=independent,
@@ -71,7 +72,9 @@ class Reference(Record):
             novelty=Spread.of(rows["novelty"].to_numpy(), None),
             unfamiliar=float(rows["unfamiliar"].mean()),
             topics=(np.bincount(rows["topic"], minlength=topics) / len(rows)).tolist(),
-            classes=(np.bincount(rows["prediction"], minlength=classes) / len(rows)).tolist(),
+            classes=(
+                np.bincount(task.first_classes(rows["prediction"]), minlength=len(task.first_class_names)) / len(rows)
+            ).tolist(),
         )
 
 

@@ -42,8 +42,9 @@ def evidence_of(run: BaseRun) -> Evidence:
     labels, predictions, truncated = (run.rows[name].to_numpy() for name in ("label", "prediction", "truncated"))
     units = run.rows["group"].to_numpy()
     # Rules and trees give unlike texts equal logits, and the run has all that such a model reads.
-    if run.has("embeddings") or run.record.model.kind != "custom":
-        units = link(units, likely_copies(run.logits, run.embeddings if run.has("embeddings") else None, labels))
+    if run.has("embeddings") or run.record.model.kind not in ("custom", "function", "chat"):
+        embeddings = run.embeddings if run.has("embeddings") else None
+        units = link(units, likely_copies(run.logits, embeddings, run.task.first_classes(labels)))
     dev, calibration = in_use(run.rows, "dev"), in_use(run.rows, "calibration")
     counted = one_per_group(run, run.is_test & ~np.isin(units, units[dev | calibration]), units)
     accepts_truncated = bool(truncated[counted].sum() >= MIN_TRUNCATED_ROWS)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.refitting import task_in
 from secondguess.analysis.text_stages import OUT_OF_SCOPE, TEXT_INPUTS, stored_texts
 from secondguess.arrays import in_pieces, unit_rows
 from secondguess.caching import cached
@@ -78,7 +79,7 @@ def familiarity_of(run: BaseRun) -> Familiarity | None:
 def measure_familiarity(run: BaseRun) -> StageResult:
     store, known = run.store(), np.flatnonzero(in_use(run.rows, "calibration"))
     files = [_outputs(store, "rows", "outputs")] + [_outputs(store, name, name) for name in {OUT_OF_SCOPE} & set(store)]
-    labels, groups = (run.rows[name].to_numpy()[known] for name in ("label", "group"))
+    labels, groups = run.task.first_classes(run.rows["label"])[known], run.rows["group"].to_numpy()[known]
     try:
         detector, held_out = NoveltyDetector.fit(
             calibration := files[0].take(known), labels, groups, seed=run.record.seed
@@ -98,7 +99,9 @@ def _outputs(store: StageStore, texts_in: str, outputs_in: str) -> Outputs:
     stage = store[outputs_in]
     texts, sentences = stored_texts(store, texts_in)
     embeddings = stage.array("embeddings") if stage.has_array("embeddings") else None
-    return Outputs(stage.array("logits"), embeddings, texts=texts, sentences=sentences)
+    return Outputs(
+        task_in(store).thresholded_logits(stage.array("logits")), embeddings, texts=texts, sentences=sentences
+    )
 
 
 def _points(outputs: Outputs) -> np.ndarray | None:

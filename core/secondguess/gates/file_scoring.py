@@ -61,10 +61,12 @@ def score_file(
             for stale in set(work.glob("[!.]*")) - {folder}:
                 shutil.rmtree(stale)
             make_folder(folder)
+            gate.runner.model.keep_answers_in(folder)
             resumed, notes = _score_pieces(gate, texts, folder, progress, cluster)
             monitor = Monitor(gate.record, gate.terms, pieces=texts.pieces_count, seed=int(folder.name, 16))
             write = write_shards if is_sharded else write_pieces
             escaped = write(_finished(folder, texts, monitor), output)
+            gate.runner.model.keep_answers_in(None)
             shutil.rmtree(folder)
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}. Once that is mended, a repeat resumes.") from error
@@ -106,7 +108,9 @@ def _score_pieces(
                 yield Chunk(shard, rows["text"].tolist(), pairs, share, {})
             start += len(piece.cells)
 
-    with progress.task(f"Scoring {count(texts.rows, 'row')}") as advance:
+    gate.runner.model.require_fit(has_pairs=gate.has_pairs, on_cluster=cluster is not None)
+    gate.runner.announce(work := f"Scoring {count(texts.rows, 'row')}", texts.rows)
+    with progress.task(work) as advance:
         for _ in carry_out(gate.work, gate.runner, chunks(advance), advance, cluster):
             pass
     if start != texts.rows:

@@ -117,11 +117,13 @@ def _out_of_scope(certificate: Certification) -> str | None:
 def _shortlists(certificate: Certification) -> str | None:
     if (found := certificate.shortlists) is None:
         return None
-    asked = certificate.promise
+    asked, held, whole = certificate.promise, "its class", "it"
+    if certificate.run.task.multi_label:
+        held, whole = "each of its labels" if asked.shortlist_by_class else "all its labels", "them all"
     sentence = (
-        f"A deferred row gets a shortlist that is to hold its class {exact_percent(asked.shortlist_rate)} of the time"
+        f"A deferred row gets a shortlist that is to hold {held} {exact_percent(asked.shortlist_rate)} of the time"
         f"{', whichever class that is' if asked.shortlist_by_class else ''}. On the test rows it has "
-        f"{found['size']:.1f} classes on average, and holds it {percent(found['held'], 0)} of the time."
+        f"{found['size']:.1f} classes on average, and holds {whole} {percent(found['held'], 0)} of the time."
     )
     if always := int(found["always_listed"]):
         sentence += (

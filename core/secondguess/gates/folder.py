@@ -21,7 +21,10 @@ from secondguess.files.writing import replacing, writing_to
 from secondguess.gates.accuracy import ErrorModel
 from secondguess.gates.drift import Reference
 from secondguess.models.info import EncoderRecord, ModelRecord
+from secondguess.models.tasks import task_of
+from secondguess.options import Settings
 from secondguess.phrasing import shorten
+from secondguess.task import Task
 from secondguess.version import __version__
 
 MOST_TERMS = 30_000
@@ -43,13 +46,14 @@ class GateModel(ModelRecord):
 
 
 class GateRecord(VersionedRecord):
-    FORMAT = 3
+    FORMAT = 4
 
     format_version: int = FORMAT
     release: str = __version__
     created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     model: GateModel
     classes: list[str]
+    multi_label: bool = False
     columns: dict[str, str | None]
     """The names of the columns `text` and `pair` in the file that it was certified on."""
     settings: dict[str, Any]
@@ -74,13 +78,17 @@ class GateRecord(VersionedRecord):
     arrays: str = Field(pattern="^[0-9a-f]{64}$")
     """The SHA-256 of the file of arrays."""
 
+    @property
+    def task(self) -> Task:
+        return task_of(self.classes, Settings.stored(self.settings), multi_label=self.multi_label)
+
     @classmethod
     def needs_checksum(cls, stored: dict[str, Any]) -> bool:
         return stored["format_version"] > 1
 
     @classmethod
     def upgrade(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        if stored["format_version"] == cls.FORMAT:
+        if stored["format_version"] >= 3:  # Format 4 only added kinds of model.
             return stored
         # Format 1 did not note whether any of its evidence was cut short.
         upgraded = {"accepts_truncated": False} | stored | {"model": {"kind": "huggingface"} | stored["model"]}

@@ -23,15 +23,16 @@ from secondguess.inference.runner import Runner
 from secondguess.messages import Message
 from secondguess.models.resolve import find_again
 from secondguess.models.sentences import Sentences
+from secondguess.multi_label import labels_named
 from secondguess.options import Loading, Settings
 from secondguess.phrasing import percent
 from secondguess.progress import Progress
 from secondguess.reporting import notebook
+from secondguess.task import label_classes
 
 PIECE_ROWS = 4096
 LEAST_WATCHED = 5
 """Fewer texts can show no drift, and are wanted quickly."""
-ENCODER_FOLDER = "encoder"
 
 
 class Gate:
@@ -69,7 +70,7 @@ class Gate:
         self.folder, loading = Path(folder).expanduser(), Loading.of(locals())
         self.record, self.arrays = read_gate(self.folder)
         record, owner = self.record, f"the gate '{self.folder.resolve().name}'"
-        self.classes, self.threshold = record.classes, record.threshold
+        self.classes, self.threshold = label_classes(record.classes), record.threshold
         self.estimator, self.certificate = record.estimator.key, record.certificate
         if self.estimator not in ESTIMATORS:
             raise UserError(f"The estimator '{self.estimator}', which {owner} needs, is not registered here.")
@@ -97,7 +98,8 @@ class Gate:
                 "Say where its own model is with {model} (for load, gate_model= and tokenizer=), or analyse the new "
                 "one and certify that.",
             ) from error
-        self.runner = Runner(predictor, settings, progress or Progress(show=False))
+        lender = Sentences.of(record.model.encoder, loading.device, self.folder)
+        self.runner = Runner(predictor, settings, progress or Progress(show=False), lender)
 
     def __repr__(self) -> str:
         return f"Gate({self.estimator} <= {self.threshold:.6g}, risk {percent(self.certificate['risk_bound'])})"
@@ -132,6 +134,8 @@ class Gate:
             if len(texts) >= LEAST_WATCHED:
                 monitor.add(answer.to_pandas(), pd.DataFrame({"text": chunk.texts, "text_pair": chunk.pairs or ""}))
             for row in answer.select(Decision._fields).to_pylist():
+                if self.record.multi_label and row["prediction"]:
+                    row["prediction"] = labels_named(row["prediction"])
                 decisions.append(Decision(**row | {"shortlist": row["shortlist"] and json.loads(row["shortlist"])}))
         for warning in monitor.summary()["warnings"]:
             warnings.warn(warning, stacklevel=2)
@@ -154,9 +158,6 @@ class Gate:
     def _work(self, device: str) -> Deciding:
         record, arrays = self.record, self.arrays
         own = {name: array for name, array in arrays.items() if not name.startswith((GUARD, TERMS))}
-        guard, encoder = with_prefix(arrays, GUARD), None
-        if record.encoder:
-            name = str(place) if (place := self.folder / ENCODER_FOLDER).is_dir() else record.encoder.name
-            encoder = Sentences(name, device, record.encoder.probe)
+        guard, encoder = with_prefix(arrays, GUARD), Sentences.of(record.encoder, device, self.folder)
         estimator = ESTIMATORS[self.estimator](**record.estimator.options).restore(own)
         return Deciding(record, estimator, Guard.restore(guard) if guard else None, encoder)

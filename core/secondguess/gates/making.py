@@ -19,6 +19,7 @@ from secondguess.gates.accuracy import ErrorModel
 from secondguess.gates.certificate import Certificate
 from secondguess.gates.drift import Reference
 from secondguess.gates.options import Promise
+from secondguess.models.info import TRANSFORMERS_KINDS
 from secondguess.options import Truncation
 from secondguess.store.stages import StageStore
 
@@ -97,13 +98,14 @@ def _fields(certificate: Certificate, estimator: Estimator) -> dict[str, Any]:
     model = dict(run.record.model, in_memory=run.record.command is None)
     if (run.folder / "model").is_dir():
         model["moved_to"] = str((run.folder / "model").resolve())
-    settings = run.record.settings.affecting(Effect.TASK, Effect.READING, Effect.ARITHMETIC, Effect.SAMPLING)
-    if run.record.model.kind == "huggingface":  # What was left open is stored as the first pass settled it.
+    settings = run.record.settings.affecting(*(effect for effect in Effect if effect != Effect.SUE))
+    if run.record.model.kind in TRANSFORMERS_KINDS:  # What was left open is stored as the first pass settled it.
         settings |= {name: read[name] for name in (*Truncation.declared(), "precision")}
     assert certificate.threshold is not None
     return {
         "model": model,
         "classes": run.classes,
+        "multi_label": run.task.multi_label,
         "columns": {"text": run.record.data.columns.text, "pair": run.record.data.columns.pair},
         "settings": settings,
         "safe_margin": read["safe_margin"] or SAFE_MARGIN,
@@ -135,10 +137,10 @@ def _watch_fields(certificate: Certificate) -> dict[str, Any]:
             else run.task.probabilities(stage.array("logits"), run.calibrated_temperature)
         )
         probabilities.append(own[outside])
-    rows = rows.assign(confidence=np.concatenate(probabilities)[np.arange(len(rows)), rows["prediction"]])
+    rows = rows.assign(confidence=run.task.probability_of(np.concatenate(probabilities), rows["prediction"]))
     assert certificate.threshold is not None
     topics, evidence = len(known.guard.topic_centres) if known else 1, min(len(certificate.counted), len(rows))
     return {
-        "reference": Reference.of(rows, evidence, certificate.threshold, topics, len(run.classes)),
+        "reference": Reference.of(rows, evidence, certificate.threshold, topics, run.task),
         "errors": ErrorModel.fit(rows, evidence / len(rows)),
     }

@@ -3,6 +3,7 @@
 REASONS = {
     "empty": "empty",
     "too_long": "too long",
+    "no_class": "answered with no class",
     "unfamiliar_language": "in an unfamiliar language",
     "unfamiliar_topic": "on an unfamiliar topic",
     "uncertain": "uncertain",

@@ -85,9 +85,8 @@ class Cluster:
             return
         workers = min(workers, len(blocks))
         runner.progress.say(f"Starting {count(workers, 'Ray worker')} for {count(len(blocks), 'chunk')}")
-        parcel = ray.put(
-            (work, runner.model.portable(), runner.settings)
-        )  # Held to the end, for a worker that restarts.
+        # Held to the end, for a worker that restarts.
+        parcel = ray.put((work, runner.model.portable(), runner.settings, runner.lender))
         # Ray 2.64 is to drop the bound on retries, and has nothing in its place yet.
         with warnings.catch_warnings(action="ignore"):
             answers = ray.data.from_arrow_refs(blocks).map_batches(
@@ -173,10 +172,10 @@ class _Worker:
 
         if version != __version__:
             raise RuntimeError(f"a worker has secondguess {__version__}, and this is {version}.")
-        self._work, model, settings = ray.get(parcel)
+        self._work, model, settings, lender = ray.get(parcel)
         device = settings.device if resources.get("num_gpus") else "cpu"
         self._notice = model.on_worker(device, max(resources["num_cpus"], 1))  # Its own stderr reaches nobody.
-        self._runner = Runner(model, settings)
+        self._runner = Runner(model, settings, lender=lender)
 
     def __call__(self, block: pa.Table) -> pa.Table:
         chunks = [

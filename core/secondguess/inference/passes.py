@@ -17,6 +17,7 @@ from secondguess.inference.chunks import Chunk, facts_of, is_saved, read_shard, 
 from secondguess.inference.cluster import Cluster, carry_out
 from secondguess.inference.runner import GPU_PASSES, Runner, dropout_seeds
 from secondguess.models.batch import Batch
+from secondguess.models.chat.reading import stray_warning
 from secondguess.models.long_texts import MAX_WINDOWS, cut_warning
 from secondguess.options import Settings
 from secondguess.phrasing import count
@@ -46,13 +47,15 @@ class Passes:
         self._distinct_of_row = columns.groupby(list(columns), sort=False).ngroup().to_numpy()
         self._distinct = columns.iloc[np.unique(self._distinct_of_row, return_index=True)[1]]
         windows = (reading.max_windows or MAX_WINDOWS) if reading.long == "windows" else 1
-        self._bounds = _chunk_bounds(self._distinct, windows * CHARACTERS_PER_WINDOW)
+        self._bounds = _chunk_bounds(self._distinct, windows * CHARACTERS_PER_WINDOW, runner.model.chunk_texts)
 
     def first(self, spec: StageSpec, name: str, *, attention: bool) -> Stage:
         """`name` is that of the file."""
         runner, folder, started = self._runner, self._store.unfinished(spec), time.perf_counter()
         attention = attention and runner.model.why_not("attention") is None
-        with runner.progress.task(f"Predicting {count(len(self._distinct_of_row), 'row')}") as advance:
+        work, texts = f"Predicting {count(len(self._distinct_of_row), 'row')}", self._texts
+        runner.announce(work, runner.model.uncached(*texts))
+        with runner.progress.task(work) as advance:
             chunks = self._missing(folder, {}, 1.0, advance)
             for _ in carry_out(Predicting(attention), runner, chunks, advance, self._cluster):
                 pass
@@ -99,6 +102,10 @@ class Passes:
             save_if_whole(folder)
 
     @property
+    def _texts(self) -> tuple[list[str], list[str] | None]:
+        return self._distinct["text"].tolist(), pairs_of(self._distinct)
+
+    @property
     def _passes_together(self) -> int:
         if self._cluster is None:
             return self._runner.passes_together
@@ -125,7 +132,7 @@ class Passes:
             "logits": _matrix(small["logits"])[rows],
             "truncated": small["truncated"].to_numpy()[rows],
         }
-        if model.why_not("embeddings") is None:
+        if self._runner.lender or model.why_not("embeddings") is None:
             width = read_shard(shards[0], ["embeddings"])["embeddings"].type.list_size
             arrays["embeddings"] = Streamed((len(rows), width), np.float32, self._embeddings(shards))
         if attention:
@@ -134,7 +141,8 @@ class Passes:
             spans = (values.reshape(-1, 3) for values in _flattened(shards, "word_spans"))
             arrays["word_spans"] = Streamed.in_order((int(ends[-1]), 3), np.int32, spans)
             arrays["attention"] = Streamed.in_order((int(ends[-1]),), np.float32, _flattened(shards, "attention"))
-        cut = int(arrays["truncated"].sum())
+        cut, answers = int(arrays["truncated"].sum()), model.answers(*self._texts)
+        stray = int(task.unanswered(task.predict(arrays["logits"])).sum()) if answers else 0
         return StageResult(
             info={
                 "classes": task.classes,
@@ -145,9 +153,12 @@ class Passes:
                 **asdict(model.reading),
                 "rows_cut": cut,
                 **model.facts(),
+                "lacks": model.info.lacks,
+                **({"borrowed": lender.record().model_dump()} if (lender := self._runner.lender) else {}),
             },
+            tables={"answers": pd.DataFrame({"answer": answers}, dtype="str").iloc[rows]} if answers else {},
             arrays=arrays,
-            warnings=cut_warning(model.reading, cut, name),
+            warnings=cut_warning(model.reading, cut, name) + stray_warning(stray, len(rows), name),
             device=facts[0]["device"],
         )
 
@@ -180,7 +191,7 @@ class Predicting:
             if (time.perf_counter() - started) * texts / len(batch) > NOTICEABLE_SECONDS:
                 runner.progress.say(f"Checking {count(texts, 'close call')} in fp32")
 
-        found = batch.predict(advance, attention=self._attention, meanwhile=meanwhile, on_recheck=announce)
+        found = runner.predict(batch, advance, attention=self._attention, meanwhile=meanwhile, on_recheck=announce)
         columns = {"logits": _lists(found.logits), "truncated": found.truncated}
         if found.embeddings is not None:
             columns["embeddings"] = _lists(found.embeddings)
@@ -212,10 +223,10 @@ class Sampling:
         return with_facts(pa.table({"logits": _lists(logits.reshape(len(logits), -1))}), **_where(runner))
 
 
-def _chunk_bounds(texts: pd.DataFrame, most_read: int) -> list[tuple[int, int]]:
+def _chunk_bounds(texts: pd.DataFrame, most_read: int, most_texts: int) -> list[tuple[int, int]]:
     """Chunks of about equal work."""
     characters = np.minimum((texts["text"].str.len() + texts["text_pair"].str.len()).to_numpy(), most_read)
-    work = np.cumsum(np.maximum(characters / CHUNK_CHARACTERS, 1 / CHUNK_TEXTS))
+    work = np.cumsum(np.maximum(characters / CHUNK_CHARACTERS, 1 / min(most_texts, CHUNK_TEXTS)))
     ends = work.searchsorted(np.linspace(0, work[-1], int(np.ceil(work[-1])) + 1)[1:-1])
     return list(pairwise(np.unique([0, *ends, len(texts)]).tolist()))
 

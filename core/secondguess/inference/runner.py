@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.models.batch import Batch
-from secondguess.models.predictor import Predictor, task_of
+from secondguess.models.batch import Batch, Prediction
+from secondguess.models.predictor import Predictor
+from secondguess.models.sentences import Sentences
+from secondguess.models.tasks import task_of
 from secondguess.options import Settings
 from secondguess.progress import Advance, Progress, part_of
 from secondguess.task import Task
@@ -29,10 +31,31 @@ class Runner:
     model: Predictor
     settings: Settings
     progress: Progress = field(default_factory=lambda: Progress(show=False))
+    lender: Sentences | None = None
+    """The encoder whose embeddings stand in for those that the model lacks."""
 
     @cached_property
     def task(self) -> Task:
-        return task_of(self.model.info.classes or self.model.classes, self.settings)
+        info = self.model.info
+        return task_of(info.classes or self.model.classes, self.settings, multi_label=info.multi_label)
+
+    def announce(self, work: str, texts: int) -> None:
+        """Say what a job costs before it starts, for a model that is paid by the request. `texts` is the most."""
+        if texts and (cost := self.model.cost(texts)):
+            self.progress.say(f"{work} takes up to {cost}.")
+
+    def encode(self, texts: list[str], pairs: list[str] | None, work: str) -> Batch:
+        """For one pass, whose cost is said first."""
+        self.announce(work, self.model.uncached(texts, pairs))
+        return self.model.encode(texts, pairs)
+
+    def predict(self, batch: Batch, advance: Advance, **options: Any) -> Prediction:
+        """One pass, with any borrowed embeddings."""
+        found = batch.predict(advance, **options)
+        if self.lender is None:
+            return found
+        lent = self.lender(["\n".join(filter(None, batch.rows[row])) for row in batch.first_rows])
+        return found._replace(embeddings=lent.astype(np.float32)[batch.distinct_of_row])
 
     @property
     def head_temperatures(self) -> dict[str, float]:

@@ -67,12 +67,15 @@ class Scorer:
         runner, task = self.runner, self.runner.task
         passes = runner.settings.mc_passes if sample and self.needs_samples else 0
         first = part_of(advance, 1 / (1 + passes))
-        found = batch.predict(first, attention=attention, safe_margin=self.safe_margin, meanwhile=meanwhile)
+        found = runner.predict(batch, first, attention=attention, safe_margin=self.safe_margin, meanwhile=meanwhile)
         draw = runner.dropout_logits if self.safe_margin is None else runner.independent_dropout_logits
         samples = draw(batch, part_of(advance, passes / (1 + passes))) if passes else None
         head = runner.head(found.embeddings, self.head_temperatures, self.head_seed)
         texts = ["\n".join(filter(None, row)) for row in batch.rows]
-        sentences = self.encoder(texts) if self.encoder else None
+        if self.encoder and runner.lender and self.encoder.name == runner.lender.name:
+            sentences: np.ndarray | None = np.asarray(found.embeddings, dtype=np.float16)
+        else:
+            sentences = self.encoder(texts) if self.encoder else None
         outputs = Outputs(found.logits, found.embeddings, samples, own_variant(head), texts, sentences)
         outputs = as_decided(outputs, task, runner.model.info.temperature)
         return Answers(

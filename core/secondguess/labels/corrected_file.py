@@ -9,6 +9,7 @@ from secondguess.data.formats.table import read_table
 from secondguess.data.formats.writers import free_names
 from secondguess.data.labels import label_key
 from secondguess.errors import UserError
+from secondguess.labels.corrected_cells import sets_of, with_label_sets, with_labels
 from secondguess.labels.labelled_file import LabelledFile
 from secondguess.labels.marks import Marks
 from secondguess.options import ReadOptions
@@ -24,32 +25,23 @@ def corrected_rows(review: Marks) -> tuple[pd.DataFrame, list[str]]:
     file, marks = review.plan.file, review.marks
     columns, source = file.columns, _source_cells(file)
     table = _stored_cells(file) if source is None else source
-    label = table[columns.label]
-    fixed = marks["label"][marks["verdict"] == "wrong_label"].map(_spellings(file))
-    corrected = _with_labels(label, fixed)
+    fixed = marks["label"][marks["verdict"] == "wrong_label"]
+    if file.task.multi_label:
+        label, table = with_label_sets(table, file, fixed, review.run.record.data.label_mapping)
+    else:
+        label = table[columns.label]
+        table = table.assign(**{str(columns.label): with_labels(label, fixed.map(_spellings(file)))})
     added = pd.DataFrame({"original_label": label, "review_verdict": marks["verdict"], "review_note": marks["note"]})
     added = added.reindex(table.index).astype({"review_verdict": "str", "review_note": "str"})
-    table = table.assign(**{str(columns.label): corrected})
     table = table.set_axis(free_names(table.columns, added.columns), axis=1)
     return table.join(added).reset_index(drop=True), [FROM_RUN] if source is None else []
-
-
-def _with_labels(labels: pd.Series, fixed: pd.Series) -> pd.Series:
-    """Numbers and booleans stay what they are, where the new labels allow it."""
-    if labels.dtype.kind in "biuf":
-        with suppress(ValueError):
-            values = pd.to_numeric(fixed.replace({"True": "1", "False": "0"})).astype(labels.dtype)
-            (typed := labels.copy())[fixed.index] = values
-            return typed
-    (texts := labels.map(as_text).astype("str"))[fixed.index] = fixed.astype("str")
-    return texts
 
 
 def _spellings(file: LabelledFile) -> dict[str, str]:
     """Each class as the file most often writes it."""
     commonest = file.rows.groupby("label")["file_label"].agg(lambda labels: labels.value_counts().index[0])
     is_numbered = all(label_key(spelling) == str(position) for position, spelling in commonest.items())
-    return {name: commonest.get(i, str(i) if is_numbered else name) for i, name in enumerate(file.classes)}
+    return {name: commonest.get(i, str(i) if is_numbered else name) for i, name in enumerate(file.task.classes)}
 
 
 def _source_cells(file: LabelledFile) -> pd.DataFrame | None:
@@ -59,7 +51,12 @@ def _source_cells(file: LabelledFile) -> pd.DataFrame | None:
         return None
     with suppress(UserError, KeyError):
         cells = read_table(file.source, ReadOptions(**dict(file.columns), **file.reading)).cells
-        texts, labels = (cells.loc[rows.index, name].map(as_text) for name in (file.columns.text, file.columns.label))
+        texts = cells.loc[rows.index, file.columns.text].map(as_text)
+        labels = (
+            sets_of(file)[rows.index]
+            if file.task.multi_label
+            else cells.loc[rows.index, file.columns.label].map(as_text)
+        )
         same_other = cells.loc[rows.index, file.other.columns].map(as_text).equals(file.other.map(as_text))
         if same_other and (texts == rows["text"]).all() and (labels.str.strip() == rows["file_label"]).all():
             return cells

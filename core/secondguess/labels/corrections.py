@@ -7,6 +7,7 @@ import pandas as pd
 
 from secondguess import metrics
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.scoring import macro_f1
 from secondguess.caching import cached
 from secondguess.labels.marks import Marks
 from secondguess.metrics.binomial import rate_interval
@@ -22,9 +23,10 @@ VERDICTS = {
 
 def corrected_labels(review: Marks) -> np.ndarray:
     """Each row's class. An ambiguous row keeps the file's."""
-    labels = review.run.rows["label"].copy()
-    labels[review.marks.index] = np.array([review.run.classes.index(name) for name in review.marks["label"]], dtype=int)
-    return labels.to_numpy()
+    rows, marks = review.run.rows, review.marks
+    labels = rows["label"].to_numpy(copy=True)
+    labels[rows.index.get_indexer(marks.index)] = [review.run.task.outcome_of(name) for name in marks["label"]]
+    return labels
 
 
 def summary(review: Marks) -> dict[str, Any]:
@@ -115,14 +117,14 @@ def _metrics(review: Marks, labels: np.ndarray) -> dict[str, float]:
 
 
 @cached(3)
-def _metrics_after(run: BaseRun, positions: tuple[int, ...], corrected: tuple[int, ...]) -> dict[str, float]:
+def _metrics_after(run: BaseRun, positions: tuple[int, ...], corrected: tuple[Any, ...]) -> dict[str, float]:
     rows = run.rows.loc[run.is_test, ["label", "prediction", "confidence"]]
     labels = rows["label"].to_numpy(copy=True)
     labels[list(positions)] = corrected
     correct = ~run.task.errors(rows["prediction"].to_numpy(), labels)
     return {
         "accuracy": float(correct.mean()),
-        "macro_f1": float(metrics.class_table(labels, rows["prediction"], classes=len(run.classes))["f1"].mean()),
+        "macro_f1": macro_f1(labels, rows["prediction"].to_numpy(), run.task),
         "ece": metrics.ece(rows["confidence"], correct),
         "e_aurc": metrics.e_aurc(run.scores[run.recommendation.estimator].to_numpy()[run.is_test], ~correct),
     }

@@ -8,14 +8,15 @@ import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
 from secondguess.store.manifest import ColumnNames
+from secondguess.task import Task
 
 
 @dataclass(frozen=True)
 class LabelledFile:
     rows: pd.DataFrame
-    """By id: `row`, `text`, `text_pair`, `file_label`, the `label` as a position, and whether the model is `wrong`."""
+    """By id: `row`, `text`, `text_pair`, `file_label`, the `label` of the task, and whether the model is `wrong`."""
     other: pd.DataFrame
-    classes: list[str]
+    task: Task
     columns: ColumnNames
     reading: dict[str, Any]
     source: str | None
@@ -25,7 +26,7 @@ class LabelledFile:
     def analysed_in(cls, run: BaseRun) -> "LabelledFile":
         data, is_one_file = run.record.data, run.has("model") and bool((run.rows.index == run.rows["row"]).all())
         return cls(
-            run.rows, run.other_columns, run.classes, data.columns, data.reading, data.source if is_one_file else None
+            run.rows, run.other_columns, run.task, data.columns, data.reading, data.source if is_one_file else None
         )
 
     @property

@@ -1,5 +1,6 @@
 """What people decide about a run's labels. A mark belongs to the row, so every run that has the row shows it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, Self
 
@@ -7,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
-from secondguess.data.labels import class_position
 from secondguess.errors import UserError
 from secondguess.labels.queue import Queue
 from secondguess.phrasing import listing
@@ -43,10 +43,11 @@ class Marks:
         stored = pd.DataFrame(map(tuple, found), columns=MARK_COLUMNS, dtype=object).set_index("row_key")
         keys = self.plan.keys[self.plan.keys.isin(stored.index)] if found else self.rows["text"].iloc[:0]
         marks, rows = stored.loc[keys].set_axis(keys.index), self.rows.loc[keys.index]
-        # Another model may write the same classes in another case.
-        names = {name.casefold(): name for name in self.run.classes} | {name: name for name in self.run.classes}
-        right = [label and names.get(label, names[label.casefold()]) for label in marks["label"]]
-        given = np.array(self.run.classes, dtype=object)[rows["label"].to_numpy()]
+        task = self.run.task
+        right, given = (
+            [label and task.name(task.outcome_of(label)) for label in marks["label"]],
+            task.names(rows["label"]),
+        )
         marks["label"] = np.where(marks["verdict"] == "wrong_label", np.array(right, dtype=object), given)
         confirmed = np.where(rows["wrong"], "model_error", "correct")
         return marks.assign(verdict=np.where(marks["verdict"] == "right_label", confirmed, marks["verdict"]))
@@ -64,30 +65,31 @@ class Marks:
         found, positions = self.plan.doubt, self.rows.index.get_indexer(ids)
         return self.plan.listing(ids).assign(
             doubt=-np.expm1(-found.doubt[positions]),
-            alternative=np.array(self.run.classes, dtype=object)[found.alternative[positions]],
+            alternative=self.run.task.names(found.alternative[positions]),
             sample=ids.isin(self.plan.sample),
         )
 
-    def mark(self, row: int, verdict: Verdict, *, label: str | None = None, note: str = "") -> None:
+    def mark(self, row: int, verdict: Verdict, *, label: str | Sequence[str] | None = None, note: str = "") -> None:
         """It replaces any earlier mark. `model_error` and `correct` both say that the label is right.
 
-        `wrong_label` needs the right `label`, unless there are only two classes.
+        `wrong_label` needs the right `label`, unless there are only two classes. For a multi-label model it is a list.
         """
-        key, classes = self._key(row), self.run.classes
+        key, task, classes = self._key(row), self.run.task, self.run.task.label_classes
         if verdict not in STORED:
             raise UserError(f"The verdict must be one of {listing(STORED)}, not {verdict!r}.")
         if not isinstance(note, str) or len(note) > MAX_NOTE_CHARACTERS:
             raise UserError(f"A note is a text of at most {MAX_NOTE_CHARACTERS:,} characters.")
-        given = int(self.rows.at[row, "label"])
+        given, name = self.rows.at[row, "label"], None
         if verdict != "wrong_label" and label is not None:
             raise UserError("Only a wrong_label takes a label.")
         if verdict == "wrong_label":
-            if label is None and len(classes) > 2:
-                raise UserError(f"Say which label is right: one of {listing(classes, 30)}.")
-            label = classes[1 - given] if label is None else label
-            if class_position(label, classes) == given:
-                raise UserError(f"'{label}' is the label that the row already has.")
-        self._store({key: label}, verdict, note)
+            if label is None and (len(classes) > 2 or task.multi_label):
+                which = "labels are right: any" if task.multi_label else "label is right: one"
+                raise UserError(f"Say which {which} of {listing(classes, 30)}.")
+            name = task.name(right := 1 - given if label is None else task.outcome_of(label))
+            if right == given:
+                raise UserError(f"'{name}' is the label that the row already has.")
+        self._store({key: name}, verdict, note)
 
     def reread(self) -> Self:
         """With the marks as they now are, whoever made them."""

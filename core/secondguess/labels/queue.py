@@ -8,8 +8,9 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.caching import cached
 from secondguess.data.splits import in_use
 from secondguess.estimators import Outputs
-from secondguess.estimators.label_doubt import Doubt, doubt_labels
+from secondguess.estimators.label_doubt import Doubt, doubt_labels, doubt_sets
 from secondguess.labels.labelled_file import LabelledFile
+from secondguess.multi_label import MultiLabel
 from secondguess.store.row_keys import row_keys
 
 SAMPLE_ROWS = 50
@@ -34,15 +35,18 @@ class Queue:
         """Each row's key, by id."""
         rows = self.file.rows
         texts, pairs, labels = (rows[name].tolist() for name in ("text", "text_pair", "file_label"))
-        return pd.Series(row_keys(texts, pairs, labels, self.run.classes), rows.index, dtype="str")
+        return pd.Series(row_keys(texts, pairs, labels, self.run.task.label_classes), rows.index, dtype="str")
 
     @property
     @cached()
     def doubt(self) -> Doubt:
         run, rows = self.run, self.run.rows
+        if isinstance(task := run.task, MultiLabel):
+            found = doubt_sets(run.logits, task.members(rows["label"]))
+            return found._replace(alternative=task.outcomes(found.alternative))
         fitted, outputs = (
             np.flatnonzero(in_use(rows, "calibration")),
-            Outputs(run.logits, run.embeddings if run.has("embeddings") else None),
+            Outputs(run.logits[:, : len(task.label_classes)], run.embeddings if run.has("embeddings") else None),
         )
         return doubt_labels(outputs, rows["label"].to_numpy(), rows["group"].to_numpy(), fitted, seed=run.record.seed)
 
@@ -71,4 +75,4 @@ class Queue:
         return self.run.row_title(row_id)
 
     def alternative(self, row_id: int) -> str:
-        return self.run.classes[self.doubt.alternative[self.file.rows.index.get_loc(row_id)]]
+        return self.run.task.name(self.doubt.alternative[self.file.rows.index.get_loc(row_id)])

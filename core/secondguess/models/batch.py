@@ -2,7 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import to_numpy
+from secondguess.arrays import sigmoid, softmax, to_numpy
 from secondguess.errors import UserError
 from secondguess.estimators import Outputs
 from secondguess.progress import Advance
@@ -46,6 +46,7 @@ class Batch(ABC):
     """Equal rows are kept once: `distinct_of_row` leads from the rows to the distinct texts, which `len` counts."""
 
     distinct_of_row: np.ndarray
+    multi_label = False
 
     def __init__(self, texts: list[str], pairs: list[str] | None) -> None:
         self.rows: list[Texts] = list(zip(texts) if pairs is None else zip(texts, pairs, strict=True))
@@ -77,6 +78,16 @@ class Batch(ABC):
         """A number that depends only on what the model reads of the text."""
         return zlib.crc32(ascii(self.words(text)).encode())
 
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        """A softmax, or for a multi-label model each label's sigmoid."""
+        return sigmoid(logits) if self.multi_label else softmax(logits)
+
+    def doubt(self, logits: np.ndarray, target: int) -> np.ndarray:
+        """1 less the target's probability, which keeps its precision where that is all but 1."""
+        if self.multi_label:
+            return sigmoid(-logits[:, target])
+        return np.delete(softmax(logits), target, axis=1).sum(axis=1)
+
     @abstractmethod
     def predict(self, advance: Advance | None = None, **options: Any) -> Prediction:
         """One pass. The `options` are `attention` and `heads`, which need that capability, and hints on speed."""
@@ -102,9 +113,18 @@ class TextBatch(Batch):
     """For a model that can only predict. A word is deleted from the text itself."""
 
     def __init__(
-        self, predict: Callable[[list[str], list[str] | None], Outputs], texts: list[str], pairs: list[str] | None
+        self,
+        predict: Callable[[list[str], list[str] | None], Outputs],
+        texts: list[str],
+        pairs: list[str] | None,
+        *,
+        multi_label: bool,
+        at_once: int,
+        cut: Callable[[list[str]], Sequence[bool]] | None = None,
     ) -> None:
+        """`cut` says which texts the model reads only a part of."""
         super().__init__(texts, pairs)
+        self.multi_label, self._at_once, self._cut = multi_label, at_once, cut
         numbers = {row: number for number, row in enumerate(dict.fromkeys(self.rows))}
         self._predict, self._distinct = predict, list(numbers)
         self.distinct_of_row = np.array([numbers[row] for row in self.rows], dtype=np.int64)
@@ -120,7 +140,8 @@ class TextBatch(Batch):
 
     def predict(self, advance: Advance | None = None, **options: Any) -> Prediction:
         found = self._outputs(self._distinct, advance).take(self.distinct_of_row)
-        return Prediction(found.logits, found.embeddings, np.zeros(len(self.rows), dtype=bool))
+        cut = self._cut([row[0] for row in self._distinct]) if self._cut else [False] * len(self)
+        return Prediction(found.logits, found.embeddings, np.array(cut, dtype=bool)[self.distinct_of_row])
 
     def logits_without(
         self, variants: list[Variant], advance: Advance | None = None, *, mask: bool = False
@@ -134,6 +155,17 @@ class TextBatch(Batch):
         return tuple(parts)
 
     def _outputs(self, rows: list[Texts], advance: Advance | None) -> Outputs:
+        pieces = []
+        for start in range(0, len(rows), self._at_once):
+            pieces.append(piece := self._piece(rows[start : start + self._at_once]))
+            if advance:
+                advance(len(piece) / len(rows))
+        embeddings = [piece.embeddings for piece in pieces if piece.embeddings is not None]
+        return Outputs(
+            np.concatenate([piece.logits for piece in pieces]), np.concatenate(embeddings) if embeddings else None
+        )
+
+    def _piece(self, rows: list[Texts]) -> Outputs:
         texts, *pairs = map(list, zip(*rows, strict=True))
         found = self._predict(texts, pairs[0] if pairs else None).apply(
             lambda array: to_numpy(array).astype(np.float32)
@@ -142,6 +174,4 @@ class TextBatch(Batch):
             raise UserError("The model gives NaN or infinity as a logit.")
         if found.embeddings is not None and not np.isfinite(found.embeddings).all():
             raise UserError("The model gives NaN or infinity in an embedding.")
-        if advance:
-            advance(1.0)
         return replace(found, logits=np.where(np.isneginf(found.logits), LOG_OF_NOTHING, found.logits))

@@ -1,6 +1,7 @@
 """What is known of a model without running it, and what a run or a gate stores of that."""
 
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from secondguess.files.records import Record
@@ -10,7 +11,12 @@ from secondguess.options import Truncation
 
 Capability = Literal["embeddings", "words", "attention", "gradients", "dropout", "head", "head_dropout"]
 """What a model may give beyond logits. `words` is knowing which words it reads, and `head` running its head alone."""
-Kind = Literal["huggingface", "imported", "custom"]
+Kind = Literal["huggingface", "zero_shot", "setfit", "function", "chat", "custom", "imported"]
+TRANSFORMERS_KINDS = ("huggingface", "zero_shot")
+FUNCTION = "py:"
+"""What the name of a function starts with."""
+CANNOT = "cannot"
+"""The code of a reason that lies in the kind of model."""
 
 TARGET_LABELS = {"false": "0", "no": "0", "true": "1", "yes": "1"}
 """What a target's labels may be, apart from 0 and 1."""
@@ -21,6 +27,23 @@ class Weights(Record):
 
     hash: str
     transformers: str
+
+
+class EncoderRecord(Record):
+    """A sentence encoder, as a run or a gate stores it."""
+
+    name: str
+    probe: list[float]
+    """Its embedding of a fixed text, by which it is known again."""
+
+
+class Behaviour(Record):
+    """What a function is known again by, since there are no weights to hash."""
+
+    code: str
+    """A hash of its source, without comments."""
+    answers: list[list[float]] | None
+    """Its probabilities for some fixed texts, if it takes them."""
 
 
 class ModelRecord(Record):
@@ -36,6 +59,11 @@ class ModelRecord(Record):
     """Where the tokenizer is, if it does not lie with the model."""
     weights: Weights | None = None
     moved_to: str | None = None
+    base: dict[str, Any] | None = None
+    """Where an adapter's base is."""
+    behaviour: Behaviour | None = None
+    encoder: EncoderRecord | None = None
+    """The one whose embeddings stand in for its own."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +82,8 @@ class ModelInfo:
     """The one output of a multi-label head that is analysed."""
     declares_problem_type: bool = True
     """If not, its head may be meant for a softmax or for sigmoids."""
+    multi_label: bool = False
+    behaviour: Behaviour | None = None
 
     @property
     def is_tatu(self) -> bool:
@@ -88,12 +118,10 @@ class ModelInfo:
             recipe=self.card.recipe if self.card else None,
             temperature=self.temperature,
             target=self.target,
+            behaviour=self.behaviour,
         )
 
 
-class EncoderRecord(Record):
-    """A sentence encoder, as a run or a gate stores it."""
-
-    name: str
-    probe: list[float]
-    """Its embedding of a fixed text, by which it is known again."""
+def short_name(name: str) -> str:
+    """A model's, with no folder or owner."""
+    return Path(name.removeprefix(FUNCTION)).name.replace(".py:", ":")

@@ -21,6 +21,8 @@ def cut_warning(reading: Truncation, rows: int, name: str) -> list[Message]:
     """What to say about so many rows of a file that lost tokens, once every choice is settled."""
     if not rows:
         return []
+    if reading.long is None:  # The kind of model leaves no choice.
+        return [Message(f"{count(rows, 'row')} of {name} ran past what the model reads of a text.", code="texts_cut")]
     limit = f"{reading.max_length:,} tokens"
     read, advice = {
         "start": ("that much", "pass {long:ends} or {long:windows}"),

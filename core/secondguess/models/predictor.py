@@ -3,19 +3,19 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
 from secondguess.arrays import Array
-from secondguess.data.labels import match_labels
-from secondguess.errors import OptionError, UserError
+from secondguess.errors import UserError
 from secondguess.estimators import Outputs
+from secondguess.messages import Message
 from secondguess.models.batch import Batch, TextBatch
-from secondguess.models.info import Capability, ModelInfo
-from secondguess.options import Settings, Truncation
+from secondguess.models.info import CANNOT, Capability, ModelInfo
+from secondguess.options import Truncation
 from secondguess.phrasing import listing
-from secondguess.task import Task
 
 Backend = tuple[str, Callable[[Array], Array]]
 """The name of the device that estimators compute on, and a function that moves an array to it."""
@@ -37,7 +37,9 @@ class Predictor(ABC):
     classes : list of str
         The classes, in the order of its logits.
     capabilities : frozenset of str
-        Add "embeddings" if `predict` returns them, which SUE, MD, kNN and Combined need.
+        Add "embeddings" if `predict` returns them, and otherwise a sentence encoder's are borrowed.
+    multi_label : bool
+        Whether each logit is meant for a sigmoid of its own.
 
     Examples
     --------
@@ -55,6 +57,7 @@ class Predictor(ABC):
     fingerprint: str
     classes: list[str]
     capabilities: frozenset[Capability] = frozenset()
+    multi_label: bool = False
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -73,18 +76,23 @@ class Predictor(ABC):
         classes = list(map(str, self.classes))
         # Two models may well both call themselves "v1".
         revision = hashlib.sha256(ascii([self.name, str(self.fingerprint), classes]).encode()).hexdigest()
-        lacks = {one: reason for one in get_args(Capability) if (reason := self.why_not(one))}
-        return ModelInfo(self.name, revision, classes, kind="custom", lacks=lacks)
+        return ModelInfo(self.name, revision, classes, kind="custom", lacks=self.lacks, multi_label=self.multi_label)
+
+    @property
+    def lacks(self) -> dict[Capability, str]:
+        return {one: reason for one in get_args(Capability) if (reason := self.why_not(one))}
 
     def why_not(self, capability: Capability) -> str | None:
         """Why the model lacks a capability, as a clause, or None if it has it."""
         if capability == "words" or capability in self.capabilities:
             return None
-        return f"the model gives no {capability}" if capability.endswith("s") else "the model can only predict"
+        if capability == "embeddings":
+            return "the model gives no embeddings"
+        return Message(f"{self.noun} gives no access to its layers", code=CANNOT)
 
     def encode(self, texts: list[str], pairs: list[str] | None = None, *, words: bool = False) -> Batch:
         """Make texts ready for any number of passes. Their `words` are traced only on request, since that is slow."""
-        return TextBatch(self._checked_predict, texts, pairs)
+        return TextBatch(self._checked_predict, texts, pairs, multi_label=self.multi_label, at_once=self.chunk_texts)
 
     def head_probabilities(
         self, embeddings: np.ndarray, temperatures: list[float], *, passes: int, seed: int
@@ -94,6 +102,9 @@ class Predictor(ABC):
 
     # The rest concerns where and how it runs. The defaults suit a model that looks after that itself.
 
+    noun = "the model"
+    chunk_texts = 512
+    """The most texts that it is given at once. A stopped job keeps the chunks that it has finished."""
     device: Any = "cpu"
     precision: Any = "its own"
     backend: Backend = ON_CPU
@@ -103,6 +114,28 @@ class Predictor(ABC):
     def facts(self) -> dict[str, Any]:
         """What a run notes about the way that it works."""
         return {"has_dropout": self.why_not("dropout") is None, "why_no_attention": self.why_not("attention")}
+
+    def require_fit(self, *, has_pairs: bool, on_cluster: bool) -> None:  # noqa: B027
+        """Refuse a job that it cannot do."""
+
+    def sample_key(self, texts: list[str], pairs: list[str] | None) -> str | None:
+        """For a model whose fingerprint may miss a change, a digest of its answers on a few of the rows."""
+        return None
+
+    def cost(self, texts: int) -> str | None:
+        """In words, for a model that is paid by the request."""
+        return None
+
+    def uncached(self, texts: list[str], pairs: list[str] | None) -> int:
+        """How many of the texts it would have to work on."""
+        return len(texts)
+
+    def keep_answers_in(self, folder: Path | None) -> None:  # noqa: B027
+        """Offer it a folder, which the caller has locked, for a cache of its own."""
+
+    def answers(self, texts: list[str], pairs: list[str] | None) -> list[str] | None:
+        """What it has said of each text, for a model that answers in words."""
+        return None
 
     def load_for_single_texts(self) -> None:  # noqa: B027
         """Load it now, and set it up to answer one text quickly while other threads use it too."""
@@ -130,20 +163,3 @@ class Predictor(ABC):
                 f"{type(self).__name__} must list 'embeddings' in `capabilities` if, and only if, it has them."
             )
         return found
-
-
-def task_of(classes: list[str], settings: Settings) -> Task:
-    """The task of a model with these classes, under the user's decision threshold."""
-    if settings.decision_threshold is None:
-        return Task(classes)
-    if len(classes) != 2:
-        raise OptionError("decision_threshold", f"is for a model of two classes, and this one has {len(classes):,}.")
-    positive = classes[1] if settings.positive is None else str(settings.positive)
-    try:
-        return Task(classes, match_labels([positive], classes, {})[positive], settings.decision_threshold)
-    except UserError:
-        raise UserError(
-            f"The model has no class '{positive}'.",
-            "Give {positive} one of {}, or a label that {label_map} maps to one.",
-            listing(classes),
-        ) from None

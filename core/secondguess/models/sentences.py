@@ -3,10 +3,11 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from secondguess.caching import cached
 from secondguess.data.sources import address_of
 from secondguess.errors import UserError
 from secondguess.models.info import EncoderRecord
@@ -14,6 +15,8 @@ from secondguess.progress import Advance
 
 MOST_TOKENS, MOST_CHARACTERS = 128, 1500
 """A text's opening shows its topic."""
+ENCODER_FOLDER = "encoder"
+"""In a gate's folder, a copy for a machine that is offline."""
 PROBE = "Which of these 12 words would a reader not expect?"
 SAME_ENCODER = 0.995
 """The least cosine between two embeddings of the probe. Rounding in bf16 stays above it."""
@@ -40,11 +43,19 @@ class Sentences:
         self._embed: Embed | None = None
         self._lock = threading.Lock()
 
+    @classmethod
+    def of(cls, record: EncoderRecord | None, device: str, folder: Path) -> Self | None:
+        """That of the run or the gate in this folder, if it has one."""
+        if record is None:
+            return None
+        return cls(str(own) if (own := folder / ENCODER_FOLDER).is_dir() else record.name, device, record.probe)
+
     def __call__(self, texts: list[str], advance: Advance | None = None) -> np.ndarray:
         """In float16, as a run stores them."""
         with self._lock:
             return self._loaded()([text[:MOST_CHARACTERS] for text in texts], advance).astype(np.float16)
 
+    @cached()
     def record(self) -> EncoderRecord:
         return EncoderRecord(name=self.name, probe=self([PROBE])[0].tolist())
 

@@ -13,7 +13,7 @@ from secondguess.errors import UserError
 from secondguess.metrics.calibration import BINS
 from secondguess.phrasing import listing
 from secondguess.reporting.charts import atoms
-from secondguess.reporting.charts.classes import confidence_histogram, confusion_matrix, predicted_classes
+from secondguess.reporting.charts.classes import confidence_histogram, confusion_matrix, label_errors, predicted_classes
 from secondguess.reporting.charts.force import force_plot
 from secondguess.reporting.charts.reliability import reliability_diagram
 from secondguess.reporting.charts.selective import estimator_ranking, risk_coverage_curves
@@ -26,6 +26,8 @@ LISTED_SLICES = 8
 
 def confusion(run: BaseRun) -> Exhibit:
     run.require("labels", "A confusion matrix")
+    if run.task.multi_label:
+        return Exhibit.of_chart("Errors by label", label_errors(reports.class_table(run)))
     return Exhibit.of_chart("Confusion matrix", confusion_matrix(reports.confusion(run), run.classes))
 
 

@@ -1,7 +1,8 @@
 """The few facts that are shown with a text."""
 
 from secondguess.analysis.base_run import BaseRun
-from secondguess.phrasing import percent
+from secondguess.analysis.stray_answers import stray_answers
+from secondguess.phrasing import percent, shorten
 
 Fact = tuple[str, str] | tuple[str, str, str]
 """A name and a value, and optionally `right` or `wrong` to colour them."""
@@ -10,8 +11,11 @@ Fact = tuple[str, str] | tuple[str, str, str]
 def outcome_facts(run: BaseRun, row_id: int, *, judging: bool = False) -> list[Fact]:
     """While the label is being judged it is not called true."""
     row = run.rows.loc[row_id]
-    name, sure = run.classes[row["prediction"]], ("confidence", percent(row["confidence"], 2))
+    name, sure = run.task.name(row["prediction"]), ("confidence", percent(row["confidence"], 2))
+    answer = stray_answers(run).get(row_id)
+    said: list[Fact] = [] if answer is None else [("answered", shorten(answer, 120) or "nothing")]
     if not run.has("labels"):
-        return [("predicted", name), sure]
-    label: Fact = ("label", run.classes[row["label"]]) if judging else ("true", run.classes[row["label"]], "right")
-    return [label, ("predicted", name, "wrong" if row["wrong"] else "right"), sure]
+        return [("predicted", name), sure, *said]
+    given = run.task.name(row["label"])
+    label: Fact = ("label", given) if judging else ("true", given, "right")
+    return [label, ("predicted", name, "wrong" if row["wrong"] else "right"), sure, *said]

@@ -8,7 +8,8 @@ from rich.console import RenderableType
 from secondguess.analysis import findings, out_of_scope, reports, slices
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.features import resume_command, status_of, warnings_of
-from secondguess.phrasing import count, percent, shorten
+from secondguess.analysis.stray_answers import stray_answers
+from secondguess.phrasing import count, listing, percent, shorten
 from secondguess.reporting.presenters import presenters
 from secondguess.reporting.terminal import CLASSES_SHOWN, grid, heading, warning_lines
 
@@ -64,6 +65,10 @@ def run_results(run: BaseRun) -> Iterator[RenderableType]:
     splits = ", ".join(f"{rows:,} {split}" for split, rows in run.split_sizes.items())
     yield f"{splits} rows\n" if run.has("labels") else ""
     yield from findings.overview(run)
+    if len(stray := stray_answers(run)):
+        yield f"The commonest answers that are no class: {listing(stray.value_counts().index, 3)}."
+    if run.has("labels") and run.task.multi_label:
+        yield _label_grid(run)
     if run.has("labels"):
         figures = reports.estimator_table(run)[["Estimator", "e-AURC ×100", "Against SR", "Error AUROC"]]
         yield grid(["Estimator", ">e-AURC ×100", "Against SR", ">Error AUROC"], figures.itertuples(index=False))
@@ -76,3 +81,13 @@ def run_results(run: BaseRun) -> Iterator[RenderableType]:
     if is_stopped and (command := resume_command(run)):
         yield f"  {command}"
     yield from warning_lines(warnings_of(run))
+
+
+def _label_grid(run: BaseRun) -> RenderableType:
+    """Those with the most mistakes."""
+    table = reports.class_table(run)
+    table = table.loc[(table["missed"] + table["added"]).nlargest(CLASSES_SHOWN).index]
+    columns = [shorten(name, 40) for name in table["class"]], table["threshold"].map("{:.2f}".format)
+    counts = (table[name].map("{:,}".format) for name in ("rows", "missed", "added"))
+    lines = zip(*columns, *counts, table["f1"].map("{:.2f}".format).replace("nan", "-"), strict=True)
+    return grid(["Label", ">Threshold", ">Rows", ">Missed", ">Added", ">F1"], lines)

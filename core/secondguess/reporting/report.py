@@ -6,6 +6,7 @@ from functools import partial
 
 from secondguess.analysis import findings, reports, slices
 from secondguess.analysis.base_run import BaseRun
+from secondguess.declaring import Effect
 from secondguess.phrasing import count, listing
 from secondguess.reporting import catalogue
 from secondguess.reporting.exhibit import Exhibit
@@ -93,8 +94,13 @@ def _settings(run: BaseRun) -> Part:
     facts |= {"data hash": manifest.data.hash[:16]} | reports.provenance(run)
     facts["model revision"] = manifest.model.revision
     facts["labels"] = listing(f"{label} → {name}" for label, name in manifest.data.label_mapping.items())
+    of_other_kinds = manifest.settings.affecting(Effect.MODEL, Effect.TASK)
     chosen = {
-        name: value for name, value in asdict(manifest.settings).items() if value is not None and name not in facts
+        name: value
+        for name, value in asdict(manifest.settings).items()
+        if value is not None
+        and name not in facts
+        and (name not in of_other_kinds or name in manifest.settings.changed())
     }
     facts |= {name.replace("_", " "): str(value) for name, value in (chosen | manifest.versions).items()}
     commands = [reports.repeat_command(run), *(line for one in presenters() for line in one.commands(run))]

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from secondguess.analysis import browsing
@@ -14,18 +15,20 @@ from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.sampling import sample_test_rows
 from secondguess.declaring import flags_of
 from secondguess.errors import UserError
+from secondguess.models.importing import is_function_name
 from secondguess.options import Loading
 from secondguess.phrasing import count, listing
 from secondguess.progress import Advance, Progress, part_of
 from secondguess.saliency import scoring
 from secondguess.saliency.explanation import explain_text, measure_text
+from secondguess.saliency.faithfulness import CURVE_VARIANTS
 from secondguess.saliency.methods import METHODS, find_method
 from secondguess.saliency.methods.base import UnsupportedError
 from secondguess.saliency.methods.control import RandomControl
 from secondguess.saliency.options import ExplainOptions
 from secondguess.saliency.stored import STAGE, UNFINISHED, maps_of, method_figures
 from secondguess.store.stages import StageSpec
-from secondguess.task import NO_CLASS
+from secondguess.words import word_spans
 
 FAILURES = 12
 """The first page of Failures."""
@@ -45,7 +48,8 @@ def explain_stored(run: BaseRun, options: ExplainOptions, loading: Loading, prog
     run.require("model", "An explanation")
     _ids_of_rows(run, options.also)
     with locked_run(run, loading, progress) as target:
-        if isinstance(loading.model, str | Path) and Path(loading.model).expanduser().is_dir():
+        is_folder = isinstance(loading.model, str | Path) and Path(loading.model).expanduser().is_dir()
+        if is_folder or is_function_name(loading.model):
             target.publish(model=target.run.record.model.model_copy(update={"moved_to": target.runner.model.name}))
         explain_run(target, options, progress)
 
@@ -83,6 +87,7 @@ class _Explaining:
             self._left_out = finished.info["left_out"]
         if missing := [row_id for row_id in order if self._lacks_something(row_id)]:
             self._start()
+            self._announce(missing)
             with self._progress.task(f"Explaining {count(len(missing), 'row')}") as advance:
                 for row_id in missing:
                     self._explain(row_id, part_of(advance, 1 / len(missing)))
@@ -101,8 +106,8 @@ class _Explaining:
         damaged = {path.stem: path for path in maps.damaged()}
         methods = [key for key in METHODS if any(name.startswith(f"{key}-") for name in damaged)]
         for row in run.rows.itertuples() if methods else ():
-            texts, predicted = tuple(filter(None, (row.text, row.text_pair))), int(row.prediction)
-            for key, target in product(methods, {predicted, int(row.label)} - {NO_CLASS}):
+            texts, predicted = tuple(filter(None, (row.text, row.text_pair))), run.leading_class(row.Index)
+            for key, target in product(methods, {predicted, *np.flatnonzero(run.task.tally([row.label])).tolist()}):
                 if path := damaged.pop(maps.key(texts, key, target), None):
                     self._progress.say(f"{path} is damaged, so it is computed again.")
                     model = self._target.runner.model
@@ -125,11 +130,21 @@ class _Explaining:
                 self._progress.say(error.message)
         self._target.publish(**{UNFINISHED: asdict(self._options)})
 
+    def _announce(self, ids: list[int]) -> None:
+        methods, run = [METHODS[key] for key in self._methods], self._run
+        texts = sum(
+            len(self._classes(row_id)) * method.most_variants(len(word_spans(" ".join(run.texts_of(row_id)))))
+            + CURVE_VARIANTS * (row_id in self._sample)
+            for row_id in ids
+            for method in methods
+        )
+        self._target.runner.announce(f"Explaining {count(len(ids), 'row')}", texts)
+
     def _classes(self, row_id: int) -> list[int]:
         """The prediction first. A rationale is the reason for the label, so it is compared with the label's map."""
-        row = self._run.rows.loc[row_id]
-        columns = ["prediction", "label"] if row["wrong"] and self._rationales.get(row_id) else ["prediction"]
-        return [int(row[column]) for column in columns]
+        run = self._run
+        labelled = [int(run.rows.at[row_id, "label"])] if self._rationales.get(row_id) else []
+        return list(dict.fromkeys([run.leading_class(row_id), browsing.class_at_fault(run, row_id), *labelled]))
 
     def _is_measured(self, method: str) -> bool:
         return len(self._sample) > 0 and not any(self._lacks_something(row_id, [method]) for row_id in self._sample)

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import softmax
 from secondguess.metrics import faithfulness
 from secondguess.models.batch import Batch
 from secondguess.progress import Advance
 from secondguess.saliency.variants import NOTHING, logits_without
+
+CURVE_VARIANTS = len(faithfulness.DELETION_PERCENTS) + len(faithfulness.TOP_PERCENTS)
+"""The texts that the model reads to measure one map."""
 
 
 class Curves(NamedTuple):
@@ -37,7 +39,7 @@ def comprehensiveness(
 ) -> np.ndarray:
     """For each distinct text, the mean fall in its target's probability as its top words are deleted."""
     deletions = [[NOTHING, *faithfulness.top_words(words)] for words in scores]
-    probabilities = softmax(np.stack(logits_without(batch, deletions, advance)))
+    probabilities = batch.probabilities(np.stack(logits_without(batch, deletions, advance)))
     of_target = probabilities[np.arange(len(targets)), :, targets]
     return faithfulness.comprehensiveness(of_target[:, 0], of_target[:, 1:])
 
@@ -50,4 +52,7 @@ def curves(batch: Batch, maps: list[np.ndarray], target: int, advance: Advance |
         deletions += [np.delete(np.arange(len(scores)), top) for top in faithfulness.top_words(scores)]
     (logits,) = logits_without(batch, [deletions], advance)
     steps = len(faithfulness.DELETION_PERCENTS)
-    return [Curves(line[:steps], line[steps:]) for line in softmax(logits)[:, target].reshape(len(maps), -1).tolist()]
+    return [
+        Curves(line[:steps], line[steps:])
+        for line in batch.probabilities(logits)[:, target].reshape(len(maps), -1).tolist()
+    ]

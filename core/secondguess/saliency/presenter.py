@@ -38,15 +38,15 @@ def maps_of_row(runs: list[BaseRun], row_id: int) -> Exhibit:
     """Each stored map of the first run's row, and those of the same text in the other runs."""
     first, lines = runs[0], list[Line]()
     texts, row = first.texts_of(row_id), first.rows.loc[row_id]
-    facts, of_class = outcome_facts(first, row_id), first.classes[row["prediction"]]
+    facts, of_class = outcome_facts(first, row_id), first.classes[browsing.class_at_fault(first, row_id)]
     for run in runs:
         if (own := row_id if run is first else browsing.find_text(run, texts)) is None:
             raise UserError(f"The run '{run.name}' has no row with the text of row {row['row']}.")
-        said = run.classes[run.rows.at[own, "prediction"]]
-        facts += [] if run is first else [(run.name, said)]
+        said = run.classes[browsing.class_at_fault(run, own)]
+        facts += [] if run is first else [(run.name, run.task.name(run.rows.at[own, "prediction"]))]
         for key in (key for key in METHODS if key != results.CONTROL and run.has("model")):
             turned = f", for {said}" if METHODS[key].depends_on_class and said.casefold() != of_class.casefold() else ""
-            if found := stored_map(run, run.rows.index.get_loc(own), key):
+            if found := stored_map(run, run.rows.index.get_loc(own), key, target=said):
                 lines.append(map_line(key, method_name(run, key), found, (run.name + turned) * (len(runs) > 1)))
     shown = texts if first.has("texts") else ()
     return Exhibit.of_text(

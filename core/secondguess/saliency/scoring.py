@@ -22,8 +22,9 @@ Rationales = dict[int, list[tuple[int, int]] | None]
 
 
 def rationales(run: BaseRun, ids: pd.Index) -> Rationales:
+    """With several labels to a row, nothing says which one a rationale is for."""
     column = next((name for name in run.other_columns if name.strip().casefold() == COLUMN), None)
-    if column is None or not run.has("labels"):
+    if column is None or not run.has("labels") or run.task.multi_label:
         return {}
     return {i: parse_rationale(run.other_columns.at[i, column], run.rows.at[i, "text"]) for i in ids}
 
@@ -34,7 +35,7 @@ def measure(run: BaseRun, ids: pd.Index, methods: list[str], left_out: dict[str,
     info = {"rows": len(ids), "methods": {}, "left_out": left_out, "warnings": _unreadable(run, marks)}
     if not methods:
         return StageResult(info)
-    found = {key: [_cached(run, i, key, "prediction") for i in ids] for key in methods}
+    found = {key: [_cached(run, i, key, run.leading_class(i)) for i in ids] for key in methods}
     per_row = {key: _per_row(run, ids, key, found[key], marks) for key in methods}
 
     def summarise(columns: pd.DataFrame) -> dict[Any, list[float]]:
@@ -74,14 +75,14 @@ def measure(run: BaseRun, ids: pd.Index, methods: list[str], left_out: dict[str,
 
 
 def _per_row(run: BaseRun, ids: pd.Index, key: str, found: list[Explanation], marks: Rationales) -> pd.DataFrame:
-    maps = [one.saliency for one in found]
+    maps, labels = [one.saliency for one in found], run.rows["label"]
     columns = {
         "comprehensiveness": [one.curves and one.curves.comprehensiveness for one in found],
         "sufficiency": [one.curves and one.curves.sufficiency for one in found],
         "entropy": [saliency.entropy for saliency in maps],
         "seconds": [one.seconds for one in found],
         "plausibility": [
-            _plausibility(_cached(run, i, key, "label").saliency, spans) if (spans := marks.get(i)) else np.nan
+            _plausibility(_cached(run, i, key, int(labels[i])).saliency, spans) if (spans := marks.get(i)) else np.nan
             for i in ids
         ],
         "incomplete": [np.nan if saliency.gap is None else float(saliency.is_incomplete) for saliency in maps],
@@ -95,8 +96,8 @@ def _plausibility(saliency: SaliencyMap, rationale: list[tuple[int, int]]) -> fl
     return metrics.plausibility(saliency.scores[in_text], marked_words(rationale, saliency.spans[in_text, 1:]))
 
 
-def _cached(run: BaseRun, row_id: int, method: str, whose_class: str) -> Explanation:
-    found = maps_of(run).get(run.texts_of(row_id), method, int(run.rows.at[row_id, whose_class]))
+def _cached(run: BaseRun, row_id: int, method: str, target: int) -> Explanation:
+    found = maps_of(run).get(run.texts_of(row_id), method, target)
     assert found is not None
     return found
 

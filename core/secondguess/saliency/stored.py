@@ -26,6 +26,8 @@ def maps_of(run: BaseRun) -> MapStore:
         "reading": [read[name] for name in Truncation.declared()],
         **({"remote_code": True} if settings.trust_remote_code else {}),
         **settings.task_options(),
+        # Only its answers on the rows show all changes to a function.
+        **({"outputs": run.stage("outputs").key} if run.record.model.kind == "function" else {}),
     }
     return MapStore(run.folder, model, run.record.seed)
 
@@ -34,7 +36,7 @@ def stored_map(run: BaseRun, position: int, method: str, *, target: str | None =
     """For the class `target`, or else for the prediction."""
     find_method(method)
     row_id = run.rows.index[position]
-    number = int(run.rows.at[row_id, "prediction"]) if target is None else class_position(target, run.classes)
+    number = run.leading_class(row_id) if target is None else class_position(target, run.classes)
     if found := maps_of(run).get(run.texts_of(row_id), method, number):
         return found.saliency
     maps_of(run).verify_one(run.texts_of(row_id), method, number)
@@ -49,6 +51,16 @@ def method_figures(run: BaseRun) -> dict[str, dict[str, Any]]:
 def unsupported_methods(run: BaseRun) -> dict[str, str]:
     """The methods that this model is known not to allow, each with a sentence on why."""
     return _info(run).get("left_out", {})
+
+
+def impossible_methods(run: BaseRun) -> dict[str, str]:
+    """The same for those that no model of its kind allows."""
+    lacks = run.stage("outputs").info.get("lacks", {})
+    return {key: method.refusal(lacks[method.needs]) for key, method in METHODS.items() if method.needs in lacks}
+
+
+def possible_methods(run: BaseRun) -> list[str]:
+    return [key for key in METHODS if key not in impossible_methods(run)]
 
 
 def saliency_warnings(run: BaseRun) -> list[Message]:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from secondguess.data.dataset import Dataset
+from secondguess.models.chat.predictor import requests_for
+from secondguess.options import Settings
 from secondguess.phrasing import count
 
 CHARACTERS_A_TOKEN = 4.3
@@ -17,8 +19,8 @@ ESTIMATOR_SECONDS_A_ROW = 0.002
 SAMPLED_PASS = 1.15
 
 
-def seconds_needed(dataset: Dataset, config: dict[str, Any], mc_passes: int) -> tuple[float, float]:
-    """Until the first results, and until all, with the download left out."""
+def seconds_needed(dataset: Dataset, config: dict[str, Any], mc_passes: int, readings: int = 1) -> tuple[float, float]:
+    """Until the first results, and until all, with the download left out. A text takes so many `readings` in a pass."""
 
     def stated(default: int, *names: str) -> int:
         return next((config[name] for name in names if isinstance(config.get(name), int)), default)
@@ -30,7 +32,7 @@ def seconds_needed(dataset: Dataset, config: dict[str, Any], mc_passes: int) -> 
     tokens = (texts["text"].str.len() + texts["text_pair"].str.len()).to_numpy() / CHARACTERS_A_TOKEN + 2
     tokens = np.minimum(tokens, stated(512, "max_position_embeddings", "n_positions"))
     work = layers * float(np.sum(tokens * (8 * width**2 + 4 * width * inner + 4 * width * tokens)))
-    one_pass = work / (EFFICIENCY * _operations_a_second())
+    one_pass = readings * work / (EFFICIENCY * _operations_a_second())
     first = START_SECONDS + one_pass + ESTIMATOR_SECONDS_A_ROW * len(dataset.rows)
     return first, first + mc_passes * SAMPLED_PASS * one_pass
 
@@ -41,6 +43,12 @@ def sentence(first: float, whole: float) -> str:
         f"Expect {_duration(first)} until the first results{rest}. A model's first download adds to that, and a GPU or "
         "a CPU with bf16 is quicker."
     )
+
+
+def requests_sentence(dataset: Dataset, settings: Settings) -> str:
+    """For a chat model."""
+    texts = len(dataset.rows[["text", "text_pair"]].drop_duplicates())
+    return f"This takes up to {requests_for(texts, settings.samples, str(settings.endpoint))}."
 
 
 def _duration(seconds: float) -> str:

@@ -24,6 +24,7 @@ from secondguess.files.outputs import Origin, Output
 from secondguess.files.permissions import OWNER, create_file, make_folder
 from secondguess.files.writing import holding, write_json
 from secondguess.messages import Message, flag
+from secondguess.models.consent import FROM_A_PAGE
 from secondguess.serving import access
 from secondguess.store.activity import FILE as ACTIVITY
 from secondguess.store.activity import read_activity
@@ -220,7 +221,7 @@ def _keep_upload(file: Path, folder: Path) -> Path:
 def _launch(run_folder: Path, arguments: list[str], form: dict[str, Any] | None) -> Job:
     if not may_start(arguments):
         raise UserError("A page cannot start this. Repeat its command in a terminal.")
-    folder, environment = run_folder / JOB, dict(os.environ)
+    folder, environment = run_folder / JOB, os.environ | {FROM_A_PAGE: "1"}
     for secret in (access.PASSWORD_VARIABLE, access.TOKEN_VARIABLE):
         environment.pop(secret, None)
     make_folder(folder)

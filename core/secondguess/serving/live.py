@@ -12,7 +12,7 @@ from cachetools import LRUCache
 
 from secondguess.analysis.assessment import Assessment, require_text
 from secondguess.analysis.base_run import BaseRun
-from secondguess.analysis.locked_run import runner_of
+from secondguess.analysis.locked_run import lender_of, runner_of
 from secondguess.analysis.new_texts import scorer_for
 from secondguess.errors import MissingModelError, UserError
 from secondguess.inference.runner import Runner
@@ -34,10 +34,10 @@ _loading = threading.Lock()
 
 
 class LiveModel:
-    """It serves every run with the same `maps.model_key`. It never runs code that comes with a model."""
+    """It serves every run with the same `maps.model_key`. It runs no code that its user has not consented to."""
 
     def __init__(self, run: BaseRun) -> None:
-        if run.record.settings.trust_remote_code:
+        if run.runs_own_code:
             raise UserError(f"The model of the run '{run.name}' runs code of its own, which a page may not start.")
         with _loading:
             try:
@@ -97,7 +97,7 @@ class LiveModel:
 
     def _scorer(self, run: BaseRun) -> Scorer:
         def fit() -> Scorer:
-            scorer = scorer_for(run.store(), Runner(self._model, run.record.settings))
+            scorer = scorer_for(run.store(), Runner(self._model, run.record.settings, lender=lender_of(run)))
             scorer = replace(scorer, variant=run.calibrated_variant, temperature=run.calibrated_temperature)
             with _loading:  # This loads any sentence encoder.
                 self._assess(run, scorer, ("A first text.",) * (1 + run.has_pairs), False, None)
@@ -117,7 +117,8 @@ class LiveModel:
             None if terms is None else pd.DataFrame(terms._asdict()).drop(columns="row"),
             SaliencyMap(texts, batch.spans[0], found.attention[0]) if found.attention else None,
             bool(found.truncated[0]),
-            int(found.predictions[0]),
+            found.predictions[0],
+            int(run.task.leading(found.logits)[0]),
         )
 
     def _peek(self, results: LRUCache, key: object) -> Any:

@@ -43,7 +43,8 @@ class Adversary:
         """Add the set `attack` for these `clean_rows`. A stop loses at most `ROWS_PER_STAGE` of them."""
         options, parts = self._options, []
         search = {"budget": options.budget, "min_similarity": options.min_similarity}
-        with self._progress.task(f"Attacking {count(len(clean), 'row')}") as advance:
+        runner.announce(work := f"Attacking {count(len(clean), 'row')}", len(clean) * options.budget)
+        with self._progress.task(work) as advance:
             for start in range(0, len(clean), ROWS_PER_STAGE):
                 rows = clean.iloc[start : start + ROWS_PER_STAGE]
                 spec = StageSpec(
@@ -131,12 +132,13 @@ def search_rows(
     only_start = runner.model.reading.long == "start" and pairs is None
     ends = [spans[-1][1] + TAIL_MARGIN if only_start and spans else None for spans in stretches]
     found = attack_texts(
-        lambda texts, pairs: runner.task.thresholded_logits(runner.model.encode(texts, pairs).predict().logits),
+        lambda texts, pairs: runner.model.encode(texts, pairs).predict().logits,
         [text[:end] for text, end in zip(texts, ends, strict=True)],
         pairs,
         rows["label"].to_numpy(),
         substitutes,
         similarity,
+        task=runner.task,
         advance=part_of(advance, 0.5),
         **options,
     )

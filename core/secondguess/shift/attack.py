@@ -12,6 +12,7 @@ from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.sampling import sample_test_rows
 from secondguess.data.dataset import Dataset, read_dataset
+from secondguess.data.label_sets import known_labels
 from secondguess.data.labels import LabelMap, format_label_map, parse_label_map
 from secondguess.data.sources import Source, address_of
 from secondguess.data.targets import read_for_target
@@ -159,14 +160,14 @@ def _read_shift_file(run: BaseRun, source: Source, request: AttackRequest) -> tu
     columns, given = run.record.data.columns, request.columns
     defaults: dict[str, Any] = {"text": columns.text, "pair": columns.pair or "none", "label": columns.label}
     given = replace(given, **{name: run.record.data.reading.get(name, ()) for name in ("ignore_label", "out_of_scope")})
-    target = run.record.model.target
+    target, label_map = run.record.model.target, parse_label_map(request.label_map) or run.record.data.label_mapping
+    how: dict[str, Any] = {"obey_split_column": False, "multi_label": known_labels(run.task, label_map)}
     try:
         named = replace(given, **{role: name for role, name in defaults.items() if getattr(given, role) is None})
-        dataset = read_dataset(source, named, obey_split_column=False, target=target)
+        dataset = read_dataset(source, named, target=target, **how)
     except UserError:
-        dataset = read_for_target(source, given, target, obey_split_column=False, needs_labels=True)
+        dataset = read_for_target(source, given, target, needs_labels=True, **how)
     if (dataset.pairs is None) != (columns.pair is None):
         raise UserError(f"Only one of {dataset.name} and the run has pairs of texts. Give it the run's columns.")
-    label_map = parse_label_map(request.label_map) or run.record.data.label_mapping
-    dataset = with_usable_labels(dataset, run.classes, label_map)
-    return dataset, sets.from_file(dataset, run.classes, label_map)
+    dataset = with_usable_labels(dataset, run.task.label_classes, label_map)
+    return dataset, sets.from_file(dataset, run.task, label_map)

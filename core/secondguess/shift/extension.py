@@ -16,9 +16,7 @@ from secondguess.store.stages import StageStore
 class Shifting(Extension):
     def prepare(self, plan: Plan, store: StageStore, dropped: list[str], progress: Progress) -> dict[str, Any]:
         if file := plan.feature_files.get("shift"):
-            sets.add_file(
-                store, file, sets.from_file(file, plan.classes, plan.data_record.label_mapping), plan.model.info
-            )
+            sets.add_file(store, file, sets.from_file(file, plan.task, plan.data_record.label_mapping), plan.model.info)
         if gone := sets.keys_among(name for name in dropped if name not in store):
             progress.say(f"Dropped the shifted sets {listing(gone)}, made for other outputs or splits.")
         for key in sets.keys_among(store):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from secondguess.analysis.base_run import VARIANTS, BaseRun
@@ -34,10 +33,10 @@ def shifted_rows(run: BaseRun, key: str) -> pd.DataFrame:
         found = f"It has {listing(sets)}." if sets else "Make some with: secondguess attack RUN"
         raise UserError(f"The run '{run.name}' has no shifted set '{key}'. {found}")
     rows, measured = run.stage(f"texts.{key}").table("rows"), run.stage(f"shift.{key}")
-    names, logits = np.array(run.classes, dtype=object), measured.array("logits")
+    names, logits = run.task.names, measured.array("logits")
     predictions, confidence = run.task.predict(logits), run.task.confidence(logits)
     table = rows[["text", "text_pair"]].assign(
-        label=names[rows["label"]], prediction=names[predictions], confidence=confidence
+        label=names(rows["label"]), prediction=names(predictions), confidence=confidence
     )
     if (rows["source"] != NO_SOURCE).all():
         clean = run.named_rows(pd.Index(rows["source"])).set_axis(rows.index)

@@ -15,6 +15,7 @@ from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer
 from secondguess.metrics.shift import score_movement
 from secondguess.options import Settings
+from secondguess.phrasing import count
 from secondguess.shift.results import NO_SOURCE
 from secondguess.store.stages import StageResult, StageSpec, StageStore
 
@@ -36,7 +37,9 @@ class ShiftScoring:
     def _measured(self, key: str) -> StageResult:
         store, made = self._store, self._store[f"texts.{key}"]
         rows = made.table("rows")
-        batch = self._runner.model.encode(rows["text"].tolist(), pairs_of(rows))
+        batch = self._runner.encode(
+            rows["text"].tolist(), pairs_of(rows), f"Scoring {count(len(rows), 'shifted text')}"
+        )
         with self._runner.progress.task(f"Scoring: {made.info['title']}") as advance:
             found = self._scorer.answer(batch, advance)
         scores = {key: scored.scores for key, scored in found.uncertainties.items()}

@@ -12,7 +12,6 @@ import pandas as pd
 from secondguess.analysis.base_run import BaseRun
 from secondguess.analysis.sampling import TEXT, ids_by_text
 from secondguess.data.dataset import Dataset, hash_frame
-from secondguess.data.labels import match_labels
 from secondguess.errors import UserError
 from secondguess.messages import Message
 from secondguess.models.info import ModelInfo
@@ -20,6 +19,7 @@ from secondguess.phrasing import count
 from secondguess.shift.perturb import with_casing, with_typos
 from secondguess.shift.results import NO_SOURCE, measured_sets
 from secondguess.store.stages import StageResult, StageSpec, StageStore
+from secondguess.task import Task
 
 PERTURBATIONS: dict[str, tuple[str, Callable[..., list[str]]]] = {
     "typos": ("Typos", with_typos),
@@ -63,9 +63,8 @@ def perturbed(rows: pd.DataFrame, kind: str, seed: int) -> pd.DataFrame:
     return rows.assign(text=PERTURBATIONS[kind][1](rows["text"].tolist(), seed=seed))
 
 
-def from_file(dataset: Dataset, classes: list[str], label_map: dict[str, str]) -> pd.DataFrame:
-    mapping = match_labels(dataset.rows["file_label"].unique(), classes, label_map)
-    return dataset.rows[TEXT].assign(label=dataset.rows["file_label"].map(mapping), source=NO_SOURCE)
+def from_file(dataset: Dataset, task: Task, label_map: dict[str, str]) -> pd.DataFrame:
+    return dataset.rows[TEXT].assign(label=dataset.outcomes(task, label_map), source=NO_SOURCE)
 
 
 def attacked_rows(run: BaseRun) -> pd.DataFrame:

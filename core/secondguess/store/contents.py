@@ -21,7 +21,7 @@ OWN_FOLDER = re.compile(
 OWN_FILE = re.compile(
     "|".join(
         [
-            r"manifest(\.backup)?\.json|activity\.json|\.lock|\.deleted",
+            r"manifest(\.backup)?\.json|activity\.json|answers\.jsonl|\.lock|\.deleted",
             rf"{JOB}/(job\.json|result\.json|log\.txt)",
             r"maps/[0-9a-f]{24}/\w+-[0-9a-f]{24}\.json",
             r"stages/[^/]+/(stage\.json|\w+\.(npy|parquet))",

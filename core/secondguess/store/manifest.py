@@ -84,7 +84,7 @@ class StageRecord(Record):
 
 
 class Manifest(VersionedRecord):
-    FORMAT = 6
+    FORMAT = 7
 
     format_version: int = FORMAT
     updated: str = ""
@@ -112,7 +112,8 @@ class Manifest(VersionedRecord):
 
     @classmethod
     def upgrade(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        return stored if stored["format_version"] == cls.FORMAT else upgrades.upgrade_manifest(stored)
+        # Format 7 only added kinds of model, which an earlier release would misread.
+        return stored if stored["format_version"] >= 6 else upgrades.upgrade_manifest(stored)
 
 
 def write_manifest(run_folder: Path, manifest: Manifest) -> None:

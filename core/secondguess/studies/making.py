@@ -75,6 +75,11 @@ def draft_study(database: Database, name: str, conditions: Sequence[Condition], 
     for run, method in conditions:
         find_method(method)
         run.require("labels", "A study")
+        if run.task.multi_label:
+            raise UserError(
+                f"A study shows raters one prediction with its map, and the run '{run.name}' has several to a text.",
+                "Analyse one label with {target}, and study that run.",
+            )
         run.require("model", "A study")
         if reason := unsupported_methods(run).get(method):
             raise UserError(f"In the run '{run.name}', {reason}")

@@ -14,7 +14,7 @@ from secondguess.analysis.estimator_stages import EstimatorStages
 from secondguess.analysis.extensions import extensions
 from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.out_of_scope_stages import sample_out_of_scope
-from secondguess.analysis.refitting import estimators_for, stored_outputs
+from secondguess.analysis.refitting import estimators_for, stored_outputs, truth_for
 from secondguess.analysis.text_stages import OUT_OF_SCOPE, TEXT_INPUTS
 from secondguess.data.splits import in_use
 from secondguess.declaring import Effect, flags_of
@@ -172,7 +172,7 @@ class Sweep:
     def _try_sue(self, settings: dict[str, Any], outputs: Outputs) -> Cell:
         sue = next(one for one in estimators_for(replace(self._settings, **settings)) if isinstance(one, SUE))
         rows = self._truth.calibration
-        known = outputs.take(rows), self._truth.labels[rows], self._truth.groups[rows]
+        known = outputs.take(rows), truth_for(self._passes, self._truth, sue).labels[rows], self._truth.groups[rows]
         try:
             if (most := sue.most_atoms(*known)) < sue.atoms:
                 return {"skipped": f"its share of the calibration rows can teach only {count(most, 'atom')}"}

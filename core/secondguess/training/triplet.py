@@ -1,7 +1,8 @@
 """The trust triplet: prediction, uncertainty and saliency from one pass of the encoder."""
 
+import math
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,8 +28,8 @@ class Triplet(NamedTuple):
     0.8
     """
 
-    prediction: str
-    """The class of the top logit with dropout off, as in a run."""
+    prediction: Any
+    """The class of the top logit with dropout off, as in a run. A multi-label model's is a list."""
     probabilities: dict[str, float]
     """The mean over the head's dropout samples, each divided by the temperature."""
     uncertainty: float
@@ -40,7 +41,9 @@ class Triplet(NamedTuple):
 
     @property
     def confidence(self) -> float:
-        return self.probabilities[self.prediction]
+        if isinstance(self.prediction, str):
+            return self.probabilities[self.prediction]
+        return math.prod(share if name in self.prediction else 1 - share for name, share in self.probabilities.items())
 
 
 class TrustModel:
@@ -90,11 +93,11 @@ class TrustModel:
         attention = [Attribution(scores) for scores in found.attention or []]
         maps = as_maps(batch, attention) if attention else [None] * len(texts)
         uncertainties = entropy_of_probabilities(
-            self._task.thresholded_probabilities(found.probabilities, self.temperature)
+            self._task.thresholded_probabilities(found.probabilities, self.temperature, found.predictions)
         )
         columns = found.predictions, found.probabilities, uncertainties, found.truncated
         return [
-            Triplet(self.classes[top], dict(zip(self.classes, shares, strict=True)), uncertainty, saliency, cut)
+            Triplet(self._task.answer(top), dict(zip(self.classes, shares, strict=True)), uncertainty, saliency, cut)
             for top, shares, uncertainty, cut, saliency in zip(
                 *(column.tolist() for column in columns), maps, strict=True
             )
@@ -141,4 +144,4 @@ class TrustModel:
 
     def _predictions(self, batch: Batch) -> np.ndarray:
         """Of the distinct texts."""
-        return self._task.predict(batch.predict().logits[batch.first_rows])
+        return self._task.leading(batch.predict().logits[batch.first_rows])

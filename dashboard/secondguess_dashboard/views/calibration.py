@@ -42,10 +42,9 @@ def diagram(run: Run, view: CalibrationView, variant: str, table: pd.DataFrame, 
 def main() -> None:
     run, view = cache.current_run(), CalibrationView.read()
     summary, shared = st.container(), dict[str, Any](resets=BIN_KEYS)
+    title, hint = ("Label", "All, by the whole set") if run.task.multi_label else ("Class", "All, by the predicted one")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        name = controls.select_any(
-            view, "class_", "Class", run.classes, placeholder="All, by the predicted one", width=240, **shared
-        )
+        name = controls.select_any(view, "class_", title, run.task.label_classes, placeholder=hint, width=240, **shared)
         others = {VARIANTS[variant]: variant for variant in dict.fromkeys(["scaled", *run.variants[1:]])}
         second_variant = controls.select(
             view, "variant", "Beside raw", list(others), start=-run.is_tatu, help=HELP["variants"], width=190, **shared

@@ -12,7 +12,7 @@ from secondguess.store.workspace import Workspace
 from secondguess_dashboard.page_views import NewAnalysisView
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.actions import Action
-from secondguess_dashboard.widgets.launch import job_list, model_choice, upload
+from secondguess_dashboard.widgets.launch import job_list, label_choice, model_choice, upload
 from secondguess_dashboard.widgets.launch.draft import Draft, start_afresh
 
 MC_HELP = "Three more estimators, for ten more passes. The other results show first."
@@ -26,11 +26,15 @@ def start_card(
         with st.container(horizontal=True, vertical_alignment="bottom"):
             usual = draft.name or workspace.unused_name(file.path.name.partition(".")[0])
             name = st.text_input("Name of the run", placeholder=usual, width=260, **draft.kept("name")).strip() or usual
-            wanted = st.checkbox(
+            wanted = bool(model.config) and st.checkbox(
                 "Add MC dropout", bool(draft.options.get("mc_passes")), help=MC_HELP, **draft.kept("mc")
             )
         passes = Settings.mc_passes * wanted
-        text.note(estimate.sentence(*estimate.seconds_needed(file.dataset, model.config, passes)))
+        if model.config:
+            readings = len(model.classes) if model.options.get("zero_shot") else 1
+            text.note(estimate.sentence(*estimate.seconds_needed(file.dataset, model.config, passes, readings)))
+        elif "endpoint" in model.options:
+            text.note(estimate.requests_sentence(file.dataset, Settings(**model.options)))
         if name == draft.name:
             text.note("It takes the place of the earlier analysis, and uses what that has computed.")
 
@@ -61,12 +65,12 @@ def main() -> None:
     with right, (model_card := st.card("2. The model", height="content")):
         model = model_choice.choose_model(draft)
     with left, st.card("1. The file", height="content"):
-        file = upload.choose_file(draft, model.options.get("target") if model else None)
+        file = upload.choose_file(draft, model)
         training = upload.choose_training_file(draft) if file and file.dataset.columns.label else None
     if not (file and model):
         return
     with model_card:
-        labels = model_choice.choose_labels(draft, file.dataset, model)
+        labels = label_choice.choose_labels(draft, file.dataset, model)
     if labels is not None:
         with right:
             start_card(draft, file, model, labels, training)

@@ -1,6 +1,5 @@
 """Overview: how far can this model be trusted, and where should I look first?"""
 
-from typing import Any
 
 import streamlit as st
 
@@ -10,12 +9,13 @@ from secondguess.diagnosis.stored import PROBLEMS
 from secondguess.phrasing import percent
 from secondguess.reporting.catalogue import LISTED_SLICES
 from secondguess.reporting.charts import atoms as figures
-from secondguess.reporting.charts.classes import MAX_CLASSES, confidence_histogram, confusion_matrix, predicted_classes
+from secondguess.reporting.charts.classes import confidence_histogram, predicted_classes
 from secondguess.reporting.charts.selective import estimator_ranking
 from secondguess.run import Run
 from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import filters, frame, text
+from secondguess_dashboard.widgets.class_errors import answers_of_no_class, class_errors
 from secondguess_dashboard.widgets.panels import chart, panel
 
 
@@ -38,8 +38,12 @@ def headline(run: Run) -> None:
     with numbers, st.container(border=True):
         left, right = st.columns(2)
         low, high = map(percent, found["accuracy_interval"])
-        left.metric("Accuracy", percent(found["accuracy"]), help=f"{HELP['accuracy']} 95% interval: {low} to {high}.")
-        right.metric("Baseline", percent(found["majority_accuracy"]), help=HELP["majority"])
+        title, about = ("All right", HELP["exact_match"]) if run.task.multi_label else ("Accuracy", HELP["accuracy"])
+        left.metric(title, percent(found["accuracy"]), help=f"{about} 95% interval: {low} to {high}.")
+        if run.task.multi_label:
+            right.metric("Micro-F1", f"{found['micro_f1']:.3f}", help=HELP["micro_f1"])
+        else:
+            right.metric("Baseline", percent(found["majority_accuracy"]), help=HELP["majority"])
         left.metric("Macro-F1", f"{found['macro_f1']:.3f}", help=HELP["macro_f1"])
         right.metric("ECE", f"{found['calibration']['raw']['ece']:.3f}", help=HELP["ece"])
 
@@ -54,6 +58,7 @@ def predictions(run: Run) -> None:
     text.findings(findings.overview(run))
     warnings(run)
     navigation.link("failures", "See the least certain rows")
+    answers_of_no_class(run)
     table, (left, right) = reports.prediction_table(run), st.columns(2)
     with left, panel("Predictions", name="predictions", numbers=lambda: table):
         chart(predicted_classes(table), name="predictions", has_texts=False, alt="How often each class is predicted")
@@ -62,66 +67,6 @@ def predictions(run: Run) -> None:
         chart(
             confidence_histogram(counts), name="confidences", has_texts=False, alt="How many rows have each confidence"
         )
-
-
-def confusion(run: Run) -> None:
-    counts = reports.confusion(run)
-    scope = (
-        f"The {MAX_CLASSES} most confused of {len(run.classes):,} classes. " if len(run.classes) > MAX_CLASSES else ""
-    )
-    names = dict(enumerate(run.classes))
-
-    def open_cell(cell: list[Any]) -> None:
-        label, prediction = (run.classes[int(position)] for position in cell)
-        show = "Correct" if label == prediction else None
-        navigation.go("failures", true=label, predicted=prediction, split="test", show=show)
-
-    with panel(
-        "Confusion matrix",
-        name="confusion",
-        caption=f"{scope}Click a cell to see its test rows.",
-        numbers=lambda: counts.assign(label=counts["label"].map(names), prediction=counts["prediction"].map(names)),
-    ):
-        chart(
-            confusion_matrix(counts, run.classes),
-            name="confusion",
-            has_texts=False,
-            alt="Confusion matrix",
-            on_click=open_cell,
-        )
-
-
-def classes(run: Run) -> None:
-    table = reports.class_table(run).sort_values("recall", kind="stable")
-    columns = st.column_config
-
-    def share(title: str, key: str) -> Any:
-        return columns.NumberColumn(title, help=HELP[key], format="%.1f%%")
-
-    shares = ["precision", "recall", "majority_recall"]
-    with panel(
-        "Precision and recall",
-        name="classes",
-        caption="On the test rows, weakest class first.",
-        numbers=lambda: table,
-    ):
-        st.dataframe(
-            table.assign(**(100 * table[shares])),
-            column_order=["class", "rows", *shares] + (["note"] if table["note"].any() else []),
-            column_config={
-                "class": columns.TextColumn("Class", width=190),
-                "rows": columns.NumberColumn("Rows", format="localized", width=55),
-                "precision": share("Precision", "precision"),
-                "recall": share("Recall", "recall"),
-                "majority_recall": share("Baseline recall", "majority_recall"),
-                "note": "Note",
-            },
-            hide_index=True,
-            placeholder="–",
-            height="content" if len(table) <= MAX_CLASSES else 460,
-            alt="Precision and recall of each class",
-        )
-        text.note(findings.majority_baseline(run))
 
 
 def weak_slices(run: Run) -> None:
@@ -179,11 +124,8 @@ def main() -> None:
         return
     headline(run)
     warnings(run)
-    left, right = st.columns(2)
-    with left:
-        confusion(run)
-    with right:
-        classes(run)
+    class_errors(run)
+    answers_of_no_class(run)
     weak_slices(run)
     estimators(run)
     provenance(run)

@@ -48,7 +48,7 @@ def hypothesis_form(run: Run) -> None:
             }
             if len(run.other_columns.columns):
                 typed["where"] = box("Where a column is", placeholder="shop=north, or price>=5")
-            of_class = st.selectbox("Of the true class", run.classes, None, placeholder="Any")
+            of_class = st.selectbox("Of the true class", run.task.label_classes, None, placeholder="Any")
 
             def test() -> None:
                 st.session_state.pop(str(tried), None)

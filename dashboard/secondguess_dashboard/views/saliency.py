@@ -18,7 +18,7 @@ from secondguess.saliency import results as saliency_results
 from secondguess.saliency.figures import head_attention
 from secondguess.saliency.methods import METHODS
 from secondguess.saliency.presenter import map_line
-from secondguess.saliency.stored import method_name
+from secondguess.saliency.stored import impossible_methods, method_name, possible_methods
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import SaliencyView
@@ -30,7 +30,8 @@ from secondguess_dashboard.widgets.row_picker import pick_row, row_links
 
 NO_RUN = "(no other run)"
 COMPARED = ("attention", "shap")
-READING = "Each line has its own scale; point at a word for its score. {} shows weight alone, for no class."
+READING = "Each line has its own scale; point at a word for its score."
+WEIGHTS = "{} shows weight alone, for no class."
 
 
 class Subject(NamedTuple):
@@ -46,7 +47,7 @@ class Subject(NamedTuple):
         same = [name for name in run.classes if of_class and name.casefold() == of_class.casefold()]
         if same:
             return cls(run, row_id, run.classes.index(of_class if of_class in same else same[0]))
-        return cls(run, row_id, int(run.rows.at[row_id, "prediction"]))
+        return cls(run, row_id, browsing.class_at_fault(run, row_id))
 
     def find(self, on_demand: OnDemand, method: str) -> SaliencyMap | str:
         return on_demand.saliency(self.run, self.run.texts_of(self.row_id), method, self.target)
@@ -55,7 +56,7 @@ class Subject(NamedTuple):
         stored = (
             self.run.saliency_map(self.run.rows.index.get_loc(self.row_id), method) if method == "attention" else None
         )
-        is_turned = self.target != self.run.rows.at[self.row_id, "prediction"] and not METHODS[method].depends_on_class
+        is_turned = self.target != self.run.leading_class(self.row_id) and not METHODS[method].depends_on_class
         return map_line(
             method,
             method_name(self.run, method) + (" (same for any class)" if is_turned else ""),
@@ -77,15 +78,17 @@ def choose_other_run(run: Run, view: SaliencyView) -> Run | None:
 def maps_panel(on_demand: OnDemand, own: Subject, other: Subject | None) -> None:
     run, row = own.run, own.run.rows.loc[own.row_id]
     name = run.classes[own.target]
-    lines = [own.line(on_demand, method) for method in METHODS]
+    lines = [own.line(on_demand, method) for method in possible_methods(run)]
     facts = outcome_facts(run, own.row_id)
     if other:
         theirs, their_class = other.run.rows.loc[other.row_id], other.run.classes[other.target]
         turned = f", for {shorten(their_class, 30)}" if their_class.casefold() != name.casefold() else ""
         lines += [
-            other.line(on_demand, key, other.run.name + turned * METHODS[key].depends_on_class) for key in COMPARED
+            other.line(on_demand, key, other.run.name + turned * METHODS[key].depends_on_class)
+            for key in COMPARED
+            if key in possible_methods(other.run)
         ]
-        says = f"{other.run.classes[theirs['prediction']]}, {percent(theirs['confidence'])}"
+        says = f"{other.run.task.name(theirs['prediction'])}, {percent(theirs['confidence'])}"
         facts.append((other.run.name, says, "wrong" if theirs["wrong"] else "right" if other.run.has("labels") else ""))
 
     title = f"{run.row_title(own.row_id)} under each method"
@@ -105,10 +108,12 @@ def maps_panel(on_demand: OnDemand, own: Subject, other: Subject | None) -> None
             text.notice(remarks, warning=True)
         sums = [
             shading.adding_up(line)
-            for line in lines[: len(METHODS)]
+            for line in lines[: len(possible_methods(run))]
             if isinstance(line.found, SaliencyMap) and line.found.gap is not None and not line.found.is_incomplete
         ]
-        text.note(" ".join([READING.format(method_name(run, "attention")), *sums]))
+        impossible = impossible_methods(run)
+        weights = [] if "attention" in impossible else [WEIGHTS.format(method_name(run, "attention"))]
+        text.note(" ".join([READING, *weights, *sums, *impossible.values()]))
 
 
 def word_table(lines: list[Line]) -> pd.DataFrame:
@@ -155,9 +160,8 @@ def main() -> None:
     text.lead(saliency_results.verdict(run))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         picker = st.container(horizontal=True, vertical_alignment="bottom", wrap=False, key="picker")
-        of_class = controls.select_any(
-            view, "class_", "Evidence for", run.classes, placeholder="The prediction", width=190
-        )
+        hint = "The label at fault" if run.task.multi_label else "The prediction"
+        of_class = controls.select_any(view, "class_", "Evidence for", run.classes, placeholder=hint, width=190)
         other_run = choose_other_run(run, view)
     with picker:
         row_id = pick_row(run, view.row, lambda row: view.change(row=row), shared_with=other_run)
@@ -167,7 +171,8 @@ def main() -> None:
     elif other_run:
         text.note(f"This text is not a row of the run {other_run.name}.")
     maps_panel(on_demand, own, other)
-    heads_panels(on_demand, [own, *filter(None, [other])], other_run)
+    if subjects := [one for one in (own, other) if one and "attention" in possible_methods(one.run)]:
+        heads_panels(on_demand, subjects, other_run)
     methods_compared(run, view)
     on_demand.finish()
 

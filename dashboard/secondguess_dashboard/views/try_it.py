@@ -1,11 +1,11 @@
 """Try it: what happens if I change the text?"""
 
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 import streamlit as st
 
-from secondguess.analysis import assessment
+from secondguess.analysis import assessment, browsing
 from secondguess.analysis.assessment import Assessment
 from secondguess.errors import UserError
 from secondguess.models.batch import Texts
@@ -19,7 +19,7 @@ from secondguess.reporting.shading import Line
 from secondguess.run import Run
 from secondguess.saliency.methods import METHODS
 from secondguess.saliency.presenter import map_line
-from secondguess.saliency.stored import method_name
+from secondguess.saliency.stored import method_name, possible_methods
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import TryItView
@@ -29,7 +29,7 @@ from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import pick_row
 
 QUICKEST_FIRST = ["attention", "occlusion", "integrated_gradients", "shap"]
-SHOWN = [key for key in METHODS if key != "random"]
+CHAT_MAPS = "Occlusion sends it again for each word, and SHAP up to 500 times."
 LONG_TEXT = 1500
 """In characters. The other maps of a longer text take minutes on a CPU, so they wait to be asked for."""
 
@@ -71,13 +71,17 @@ def kept_texts(run: Run, key: str | None) -> Texts | None:
     return texts if texts and len(texts) == 1 + run.has_pairs else None
 
 
-def lines_of(on_demand: OnDemand, run: Run, sides: dict[str, Assessment], methods: list[str]) -> dict[str, list[Line]]:
+def lines_of(
+    on_demand: OnDemand, run: Run, sides: dict[str, Assessment], methods: list[str], target: int | None
+) -> dict[str, list[Line]]:
     """A method has one scale on both sides. The edit's maps are asked for first, since they are the news."""
     found: dict[tuple[str, str], SaliencyMap | str] = {}
     for key in sorted(methods, key=lambda key: QUICKEST_FIRST.index(key) if key in QUICKEST_FIRST else len(METHODS)):
         for side, known in reversed(sides.items()):
             stored = known.attention if key == "attention" else None
-            found[side, key] = stored or on_demand.saliency(run, known.texts, key, known.prediction)
+            found[side, key] = stored or on_demand.saliency(
+                run, known.texts, key, known.leading if target is None else target
+            )
     scales = {key: shading.strongest(*(found[side, key] for side in sides)) for key in methods}
     return {
         side: [map_line(key, method_name(run, key), found[side, key], "", scales[key]) for key in methods]
@@ -85,14 +89,16 @@ def lines_of(on_demand: OnDemand, run: Run, sides: dict[str, Assessment], method
     }
 
 
-def side_card(run: Run, title: str, known: Assessment, lines: list[Line], *, label: int | None, narrow: bool) -> None:
-    name = run.classes[known.prediction]
+def side_card(
+    run: Run, title: str, known: Assessment, lines: list[Line], *, label: Any, target: int | None, narrow: bool
+) -> None:
+    name = run.classes[known.leading if target is None else target]
     tone = "" if label is None else "right" if label == known.prediction else "wrong"
-    facts: list[text.Fact] = [("predicted", name, tone)]
+    facts: list[text.Fact] = [("predicted", run.task.name(known.prediction), tone)]
     if run.calibrated_variant != "raw":
-        facts.append(("calibrated", percent(known.calibrated[known.prediction])))
-    facts.append(("raw", percent(known.raw[known.prediction])))
-    facts += [] if label is None else [("true", run.classes[label], "right")]
+        facts.append(("calibrated", percent(assessment.chance_of(run, known.calibrated, known))))
+    facts.append(("raw", percent(assessment.chance_of(run, known.raw, known))))
+    facts += [] if label is None else [("true", run.task.name(label), "right")]
     with (card := st.card(title, key=title.split()[0].lower(), help=HELP["sides"])):
         with card.header_extras:
             keeping.button(
@@ -154,12 +160,26 @@ def assess(
 
 
 def choose_methods(run: Run, view: TryItView, *, is_long: bool) -> list[str]:
-    names = {method_name(run, key): key for key in SHOWN}
-    usual = [name for name, key in names.items() if key == "attention" or not is_long]
+    names = {method_name(run, key): key for key in possible_methods(run) if key != "random"}
+    is_costly = is_long or run.record.model.kind == "chat"
+    usual = [name for name, key in names.items() if key == "attention" or not is_costly]
     chosen = usual if view.methods is None else [name for name in view.methods if name in names]
     shown = controls.showing("methods", chosen, lambda picked: view.change(methods=tuple(picked)))
     st.pills("Methods", list(names), selection_mode="multi", default=chosen, label_visibility="collapsed", **shown)
     return [key for name, key in names.items() if name in chosen]
+
+
+def choose_label(run: Run, view: TryItView, row_id: int | None) -> int | None:
+    """With several labels, both sides are explained for the same one."""
+    if not run.task.multi_label:
+        return None
+    hint = "Evidence for: " + ("the likeliest" if row_id is None else "the label at fault")
+    name = controls.select_any(
+        view, "class_", "Evidence for", run.classes, placeholder=hint, label_visibility="collapsed", width=240
+    )
+    if name is not None:
+        return run.classes.index(name)
+    return None if row_id is None else browsing.class_at_fault(run, row_id)
 
 
 def main() -> None:
@@ -180,9 +200,12 @@ def main() -> None:
         st.button("Predict", type="primary", icon=":material/play_arrow:")
         st.button("Undo edits", on_click=view.change, args=("edit",), disabled=original in (None, typed))
         methods = choose_methods(run, view, is_long=sum(map(len, original or typed)) > LONG_TEXT)
+        target = choose_label(run, view, row_id)
         with st.container():
             on_demand.reserve()
 
+    if run.record.model.kind == "chat":
+        text.note(f"Each text is sent to {run.record.settings.endpoint}. {CHAT_MAPS}")
     problem = problem_with(typed)
     sides = assess(on_demand, run, row_id, original, None if problem else typed)
     with answer:
@@ -193,12 +216,18 @@ def main() -> None:
         else:
             text.lead("The edit is read as soon as the model is there.")
     if sides:
-        lines = lines_of(on_demand, run, sides, methods)
-        label = None if row_id is None or not run.has("labels") else int(run.rows.at[row_id, "label"])
+        lines = lines_of(on_demand, run, sides, methods, target)
+        label = None if row_id is None or not run.has("labels") else run.rows.at[row_id, "label"]
         for column, (side, known) in zip(st.columns(len(sides)), sides.items(), strict=True):
             with column:
                 side_card(
-                    run, side, known, lines[side], label=label if side == "Original" else None, narrow=len(sides) > 1
+                    run,
+                    side,
+                    known,
+                    lines[side],
+                    label=label if side == "Original" else None,
+                    target=target,
+                    narrow=len(sides) > 1,
                 )
         charts(run, sides)
     on_demand.finish()

@@ -20,7 +20,7 @@ def offer(run: BaseRun, label: str, command: str | None) -> None:
         return
     action = Action(label)
     with st.container(horizontal=True, vertical_alignment="center"):
-        if jobs.may_start(shlex.split(command)[1:]) and not run.record.settings.trust_remote_code:
+        if jobs.may_start(shlex.split(command)[1:]) and not run.runs_own_code:
             is_busy = (job := jobs.job_in(run.folder)) is not None and job.status == "running"
             action.button(label, lambda: jobs.add_to_run(run, command), icon=":material/play_arrow:", disabled=is_busy)
             if is_busy:

@@ -36,9 +36,12 @@ def row_filters(run: Run, view: FailuresView) -> tuple[RowFilter, str]:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         title = "Most confident by" if labelled else "Least certain by"
         name = controls.select(view, "estimator", title, list(keys), help=HELP["estimators"], width=170, **NEW_LIST)
+        noun, mistaken = "label" if run.task.multi_label else "class", None
+        if labelled and run.task.multi_label:
+            mistaken = controls.select_any(view, "mistaken", "Wrong on the label", run.classes, **optional)
         if labelled:
-            label = controls.select_any(view, "true", "True class", run.classes, **optional)
-        prediction = controls.select_any(view, "predicted", "Predicted class", run.classes, **optional)
+            label = controls.select_any(view, "true", f"True {noun}", run.task.label_classes, **optional)
+        prediction = controls.select_any(view, "predicted", f"Predicted {noun}", run.classes, **optional)
         search = controls.words(
             view, "search", "Text contains", placeholder="Search", icon=":material/search:", **NEW_LIST
         )
@@ -53,7 +56,9 @@ def row_filters(run: Run, view: FailuresView) -> tuple[RowFilter, str]:
             column = _column_filter(run, view)
     confidence = low / 100, high / 100
     linked = _linked(run, view)
-    return RowFilter(OUTCOMES[outcome], label, prediction, split, confidence, search, column, *linked), keys[name]
+    return RowFilter(OUTCOMES[outcome], label, prediction, split, confidence, search, column, *linked, mistaken), keys[
+        name
+    ]
 
 
 def view_of(conditions: RowFilter) -> dict[str, Any]:

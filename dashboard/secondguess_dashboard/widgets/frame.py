@@ -60,7 +60,8 @@ def missing_estimators(run: Run) -> None:
     sentences = [*findings.left_out(run.record.left_out, is_tatu=run.is_tatu), findings.unfinished(run)]
     if note := " ".join(for_browser(sentence) for sentence in sentences if sentence):
         text.note(note)
-    if run.record.settings.mc_passes == 0 and run.has("model"):
+    can_sample = run.has("model") and "dropout" not in run.stage("outputs").info.get("lacks", {})
+    if run.record.settings.mc_passes == 0 and can_sample:
         adding.offer(run, "Add MC dropout", reports.repeat_command(run, with_mc_dropout=True))
 
 

@@ -62,7 +62,7 @@ def _promise(run: Run, view: RiskView) -> Promise:
     keys = {run.estimator_name(key): key for key in run.estimators}
     recommended = f"{run.estimator_name(run.recommendation.estimator)} (recommended)"
     name = controls.select_any(view, "gate_by", "By", list(keys), placeholder=recommended, help=HELP["gate_by"])
-    of_class = controls.select_any(view, "watch", "Also bound one class", run.classes, placeholder="None")
+    of_class = controls.select_any(view, "watch", "Also bound one class", run.task.label_classes, placeholder="None")
     limits = (
         [None, None]
         if of_class is None

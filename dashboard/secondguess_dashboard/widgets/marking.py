@@ -11,6 +11,7 @@ from secondguess.checks.suite import Suite
 from secondguess.errors import UserError
 from secondguess.labels.marks import MAX_NOTE_CHARACTERS, Verdict
 from secondguess.labels.review import Review
+from secondguess.multi_label import labels_named
 from secondguess.serving import access
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.widgets import controls, text
@@ -34,7 +35,8 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
     # A key that is pressed twice must not reach the next row, and another viewer's mark must show.
     key = f"{review.plan.keys[row_id][-16:]}_{None if mark is None else hash(tuple(mark))}"
     pressed = f"{review.plan.keys[row_id][-16:]}_{None if mark is None else mark['verdict']}"
-    others = [name for name in run.classes if name != run.classes[row["label"]]]
+    given, is_multi_label = run.task.name(row["label"]), run.task.multi_label
+    others = [name for name in run.task.label_classes if name != given or is_multi_label]
 
     noted, labelled = "" if mark is None else mark["note"], _likeliest_label(review, row_id, others)
 
@@ -84,8 +86,10 @@ def mark_controls(review: Review, row_id: int, *, then: Callable[[], None] | Non
         if mark is not None:
             st.button("Clear", key=f"clear_{key}", type="tertiary", on_click=clear)
     with st.container(horizontal=True):
-        if len(others) > 1:
-            kept: dict[str, Any] = {"key": f"label_{key}", "on_change": amend, "persist_state": "session"}
+        kept: dict[str, Any] = {"key": f"label_{key}", "on_change": amend, "persist_state": "session"}
+        if is_multi_label:
+            st.multiselect("If wrong, they should be", others, labelled, placeholder="No label", **kept)
+        elif len(others) > 1:
             st.selectbox("If wrong, it should be", others, others.index(labelled), **kept)
         st.text_input(
             "Note",
@@ -113,8 +117,11 @@ def suite_switch(suite: Suite, row_id: int) -> None:
     st.toggle("Must stay right", is_held, help=HELP["suite"], disabled=access.is_read_only(), **bound)
 
 
-def _likeliest_label(review: Review, row_id: int, others: list[str]) -> str:
+def _likeliest_label(review: Review, row_id: int, others: list[str]) -> Any:
     marked = review.marks["label"].get(row_id)
+    if review.run.task.multi_label:
+        is_corrected = review.marks["verdict"].get(row_id) == "wrong_label"
+        return labels_named(marked if is_corrected else review.plan.alternative(row_id))
     return str(marked) if marked in others else review.plan.alternative(row_id) if len(others) > 1 else others[0]
 
 

@@ -24,6 +24,8 @@ from secondguess_dashboard.widgets import adding, text
 
 ALLOWED, PROBLEMS = "allowed_models", "model_problems"
 REPORT_SECONDS = 0.08
+LOAD_HELP = "Loads the model, computes the missing maps, and keeps them with the run."
+CHAT_HELP = "Sends the chat server the text again for each word, and for SHAP up to 500 times."
 NOT_STORED = "Not stored with this run."
 NOT_YET, COMING, NO_MODEL = "Not computed yet.", "Coming…", "Not stored, and it needs the model."
 
@@ -99,7 +101,9 @@ class OnDemand:
                 st.button(
                     "Explain this row",
                     icon=":material/play_arrow:",
-                    help="Loads the model, computes the missing maps, and keeps them with the run.",
+                    help=CHAT_HELP
+                    if any(call.run.record.model.kind == "chat" for call in self._waiting)
+                    else LOAD_HELP,
                     on_click=self._allowed.update,
                     args=([maps_of(call.run).model_key for call in self._waiting],),
                 )
@@ -132,10 +136,10 @@ class OnDemand:
     def _say_what_is_missing(self, run: Run) -> None:
         cause = self._problems[_loading_key(run)]
         text.notice([cause, "Stored maps still show, but nothing new can be computed here."], warning=True)
-        if run.record.settings.trust_remote_code:
+        if run.record.settings.trust_remote_code or "trust_remote_code" in getattr(cause, "options", ()):
             text.note("If you trust that code, a command can store the maps of a row.")
             adding.in_a_terminal(run.command("explain", "--rows=0", "--also=ROW", "--trust-remote-code"))
-        else:
+        elif run.record.model.kind not in ("function", "chat", "custom"):
             text.note("If you have the model in another folder, a command can tell the run where.")
             adding.in_a_terminal(run.command("explain", "--rows=0", "--model=DIR"))
 

@@ -16,7 +16,7 @@ from secondguess.reporting.facts import outcome_facts
 from secondguess.run import Run
 from secondguess.saliency.methods import METHODS
 from secondguess.saliency.presenter import map_line, sample_exhibit
-from secondguess.saliency.stored import method_name
+from secondguess.saliency.stored import method_name, possible_methods
 from secondguess_dashboard import navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import FailuresView
@@ -63,9 +63,13 @@ def row_facts(run: BaseRun, row_id: int, *, judging: bool = False) -> None:
 
 
 def _shaded_text(run: Run, view: FailuresView, row_id: int, on_demand: OnDemand) -> None:
-    keys = {method_name(run, key): key for key in METHODS if key != "random"}
+    keys = {method_name(run, key): key for key in possible_methods(run) if key != "random"}
     name = controls.segments(view, "method", "Shaded by", list(keys), size="small", label_visibility="collapsed")
-    key, texts, predicted = keys[name], run.texts_of(row_id), int(run.rows.at[row_id, "prediction"])
+    key, texts, predicted = keys[name], run.texts_of(row_id), browsing.class_at_fault(run, row_id)
+    if run.task.multi_label and METHODS[key].depends_on_class:
+        hint = "The label that is most surely wrong" if run.rows.at[row_id, "wrong"] else "The likeliest label"
+        chosen = controls.select_any(view, "class_", "Evidence for", run.classes, placeholder=hint)
+        predicted = predicted if chosen is None else run.classes.index(chosen)
     # Any other map is looked up by `on_demand`, which computes a damaged one again.
     stored = run.saliency_map(run.rows.index.get_loc(row_id), key) if key == "attention" else None
     if key == "attention" and stored is None:

@@ -17,15 +17,15 @@ from secondguess.models.huggingface.attention import pool, pooled_attention
 from secondguess.models.huggingface.batching import TOKEN_BUDGETS, Batcher, is_out_of_memory
 from secondguess.models.huggingface.gradients import EmbeddingPath
 from secondguess.models.huggingface.hardware import MPS_LOCK, choose_device, choose_precision, exclusive_use
-from secondguess.models.huggingface.heads import classes_of
+from secondguess.models.huggingface.heads import classes_of, is_multi_label
 from secondguess.models.huggingface.network import Network
 from secondguess.models.huggingface.shortcuts import Shortcuts
 from secondguess.models.huggingface.tokenizing import settle_reading, tokenize
 from secondguess.models.huggingface.tokens import NO_OFFSETS, Tokens
-from secondguess.options import Long, Truncation
+from secondguess.models.tasks import task_of
+from secondguess.options import Long, Settings, Truncation
 from secondguess.phrasing import shorten
 from secondguess.progress import Advance, say_once
-from secondguess.task import Task
 
 DRIFT_SAMPLE = 32
 DRIFT_SAFETY = 4.0
@@ -53,7 +53,7 @@ class Classifier:
         max_windows: int | None = None,
     ) -> None:
         self.classes = classes_of(model.config.to_dict(), model.name_or_path or "The model")
-        self.task = Task(self.classes)
+        self.task = task_of(self.classes, Settings(), multi_label=is_multi_label(model.config.to_dict()))
         chosen = choose_device(device)
         self.reading = settle_reading(model, tokenizer, Truncation(max_length, long, max_windows))
         self.max_length = self.reading.max_length or 0

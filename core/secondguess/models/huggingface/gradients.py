@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from secondguess.models.huggingface.anatomy import Anatomy
 from secondguess.models.huggingface.attention import pool
+from secondguess.models.huggingface.heads import is_multi_label
 from secondguess.models.huggingface.network import Network
 from secondguess.models.huggingface.tokens import Tokens
 
@@ -43,8 +44,10 @@ class EmbeddingPath:
         self.steps_per_batch = max(min(token_budget, 4096) // 2 // int(tokens.lengths[list(self._windows)].max()), 1)
 
     def log_odds(self, gates: torch.Tensor, target: int) -> torch.Tensor:
-        """Of the target against all other classes, for each line of gates."""
+        """Of the target against all other classes, or against its absence, for each line of gates."""
         logits = self._logits(gates)
+        if is_multi_label(vars(self._network.model.config)):
+            return logits[:, target]
         return logits[:, target] - torch.cat([logits[:, :target], logits[:, target + 1 :]], dim=1).logsumexp(dim=1)
 
     @torch.no_grad()

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from secondguess.models.huggingface.heads import is_multi_label
+
 CELLS_PER_CHUNK = {"cpu": 1_000_000, "mps": 16_000_000, "cuda": 64_000_000}
 
 
@@ -47,12 +49,12 @@ class Head:
     def mean_probabilities(
         self, embeddings: torch.Tensor, temperatures: list[float], *, passes: int, seed: int, rate: float | None
     ) -> np.ndarray:
-        """For each temperature, the mean softmax over `sample`s: float64, shaped (temperatures, rows, classes)."""
+        """For each temperature, the mean probabilities over `sample`s, shaped (temperatures, rows, classes)."""
         widest = max(embeddings.shape[1], self._model.config.num_labels)
-        means = []
+        means, normalise = [], torch.sigmoid if is_multi_label(vars(self._model.config)) else nn.Softmax(dim=-1)
         for chunk in embeddings.split(max(CELLS_PER_CHUNK[embeddings.device.type] // (passes * widest), 1)):
             logits = self.sample(chunk, passes=passes, seed=seed, rate=rate).cpu().double()
-            means.append(torch.stack([(logits / tau).softmax(dim=-1).mean(dim=0) for tau in temperatures]))
+            means.append(torch.stack([normalise(logits / tau).mean(dim=0) for tau in temperatures]))
         return torch.cat(means, dim=1).numpy()
 
     def sample(self, embeddings: torch.Tensor, *, passes: int, seed: int, rate: float | None = None) -> torch.Tensor:

@@ -3,7 +3,9 @@
 from typing import Any
 
 from secondguess import limits
+from secondguess.data.labels import label_key
 from secondguess.errors import OptionError, UserError
+from secondguess.models.probabilities import order_of
 from secondguess.phrasing import listing
 
 LANGUAGE_MODELS = ("ForMaskedLM", "ForCausalLM", "LMHeadModel", "ForPreTraining")
@@ -23,17 +25,13 @@ def is_multi_label(config: dict[str, Any]) -> bool:
 
 
 def classes_of(config: dict[str, Any], name: str, target: str | None = None) -> list[str]:
-    """The class names, provided that a softmax over them makes sense. A `target` output gives two."""
+    """The class names, unless the head gives a score. A `target` output gives two."""
     outputs = outputs_of(config, name)
     if target is not None:
         found = outputs[target_position(config, name, target)]
         return [f"not {found}", found]
-    if is_multi_label(config):
-        raise UserError(
-            f"{name} has a multi-label head, whose outputs do not compete for one prediction.",
-            "Say which to analyse with {target}: {}.",
-            listing(outputs, 30),
-        )
+    if is_multi_label(config) and len(outputs) < 2:
+        raise UserError(f"{name} has a multi-label head with one output.", "Pass {target:{}}.", outputs[0])
     if config.get("problem_type") == "regression" or len(outputs) < 2:
         raise UserError(
             f"{name} has a regression head: it gives a score, not a class. "
@@ -42,6 +40,18 @@ def classes_of(config: dict[str, Any], name: str, target: str | None = None) -> 
             outputs[0],
         )
     return outputs
+
+
+def chosen_outputs(outputs: list[str], wanted: list[str], name: str, *, multi_label: bool) -> dict[int, str]:
+    """The names by position, once the user's are put in: new names for all, or some of a multi-label head's."""
+    keys = [label_key(output) for output in outputs]
+    if wanted and set(map(label_key, wanted)) <= set(keys) and (multi_label or len(wanted) == len(outputs)):
+        if len(wanted) < 2:
+            raise OptionError("classes", "takes two or more labels.", "To analyse one, pass {target}.")
+        return {place: output for place, output in enumerate(outputs) if keys[place] in map(label_key, wanted)}
+    if wanted:
+        order_of(outputs, wanted, name)
+    return dict(enumerate(wanted or outputs))
 
 
 def target_position(config: dict[str, Any], name: str, target: str) -> int:
@@ -58,7 +68,7 @@ def target_position(config: dict[str, Any], name: str, target: str) -> int:
 def classes_if_any(config: dict[str, Any]) -> list[str] | None:
     """A base's head is of no use if it gives a score or several labels."""
     try:
-        return classes_of(config, "")
+        return None if is_multi_label(config) else classes_of(config, "")
     except UserError:
         return None
 

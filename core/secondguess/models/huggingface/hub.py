@@ -4,6 +4,7 @@ import json
 import re
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -59,6 +60,21 @@ def hub_config(name: str, revision: str | None, file: str = CONFIG) -> Path:
         raise UserError(problem) from cause
     _unanswered.add(name)
     return Path(cached)
+
+
+def is_cached(name: str, revision: str | None, file: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):
+        return isinstance(try_to_load_from_cache(name, file, revision=revision), str)
+    return False
+
+
+def hub_file(name: str, revision: str | None, file: str) -> Path | None:
+    """One that a model may or may not have."""
+    with suppress(UserError):
+        return hub_config(name, revision, file)
+    return None
 
 
 def is_hub_name(name: str | Path) -> bool:

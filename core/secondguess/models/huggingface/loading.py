@@ -11,16 +11,18 @@ import transformers
 
 from secondguess.errors import UserError
 from secondguess.models.card import CONFIG_MARK, read_card
+from secondguess.models.huggingface.adapters import load_adapted, merged
 from secondguess.models.huggingface.fidelity import load_reporting, require_same_classifier
-from secondguess.models.huggingface.heads import TRAIN_FIRST, classes_if_any, classes_of
-from secondguess.models.huggingface.hub import CONFIG, hub_config, is_unanswered, read_config
+from secondguess.models.huggingface.heads import TRAIN_FIRST, classes_if_any, classes_of, is_multi_label
+from secondguess.models.huggingface.hub import CONFIG, hub_config, hub_file, is_unanswered, read_config
 from secondguess.models.huggingface.load_errors import explained
-from secondguess.models.huggingface.one_output import as_binary
+from secondguess.models.huggingface.reshaping import as_binary, with_outputs
 from secondguess.models.huggingface.source import ModelSource, hub_card, own_revision
 from secondguess.models.huggingface.tokenizer_source import (
     FoundTokenizer,
     NoTokenizerError,
     find_tokenizer,
+    has_tokenizer,
     load_tokenizer,
     require_fit,
     tokenizer_above,
@@ -31,12 +33,18 @@ from secondguess.models.huggingface.tokenizer_source import (
 def load_model(source: ModelSource, *, trust_remote_code: bool = False) -> tuple[Any, Any]:
     """The model and its tokenizer."""
     model, tokenizer = _load_whole(source, trust_remote_code)
+    if source.wanted is not None:
+        model = with_outputs(model, source.name, list(source.wanted), multi_label=source.multi_label)
     return model if source.target is None else as_binary(model, source.name, source.target), tokenizer
 
 
 def _load_whole(source: ModelSource, trust_remote_code: bool) -> tuple[Any, Any]:
     if source.model is not None:
         return source.model, source.tokenizer
+    if source.base is not None:
+        return load_adapted(source, loading_options(source.base, trust_remote_code)), _tokenizer_of_adapter(
+            source, trust_remote_code
+        )
     options = loading_options(source, trust_remote_code)
     with explained(source.name):
         model, report = load_reporting(transformers.AutoModelForSequenceClassification, source.name, **options)
@@ -55,6 +63,15 @@ def tokenizer_of(source: ModelSource, trust_remote_code: bool) -> Any:
         raise UserError(which_to_name(f"{source.name} has no tokenizer.", read_config(path, source.name))) from error
 
 
+def _tokenizer_of_adapter(source: ModelSource, trust_remote_code: bool) -> Any:
+    assert source.base is not None
+    if source.on_hub:
+        has_own = hub_file(source.name, own_revision(source.revision), "tokenizer_config.json") is not None
+    else:
+        has_own = has_tokenizer(Path(source.name))
+    return tokenizer_of(source if has_own or source.tokenizer is not None else source.base, trust_remote_code)
+
+
 def loading_options(source: ModelSource, trust_remote_code: bool) -> dict[str, Any]:
     revision = own_revision(source.revision) if source.on_hub else None
     options = {"trust_remote_code": trust_remote_code, "revision": revision}
@@ -67,9 +84,12 @@ def identify_loaded(
     """The revision is that of the model with the `unset` fields of its configuration at None."""
     if isinstance(model, transformers.Pipeline):
         model, tokenizer = model.model, model.tokenizer if tokenizer is None else tokenizer
+    if type(model).__module__.startswith("peft."):
+        model = merged(model)
     if not isinstance(model, transformers.PreTrainedModel):
         raise UserError(
-            f"The model must be a hub name, a folder, or a transformers model or pipeline, not {type(model).__name__}."
+            "The model must be a hub name, a folder, a transformers model or pipeline, or a function, not "
+            f"{type(model).__name__}."
         )
     has_head = model.base_model is not model and model.get_output_embeddings() is None
     if not has_head and not as_base:
@@ -100,6 +120,7 @@ def identify_loaded(
         target=target,
         tokenizer_place=place,
         declares_problem_type=bool(config.get("problem_type")),
+        multi_label=is_multi_label(config) and target is None and not as_base,
     )
 
 

@@ -18,7 +18,8 @@ from secondguess.models.batch import Batch, Prediction, Variant
 from secondguess.models.huggingface.source import ModelSource
 from secondguess.models.huggingface.tokens import NO_OFFSETS
 from secondguess.models.info import Capability
-from secondguess.models.predictor import Backend, Predictor, task_of
+from secondguess.models.predictor import Backend, Predictor
+from secondguess.models.tasks import task_of
 from secondguess.options import Settings, Truncation
 from secondguess.progress import Advance, Progress
 
@@ -39,9 +40,12 @@ def collect_models() -> None:
 
 
 class HuggingFacePredictor(Predictor):
+    chunk_texts = 8192
+
     def __init__(self, source: ModelSource, settings: Settings, progress: Progress | None = None) -> None:
         self._source = source
         self.name, self.fingerprint = source.name, source.revision
+        self.multi_label = source.multi_label
         self._settings, self._progress = settings, progress
 
     @property
@@ -60,7 +64,7 @@ class HuggingFacePredictor(Predictor):
         model, tokenizer = load_model(source, trust_remote_code=settings.trust_remote_code)
         reading = asdict(source.reading(settings.reading()))
         classifier = Classifier(model, tokenizer, device=settings.device, precision=settings.precision, **reading)
-        classifier.task = task_of(classifier.classes, settings)
+        classifier.task = task_of(classifier.classes, settings, multi_label=source.multi_label)
         return classifier
 
     @cached_property
@@ -133,7 +137,7 @@ class HuggingFacePredictor(Predictor):
         if vars(self).pop("classifier", None):
             collect_models()
 
-    def portable(self) -> Predictor:
+    def portable(self) -> HuggingFacePredictor:
         from ray import cloudpickle
 
         from secondguess.models.huggingface.loading import load_model
@@ -144,7 +148,7 @@ class HuggingFacePredictor(Predictor):
         for name, module in list(sys.modules.items()):
             if name.startswith("transformers_modules."):  # A model's own code, which no worker could import.
                 cloudpickle.register_pickle_by_value(module)
-        source = replace(self._source, model=weights, tokenizer=tokenizer, target=None)
+        source = replace(self._source, model=weights, tokenizer=tokenizer, target=None, wanted=None)
         return HuggingFacePredictor(source, self._settings)
 
     def on_worker(self, device: str, cores: int) -> str:
@@ -163,7 +167,7 @@ class TokenBatch(Batch):
     def __init__(self, classifier: Classifier, texts: list[str], pairs: list[str] | None, *, words: bool) -> None:
         super().__init__(texts, pairs)
         self._classifier, self._tokens = classifier, classifier.tokenize(texts, pairs, words=words)
-        self.distinct_of_row = self._tokens.distinct_of_row
+        self.distinct_of_row, self.multi_label = self._tokens.distinct_of_row, classifier.task.multi_label
 
     @property
     def spans(self) -> list[np.ndarray]:

@@ -1,6 +1,5 @@
 """Finding and identifying a model without loading it, so that a cached analysis needs no torch."""
 
-import hashlib
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -9,10 +8,20 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from secondguess.errors import MissingModelError, UserError
+from secondguess.errors import MissingModelError, OptionError, UserError
+from secondguess.files.checksums import folder_hash
 from secondguess.models.card import CARD, CHECKPOINT, CONFIG_MARK, read_card
-from secondguess.models.huggingface.heads import stated_classes
-from secondguess.models.huggingface.hub import hub_config, is_commit, is_hub_name, read_config
+from secondguess.models.huggingface.adapters import ADAPTER, adapted_config, base_name, is_adapter_folder
+from secondguess.models.huggingface.heads import is_multi_label, stated_classes
+from secondguess.models.huggingface.hub import (
+    CONFIG,
+    hub_config,
+    hub_file,
+    is_cached,
+    is_commit,
+    is_hub_name,
+    read_config,
+)
 from secondguess.models.huggingface.source import ModelSource, hub_card, own_revision
 from secondguess.models.huggingface.tokenizer_source import (
     FoundTokenizer,
@@ -29,59 +38,111 @@ MODEL_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".py")
 
 
 def find_model(
-    model: Any, *, tokenizer: Any = None, revision: str | None = None, as_base: bool = False, target: str | None = None
+    model: Any,
+    *,
+    tokenizer: Any = None,
+    revision: str | None = None,
+    as_base: bool = False,
+    target: str | None = None,
+    base: str | Path | TokenizerPlace | None = None,
 ) -> ModelSource:
-    """From a hub name, a folder, a loaded model or a transformers pipeline. A base need not be a classifier.
+    """From a hub name, a folder, a loaded model or a transformers pipeline. One `as_base` need not be a classifier.
 
-    `tokenizer` is a hub name, a folder or a loaded tokenizer, which takes the place of the model's own.
+    `tokenizer` is a hub name, a folder or a loaded tokenizer, which takes the place of the model's own. `base` takes
+    the place of the model that an adapter names.
     """
     if not isinstance(model, str | Path):
         from secondguess.models.huggingface.loading import identify_loaded
 
         return identify_loaded(model, tokenizer, as_base=as_base, target=target)
+    name, path, commit = locate(model, revision)
+    config, adapted = read_config(path, name), None
+    if path.name == ADAPTER:
+        if as_base:
+            raise UserError(f"{name} is an adapter. Merge it with peft's merge_and_unload(), and save the result.")
+        adapted, config = _base_of(path, name, base)
+        config = adapted_config(config, path, name, commit)
+    elif base is not None:
+        raise OptionError("base", f"is for an adapter, and {name} is a whole model.")
+    card = read_card(path.parent) if commit is None else hub_card(name, commit) if CONFIG_MARK in config else None
+    source = ModelSource(
+        name,
+        (commit or folder_hash(path.parent, MODEL_FILES)) + (f"+{adapted.revision}" if adapted else ""),
+        stated_classes(config, name, as_base=as_base, target=target),
+        on_hub=commit is not None,
+        card=card,
+        has_own_code="auto_map" in config,
+        target=target,
+        declares_problem_type=bool(config.get("problem_type")),
+        multi_label=is_multi_label(config) and target is None and not as_base,
+        base=adapted,
+        config=config if adapted else None,
+    )
+    if tokenizer is not None and not (commit and tokenizer == name):
+        return _with_tokenizer(source, find_tokenizer(tokenizer), config)
+    above = None if commit else tokenizer_above(path.parent, config)
+    return _with_tokenizer(source, above, config) if above else source
+
+
+def locate(model: str | Path, revision: str | None) -> tuple[str, Path, str | None]:
+    """Its full name, the path of its configuration or of an adapter's, and its commit if it is on the hub."""
     folder = Path(model).expanduser()
     if folder.is_dir():
         if (folder / CHECKPOINT).is_file() and not (folder / CARD).is_file():
             raise UserError(f"The training of {folder} has not finished. Repeat its train command to resume it.")
-        if not (folder / "config.json").is_file():
-            raise UserError(
-                f"The folder {folder} has no config.json. Give the folder in which save_pretrained() "
-                "wrote the model and its tokenizer."
+        if not (path := folder.resolve() / (ADAPTER if is_adapter_folder(folder) else CONFIG)).is_file():
+            steps = sorted(
+                (one for one in folder.glob("checkpoint-*") if one.is_dir()), key=lambda one: (len(one.name), one)
             )
-        config, card = read_config(folder / "config.json", str(folder)), read_card(folder)
-        classes = stated_classes(config, str(folder), as_base=as_base, target=target)
-        source = ModelSource(
-            str(folder.resolve()),
-            _hash_folder(folder),
-            classes,
-            card=card,
-            has_own_code="auto_map" in config,
-            target=target,
-            declares_problem_type=bool(config.get("problem_type")),
-        )
-        separate = tokenizer_above(folder.resolve(), config) if tokenizer is None else find_tokenizer(tokenizer)
-        return _with_tokenizer(source, separate, config) if separate else source
+            raise UserError(
+                f"The folder {folder} has no config.json. Give the folder in which save_pretrained() wrote the model"
+                + (
+                    f", or one of its checkpoints, of which the last is {steps[-1]}."
+                    if steps
+                    else " and its tokenizer."
+                )
+            )
+        return str(path.parent), path, None
     if not is_hub_name(model) or folder.exists():
         raise UserError(
             f"There is no model folder at {folder}. The model comes first and the data second: "
             "give a folder written by save_pretrained(), or a Hugging Face name such as owner/model."
         )
-    name = str(model)
-    path = hub_config(name, revision)
-    config, commit = read_config(path, name), path.parent.name
-    card = hub_card(name, commit) if CONFIG_MARK in config else None
-    classes = stated_classes(config, name, as_base=as_base, target=target)
-    source = ModelSource(
-        name,
-        commit,
-        classes,
-        on_hub=True,
-        card=card,
-        has_own_code="auto_map" in config,
-        target=target,
-        declares_problem_type=bool(config.get("problem_type")),
-    )
-    return source if tokenizer in (None, name) else _with_tokenizer(source, find_tokenizer(tokenizer), config)
+    path = hub_model_config(str(model), revision)
+    return str(model), path, path.parent.name
+
+
+def hub_model_config(name: str, revision: str | None) -> Path:
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    try:
+        return hub_config(name, revision)
+    except UserError as error:
+        is_there = isinstance(error.__cause__, RemoteEntryNotFoundError) or is_cached(name, revision, ADAPTER)
+        if is_there and (path := hub_file(name, revision, ADAPTER)):
+            return path
+        raise
+
+
+def _base_of(adapter: Path, name: str, given: str | Path | TokenizerPlace | None) -> tuple[ModelSource, dict[str, Any]]:
+    """With its configuration."""
+    stated = base_name(adapter, name)
+    place, commit = given if isinstance(given, TokenizerPlace) else (given or stated, None)
+    if given is None and not Path(name).is_absolute() and not is_hub_name(stated):
+        place = ""  # A folder of whoever uploaded it.
+    if not place:
+        raise UserError(
+            f"The adapter {name} does not say which model it was trained on, and it holds none of that one's weights.",
+            "Give that model's folder or name with {base}. In Python, you can also pass the PeftModel itself.",
+        )
+    try:
+        return find_model(place, revision=commit, as_base=True), read_config(locate(place, commit)[1], str(place))
+    except UserError as error:
+        if given is not None and not isinstance(given, TokenizerPlace):
+            raise
+        raise UserError(
+            f"The adapter {name} was trained on {place}, which cannot be found.", "Say where it is with {base}."
+        ) from error
 
 
 def find_recorded_model(
@@ -100,12 +161,13 @@ def find_recorded_model(
     kept = TokenizerPlace(**record.tokenizer) if record.tokenizer else None
     tokenizers = [kept, None] if kept and tokenizer is None else [tokenizer]
     own = own_revision(revision)
-    for place, candidate in product(places if model is None else [model], tokenizers):
+    bases = [TokenizerPlace(**record.base), None] if record.base else [None]
+    for place, candidate, base in product(places if model is None else [model], tokenizers, bases):
         try:
             commit = own if is_commit(own) and place == name else None
-            source = find_model(place, tokenizer=candidate, revision=commit, target=record.target)
+            source = find_model(place, tokenizer=candidate, revision=commit, target=record.target, base=base)
         except UserError as error:
-            if model is not None and candidate is tokenizer:
+            if model is not None and candidate is tokenizer and base is None:
                 raise
             if tokenizer is not None:
                 cause = str(error)
@@ -115,7 +177,9 @@ def find_recorded_model(
         if source.revision == revision:
             return source
         cause = f"{source.name} is not the model that {owner} was made with."
-        if own_revision(source.revision) == own:
+        if source.base and own_revision(source.revision) == own and f"+{source.base.revision}" not in revision:
+            cause = f"The base of the adapter that {owner} was made with has changed."
+        elif own_revision(source.revision) == own:
             cause = f"The tokenizer that {owner} was made with{f', {kept.name},' if kept else ''} cannot be found."
     raise MissingModelError(cause)
 
@@ -130,15 +194,6 @@ def _with_tokenizer(source: ModelSource, found: FoundTokenizer, config: dict[str
     return replace(
         source, revision=f"{source.revision}+{given}", tokenizer=found.tokenizer, tokenizer_place=found.place
     )
-
-
-def _hash_folder(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir(), key=lambda path: path.name):  # Paths sort without case on Windows.
-        if path.suffix in MODEL_FILES and path.is_file():
-            with path.open("rb") as file:
-                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
 
 
 def _as_loaded(source: ModelSource, record: ModelRecord) -> ModelSource:

@@ -157,3 +157,45 @@ def confidence_histogram(counts: pd.DataFrame) -> go.Figure:
         hovertemplate="%{y:,} rows<extra></extra>",
     )
     return finish(figure, height=330, xaxis={"title": "Raw confidence", "tickformat": ".0%"}, yaxis={"title": "Rows"})
+
+
+def label_errors(table: pd.DataFrame) -> go.Figure:
+    """From how often each `class` is `missed` and `added`. A bar's custom data is the class's position."""
+    mistakes = table["missed"] + table["added"]
+    shown, figure = table.loc[mistakes.sort_values(ascending=False, kind="stable").index[:MAX_CLASSES]], go.Figure()
+    for column, name, colour in (("missed", "Missed", ORANGE), ("added", "Added wrongly", BLUE)):
+        figure.add_bar(
+            x=shown[column].tolist(),
+            y=list(range(len(shown))),
+            name=name,
+            orientation="h",
+            width=0.68,
+            marker_color=colour,
+            customdata=[[int(position)] for position in shown.index],
+            hovertemplate=f"{name} in %{{x:,}} rows<extra></extra>",
+        )
+    return finish(
+        figure,
+        height=130 + 27 * max(len(shown), 5),
+        legend=True,
+        barmode="stack",
+        legend_traceorder="normal",
+        xaxis={"title": "Test rows"},
+        yaxis=named_axis(shown["class"].tolist(), downwards=True),
+    )
+
+
+def row_errors(table: pd.DataFrame) -> go.Figure:
+    """From the `rows` that have each number of `wrong_labels`."""
+    figure = go.Figure()
+    figure.add_bar(
+        x=table["wrong_labels"].tolist(),
+        y=table["rows"].tolist(),
+        marker_color=np.where(table["wrong_labels"] == 0, TEAL, GREY),
+        text=(table["rows"] / table["rows"].sum()).map(percent).tolist(),
+        textposition="outside",
+        cliponaxis=False,
+        hovertemplate="%{y:,} rows<extra></extra>",
+    )
+    axis = {"title": "Labels that are missed or added", "dtick": len(table) // 15 + 1}
+    return finish(figure, height=330, margin_t=24, xaxis=axis, yaxis={"title": "Test rows"})

@@ -62,7 +62,16 @@ class SaliencyMethod:
 
     def require(self, model: Predictor) -> None:
         if reason := model.why_not(self.needs):
-            raise UnsupportedError(f"{self.name} cannot explain this model: {reason}.")
+            raise UnsupportedError(self.refusal(reason))
+
+    @classmethod
+    def refusal(cls, reason: str) -> str:
+        return f"{cls.name} cannot explain this model: {reason}."
+
+    @classmethod
+    def most_variants(cls, words: int) -> int:
+        """How many changed texts it may ask the model about, for a text of so many words."""
+        return 0
 
     def prepare(self) -> None:
         """Do the imports and the compiling that would otherwise count as the first text's time."""

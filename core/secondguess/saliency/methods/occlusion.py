@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from secondguess.arrays import softmax
 from secondguess.models.batch import Batch
 from secondguess.models.saliency_map import Attribution
 from secondguess.progress import Advance
@@ -21,13 +20,16 @@ class Occlusion(SaliencyMethod):
     colour = "#009E73"
     unit = "probability"
 
+    @classmethod
+    def most_variants(cls, words: int) -> int:
+        return min(words, MAX_DELETIONS) + 1
+
     def attribute_all(self, batch: Batch, targets: np.ndarray, advance: Advance) -> list[Attribution]:
         runs = [_runs(len(spans)) for spans in batch.spans]
         logits = logits_without(batch, [[NOTHING, *of_text] for of_text in runs], advance)
         found = []
         for of_text, variants, target in zip(runs, logits, targets, strict=True):
-            # The other classes' probabilities keep their precision where the target's is all but 1.
-            doubt = np.delete(softmax(variants), target, axis=1).sum(axis=1)
+            doubt = batch.doubt(variants, target)
             sizes = np.array([len(run) for run in of_text], dtype=np.int64)
             found.append(Attribution(np.repeat((doubt[1:] - doubt[0]) / sizes, sizes), grouped=bool((sizes > 1).any())))
         return found

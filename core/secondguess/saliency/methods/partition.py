@@ -7,7 +7,6 @@ from importlib import import_module
 
 import numpy as np
 
-from secondguess.arrays import softmax
 from secondguess.models.batch import Batch
 from secondguess.models.saliency_map import Attribution
 from secondguess.progress import Advance, part_of
@@ -35,6 +34,10 @@ class Shap(SaliencyMethod):
     colour = "#CC79A7"
     unit = "probability"
 
+    @classmethod
+    def most_variants(cls, words: int) -> int:
+        return min(2 ** min(words, 16), MAX_EVALUATIONS + masks_per_round(words + 1))
+
     def prepare(self) -> None:
         _compile()
 
@@ -49,7 +52,7 @@ class Shap(SaliencyMethod):
             step = part_of(advance, min(len(shown), max(budget - spent, 0)) / budget)
             logits = batch.logits_without(hidden, step, mask=True)
             spent += len(shown)
-            return softmax(logits)
+            return batch.probabilities(logits)
 
         # The library asks for these two by themselves. In bf16, a second answer could differ from the first.
         ends = probabilities(np.repeat([[False], [True]], len(words), axis=1))

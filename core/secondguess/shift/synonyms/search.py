@@ -10,6 +10,7 @@ import pandas as pd
 
 from secondguess.errors import UserError
 from secondguess.progress import Advance
+from secondguess.task import Task
 from secondguess.words import word_spans
 
 Span = tuple[int, int]
@@ -46,12 +47,13 @@ def attack_texts(
     budget: int = 200,
     min_similarity: float = 0.8,
     max_changed: float = 0.3,
+    task: Task | None = None,
     advance: Advance | None = None,
 ) -> pd.DataFrame:
     """For each row its `text`, `outcome`, `queries`, `words_changed` and `similarity`.
 
-    `labels` are positions among the victim's logits. At most `max_changed` of a text's words change, but one always
-    may. A failed attack keeps the text that came closest to a flip.
+    `labels` are the `task`'s, or else positions among the victim's logits. At most `max_changed` of a text's words
+    change, but one always may. A failed attack keeps the text that came closest to a flip.
     """
     if budget < 1:
         raise UserError(f"The budget must be at least 1 query for each row, not {budget}.")
@@ -68,7 +70,10 @@ def attack_texts(
     def answer(kind: str, rows: list[int], asked: list[str]) -> np.ndarray:
         if kind == "similarities":
             return np.asarray(similarity([texts[row] for row in rows], asked), dtype=np.float64)
-        return _margins(victim(asked, None if pairs is None else [pairs[row] for row in rows]), classes[rows])
+        logits, true = victim(asked, None if pairs is None else [pairs[row] for row in rows]), classes[rows]
+        if task is not None:
+            logits, true = task.thresholded_logits(logits, true), task.thresholded_labels(true, logits, true)
+        return _margins(logits, true)
 
     waiting = iter(range(len(texts)))
     searches: dict[int, Search] = {}

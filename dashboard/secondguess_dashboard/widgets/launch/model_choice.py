@@ -1,39 +1,45 @@
-"""Naming a model, and saying which label is which of its classes."""
+"""Naming a model, and saying how its outputs are to be read."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-import pandas as pd
 import streamlit as st
 
-from secondguess.analysis.plan_labels import plan_matching
-from secondguess.data.dataset import Dataset
-from secondguess.data.labels import are_unnamed, find_matching, format_label_map, parse_label_map
-from secondguess.data.unusable_labels import with_usable_labels
+from secondguess.data.labels import are_unnamed
+from secondguess.declaring import as_list, as_string
 from secondguess.errors import UserError
+from secondguess.models.chat.prompts import USUAL
 from secondguess.models.huggingface import heads
-from secondguess.models.info import TARGET_LABELS
+from secondguess.models.zero_shot import entailment_position
+from secondguess.options import TUNE, Settings
 from secondguess.phrasing import listing
 from secondguess.serving import offered_models
+from secondguess.serving.offered_models import KnownModel
 from secondguess.store.workspace import Workspace
 from secondguess_dashboard.widgets import text
 from secondguess_dashboard.widgets.launch.draft import Draft, place_of
 from secondguess_dashboard.wording import BOXES
 
-LISTED_LABELS = 8
 LIKELIER = "(the likelier one)"
-NO_CLASS_CHOICES = {"ignore_label": "(set these rows aside)", "out_of_scope": "(out of scope: no class fits)"}
 ALL_OUTPUTS, ONE_LABEL = "(all)", "(all: it picks one class, whatever it looks like)"
-HEAD_HELP = "A model that gives a text several labels is analysed one output at a time."
-MODEL_HELP = "Type a name on Hugging Face. Folders are offered from the workspace's runs, and from its models/ folder."
+SEVERAL_LABELS = "(all: a text may have several labels)"
+HEAD_HELP = "A model that gives a text several labels is analysed as a whole, or for one of its outputs."
+MODEL_HELP = (
+    "Type a name on Hugging Face. Folders, functions and chat models are offered from the workspace's runs, and "
+    "folders also from its models/."
+)
 THRESHOLD_HELP = "If production flags a class from some probability up, analyse those predictions."
+TUNE_HELP = "For each label's best F1 on the calibration rows. Otherwise a label is given from a probability of 0.5."
+ZERO_SHOT_HELP = "The model is asked of each class whether the text entails the hypothesis."
+PROMPT_HELP = "`{text}`, `{pair}` and `{classes}` are filled in."
 
 
 class Choice(NamedTuple):
     name: str
     config: dict[str, Any]
+    """Empty for a model that is no transformer."""
     options: dict[str, Any]
     classes: list[str]
+    multi_label: bool
 
 
 @st.cache_data(ttl=300, max_entries=50, show_spinner="Looking for the model")
@@ -43,112 +49,107 @@ def _config(name: str, workspace: str) -> dict[str, Any]:
 
 def choose_model(draft: Draft) -> Choice | None:
     workspace = Workspace()
-    offered = list(dict.fromkeys([*offered_models.offered_models(workspace), *filter(None, [draft.model])]))
+    known = offered_models.known_models(workspace)
+    asked = draft.model, draft.options.get("endpoint")
+    earlier = next(
+        (title for title, one in known.items() if (one.name, one.options.get("endpoint")) == asked), draft.model
+    )
+    offered = list(dict.fromkeys([*known, *offered_models.offered_models(workspace), *filter(None, [earlier])]))
     hints: dict[str, Any] = {"placeholder": "owner/model", "accept_new_options": True, "help": MODEL_HELP}
-    name = st.selectbox("Model", offered, place_of(draft.model, offered), **hints, **draft.kept("model"))
+    name = st.selectbox("Model", offered, place_of(earlier, offered), **hints, **draft.kept("model"))
     if not (name := (name or "").strip()):
         return None
     try:
-        config = _config(name, str(workspace.root))
-        options = _output(draft, config, name)
-        target = options.get("target")
-        classes = heads.stated_classes(config, name, target=target) or heads.classes_of(config, name, target)
+        model = _known(draft, known[name]) if name in known else _of_transformers(draft, name, workspace)
+        Settings(**model.options)
     except UserError as error:
         text.notice([error.message], warning=True)
         return None
-    text.note(f"Its classes are {listing(classes, 8)}.")
+    if len(model.classes) < 2:
+        text.note("Type two or more classes, with commas between them.")
+        return None
+    if model.multi_label:
+        is_tuned = draft.options.get("thresholds") == TUNE
+        if st.checkbox("Tune the thresholds", is_tuned, help=TUNE_HELP, **draft.kept("tune")):
+            model.options["thresholds"] = TUNE
+    elif len(model.classes) == 2 and "endpoint" not in model.options:
+        model.options.update(_threshold(draft, model.classes))
+    return model
+
+
+def _known(draft: Draft, model: KnownModel) -> Choice:
+    options, classes = dict(model.options), model.classes
+    if model.kind == "chat":
+        classes = _typed_classes(draft, model.name, ", ".join(classes))
+        start = draft.options.get("prompt") or options.get("prompt") or ""
+        prompt = st.text_area(
+            BOXES["prompt"], start, placeholder=USUAL, help=PROMPT_HELP, **draft.kept(f"prompt {model.name}")
+        )
+        options |= {"classes": as_string(classes) or None, "prompt": prompt.strip() or None}
+    else:
+        text.note(f"Its classes are {listing(classes, 8)}.")
+    return Choice(model.name, {}, options, classes, model.multi_label)
+
+
+def _of_transformers(draft: Draft, name: str, workspace: Workspace) -> Choice:
+    config, base = _config(name, str(workspace.root)), {"base": offered_models.base_of(name, workspace)}
     if "auto_map" in config:
         text.notice(["This model brings Python code, which a page never runs. If it needs that, use the command line."])
-    if len(classes) == 2:
-        options |= _threshold(draft, classes)
-    return Choice(name, config, options, classes)
+    outputs = heads.outputs_of(config, name)
+    if not are_unnamed(outputs) and entailment_position(outputs) is not None:
+        is_on = bool(draft.options.get("zero_shot"))
+        if st.toggle(
+            "Zero-shot, with classes of your own", is_on, help=ZERO_SHOT_HELP, **draft.kept(f"zero-shot {name}")
+        ):
+            return _zero_shot(draft, name, config, base)
+    options = _output(draft, config, name)
+    target = options.get("target")
+    classes = heads.stated_classes(config, name, target=target) or heads.classes_of(config, name, target)
+    multi_label = target is None and (heads.is_multi_label(config) or "multi_label" in options)
+    if multi_label:
+        start = [one for one in as_list(draft.options.get("classes")) if one in classes]
+        if chosen := st.multiselect(
+            BOXES["classes"], classes, start, placeholder=f"All {len(classes):,}", **draft.kept(f"labels {name}")
+        ):
+            classes, options["classes"] = [one for one in classes if one in chosen], as_string(chosen)
+    text.note(f"Its classes are {listing(classes, 8)}.")
+    return Choice(name, config, options | base, classes, multi_label)
 
 
-def choose_labels(draft: Draft, dataset: Dataset, model: Choice) -> dict[str, Any] | None:
-    """The options that say what the labels mean. None while a label has no class and is not set aside."""
-    classes, known = model.classes, TARGET_LABELS if "target" in model.options else {}
-    usable = with_usable_labels(dataset, classes, known)
-    if not (labels := list(usable.describe()["classes"])):
-        return {}
-    usual, key = _usual_classes(usable, labels, classes, known), hash((draft.id, *labels, *classes))
-    inferable = are_unnamed(classes) and not any(usual.values()) and 2 <= len(labels) <= len(classes)
-    st.caption("Which class is each of the file's labels?")
-    offered = [*classes, *NO_CLASS_CHOICES.values()]
-    earlier = parse_label_map(draft.options.get("label_map")) | {
-        label: choice for option, choice in NO_CLASS_CHOICES.items() for label in draft.options.get(option, ())
-    }
-    start = usual | {label: name for label, name in earlier.items() if label in usual and name in offered}
-    chosen = _boxes(start, offered, key, inferable) if len(labels) <= LISTED_LABELS else _editor(start, offered, key)
-    if set_aside := usable.warnings[len(dataset.warnings) :]:
-        text.note(" ".join(set_aside))
-    options = {
-        option: tuple(label for label, name in chosen.items() if name == choice)
-        for option, choice in NO_CLASS_CHOICES.items()
-    }
-    chosen = {label: name for label, name in chosen.items() if name not in NO_CLASS_CHOICES.values()}
-    if inferable and chosen and not any(chosen.values()):
-        text.note("Left empty, they are worked out from the model's predictions.")
-        return options
-    if (missing := [label for label, name in chosen.items() if not name]) or not chosen:
-        text.notice([f"Choose a class for {listing(missing or labels, 5)}, or another label column."])
-        return None
-    # Where the analysis is mended, the boxes are the viewer's answer to whatever it asked.
-    label_map = (
-        None
-        if chosen == usual and draft.name is None
-        else format_label_map({label: str(name) for label, name in chosen.items()})
+def _zero_shot(draft: Draft, name: str, config: dict[str, Any], options: dict[str, Any]) -> Choice:
+    classes = _typed_classes(draft, name, "")
+    template = st.text_input(
+        BOXES["template"], draft.options.get("template", Settings.template), **draft.kept("template")
     )
-    return options | {"label_map": label_map}
-
-
-def _usual_classes(
-    dataset: Dataset, labels: list[str], classes: list[str], known: dict[str, str]
-) -> dict[str, str | None]:
-    """As the analysis would match them. Failing that, those that match by name: one number alone says nothing."""
-    found: dict[str, int] = {}
-    for label in labels:
-        with suppress(UserError):
-            found |= {} if (alone := find_matching([label], classes, known)).numbering else alone.mapping
-    with suppress(UserError):
-        matching, is_provisional = plan_matching([dataset], classes, known)
-        found = {} if is_provisional else matching.mapping
-    return {label: classes[found[label]] if label in found else None for label in labels}
-
-
-def _boxes(usual: dict[str, str | None], classes: list[str], key: int, inferable: bool) -> dict[str, str | None]:
-    chosen = {}
-    for number, (label, name) in enumerate(usual.items()):
-        left, right = st.columns(2, vertical_alignment="center")
-        with left:
-            text.facts([("label", label)])
-        chosen[label] = right.selectbox(
-            f"Class of label {number + 1}",
-            classes,
-            None if name is None else classes.index(name),
-            placeholder="Work it out" if inferable else "Choose",
-            label_visibility="collapsed",
-            key=f"class {number} {key}",
-            persist_state="session",
-        )
-    return chosen
-
-
-def _editor(usual: dict[str, str | None], classes: list[str], key: int) -> dict[str, str | None]:
-    table = pd.DataFrame({"Label": list(usual), "Class": pd.Series(list(usual.values()), dtype=object)})
-    column = st.column_config.SelectboxColumn(options=classes)
-    edited = st.data_editor(
-        table, column_config={"Class": column}, disabled=["Label"], hide_index=True, height=250, key=f"classes {key}"
+    several = st.checkbox(
+        "A text may have several labels", bool(draft.options.get("multi_label")), **draft.kept("several")
     )
-    return {label: name if isinstance(name, str) else None for label, name in edited.itertuples(index=False)}
+    chosen = {"zero_shot": True, "classes": as_string(classes) or None, "template": template}
+    return Choice(name, config, options | chosen | ({"multi_label": True} if several else {}), classes, several)
+
+
+def _typed_classes(draft: Draft, name: str, usual: str) -> list[str]:
+    start = draft.options.get("classes") or usual
+    typed = st.text_input(
+        BOXES["classes"], start, placeholder="billing, delivery, other", **draft.kept(f"classes {name}")
+    )
+    return [name for name in as_list(typed) if name]
 
 
 def _output(draft: Draft, config: dict[str, Any], name: str) -> dict[str, Any]:
     if config.get("problem_type") and not heads.is_multi_label(config):
         return {}
-    offered = ([] if heads.is_multi_label(config) else [ALL_OUTPUTS, ONE_LABEL]) + heads.outputs_of(config, name)
-    start = place_of(ONE_LABEL if draft.options.get("softmax") else draft.options.get("target"), offered) or 0
-    output = st.selectbox(BOXES["target"], offered, start, help=HEAD_HELP, **draft.kept(f"target {name}"))
-    return {} if output == ALL_OUTPUTS else {"softmax": True} if output == ONE_LABEL else {"target": output}
+    meanings: dict[str, dict[str, Any]] = {ALL_OUTPUTS: {}}
+    if not heads.is_multi_label(config):
+        meanings |= {ONE_LABEL: {"softmax": True}, SEVERAL_LABELS: {"multi_label": True}}
+    meanings |= {output: {"target": output} for output in heads.outputs_of(config, name)}
+    places = (
+        at for at, options in enumerate(meanings.values()) if options and options.items() <= draft.options.items()
+    )
+    output = st.selectbox(
+        BOXES["target"], list(meanings), next(places, 0), help=HEAD_HELP, **draft.kept(f"target {name}")
+    )
+    return meanings[output]
 
 
 def _threshold(draft: Draft, classes: list[str]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from secondguess.phrasing import count, shorten
 from secondguess.serving.jobs import safe_file_name
 from secondguess_dashboard.widgets import controls, text
 from secondguess_dashboard.widgets.launch.draft import Draft, place_of
+from secondguess_dashboard.widgets.launch.model_choice import Choice
 from secondguess_dashboard.wording import BOXES
 
 HELD = "held_upload"
@@ -52,10 +54,12 @@ class _Held:
         (path := Path(folder.name) / safe_file_name(uploaded.name)).write_bytes(uploaded.getbuffer())
         return cls(path, uploaded.file_id, folder)
 
-    def dataset(self, options: ReadOptions, target: str | None, slot: str) -> Dataset | UserError:
-        return self._kept(
-            slot, (options, target), lambda: read_for_target(self.path, options, target, needs_labels=False)
+    def dataset(self, options: ReadOptions, model: Choice | None, slot: str) -> Dataset | UserError:
+        target, several = (
+            (model.options.get("target"), model.classes if model.multi_label else None) if model else (None, None)
         )
+        read = partial(read_for_target, self.path, options, target, needs_labels=False, multi_label=several)
+        return self._kept(slot, (options, target, several), read)
 
     def column_names(self, options: ReadOptions) -> list[str] | UserError:
         return self._kept("names", options, lambda: list(with_annotations(read_table(self.path, options)).table.cells))
@@ -75,7 +79,7 @@ class _Held:
         return self._readings[slot][1]
 
 
-def choose_file(draft: Draft, target: str | None) -> Upload | None:
+def choose_file(draft: Draft, model: Choice | None) -> Upload | None:
     key = f"upload_{draft.id}"
 
     def changed() -> None:
@@ -95,10 +99,10 @@ def choose_file(draft: Draft, target: str | None) -> Upload | None:
     earlier = draft.options if held.path == draft.file else {}
     roles, outcome = st.container(), st.container()
     form = _form_options(held.id, earlier)
-    guessed = held.dataset(form, target, "guessed")
+    guessed = held.dataset(form, model, "guessed")
     with roles:
         chosen = _columns(held, form, guessed, earlier)
-    dataset = held.dataset(chosen, target, "chosen")
+    dataset = held.dataset(chosen, model, "chosen")
     with outcome:
         if isinstance(dataset, UserError):
             text.notice([dataset.message], warning=True)
