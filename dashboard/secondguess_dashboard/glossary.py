@@ -27,7 +27,7 @@ HELP = {
     "exact_match": "Exact match: the share of the test rows for which the model gives all their labels and no other.",
     "micro_f1": "The F1 of all the labels taken together, so that the common ones count most. 1 is perfect.",
     "f1": "The harmonic mean of precision and recall. 1 is perfect.",
-    "threshold": "The probability from which the model gives this label.",
+    "label_threshold": "The probability from which the model gives this label.",
     "average_precision": "How well the probabilities rank the rows with this label first, whatever the threshold.",
     "macro_f1": (
         "The mean of the classes' F1 scores, so that a rare class counts as much as a common one. Higher is better."

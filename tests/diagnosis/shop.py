@@ -80,4 +80,5 @@ def planted(*faults):
 def analyse(training, analysed, folder, **options):
     training.to_csv(folder / "training.csv", index=False)
     options = {"reference": folder / "training.csv", "label": "label", "name": "desk", "workspace": folder} | options
+    options.setdefault("encoder", "none")
     return secondguess.analyze(Bag(training), analysed, progress=False, **options)

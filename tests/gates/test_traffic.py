@@ -14,6 +14,7 @@ from secondguess.gates import history
 from secondguess.gates.accuracy import ErrorModel, estimate
 from secondguess.gates.drift import DriftWatch, Reference
 from secondguess.store.database import Database
+from secondguess.task import Task
 from tests.samples import CLASSES, reviews, save, tiny_model
 
 FOREIGN = ["лампа была чудесная lovely", "die Lampe war wunderschön lovely", "xqzj wvfx jjqz lovely"]
@@ -191,7 +192,7 @@ def test_with_no_drift_the_interval_covers_and_the_tests_stay_quiet():
         known, new = simulated(generator, 600), simulated(generator, 300)
         found = estimate(ErrorModel.fit(known, 1.0).chances(new).sum(), 300, 600, drift=0)
         covered.append(found.low <= 1 - new["wrong"].mean() <= found.high)
-        (watch := DriftWatch(Reference.of(known, 600, 0.0, 10, 3))).add(new)
+        (watch := DriftWatch(Reference.of(known, 600, 0.0, 10, Task(["a", "b", "c"])))).add(new)
         alarms.append(any(one.is_clear for one in watch.distances().values()))
     assert np.mean(covered) >= 0.95
     assert np.mean(alarms) <= 0.02

@@ -35,7 +35,10 @@ def test_a_checkpoint_without_a_head_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"classes": ["score"]}, "regression"), ({"problem_type": "multi_label_classification"}, "multi-label")],
+    [
+        ({"classes": ["score"]}, "regression"),
+        ({"problem_type": "multi_label_classification", "classes": ["toxic"]}, "--target"),
+    ],
 )
 def test_heads_that_take_no_softmax_are_refused(tmp_path, options, message):
     with pytest.raises(UserError, match=message):

@@ -118,7 +118,7 @@ def test_unlike_texts_with_equal_logits_each_count_for_a_gate():
 
 @pytest.mark.parametrize("option", [{"max_length": 3}, {"revision": "main"}, {"target": "neutral"}])
 def test_an_option_that_it_would_ignore_is_refused(option):
-    with pytest.raises(UserError, match="is for Hugging Face models"):
+    with pytest.raises(UserError, match="is for a fine-tuned model.* and this is a Predictor"):
         secondguess.analyze(Counting(), reviews(20), progress=False, **option)
 
 

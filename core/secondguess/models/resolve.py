@@ -12,13 +12,14 @@ from secondguess.models.chat.server import checked_endpoint
 from secondguess.models.consent import Consent, is_from_a_page
 from secondguess.models.function import FunctionPredictor, is_function
 from secondguess.models.huggingface.hub import is_commit
+from secondguess.models.huggingface.locating import is_setfit
 from secondguess.models.huggingface.predictor import HuggingFacePredictor
 from secondguess.models.huggingface.resolve import find_model, find_recorded_model
 from secondguess.models.huggingface.source import ModelSource
 from secondguess.models.importing import is_function_name
 from secondguess.models.info import TRANSFORMERS_KINDS, Kind, ModelRecord
 from secondguess.models.predictor import Predictor
-from secondguess.models.setfit import SetFitPredictor, is_setfit
+from secondguess.models.setfit import SetFitPredictor
 from secondguess.models.zero_shot import ZeroShotPredictor
 from secondguess.options import Loading, Settings
 from secondguess.progress import Progress

@@ -1,6 +1,5 @@
 """A SetFit model: a sentence encoder, and a head that is kept as a pickle."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,8 @@ from secondguess.files.checksums import folder_hash
 from secondguess.models.batch import Batch, TextBatch
 from secondguess.models.consent import Consent
 from secondguess.models.function import classes_of, is_multi_output
-from secondguess.models.huggingface.hub import hub_config, hub_file, is_hub_name, is_unanswered, read_config
+from secondguess.models.huggingface.hub import hub_config, is_unanswered
+from secondguess.models.huggingface.locating import SETFIT_HEAD
 from secondguess.models.importing import users_code
 from secondguess.models.info import ModelInfo
 from secondguess.models.predictor import Predictor
@@ -22,26 +22,7 @@ from secondguess.models.probabilities import as_logits, as_probabilities, order_
 from secondguess.options import Settings
 from secondguess.plugins import extra
 
-HEAD = "model_head.pkl"
 OWN_FILES = (".json", ".txt", ".model", ".safetensors", ".bin", ".py", ".pkl")
-
-
-def is_setfit(model: Any, revision: str | None = None) -> bool:
-    """It reads no pickle."""
-    if not isinstance(model, str | Path):
-        return type(model).__module__.partition(".")[0] == "setfit"
-    if (folder := Path(model).expanduser()).exists() or not is_hub_name(model):
-        return (folder / HEAD).is_file()
-    return is_bare_encoder(str(model), revision) and hub_file(str(model), revision, HEAD) is not None
-
-
-def is_bare_encoder(name: str, revision: str | None) -> bool:
-    """Only such a model on the hub is worth another request."""
-    with suppress(UserError):
-        return all(
-            kind.endswith("Model") for kind in read_config(hub_config(name, revision), name).get("architectures") or []
-        )
-    return False
 
 
 class SetFitPredictor(Predictor):
@@ -53,7 +34,7 @@ class SetFitPredictor(Predictor):
         if isinstance(given, str | Path):
             self.name, self.fingerprint = _identify(given, revision)
             risk = f"The head of the SetFit model {self.name} is a pickle, and loading one can run any code."
-            consent.require([HEAD, self.fingerprint], risk)
+            consent.require([SETFIT_HEAD, self.fingerprint], risk)
             given = _load(self.name, self.fingerprint, settings)
         else:
             self.name, self.fingerprint = type(given).__name__, _weights_hash(given)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.data.labels import are_unnamed
 from secondguess.declaring import as_list
 from secondguess.errors import OptionError, UserError
 from secondguess.estimators import Outputs
 from secondguess.messages import Message
 from secondguess.models.batch import Batch, Prediction, TextBatch
+from secondguess.models.huggingface.heads import entailment_position
 from secondguess.models.huggingface.predictor import HuggingFacePredictor
 from secondguess.models.huggingface.source import ModelSource
 from secondguess.models.info import CANNOT, Capability
@@ -23,12 +23,6 @@ from secondguess.progress import Advance, Progress
 PAIRS_PER_CHUNK = 4096
 ONE_PASS_EACH = Message("a zero-shot model reads each text once for every class, so no one pass decides", code=CANNOT)
 NOT_ITS_OWN: tuple[Capability, ...] = ("attention", "gradients", "head", "head_dropout")
-
-
-def entailment_position(classes: list[str]) -> int | None:
-    """Where the outputs have no names, transformers' pipeline takes the last."""
-    named = [place for place, name in enumerate(classes) if name.lower().startswith("entail")]
-    return named[0] if named else len(classes) - 1 if are_unnamed(classes) else None
 
 
 class ZeroShotPredictor(Predictor):

@@ -12,12 +12,10 @@ from secondguess.errors import UserError
 from secondguess.models import consent
 from secondguess.models.chat.predictor import consent_subject
 from secondguess.models.huggingface.adapters import ADAPTER
-from secondguess.models.huggingface.hub import CONFIG, is_commit, read_config
-from secondguess.models.huggingface.resolve import find_model, hub_model_config, locate
-from secondguess.models.huggingface.source import own_revision
+from secondguess.models.huggingface.hub import CONFIG, is_commit, own_revision
+from secondguess.models.huggingface.locating import SETFIT_HEAD, is_setfit, locate, locate_base, locate_on_hub
 from secondguess.models.importing import is_function_name
 from secondguess.models.info import TRANSFORMERS_KINDS, Kind
-from secondguess.models.setfit import HEAD, is_setfit
 from secondguess.store.manifest import Manifest, read_manifest
 from secondguess.store.workspace import Workspace
 from secondguess.task import label_classes
@@ -40,7 +38,7 @@ class KnownModel(NamedTuple):
 def offered_models(workspace: Workspace) -> list[str]:
     """The transformers models of its runs, and the folders in its `models/`."""
     files = (path for file in (CONFIG, ADAPTER) for path in sorted(workspace.root.glob(f"{FOLDER}/*/{file}")))
-    found = [str(path.parent) for path in files if not path.with_name(HEAD).exists()]
+    found = [str(path.parent) for path in files if not path.with_name(SETFIT_HEAD).exists()]
     for manifest in _manifests(workspace):
         model, tokenizer = manifest.model.name, manifest.model.tokenizer
         # A browser cannot name a tokenizer, and only that of a checkpoint's parent is found by itself.
@@ -58,7 +56,7 @@ def known_models(workspace: Workspace) -> dict[str, KnownModel]:
     for manifest in _manifests(workspace):
         model, settings = manifest.model, manifest.settings
         with suppress(UserError):
-            subjects = {"function": [model.name], "setfit": [HEAD, model.revision]}
+            subjects = {"function": [model.name], "setfit": [SETFIT_HEAD, model.revision]}
             subject = consent_subject(settings) if model.kind == "chat" else subjects.get(model.kind)
             if subject and consent.earlier(subject):
                 chosen = {*settings.affecting(Effect.MODEL), "classes", "multi_label"}
@@ -79,9 +77,9 @@ def base_of(name: str, workspace: Workspace) -> str | None:
 def model_config(name: str, workspace: Workspace) -> dict[str, Any]:
     """A name that was typed is only ever a hub's, whatever folders the server has."""
     if Path(name).is_absolute() and name in offered_models(workspace):
-        path = locate(name, None)[1]
+        found = locate(name, None)
     elif HUB_NAME.fullmatch(name) and ".." not in name:
-        path = hub_model_config(name, None)
+        found = locate_on_hub(name, None)
         if not Path(name).exists() and is_setfit(name):
             raise UserError(f"A SetFit model holds a pickle, which a page does not consent to. It {FROM_A_TERMINAL}")
     elif is_function_name(name) or "://" in name:
@@ -91,9 +89,7 @@ def model_config(name: str, workspace: Workspace) -> dict[str, Any]:
             f"Name a model on Hugging Face, as owner/model. A folder on the server is offered once it is in the "
             f"workspace's {FOLDER}/, or has been analysed from the command line."
         )
-    if path.name == ADAPTER:
-        return find_model(name, base=base_of(name, workspace)).config or {}
-    return read_config(path, name)
+    return found.config(locate_base(found, base_of(name, workspace)))
 
 
 def _manifests(workspace: Workspace) -> Iterator[Manifest]:

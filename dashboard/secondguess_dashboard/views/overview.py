@@ -1,6 +1,5 @@
 """Overview: how far can this model be trusted, and where should I look first?"""
 
-
 import streamlit as st
 
 from secondguess.analysis import findings, reports, slices

@@ -125,7 +125,7 @@ def classes(run: Run) -> None:
                 "precision": share("Precision", "precision"),
                 "recall": share("Recall", "recall"),
                 "majority_recall": share("Baseline recall", "majority_recall"),
-                "threshold": number("Threshold", "threshold", "%.2f"),
+                "threshold": number("Threshold", "label_threshold", "%.2f"),
                 "f1": number("F1", "f1", "%.3f"),
                 "average_precision": number("Average precision", "average_precision", "%.3f"),
                 "ece": number("ECE", "ece", "%.3f"),

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from secondguess.task import NO_ANSWER
 THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 WRAPPING = " \t\r\n\"'`*_“”\u2018’«»()[]<>.,:;!。"
 FIRST_STATEMENT = re.compile(r"\n|[.!。](?:\s|$)")
+LEAD_IN = re.compile(r"\W*(?:(?:the|this|it)\b(?: \w+){0,5}? (?:is|was)(?: an?\b|:)?|\w+(?: \w+)?\**:)", re.IGNORECASE)
+NEGATION = re.compile(r"\b(?:not?|never|neither|least|opposite|wrong|incorrect)\b", re.IGNORECASE)
 FLOOR, LEAD = 1e-6, 1.001
 
 
@@ -26,14 +29,11 @@ class Token(NamedTuple):
 
 
 def class_in(answer: str, classes: list[str]) -> int | None:
-    """The answer, or its first sentence, must be a class and no more. "Not positive" is none, and nor is "spam? no"."""
-    said, keys = THINKING.sub("", answer).strip(), list(map(_key, classes))
-    for part in (said, FIRST_STATEMENT.split(said)[0]):
-        if part in classes:
-            return classes.index(part)
-        if _key(part) and keys.count(_key(part)) == 1:
-            return keys.index(_key(part))
-    return None
+    """The answer or its first sentence must be a class, after at most a lead-in such as "The review is" or "Label:".
+
+    So "It is not positive" is none, and nor is "positive or negative".
+    """
+    return _named(answer, classes)[0]
 
 
 def weights_from_logprobs(tokens: Sequence[Token], classes: list[str], answer: int) -> np.ndarray:
@@ -43,13 +43,11 @@ def weights_from_logprobs(tokens: Sequence[Token], classes: list[str], answer: i
     that no rival begins gets half of the least probability that was listed.
     """
     keys, weights = list(map(_key, classes)), np.zeros(len(classes))
-    ends = [
-        place
-        for place, token in enumerate(tokens)
-        if "</think>" in "".join(t.text for t in tokens[max(place - 3, 0) : place + 1])
-    ]
+    start = _named("".join(token.text for token in tokens), classes)[1]
     said, chance, least = "", 1.0, 1.0
-    for token in tokens[ends[0] + 1 if ends else 0 :]:
+    for token, end in zip(tokens, accumulate(len(token.text) for token in tokens), strict=True):
+        if end <= start:
+            continue
         for text, logprob in token.rivals:
             least = min(least, chance * math.exp(logprob))
             if text != token.text and (
@@ -90,6 +88,20 @@ def stray_warning(stray: int, rows: int, name: str) -> list[Message]:
         f"“{NO_ANSWER}”, and count as errors."
     )
     return [Message(text, "A stricter {prompt} may help.", code="no_class_answers")]
+
+
+def _named(answer: str, classes: list[str]) -> tuple[int | None, int]:
+    """The class, and where the part of the answer that names it starts."""
+    keys, starts = list(map(_key, classes)), [thought.end() if (thought := THINKING.match(answer)) else 0]
+    if (lead := LEAD_IN.match(answer, starts[0])) and not NEGATION.search(lead[0]):
+        starts.append(lead.end())
+    for start in starts:
+        for part in (said := answer[start:].strip(), FIRST_STATEMENT.split(said)[0]):
+            if part in classes:
+                return classes.index(part), start
+            if _key(part) and keys.count(_key(part)) == 1:
+                return keys.index(_key(part)), start
+    return None, starts[0]
 
 
 def _begun(said: str, keys: list[str], *, has_ended: bool) -> list[int]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from secondguess import limits
-from secondguess.data.labels import label_key
+from secondguess.data.labels import are_unnamed, label_key
 from secondguess.errors import OptionError, UserError
 from secondguess.models.probabilities import order_of
 from secondguess.phrasing import listing
@@ -86,3 +86,9 @@ def stated_classes(
     if "id2label" not in config and any(architecture.endswith(LANGUAGE_MODELS) for architecture in architectures):
         raise UserError(f"{name} is a language model with no trained classification head. {TRAIN_FIRST}")
     return None
+
+
+def entailment_position(classes: list[str]) -> int | None:
+    """Where the outputs have no names, transformers' pipeline takes the last."""
+    named = [place for place, name in enumerate(classes) if name.lower().startswith("entail")]
+    return named[0] if named else len(classes) - 1 if are_unnamed(classes) else None

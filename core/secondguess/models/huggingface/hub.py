@@ -89,6 +89,11 @@ def is_commit(revision: str) -> bool:
     return re.fullmatch(r"[0-9a-f]{40}", revision) is not None
 
 
+def own_revision(revision: str) -> str:
+    """Without the part that stands for a base or a separate tokenizer."""
+    return revision.partition("+")[0]
+
+
 def is_unanswered(name: str) -> bool:
     """Whether only the cache is to be read for this model."""
     return name in _unanswered

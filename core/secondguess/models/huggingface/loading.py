@@ -11,13 +11,13 @@ import transformers
 
 from secondguess.errors import UserError
 from secondguess.models.card import CONFIG_MARK, read_card
-from secondguess.models.huggingface.adapters import load_adapted, merged
 from secondguess.models.huggingface.fidelity import load_reporting, require_same_classifier
 from secondguess.models.huggingface.heads import TRAIN_FIRST, classes_if_any, classes_of, is_multi_label
-from secondguess.models.huggingface.hub import CONFIG, hub_config, hub_file, is_unanswered, read_config
+from secondguess.models.huggingface.hub import CONFIG, hub_config, hub_file, is_unanswered, own_revision, read_config
 from secondguess.models.huggingface.load_errors import explained
+from secondguess.models.huggingface.merging import load_adapted, merged
 from secondguess.models.huggingface.reshaping import as_binary, with_outputs
-from secondguess.models.huggingface.source import ModelSource, hub_card, own_revision
+from secondguess.models.huggingface.source import ModelSource, hub_card
 from secondguess.models.huggingface.tokenizer_source import (
     FoundTokenizer,
     NoTokenizerError,

@@ -8,21 +8,17 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from secondguess.errors import MissingModelError, OptionError, UserError
+from secondguess.errors import MissingModelError, UserError
 from secondguess.files.checksums import folder_hash
-from secondguess.models.card import CARD, CHECKPOINT, CONFIG_MARK, read_card
-from secondguess.models.huggingface.adapters import ADAPTER, adapted_config, base_name, is_adapter_folder
+from secondguess.models.card import CONFIG_MARK, read_card
+from secondguess.models.huggingface.adapters import ADAPTER
 from secondguess.models.huggingface.heads import is_multi_label, stated_classes
 from secondguess.models.huggingface.hub import (
-    CONFIG,
-    hub_config,
-    hub_file,
-    is_cached,
     is_commit,
-    is_hub_name,
-    read_config,
+    own_revision,
 )
-from secondguess.models.huggingface.source import ModelSource, hub_card, own_revision
+from secondguess.models.huggingface.locating import locate, locate_base
+from secondguess.models.huggingface.source import ModelSource, hub_card
 from secondguess.models.huggingface.tokenizer_source import (
     FoundTokenizer,
     TokenizerPlace,
@@ -44,7 +40,8 @@ def find_model(
     revision: str | None = None,
     as_base: bool = False,
     target: str | None = None,
-    base: str | Path | TokenizerPlace | None = None,
+    base: str | None = None,
+    base_commit: str | None = None,
 ) -> ModelSource:
     """From a hub name, a folder, a loaded model or a transformers pipeline. One `as_base` need not be a classifier.
 
@@ -55,15 +52,14 @@ def find_model(
         from secondguess.models.huggingface.loading import identify_loaded
 
         return identify_loaded(model, tokenizer, as_base=as_base, target=target)
-    name, path, commit = locate(model, revision)
-    config, adapted = read_config(path, name), None
-    if path.name == ADAPTER:
-        if as_base:
-            raise UserError(f"{name} is an adapter. Merge it with peft's merge_and_unload(), and save the result.")
-        adapted, config = _base_of(path, name, base)
-        config = adapted_config(config, path, name, commit)
-    elif base is not None:
-        raise OptionError("base", f"is for an adapter, and {name} is a whole model.")
+    name, path, commit = found = locate(model, revision)
+    if as_base and path.name == ADAPTER:
+        raise UserError(f"{name} is an adapter. Merge it with peft's merge_and_unload(), and save the result.")
+    below = locate_base(found, base, base_commit)
+    config, adapted = (
+        found.config(below),
+        find_model(below.name, revision=below.commit, as_base=True) if below else None,
+    )
     card = read_card(path.parent) if commit is None else hub_card(name, commit) if CONFIG_MARK in config else None
     source = ModelSource(
         name,
@@ -84,67 +80,6 @@ def find_model(
     return _with_tokenizer(source, above, config) if above else source
 
 
-def locate(model: str | Path, revision: str | None) -> tuple[str, Path, str | None]:
-    """Its full name, the path of its configuration or of an adapter's, and its commit if it is on the hub."""
-    folder = Path(model).expanduser()
-    if folder.is_dir():
-        if (folder / CHECKPOINT).is_file() and not (folder / CARD).is_file():
-            raise UserError(f"The training of {folder} has not finished. Repeat its train command to resume it.")
-        if not (path := folder.resolve() / (ADAPTER if is_adapter_folder(folder) else CONFIG)).is_file():
-            steps = sorted(
-                (one for one in folder.glob("checkpoint-*") if one.is_dir()), key=lambda one: (len(one.name), one)
-            )
-            raise UserError(
-                f"The folder {folder} has no config.json. Give the folder in which save_pretrained() wrote the model"
-                + (
-                    f", or one of its checkpoints, of which the last is {steps[-1]}."
-                    if steps
-                    else " and its tokenizer."
-                )
-            )
-        return str(path.parent), path, None
-    if not is_hub_name(model) or folder.exists():
-        raise UserError(
-            f"There is no model folder at {folder}. The model comes first and the data second: "
-            "give a folder written by save_pretrained(), or a Hugging Face name such as owner/model."
-        )
-    path = hub_model_config(str(model), revision)
-    return str(model), path, path.parent.name
-
-
-def hub_model_config(name: str, revision: str | None) -> Path:
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-
-    try:
-        return hub_config(name, revision)
-    except UserError as error:
-        is_there = isinstance(error.__cause__, RemoteEntryNotFoundError) or is_cached(name, revision, ADAPTER)
-        if is_there and (path := hub_file(name, revision, ADAPTER)):
-            return path
-        raise
-
-
-def _base_of(adapter: Path, name: str, given: str | Path | TokenizerPlace | None) -> tuple[ModelSource, dict[str, Any]]:
-    """With its configuration."""
-    stated = base_name(adapter, name)
-    place, commit = given if isinstance(given, TokenizerPlace) else (given or stated, None)
-    if given is None and not Path(name).is_absolute() and not is_hub_name(stated):
-        place = ""  # A folder of whoever uploaded it.
-    if not place:
-        raise UserError(
-            f"The adapter {name} does not say which model it was trained on, and it holds none of that one's weights.",
-            "Give that model's folder or name with {base}. In Python, you can also pass the PeftModel itself.",
-        )
-    try:
-        return find_model(place, revision=commit, as_base=True), read_config(locate(place, commit)[1], str(place))
-    except UserError as error:
-        if given is not None and not isinstance(given, TokenizerPlace):
-            raise
-        raise UserError(
-            f"The adapter {name} was trained on {place}, which cannot be found.", "Say where it is with {base}."
-        ) from error
-
-
 def find_recorded_model(
     record: ModelRecord, folder: Path, owner: str, in_memory: bool, model: Any, tokenizer: Any
 ) -> ModelSource:
@@ -161,13 +96,13 @@ def find_recorded_model(
     kept = TokenizerPlace(**record.tokenizer) if record.tokenizer else None
     tokenizers = [kept, None] if kept and tokenizer is None else [tokenizer]
     own = own_revision(revision)
-    bases = [TokenizerPlace(**record.base), None] if record.base else [None]
+    bases = [{"base": record.base["name"], "base_commit": record.base["commit"]}, {}] if record.base else [{}]
     for place, candidate, base in product(places if model is None else [model], tokenizers, bases):
         try:
             commit = own if is_commit(own) and place == name else None
-            source = find_model(place, tokenizer=candidate, revision=commit, target=record.target, base=base)
+            source = find_model(place, tokenizer=candidate, revision=commit, target=record.target, **base)
         except UserError as error:
-            if model is not None and candidate is tokenizer and base is None:
+            if model is not None and candidate is tokenizer and not base:
                 raise
             if tokenizer is not None:
                 cause = str(error)

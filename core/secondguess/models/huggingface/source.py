@@ -57,11 +57,6 @@ class ModelSource(ModelInfo):
         return super().record().model_copy(update={"tokenizer": tokenizer, "weights": weights, "base": base})
 
 
-def own_revision(revision: str) -> str:
-    """Without the part that stands for a base or a separate tokenizer."""
-    return revision.partition("+")[0]
-
-
 def hub_card(name: str, commit: str) -> Card | None:
     from huggingface_hub import errors, hf_hub_download
 

@@ -9,7 +9,6 @@ from secondguess.declaring import as_list, as_string
 from secondguess.errors import UserError
 from secondguess.models.chat.prompts import USUAL
 from secondguess.models.huggingface import heads
-from secondguess.models.zero_shot import entailment_position
 from secondguess.options import TUNE, Settings
 from secondguess.phrasing import listing
 from secondguess.serving import offered_models
@@ -96,7 +95,7 @@ def _of_transformers(draft: Draft, name: str, workspace: Workspace) -> Choice:
     if "auto_map" in config:
         text.notice(["This model brings Python code, which a page never runs. If it needs that, use the command line."])
     outputs = heads.outputs_of(config, name)
-    if not are_unnamed(outputs) and entailment_position(outputs) is not None:
+    if not are_unnamed(outputs) and heads.entailment_position(outputs) is not None:
         is_on = bool(draft.options.get("zero_shot"))
         if st.toggle(
             "Zero-shot, with classes of your own", is_on, help=ZERO_SHOT_HELP, **draft.kept(f"zero-shot {name}")
