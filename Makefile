@@ -5,7 +5,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install demo test quick chromium latex lint benchmark
+.PHONY: install demo test quick chromium latex llama lint benchmark
 install: .venv/.installed
 
 demo: install
@@ -15,7 +15,7 @@ demo: install
 test quick: PIP += --no-compile
 test quick: export PYTHONDONTWRITEBYTECODE :=
 test: .venv/.installed-dev
-	$(MAKE) --jobs 2 --no-print-directory lint chromium latex
+	$(MAKE) --jobs 2 --no-print-directory lint chromium latex llama
 	$(PYTEST)
 
 quick: lint
@@ -27,6 +27,10 @@ chromium: .venv/.installed-dev
 # Only CI installs it. Elsewhere, the test that compiles the tables skips without it.
 latex: chromium
 	$(if $(CI),command -v pdflatex || $(BIN)/python -m scripts.debian texlive-latex-recommended)
+
+# Likewise for the chat server.
+llama: chromium
+	$(if $(CI),command -v llama-server || test -e .venv/llama || micromamba create -qy -p $(CURDIR)/.venv/llama -c conda-forge 'llama.cpp=*=cpu*')
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

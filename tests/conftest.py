@@ -23,7 +23,7 @@ from secondguess.estimators import ESTIMATORS
 from secondguess.metrics import selective
 from secondguess.saliency.methods import METHODS
 from secondguess.shift.synonyms import candidates, contradiction, guard, similarity, substitutes
-from tests import samples
+from tests import samples, tickets
 from tests.diagnosis import shop
 
 # Half the time of a tiny analysis would go to its bootstrap. tests/metrics checks that the two kernels agree.
@@ -194,6 +194,23 @@ def finished_desk_run(shared):
 def desk_run(finished_desk_run, workspace):
     """The run `desk`, with its training file and a problem of each of four causes."""
     return secondguess.Run(shutil.copytree(finished_desk_run.folder, workspace / "cached_runs" / "desk"))
+
+
+@pytest.fixture(scope="session")
+def finished_tagged_run(shared):
+    def make(folder):
+        model = samples.save(folder / "model", *tickets.trained_model())
+        tickets.tickets(900)[0].to_csv(folder / "tickets.csv", index=False)
+        options = {"reference": tickets.tickets(300, seed=100, negated=0)[0], "mc_passes": 2, "progress": False}
+        secondguess.analyze(model, folder / "tickets.csv", name="tagged", workspace=folder, **options)
+
+    return secondguess.show("tagged", workspace=shared("tagged", make))
+
+
+@pytest.fixture
+def tagged_run(finished_tagged_run, workspace):
+    """The run `tagged`, of a multi-label model that misreads "not slow"."""
+    return secondguess.Run(shutil.copytree(finished_tagged_run.folder, workspace / "cached_runs" / "tagged"))
 
 
 @pytest.fixture(scope="session")

@@ -61,6 +61,13 @@ def test_the_check_example_runs():
     assert run_examples("docs/checks.md", old=old, new=new)["changed"]["change"].tolist() == ["fixed"] * 20
 
 
+def test_the_function_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    samples.reviews(100).to_csv("train.csv")
+    pipeline = run_examples("docs/side-by-side.md")["model"]
+    assert "occlusion" in run_examples("docs/kinds.md", pipeline=pipeline, data=samples.reviews(40, 1))["run"].saliency
+
+
 def test_the_import_example_runs():
     data = samples.reviews(300)
     features = CountVectorizer().fit_transform(data["text"]).toarray()

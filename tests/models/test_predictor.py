@@ -36,8 +36,9 @@ def test_its_analysis_equals_scikit_learns_answers(embeddings):
     model = BagOfWords(embeddings=embeddings)
     run = secondguess.analyze(model, reviews(500), progress=False)
     assert run.probabilities() == pytest.approx(model.probabilities(run.rows["text"]), abs=1e-6)
-    assert (run.status, "sue" in run.estimators, run.has("embeddings")) == ("complete", embeddings, embeddings)
-    assert "can only predict" in run.summary()["left_out"]["mc_bald"]
+    assert (run.status, "sue" in run.estimators) == ("complete", True)
+    assert (run.summary()["borrowed_embeddings"] is None) == embeddings
+    assert "no access to its layers" in run.summary()["left_out"]["mc_bald"]
 
 
 @pytest.mark.slow
@@ -112,13 +113,13 @@ def test_a_model_that_changed_in_place_or_shares_a_fingerprint_is_run_anew():
 
 
 def test_unlike_texts_with_equal_logits_each_count_for_a_gate():
-    run = secondguess.analyze(Counting(), reviews(400, negated=0), progress=False)
+    run = secondguess.analyze(Counting(), reviews(400, negated=0), encoder="none", progress=False)
     assert len(evidence_of(run).counted) == run.is_test.sum()
 
 
 @pytest.mark.parametrize("option", [{"max_length": 3}, {"revision": "main"}, {"target": "neutral"}])
 def test_an_option_that_it_would_ignore_is_refused(option):
-    with pytest.raises(UserError, match="is for a fine-tuned model.* and this is a Predictor"):
+    with pytest.raises(UserError, match=r"is for a fine-tuned model.* and this is a Predictor"):
         secondguess.analyze(Counting(), reviews(20), progress=False, **option)
 
 

@@ -12,6 +12,7 @@ from secondguess.studies.rating.app import make_app
 from tests.damage import flip
 from tests.dashboard.test_pages import PAGES, visit, words
 from tests.samples import reviews, save, tiny_model
+from tests.tickets import tickets
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -239,3 +240,24 @@ def test_later_judgements_keep_their_batches_and_their_suite(workspace, version,
     shutil.copytree(FIXTURES / "format_6_problems", workspace / "cached_runs" / "old")
     assert len(secondguess.suite("old", add=9).to_frame()) == kept + 1
     assert "for the latest batch, “new.csv”" in words(visit("gates"))
+
+
+def keywords(texts):
+    """The model of the run of format 7 and of the gate of format 4, which know it by its code and its answers."""
+    return [
+        [0.1 + 0.7 * (cue in text) + 0.01 * len(text.split()) for cue in ("broken", "slow", "lovely")] for text in texts
+    ]
+
+
+def test_a_multi_label_run_of_format_7_opens_whole(workspace):
+    shutil.copytree(FIXTURES / "format_7", workspace / "cached_runs" / "old")
+    (run := secondguess.show("old")).verify(thorough=True)
+    assert (run.task.thresholds, run.summary()["kind"]) == ((0.5, 0.4, 0.5), "function")
+    assert run.to_frame()["label"].tolist() == [one.replace(";", "; ") or "(none)" for one in tickets(200)[0]["labels"]]
+    assert "gets every label right" in words(visit())
+    assert secondguess.explain(run, rows=1, methods="occlusion", model=keywords, progress=False).saliency
+
+
+def test_a_gate_of_format_4_decides_as_it_did():
+    (found,) = secondguess.load(FIXTURES / "gate_format_4", gate_model=keywords).predict("the slow lamp is broken")
+    assert (found.prediction, found.uncertainty) == (["damage", "delay"], pytest.approx(0.32, abs=0.005))

@@ -81,7 +81,7 @@ class FunctionPredictor(Predictor):
             self._require_names(named)
         self._order = order_of(self._own, self.classes, self._title) if self._own and not named else slice(None)
         known = None if answer is None else self._probabilities(answer, len(PROBES)).round(DIGITS).tolist()
-        self._behaviour = Behaviour(code=code_hash(given, module), answers=known)
+        self._behaviour = Behaviour(code=code_hash(given, self.name, module), answers=known)
         self.fingerprint = _digest([self._title, self.classes, self.multi_label, self._behaviour.code, known])
 
     @property

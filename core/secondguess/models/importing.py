@@ -63,14 +63,15 @@ def name_of(function: Any) -> tuple[str, ModuleType | None]:
     return (full_name(f"{FUNCTION}{place}:{short}"), module) if place else (short, None)
 
 
-def code_hash(function: Any, module: ModuleType | None) -> str:
-    """Of the whole module, or else of the function or its class alone. Comments and layout do not count."""
+def code_hash(function: Any, name: str, module: ModuleType | None) -> str:
+    """Of the function and what it uses of its own module. Comments, layout and the module's other code do not count."""
     source, own = "", getattr(function, "__self__", function)
     if inspect.isfunction(own):  # A notebook's function may have no source.
         source = ascii([own.__code__.co_code, [one for one in own.__code__.co_consts if isinstance(one, str | float)]])
     with suppress(OSError, TypeError, SyntaxError, AttributeError):
         if module is not None:
-            source = ast.unparse(ast.parse(Path(inspect.getfile(module)).read_bytes()))
+            tree = ast.parse(Path(inspect.getfile(module)).read_bytes())
+            source = "\n".join(map(ast.unparse, _used_by(_parts(name)[1].partition(".")[0], tree.body)))
         elif inspect.isfunction(own):
             source = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(own))))
     return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:16]
@@ -87,6 +88,28 @@ def users_code(doing: str) -> Iterator[None]:
         frames = [one for one in traceback.extract_tb(error.__traceback__)[1:] if not one.filename.startswith(ours)]
         line = f", at line {frames[0].lineno} of {frames[0].filename}" if frames else ""
         raise UserError(f"{doing} raised {type(error).__name__}: {shorten(str(error), 300)}{line}.") from error
+
+
+def _used_by(name: str, statements: list[ast.stmt]) -> list[ast.stmt]:
+    """Those that set the name, or set or may change a name that those use, and so on."""
+    mentioned = [{node.id for node in ast.walk(one) if isinstance(node, ast.Name)} for one in statements]
+    changed = [
+        {one.name}
+        if isinstance(one, ast.FunctionDef | ast.ClassDef)
+        else _roots(one.targets)
+        if isinstance(one, ast.Assign)
+        else names
+        for one, names in zip(statements, mentioned, strict=True)
+    ]
+    used, places = {name}, set[int]()
+    while new := {place for place, names in enumerate(changed) if names & used} - places:
+        places |= new
+        used.update(*(mentioned[place] for place in new))
+    return [statements[place] for place in sorted(places)]
+
+
+def _roots(targets: list[ast.expr]) -> set[str]:
+    return {node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)}
 
 
 def _parts(name: str) -> tuple[str, str]:

@@ -41,7 +41,7 @@ class Behaviour(Record):
     """What a function is known again by, since there are no weights to hash."""
 
     code: str
-    """A hash of its source, without comments."""
+    """A hash of its source."""
     answers: list[list[float]] | None
     """Its probabilities for some fixed texts, if it takes them."""
 

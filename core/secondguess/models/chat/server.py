@@ -72,6 +72,8 @@ class Server:
                 }
             try:
                 return self._read(self._client.chat.completions.create(model=self._model, messages=messages, **options))
+            except UserError:
+                raise
             except openai.APIStatusError as error:
                 if error.status_code not in (400, 403, 422) or not self._adapt(tried, str(error)):
                     raise self._explained(error) from None
