@@ -24,7 +24,7 @@ HELP = {
     "training_doubt": "The estimated chance that the label is wrong, going by the other training and analysed rows.",
     "accuracy": "The share of test rows that the model gets right. Higher is better.",
     "majority": "The accuracy of always answering the commonest class. The model should be well above it.",
-    "exact_match": "Exact match: the share of the test rows for which the model gives all their labels and no other.",
+    "exact_match": "The share of the test rows for which the model gives all their labels and no other.",
     "micro_f1": "The F1 of all the labels taken together, so that the common ones count most. 1 is perfect.",
     "f1": "The harmonic mean of precision and recall. 1 is perfect.",
     "label_threshold": "The probability from which the model gives this label.",

@@ -31,9 +31,11 @@ def test_errors_by_label_lead_to_their_rows_and_a_set_is_corrected(tagged_run):
     assert "for praise" in words(visit("saliency", **{"class": "praise"}))
 
     app = visit("review")
-    app.multiselect[0].set_value(["praise", "damage", "delay"]).run()
+    suggested = secondguess.review("tagged").queue(1)["alternative"].iloc[0]
+    assert ("; ".join(app.multiselect[0].value) or "(none)") == suggested
+    app.multiselect[0].set_value(chosen := [*app.multiselect[0].value, "praise"][-2:]).run()
     press(app, "Wrong label")
-    assert secondguess.review("tagged").marks["label"].tolist() == ["damage; delay; praise"]
+    assert secondguess.review("tagged").marks["label"].tolist() == ["; ".join(dict.fromkeys(chosen))]
 
 
 def test_a_chat_run_shows_its_stray_answers_and_asks_only_about_the_typed_text():

@@ -114,7 +114,7 @@ def test_a_run_without_checksums_can_be_added_to(explained_run, model_folder, da
     assert all(
         run.stage(name).record.crc32 is None and run.stage(name).key == one["key"] for name, one in stages.items()
     )
-    assert (run.manifest["format_version"], list(run.shifts), len(run.sweep)) == (6, ["typos"], 1)
+    assert (run.manifest["format_version"], list(run.shifts), len(run.sweep)) == (7, ["typos"], 1)
 
 
 def test_judgements_of_format_1_open_whole_and_their_links_still_work(workspace):

@@ -64,10 +64,12 @@ def percentile_change(run: BaseRun, now: Assessment, before: Assessment | None) 
     return table.assign(before=table["estimator"].map(earlier))
 
 
-def probability_change(run: BaseRun, now: Assessment, before: Assessment | None, *, top: int = 5) -> pd.DataFrame:
-    """Each `class` that is among the likeliest for the text or for its original, with its calibrated `probability`."""
+def probability_change(
+    run: BaseRun, now: Assessment, before: Assessment | None, *, top: int = 5, also: int | None = None
+) -> pd.DataFrame:
+    """The likeliest classes of the text or its original, and `also` one more, each with its calibrated `probability`."""
     table = pd.DataFrame({"probability": now.calibrated} | ({} if before is None else {"before": before.calibrated}))
-    likeliest = table.max(axis=1).nlargest(top).index
+    likeliest = table.max(axis=1).nlargest(top).index.union([] if also is None else [also])
     table.insert(0, "class", run.classes)
     return table.loc[likeliest].sort_values("probability", ascending=False, kind="stable")
 

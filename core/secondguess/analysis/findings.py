@@ -25,9 +25,7 @@ def overview(run: BaseRun) -> list[str]:
     if not run.has("labels"):
         return [*filter(None, [decision(run)]), *predictions(run)]
     sentences = (
-        decision(run),
-        accuracy(run),
-        *labelling(run),
+        *([accuracy(run), *labelling(run), decision(run)] if run.task.multi_label else [decision(run), accuracy(run)]),
         confident_errors(run),
         weakest_class(run),
         calibration(run),

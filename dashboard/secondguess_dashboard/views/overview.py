@@ -37,7 +37,7 @@ def headline(run: Run) -> None:
     with numbers, st.container(border=True):
         left, right = st.columns(2)
         low, high = map(percent, found["accuracy_interval"])
-        title, about = ("All right", HELP["exact_match"]) if run.task.multi_label else ("Accuracy", HELP["accuracy"])
+        title, about = ("Exact match", HELP["exact_match"]) if run.task.multi_label else ("Accuracy", HELP["accuracy"])
         left.metric(title, percent(found["accuracy"]), help=f"{about} 95% interval: {low} to {high}.")
         if run.task.multi_label:
             right.metric("Micro-F1", f"{found['micro_f1']:.3f}", help=HELP["micro_f1"])

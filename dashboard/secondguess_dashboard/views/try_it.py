@@ -114,7 +114,7 @@ def side_card(
             text.note(" ".join(remarks))
 
 
-def charts(run: Run, sides: dict[str, Assessment]) -> None:
+def charts(run: Run, sides: dict[str, Assessment], target: int | None) -> None:
     *earlier, now = sides.values()
     before = earlier[0] if earlier else None
     left, right = st.columns(2)
@@ -131,7 +131,7 @@ def charts(run: Run, sides: dict[str, Assessment]) -> None:
         )
         if before and scores["estimator"].str.startswith("mc_").any():
             text.note("The MC scores rest on a few random passes, so they can move far by chance.")
-    classes = assessment.probability_change(run, now, before)
+    classes = assessment.probability_change(run, now, before, also=target)
     title = "Raw probabilities" if run.calibrated_variant == "raw" else "Calibrated probabilities"
     with right, panel(title, name="probabilities", numbers=classes.copy, help=HELP["variants"]):
         chart(
@@ -229,7 +229,7 @@ def main() -> None:
                     target=target,
                     narrow=len(sides) > 1,
                 )
-        charts(run, sides)
+        charts(run, sides, target)
     on_demand.finish()
 
 

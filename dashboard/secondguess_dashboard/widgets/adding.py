@@ -20,7 +20,10 @@ def offer(run: BaseRun, label: str, command: str | None) -> None:
         return
     action = Action(label)
     with st.container(horizontal=True, vertical_alignment="center"):
-        if jobs.may_start(shlex.split(command)[1:]) and not run.runs_own_code:
+        words = shlex.split(command)[1:]
+        if run.record.model.kind == "chat" and words[0] in ("explain", "attack"):
+            text.note("That can take many thousands of requests, so it is left to a command, which says how many.")
+        elif jobs.may_start(words) and not run.runs_own_code:
             is_busy = (job := jobs.job_in(run.folder)) is not None and job.status == "running"
             action.button(label, lambda: jobs.add_to_run(run, command), icon=":material/play_arrow:", disabled=is_busy)
             if is_busy:

@@ -18,6 +18,7 @@ from secondguess.reporting.style import (
 )
 
 MAX_CLASSES = 12
+BY_LABEL_HEIGHT = 400
 
 
 def most_confused(counts: pd.DataFrame, total: int) -> list[int]:
@@ -176,7 +177,7 @@ def label_errors(table: pd.DataFrame) -> go.Figure:
         )
     return finish(
         figure,
-        height=130 + 27 * max(len(shown), 5),
+        height=BY_LABEL_HEIGHT,
         legend=True,
         barmode="stack",
         legend_traceorder="normal",
@@ -198,4 +199,4 @@ def row_errors(table: pd.DataFrame) -> go.Figure:
         hovertemplate="%{y:,} rows<extra></extra>",
     )
     axis = {"title": "Labels that are missed or added", "dtick": len(table) // 15 + 1}
-    return finish(figure, height=330, margin_t=24, xaxis=axis, yaxis={"title": "Test rows"})
+    return finish(figure, height=BY_LABEL_HEIGHT, margin_t=24, xaxis=axis, yaxis={"title": "Test rows"})
