@@ -103,6 +103,10 @@ def test_some_of_a_heads_labels_can_be_analysed_and_loaded(tagged_run):
     run = secondguess.analyze(model, rows, classes="praise,delay", mc_passes=0, precision="fp32", **QUIET)
     assert run.classes == ["delay", "praise"]
     assert run.probabilities() == pytest.approx(sigmoids(run, rows["text"])[:, 1:], abs=1e-5)
+    options = {"classes": "praise,delay", "mc_passes": 0, "name": "all"} | QUIET
+    assert np.array_equal(secondguess.analyze(model, ROWS[:40], **options).rows["label"], run.rows["label"])
+    with pytest.raises(UserError, match="may count all of the head's labels"):
+        secondguess.analyze(model, ROWS[:40].assign(labels=MEMBERS[:40, 1:].astype(int).tolist()), **options)
     (answer,) = secondguess.load(model).predict("the lamp was slow broken today")
     assert answer.prediction == ["damage", "delay"] and 0.5 < answer.confidence < min(answer.probabilities["delay"], 1)
 

@@ -20,6 +20,11 @@ FORMS = {
     "python.csv": {"labels": SETS},
     "numpy.csv": {"labels": [str(np.array(one)) for one in SETS]},
     "numbers.csv": {"labels": [",".join(map(str, np.flatnonzero(line))) for line in MEMBERS]},
+    "arrays.csv": {"labels": list(map(str, MEMBERS.astype(int)))},
+    "truths.csv": {"labels": MEMBERS.tolist()},
+    "bits.csv": {"labels": [" ".join(map(str, line)) for line in MEMBERS.astype(int)]},
+    "tuples.csv": {"labels": list(map(tuple, SETS))},
+    "fasttext.csv": {"labels": [" ".join(f"__label__{name}" for name in one) or "none" for one in SETS]},
     "lists.jsonl": {"labels": SETS},
     "positions.parquet": {"labels": [np.flatnonzero(line).tolist() for line in MEMBERS]},
     "vectors.parquet": {"labels": MEMBERS.astype(float).tolist()},
@@ -49,6 +54,14 @@ def test_each_way_to_write_them_is_read_and_corrected_in_its_own_form(tmp_path, 
     assert list(pd.read_csv(corrected))[: frame.shape[1]] == list(frame) and not review.warnings
     again = analyze(corrected, label=run.record.data.columns.label)
     assert np.array_equal(again.task.members(again.rows["label"]), expected)
+
+
+def test_a_correction_keeps_the_labels_that_the_model_does_not_have(tmp_path):
+    ROWS[:3].assign(labels=["damage;urgent", "delay", "praise"]).to_csv(tmp_path / "rows.csv", index=False)
+    (review := secondguess.review(analyze(tmp_path / "rows.csv", out_of_scope="urgent"))).mark(
+        0, "wrong_label", label=["praise"]
+    )
+    assert pd.read_csv(review.export(tmp_path / "corrected.csv")).at[0, "labels"] == "praise;urgent"
 
 
 def test_an_export_is_read_back_whatever_the_labels_are_called():
@@ -81,6 +94,7 @@ def test_an_empty_cell_is_no_label_unless_the_file_says_that_in_another_way():
         ({"label": MEMBERS[:, 0].astype(int)}, "says yes or no to one label"),
         ({"damage": MEMBERS[:, 0], "delay": MEMBERS[:, 1]}, "no column for 'praise'.*--classes=damage,delay"),
         (FORMS["columns.csv"] | {"delay": np.where(MEMBERS[:, 1], 1, -1)}, "must hold 0 or 1"),
+        ({"labels": MEMBERS[:, :2].astype(int).tolist()}, "no column for 'praise'"),
         ({"labels": ["damage;rude"] * 80}, "no class for 'rude'"),
         ({"labels": [np.flatnonzero(np.roll(line, 1)).tolist() for line in MEMBERS]}, "in another order"),
     ],

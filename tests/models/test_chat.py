@@ -82,6 +82,8 @@ def test_a_real_servers_predictions_and_logprobs_are_those_that_its_client_gives
         ("It is not positive.", None),
         ("The wrong answer is positive", None),
         ("positive or negative", None),
+        ("Negative: positive", None),
+        ("The mood is a negative", "negative"),
         ("posi", None),
         ("", None),
     ],
@@ -89,6 +91,11 @@ def test_a_real_servers_predictions_and_logprobs_are_those_that_its_client_gives
 def test_an_answer_is_read_and_never_guessed(answer, expected):
     classes = ["negative", "positive", "very_positive"]
     assert class_in(answer, classes) == (expected and classes.index(expected))
+
+
+def test_an_article_may_be_a_class_and_a_list_of_scores_is_none():
+    assert class_in("The answer is A", ["A", "B"]) == 0
+    assert class_in("negative: 0\npositive: 1", ["0", "1"]) is None
 
 
 def test_classes_that_share_a_first_token_are_told_apart_by_the_next():
@@ -192,6 +199,17 @@ def test_a_text_that_the_server_refuses_does_not_stop_the_others():
     with mock_chat(lambda r: (400, {"error": "Too long"}) if "long long" in str(r) else by_mood(r)) as server:
         frame = analyze(server.url, rows).to_frame()
     assert frame["prediction"][0] == NO_ANSWER and "400: Too long" in frame["answer"][0]
+
+
+def test_a_server_that_refuses_everything_stops_the_job_and_leaves_no_answer():
+    with mock_chat(lambda r: (400, {"error": "No credit"}) if len(server.requests) > 5 else by_mood(r)) as server:
+        with pytest.raises(UserError, match="No credit"):
+            analyze(server.url, reviews(30), name="paid", prompt="My secret example. {text}")
+        server.reply = lambda request: (200, completion("neutral", {"neutral": 0.9}))
+        run = analyze(server.url, reviews(30), name="paid", prompt="My secret example. {text}")
+    assert not run.to_frame()["answer"].astype(str).str.contains("credit").any()
+    pages = [secondguess.report(run, out=f"{texts}.html", texts=texts).read_text() for texts in (True, False)]
+    assert ["secret example" in page for page in pages] == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -177,6 +177,14 @@ def test_a_model_that_changes_behind_its_function_is_never_taken_from_the_cache(
     with pytest.raises(UserError, match="its code has changed"):
         secondguess.explain("zeppelin", rows=1, progress=False)
 
+    code = "def predict(texts): return [0.2 + float(open('weight').read()) * ('lamp' in text) for text in texts]\n"
+    (project / "weighted.py").write_text(code)  # No fixed text shows a change of its weight.
+    (project / "weight").write_text("0.5")
+    secondguess.analyze("py:weighted:predict", "rows.csv", classes="a,b", label="none", name="lamp", **QUIET)
+    (project / "weight").write_text("0.1")
+    with pytest.raises(UserError, match="it gives other answers"):
+        secondguess.explain("lamp", rows=1, progress=False)
+
     rows = reviews(40)
     table = dict.fromkeys(rows["text"], (0.8, 0.1, 0.1))  # It knows no other texts.
     for top in (0, 2):

@@ -67,7 +67,7 @@ def percentile_change(run: BaseRun, now: Assessment, before: Assessment | None) 
 def probability_change(
     run: BaseRun, now: Assessment, before: Assessment | None, *, top: int = 5, also: int | None = None
 ) -> pd.DataFrame:
-    """The likeliest classes of the text or its original, and `also` one more, each with its calibrated `probability`."""
+    """The likeliest classes of the text or its original, and `also` one more, with their calibrated `probability`."""
     table = pd.DataFrame({"probability": now.calibrated} | ({} if before is None else {"before": before.calibrated}))
     likeliest = table.max(axis=1).nlargest(top).index.union([] if also is None else [also])
     table.insert(0, "class", run.classes)

@@ -18,6 +18,7 @@ from secondguess.analysis.plan_labels import (
     ask_if_labels_are_several,
     ask_if_outputs_are_sigmoids,
     plan_matching,
+    unchosen_labels,
 )
 from secondguess.analysis.plan_splits import plan_splits, without_learned_rows
 from secondguess.analysis.request import Request
@@ -113,7 +114,7 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress, cluste
     )
 
     def as_label_sets(model: Predictor) -> Files:
-        return read_files(request, [*(model.info.classes or model.classes), *label_map])
+        return read_files(request, [*(model.info.outputs or model.info.classes or model.classes), *label_map])
 
     try:
         files = read_files(request)
@@ -125,7 +126,13 @@ def make_plan(request: Request, workspace: Workspace, progress: Progress, cluste
     else:
         model = find()
         files = as_label_sets(model) if model.info.multi_label else files
+    if unchosen := unchosen_labels([files[0], *files[1].values()], model.info, label_map):
+        request = replace(
+            request, reading=replace(request.reading, out_of_scope=(*request.reading.out_of_scope, *unchosen))
+        )
+        files = as_label_sets(model)
     model.require_fit(has_pairs=files[0].pairs is not None, on_cluster=cluster is not None)
+    model.get_to_know(files[0].texts)
     lender = lender_for(model, request.encoder, files[0].rows["text"], here.device, progress)
     return replace(plan_for(request, settings, workspace, model, *files, lender), cluster=cluster)
 

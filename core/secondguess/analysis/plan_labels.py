@@ -10,7 +10,7 @@ from secondguess.data.labels import Matching, are_unnamed, find_matching, label_
 from secondguess.data.unusable_labels import several_at_once
 from secondguess.errors import UserError
 from secondguess.messages import Message
-from secondguess.models.info import TARGET_LABELS
+from secondguess.models.info import TARGET_LABELS, ModelInfo
 from secondguess.phrasing import listing, percent
 
 OFTEN_SEVERAL, OFTEN_SILENT = 0.1, 0.2
@@ -59,6 +59,20 @@ def absent_labels(dataset: Dataset, mapping: dict[str, int], classes: list[str])
     return [
         Message(text, "If the file is not labelled for them, name the others with {classes}.", code="absent_labels")
     ]
+
+
+def unchosen_labels(files: list[Dataset], model: ModelInfo, label_map: dict[str, str]) -> list[str]:
+    """Those of the files that the head has, and that the user left out of the classes."""
+    labels = (
+        {label for file in files if file.columns.label for label in file.labels.unique()} if model.outputs else set()
+    )
+    keys = set(map(label_key, model.outputs or ()))
+    if not label_map and any(label.isdecimal() and label not in keys for label in labels):
+        raise UserError(
+            "The labels are numbers, which may count all of the head's labels or only the chosen ones.",
+            "Say which is which with {label_map}, and name any others with {out_of_scope}. Or leave out {classes}.",
+        )
+    return sorted(label for label in labels if label_key(label) in keys - set(map(label_key, model.classes or ())))
 
 
 def _matching_of_sets(

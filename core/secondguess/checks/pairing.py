@@ -34,6 +34,11 @@ class Pairs:
             run.require("labels", "A check")
             if unfair := [warning for warning in run.record.warnings if warning.code == FLATTERING]:
                 raise UserError(unfair[0].after(f"The rows of '{run.name}' are no fair test of its model. "))
+        if old.task.multi_label != new.task.multi_label:
+            raise UserError(
+                f"Only one of the runs '{new.name}' and '{old.name}' is multi-label.",
+                "To check one of its labels, analyse that alone with {target}.",
+            )
         self.old, self.new, shared = old, new, shared_rows(old, new)
         in_old, in_new = old.rows.index.get_indexer(shared.index), new.rows.index.get_indexer(shared["other"])
         is_fair = ~(old.is_spare[in_old] | new.is_spare[in_new])

@@ -62,6 +62,8 @@ def side_by_side(ours: pd.DataFrame, theirs: pd.DataFrame, change: np.ndarray) -
 
 
 def finding(first: BaseRun, second: BaseRun, shared: pd.DataFrame) -> str:
+    if first.task.multi_label != second.task.multi_label:
+        return f"Only one of {first.name} and {second.name} is multi-label, so their rows cannot be compared."
     if shared.empty:
         return f"{first.name} and {second.name} have no row in common."
     fixed, broken = (int((shared["change"] == change).sum()) for change in ("fixed", "broken"))

@@ -48,6 +48,8 @@ class Dataset:
     """The file's rows that no class fits, which are not among its `rows`."""
     has_label_sets: bool = False
     """Whether each `file_label` is a JSON list of any number of labels."""
+    label_width: int = 0
+    """How many noughts and ones each label's cell has, if it has one for each label."""
 
     @property
     def labels(self) -> pd.Series:
@@ -56,7 +58,9 @@ class Dataset:
 
     @property
     def label_columns(self) -> list[str]:
-        """Those of noughts and ones that the sets of labels were made from, if any."""
+        """Those of noughts and ones that the sets of labels were made from, if any, or their places in a cell."""
+        if self.label_width:
+            return list(map(str, range(self.label_width)))
         names = (self.columns.label or "").split(",")
         return names if self.has_label_sets and len(names) > 1 else []
 
@@ -130,9 +134,9 @@ def read_dataset(
         return pd.Series(values, dtype="str")
 
     labels, rejections = labels_in(cells(columns.label), target), frozenset[str]()
-    used = [name for name in columns[:3] if name]
+    used, width = [name for name in columns[:3] if name], 0
     if has_sets:
-        labels, notes = sets_in(cells(columns.label), [*(multi_label or ()), *options.out_of_scope], table.name)
+        labels, width, notes = sets_in(cells(columns.label), [*(multi_label or ()), *options.out_of_scope], table.name)
         guesses = guesses + notes
         if has_answers(table, columns.label):
             labels, used = answered(labels, cells("answer"), were_proposed=False), [*used, "answer"]
@@ -183,7 +187,9 @@ def read_dataset(
             rows, other = rows.assign(split=splits), other.drop(columns=split_column)
             marked = cells(split_column)[rows.index].str.strip().str.casefold().str.startswith("train")
             rows = rows.assign(marked_train=marked) if marked.any() else rows
-    whole = Dataset(table.name, table.format, columns, rows, other, [], rejections, has_label_sets=has_sets)
+    whole = Dataset(
+        table.name, table.format, columns, rows, other, [], rejections, has_label_sets=has_sets, label_width=width
+    )
     if not fits_none.any():
         return replace(whole, warnings=warnings)
     outside = replace(whole, rows=rows[fits_none], other=other[fits_none])

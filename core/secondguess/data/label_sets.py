@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from secondguess.task import NO_CLASS, Task
 
 SEPARATORS = (";", "|", "#", ",", "+", " ")
 """The first that a file has parts its labels."""
-EMPTY_SETS = {NO_LABELS, "none", "no label", "no labels", "set()"}
+EMPTY_SETS = {NO_LABELS, "none", "no label", "no labels", "set()", "()"}
 EMPTY = "[]"
 
 
@@ -51,25 +52,51 @@ def with_column_of_sets(table: Table, columns: list[str]) -> Table:
     return replace(table, cells=cells)
 
 
-def sets_in(cells: pd.Series, names: Sequence[str], file: str) -> tuple[pd.Series, list[Message]]:
-    """Each as a JSON list, or empty for a row that nobody has labelled. `names` are known to be single labels."""
-    texts, known = cells.map(as_text).astype("str").str.strip(), set(map(label_key, names))
+class Spelling(NamedTuple):
+    """How a file writes its sets of labels."""
+
+    items: dict[str, list[str]]
+    """Those of each cell that is labelled."""
+    lists: list[str]
+    """The cells that are lists, and not delimited."""
+    separator: str | None
+    width: int
+    """If every cell has a nought or a one for each label, how many."""
+
+
+def spelling_of(texts: pd.Series, names: Sequence[str], file: str) -> Spelling:
+    """`names` are known to be single labels."""
+    known = set(map(label_key, names))
     distinct = [text for text in texts.unique() if text and label_key(text) not in MARKERS - known]
     lists = {text: items for text in distinct if label_key(text) not in known and (items := _items(text)) is not None}
-    separator = separator_in([text for text in distinct if text not in lists], names)
-    found = _by_position(lists, file) | {
-        text: [text] if label_key(text) in known or not separator else text.split(separator)
-        for text in distinct
-        if text not in lists
+    delimited = [text for text in distinct if text not in lists]
+    separator = separator_in(delimited, names)
+    found = lists | {
+        one: [one] if label_key(one) in known or not separator else one.split(separator) for one in delimited
     }
+    widths = {len(bits_of(items)) for items in found.values()}
+    width = min(widths) if len(widths) == 1 and min(widths) > 1 else 0
+    if not width and max(widths, default=0) > 2:
+        raise OptionError(
+            "label", f"holds lists of noughts and ones in {file}, but not one for each label in every row."
+        )
+    return Spelling(found, list(lists), separator, width)
+
+
+def sets_in(cells: pd.Series, names: Sequence[str], file: str) -> tuple[pd.Series, int, list[Message]]:
+    """Each as a JSON list, or empty for a row that nobody has labelled. Also the `Spelling`'s width."""
+    texts = cells.map(as_text).astype("str").str.strip()
+    found, lists, _, width = spelling_of(texts, names, file)
+    if width:
+        found = {text: [f"{place}" for place in np.flatnonzero(bits_of(items))] for text, items in found.items()}
     read, warnings = {text: _as_cell(items) for text, items in found.items()}, []
     # A file that has a way to say "no label" does not say so by saying nothing.
-    if not lists and read and (empty := int((texts == "").sum())):
+    if not (lists or width) and read and (empty := int((texts == "").sum())):
         read[""] = EMPTY
         text = f"In {file}, an empty cell is read as a text to which no label applies: {count(empty, 'row')}."
         advice = f"If those are not labelled yet, write {NO_LABELS} where none applies."
         warnings.append(Message(f"{text} {advice}", code="empty_sets"))
-    return texts.map(lambda text: read.get(text, "")).astype("str"), warnings
+    return texts.map(lambda text: read.get(text, "")).astype("str"), width, warnings
 
 
 def separator_in(cells: Iterable[str], names: Sequence[str]) -> str | None:
@@ -119,22 +146,11 @@ def _items(cell: str) -> list[str] | None:
         return []
     if found := re.fullmatch(r"[({]('.*?),?[)}]", cell):  # As pandas writes a tuple or a set.
         cell = f"[{found[1]}]"
+    if re.fullmatch(r"\[\s*(?:True|False)(?:[,\s]+(?:True|False))*\]", cell):
+        return re.findall(r"\w+", cell)
     if re.fullmatch(r"\[[\d. \s]*\]|\[('[^']*'\s+)+'[^']*'\]", cell):  # NumPy writes an array with no commas.
         return [item.strip("'") for item in re.findall(r"'[^']*'|[\d.]+", cell)]
     return listed(cell)
-
-
-def _by_position(lists: dict[str, list[str]], file: str) -> dict[str, list[str]]:
-    """Lists of noughts and ones that are all as long have a place for each label."""
-    bits = {text: bits_of(items) for text, items in lists.items()}
-    widths = {len(found) for found in bits.values()}
-    if len(widths) == 1 and min(widths) > 1:
-        return {text: [f"{place}" for place in np.flatnonzero(found)] for text, found in bits.items()}
-    if any(len(found) > 2 for found in bits.values()):
-        raise OptionError(
-            "label", f"holds lists of noughts and ones in {file}, but not one for each label in every row."
-        )
-    return lists
 
 
 def _as_cell(labels: Iterable[str]) -> str:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from secondguess.data.cells import as_text
 from secondguess.data.dataset import read_dataset
-from secondguess.data.label_cells import bits_of, listed
-from secondguess.data.label_sets import separator_in
+from secondguess.data.label_cells import FASTTEXT_PREFIX, bits_of
+from secondguess.data.label_sets import Spelling, spelling_of
 from secondguess.data.labels import label_key, number_of
 from secondguess.labels.labelled_file import LabelledFile
 from secondguess.multi_label import NO_LABELS, labels_named
@@ -53,16 +53,24 @@ def with_label_sets(
     first = min((number_of(label) or 0) - classes.index(name) for label, name in mapping.items()) if mapping else 0
     spellings = {name: str(place + first) if is_numbered else name for place, name in enumerate(classes)}
     spellings |= {name: label for label, name in mapping.items()}
-    lists = [items for cell in cells.unique() if (items := listed(cell)) is not None]
-    separator = separator_in(cells.unique(), list(mapping)) or ";"
-
-    def cell_of(labels: list[str]) -> str:
-        if lists and all(len(bits_of(items)) == len(classes) for items in lists):
-            return json.dumps([int(name in labels) for name in classes])
-        items = [spellings[name] for name in labels]
-        if lists:
-            return json.dumps(list(map(int, items)) if is_numbered else items, ensure_ascii=False)
+    spelling, written = spelling_of(cells[file.rows.index], [*mapping], column), {}
+    has_empty_cells = (cells[file.rows.index] == "").any()
+    for row, labels in wanted.items():
+        old = [item.strip() for item in spelling.items.get(cells[row], [])]
+        if spelling.width:
+            bits = [mapping[f"{at}"] in labels if f"{at}" in mapping else bit for at, bit in enumerate(bits_of(old))]
+            items = [f"{int(bit)}" for bit in bits]
+        else:  # A label that the model does not have is none of the correction's business.
+            own = set(map(label_key, spellings.values())) | set(map(label_key, mapping))
+            items = [spellings[name] for name in labels] + [item for item in old if label_key(item) not in own]
         # Spelling out an empty set would change what the file's empty cells mean.
-        return separator.join(items) or ("" if (cells[file.rows.index] == "").any() else NO_LABELS)
+        written[row] = _cell(items, spelling) or ("" if has_empty_cells else NO_LABELS)
+    return table[column], table.assign(**{column: with_labels(cells, pd.Series(written, dtype="str"))})
 
-    return table[column], table.assign(**{column: with_labels(cells, wanted.map(cell_of))})
+
+def _cell(items: list[str], spelling: Spelling) -> str:
+    if any(cell.startswith(FASTTEXT_PREFIX) for cell in spelling.lists):
+        return " ".join(FASTTEXT_PREFIX + item for item in items)
+    if any(spelling.items[cell] for cell in spelling.lists):
+        return json.dumps([int(item) if item.isdecimal() else item for item in items], ensure_ascii=False)
+    return (spelling.separator or ";").join(items)

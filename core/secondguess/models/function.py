@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 import threading
+from collections import Counter
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
@@ -30,6 +31,7 @@ PROBES = [
     "The committee will publish its report in March.",
 ]
 SAMPLE_ROWS = 32
+PROBE_WORDS, WORDS_PER_PROBE, COMMON_ROWS, ROWS_FOR_WORDS = 1000, 8, 5, 20_000
 DIGITS, SAME_ANSWER = 5, 1e-3
 
 
@@ -101,6 +103,15 @@ class FunctionPredictor(Predictor):
                 "Let it take a second, or pass {pair:none}.",
             )
 
+    def get_to_know(self, texts: list[str]) -> None:
+        rows = Counter(word for text in set(texts[:ROWS_FOR_WORDS]) for word in set(text.split()) if word.isalpha())
+        common = sorted(sorted(word for word in rows if rows[word] >= COMMON_ROWS), key=rows.__getitem__, reverse=True)
+        words = sorted(common[:PROBE_WORDS])  # Their order shows nothing of a text.
+        probes = tuple(" ".join(words[at : at + WORDS_PER_PROBE]) for at in range(0, len(words), WORDS_PER_PROBE))
+        if self._behaviour.answers is not None:
+            with suppress(UserError):  # It may know only certain texts.
+                self._behaviour = self._behaviour.model_copy(update={"probes": probes, "on_probes": self._on(probes)})
+
     def sample_key(self, texts: list[str], pairs: list[str] | None) -> str:
         answer = self._call(first := texts[:SAMPLE_ROWS], pairs and pairs[:SAMPLE_ROWS])
         return _digest(self._probabilities(answer, len(first)).round(DIGITS).tolist())
@@ -111,6 +122,8 @@ class FunctionPredictor(Predictor):
         if np.shape(ours or []) != np.shape(theirs or []) or not np.allclose(
             ours or [], theirs or [], atol=SAME_ANSWER
         ):
+            return "it gives other answers"
+        if not np.allclose(self._on(earlier.probes), earlier.on_probes, atol=SAME_ANSWER):
             return "it gives other answers"
         return None if self._behaviour.code == earlier.code else "its code has changed"
 
@@ -126,6 +139,13 @@ class FunctionPredictor(Predictor):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock())
+
+    def _on(self, probes: tuple[str, ...]) -> tuple[float, ...]:
+        if not probes:
+            return ()
+        answer = self._call([*probes], [*probes[::-1]] if self._arguments(required=True) == 2 else None)
+        sums = self._probabilities(answer, len(probes)) @ np.cos(np.arange(len(self.classes)))
+        return tuple(sums.round(DIGITS).tolist())
 
     def _call(self, texts: list[str], pairs: list[str] | None) -> Any:
         with self._lock, users_code(self._title):

@@ -44,6 +44,10 @@ class Behaviour(Record):
     """A hash of its source."""
     answers: list[list[float]] | None
     """Its probabilities for some fixed texts, if it takes them."""
+    probes: tuple[str, ...] = ()
+    """The words that many of the analysed rows have, dealt into texts."""
+    on_probes: tuple[float, ...] = ()
+    """A weighted sum of its probabilities for each."""
 
 
 class ModelRecord(Record):
@@ -83,6 +87,8 @@ class ModelInfo:
     declares_problem_type: bool = True
     """If not, its head may be meant for a softmax or for sigmoids."""
     multi_label: bool = False
+    outputs: list[str] | None = None
+    """All those of a multi-label head, if the user picked from them or put them in another order."""
     behaviour: Behaviour | None = None
 
     @property

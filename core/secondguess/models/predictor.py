@@ -118,6 +118,9 @@ class Predictor(ABC):
     def require_fit(self, *, has_pairs: bool, on_cluster: bool) -> None:  # noqa: B027
         """Refuse a job that it cannot do."""
 
+    def get_to_know(self, texts: list[str]) -> None:  # noqa: B027
+        """A chance to note how it treats the words of the analysed rows, so that it can be known again."""
+
     def sample_key(self, texts: list[str], pairs: list[str] | None) -> str | None:
         """For a model whose fingerprint may miss a change, a digest of its answers on a few of the rows."""
         return None

@@ -140,7 +140,7 @@ def _other_kind_again(
         commit, model = record.revision if is_commit(record.revision) else None, place if given is None else given
         if (given is not None or not place.isidentifier()) and is_setfit(model, commit):
             found = SetFitPredictor(model, settings, consent, commit)
-    if found is not None and found.info.revision == record.revision:
+    if found is not None and not difference and found.info.revision == record.revision:
         return found
     if found is None and given is None:
         advice = IN_PYTHON if record.kind == "custom" or record.name.isidentifier() else MissingModelError.ADVICE

@@ -30,7 +30,7 @@ def appendix(
         *(chapter for chapter in added if chapter.is_opening),
         *(Chapter(run.name, list(_run(run, texts, failures))) for run in runs),
         *(chapter for chapter in added if not chapter.is_opening),
-        Chapter("How to repeat this", [_settings(run) for run in runs]),
+        Chapter("How to repeat this", [_settings(run, texts) for run in runs]),
     ]
     return [chapter for chapter in chapters if chapter.parts]
 
@@ -88,7 +88,7 @@ def _run(run: BaseRun, texts: bool, failures: int) -> Iterator[Part]:
         yield from presenter.report_parts(run, texts=texts, failures=failures)
 
 
-def _settings(run: BaseRun) -> Part:
+def _settings(run: BaseRun, texts: bool) -> Part:
     manifest = run.record
     facts = {"model": manifest.model.name, "data": manifest.data.name}
     facts |= {"data hash": manifest.data.hash[:16]} | reports.provenance(run)
@@ -102,7 +102,9 @@ def _settings(run: BaseRun) -> Part:
         and name not in facts
         and (name not in of_other_kinds or name in manifest.settings.changed())
     }
+    if is_withheld := not texts and "prompt" in chosen:  # Its examples may be real texts.
+        chosen["prompt"] = "withheld"
     facts |= {name.replace("_", " "): str(value) for name, value in (chosen | manifest.versions).items()}
     commands = [reports.repeat_command(run), *(line for one in presenters() for line in one.commands(run))]
     note = "" if commands[0] else "It was analysed from Python, with objects in memory, so no command repeats it."
-    return Part(run.name, note, facts=facts, commands=list(filter(None, commands)))
+    return Part(run.name, note, facts=facts, commands=list(filter(None, commands[is_withheld:])))

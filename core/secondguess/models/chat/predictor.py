@@ -15,7 +15,7 @@ from secondguess.models.batch import Batch, TextBatch
 from secondguess.models.chat import reading
 from secondguess.models.chat.answers import Answer, Answers
 from secondguess.models.chat.prompts import message_for
-from secondguess.models.chat.server import RefusedError, Server, checked_endpoint
+from secondguess.models.chat.server import RefusedError, Reply, Server, checked_endpoint
 from secondguess.models.consent import Consent
 from secondguess.models.info import ModelInfo
 from secondguess.models.predictor import Predictor
@@ -69,7 +69,9 @@ class ChatPredictor(Predictor):
         self._server = Server(name, replace(settings, endpoint=url))
         self._samples: int | None = settings.samples
         """0 once the server has shown that it gives logprobs."""
-        self._has_answered, self._waiting = False, 0
+        self._answered: str | None = None
+        """A message that the server has answered."""
+        self._waiting = 0
         self._turns = threading.Semaphore(settings.concurrency)
 
     @property
@@ -118,7 +120,7 @@ class ChatPredictor(Predictor):
     def _answer_all(self, messages: list[str]) -> list[tuple[str, np.ndarray]]:
         # The shortest goes first and alone: it settles how the server is asked, and cannot be refused for its length.
         first, *rest = sorted(dict.fromkeys(messages), key=len)
-        found = {} if self._has_answered else {first: self._answer(first)}
+        found = {} if self._answered else {first: self._answer(first)}
         pool = ThreadPoolExecutor(self._settings.concurrency)
         try:
             futures = {
@@ -144,16 +146,13 @@ class ChatPredictor(Predictor):
 
     def _ask(self, message: str, sample: int | None = None) -> Answer:
         if known := self._answers.get(key := self._key(message, sample)):
-            self._has_answered = self._has_answered or not known.text.startswith("[")
+            self._answered = self._answered or (None if known.text.startswith("[") else message)
             return known
-        try:
-            with self._turns:
-                reply = self._server.ask(message, sample)
-        except RefusedError as error:
-            if not self._has_answered:
-                raise
-            return self._answers.put(key, Answer(f"[{error}]"))
-        self._has_answered, text = True, reading.THINKING.sub("", reply.text).strip()[:KEPT_CHARACTERS]
+        with self._turns:
+            reply = self._reply(message, sample)
+        if isinstance(reply, RefusedError):
+            return self._answers.put(key, Answer(f"[{reply}]"))
+        self._answered, text = self._answered or message, reading.THINKING.sub("", reply.text).strip()[:KEPT_CHARACTERS]
         if self._samples is None:
             self._note_logprobs(bool(reply.tokens))
         named = reading.class_in(text, self._labels)
@@ -162,6 +161,19 @@ class ChatPredictor(Predictor):
         return self._answers.put(
             key, Answer(text, reading.weights_from_logprobs(reply.tokens, self._labels, named).tolist())
         )
+
+    def _reply(self, message: str, sample: int | None) -> Reply | RefusedError:
+        """A refusal is the text's own only if it comes twice, around an answer to another. Spent credit is not."""
+        try:
+            return self._server.ask(message, sample)
+        except RefusedError:
+            if self._answered is None:
+                raise
+        self._server.ask(self._answered, sample)
+        try:
+            return self._server.ask(message, sample)
+        except RefusedError as error:
+            return error
 
     def _note_logprobs(self, are_given: bool) -> None:
         self._samples = 0 if are_given else USUAL_SAMPLES

@@ -15,8 +15,9 @@ from secondguess.task import NO_ANSWER
 THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 WRAPPING = " \t\r\n\"'`*_“”\u2018’«»()[]<>.,:;!。"
 FIRST_STATEMENT = re.compile(r"\n|[.!。](?:\s|$)")
-LEAD_IN = re.compile(r"\W*(?:(?:the|this|it)\b(?: \w+){0,5}? (?:is|was)(?: an?\b|:)?|\w+(?: \w+)?\**:)", re.IGNORECASE)
+LEAD_IN = re.compile(r"\W*(?:(?:the|this|it)\b(?: \w+){0,5}? (?:is|was):?|\w+(?: \w+)?\**:)( an?\b)?", re.IGNORECASE)
 NEGATION = re.compile(r"\b(?:not?|never|neither|least|opposite|wrong|incorrect)\b", re.IGNORECASE)
+VERDICTS = re.compile(r"\W*\w+: *[\d.]+\s+\w+: *[\d.]+")
 FLOOR, LEAD = 1e-6, 1.001
 
 
@@ -85,7 +86,7 @@ def stray_warning(stray: int, rows: int, name: str) -> list[Message]:
         return []
     text = (
         f"For {count(stray, 'row')} of {name} ({percent(stray / rows)}), the answer is no class. They are predicted as "
-        f"“{NO_ANSWER}”, and count as errors."
+        f"“{NO_ANSWER}”, which is never right."
     )
     return [Message(text, "A stricter {prompt} may help.", code="no_class_answers")]
 
@@ -93,8 +94,10 @@ def stray_warning(stray: int, rows: int, name: str) -> list[Message]:
 def _named(answer: str, classes: list[str]) -> tuple[int | None, int]:
     """The class, and where the part of the answer that names it starts."""
     keys, starts = list(map(_key, classes)), [thought.end() if (thought := THINKING.match(answer)) else 0]
-    if (lead := LEAD_IN.match(answer, starts[0])) and not NEGATION.search(lead[0]):
-        starts.append(lead.end())
+    lead = LEAD_IN.match(answer, starts[0])
+    # One that is a class, or a line of several like it, starts a list of verdicts.
+    if lead and not (NEGATION.search(lead[0]) or _key(lead[0]) in keys or VERDICTS.match(answer, starts[0])):
+        starts += [lead.start(1), lead.end()] if lead[1] else [lead.end()]
     for start in starts:
         for part in (said := answer[start:].strip(), FIRST_STATEMENT.split(said)[0]):
             if part in classes:

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
+from secondguess.data.labels import label_key
 from secondguess.declaring import as_list
 from secondguess.errors import OptionError
 from secondguess.models.card import CARD, ROW_HASHES, Card, read_card
@@ -48,7 +49,9 @@ class ModelSource(ModelInfo):
         if not wanted and multi_label == self.multi_label:
             return self
         classes = self.classes and [*chosen_outputs(self.classes, wanted, self.name, multi_label=multi_label).values()]
-        return replace(self, classes=classes, multi_label=multi_label, wanted=tuple(wanted))
+        own, given = ([label_key(name) for name in names] for names in (self.classes or (), wanted))
+        outputs = self.classes if multi_label and given and given != own and set(given) <= set(own) else None
+        return replace(self, classes=classes, multi_label=multi_label, outputs=outputs, wanted=tuple(wanted))
 
     def record(self) -> ModelRecord:
         tokenizer = self.tokenizer_place._asdict() if self.tokenizer_place else None
