@@ -31,12 +31,13 @@ The public interface is what these two pages name, and the `__all__` of `secondg
 EVERYWHERE = ("workspace", "as_json")
 MEMBERS = {
     secondguess.Run: "name folder status classes is_tatu manifest variants logits embeddings summary to_frame "
-    "probabilities attention saliency saliency_map shifts shifted_rows "
+    "probabilities attention saliency saliency_map driving_words smallest_deletion shifts shifted_rows "
     "estimator_table class_table atoms slices sweep risk_coverage",
     secondguess.Training: "summary",
     secondguess.TrustModel: "predict explain comprehensiveness",
     secondguess.Triplet: "prediction probabilities confidence uncertainty saliency truncated",
     secondguess.SaliencyMap: "top pieces to_frame entropy base_value output gap is_incomplete grouped heads",
+    secondguess.Flip: "words",
     secondguess.Review: "queue mark unmark summary to_frame export",
     secondguess.Certificate: "estimator summary",
     secondguess.Gate: "predict",

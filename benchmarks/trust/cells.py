@@ -1,7 +1,6 @@
 """One model of the benchmark: trained, and measured on clean, attacked and shared texts."""
 
 import json
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,11 +14,10 @@ from benchmarks.trust.tasks import load_task
 from secondguess import metrics
 from secondguess.data.dataset import pairs_of
 from secondguess.files.writing import replacing
-from secondguess.inference.runner import HEAD_SEED
+from secondguess.inference.runner import HEAD_SEED, Runner
 from secondguess.models.card import read_card
-from secondguess.models.huggingface.classifier import Classifier
-from secondguess.models.huggingface.loading import load_model
-from secondguess.models.huggingface.resolve import find_model
+from secondguess.models.predictor import Predictor
+from secondguess.models.resolve import find_predictor
 from secondguess.options import Settings
 from secondguess.saliency.faithfulness import comprehensiveness
 from secondguess.saliency.methods import METHODS
@@ -75,14 +73,14 @@ def train_and_measure(setup: Setup, cell: Cell) -> None:
     if read_card(folder) is None:
         options = {"dev": task.dev, "group": "group", "seed": cell.seed, "progress": False} | MODELS[cell.model]
         secondguess.train(setup.base, task.train, out=folder, **options)
-    cell.path(setup.work, "json").write_text(json.dumps(read_card(folder).record))
-    classifier, rows = _classifier(folder), sample(cell.task, task)
-    arrays = _outputs(classifier, folder, task.test, "clean") | _faithfulness(classifier, rows)
+    cell.path(setup.work, "json").write_text(json.dumps(read_card(folder).record.to_json()))
+    model, rows = _model(folder), sample(cell.task, task)
+    arrays = _outputs(model, task.test, "clean") | _faithfulness(model, rows)
     if cell.model in ATTACKED:
         synonyms, options = read_synonyms(setup.work / f"{cell.task}.synonyms.json"), AttackOptions()
         attacked = search_rows(
-            classifier,
-            rows.assign(label=rows["label"].map(classifier.classes.index)),
+            Runner(model, Settings()),
+            rows.assign(label=rows["label"].map(model.classes.index)),
             lambda passages, _: [synonyms[passage] for passage in passages],
             Similarity(setup.similarity),
             lambda share: None,
@@ -91,7 +89,7 @@ def train_and_measure(setup: Setup, cell: Cell) -> None:
         )
         attacked["label"] = rows["label"].to_numpy()
         attacked.to_parquet(cell.path(setup.work, "parquet"), compression="zstd")
-        arrays |= _outputs(classifier, folder, attacked, "own")
+        arrays |= _outputs(model, attacked, "own")
     _save(cell.path(setup.work, "npz"), arrays)
 
 
@@ -100,34 +98,32 @@ def measure_shared(setup: Setup, cell: Cell) -> None:
     if not cell.path(setup.work, "shared.npz").exists():
         attacks = [pd.read_parquet(cell._replace(model=model).path(setup.work, "parquet")) for model in ATTACKED]
         rows = pd.concat([attack.iloc[turn :: len(attacks)] for turn, attack in enumerate(attacks)])
-        folder = cell.folder(setup.work)
-        _save(cell.path(setup.work, "shared.npz"), _outputs(_classifier(folder), folder, rows, "shared"))
+        _save(cell.path(setup.work, "shared.npz"), _outputs(_model(cell.folder(setup.work)), rows, "shared"))
 
 
-def _classifier(folder: Path) -> Classifier:
-    source = find_model(folder)
-    return Classifier(*load_model(source), **asdict(source.card.reading))
+def _model(folder: Path) -> Predictor:
+    return find_predictor(folder, Settings(), None)
 
 
-def _outputs(classifier: Classifier, folder: Path, rows: pd.DataFrame, side: str) -> dict[str, np.ndarray]:
+def _outputs(model: Predictor, rows: pd.DataFrame, side: str) -> dict[str, np.ndarray]:
     """Log probabilities by variant. Plain and TATU both take their temperature from the same held-out rows."""
-    found = classifier.predict(classifier.tokenize(rows["text"].tolist(), pairs_of(rows)))
-    temperature, options = read_card(folder).temperature, {"passes": Settings().head_passes, "seed": HEAD_SEED}
-    dropout, triplet = np.log(classifier.head_probabilities(found.embeddings, [1.0, temperature], rate=None, **options))
+    found = model.predict(rows["text"].tolist(), pairs_of(rows))
+    temperature, options = model.info.card.record.temperature, {"passes": Settings().head_passes, "seed": HEAD_SEED}
+    dropout, triplet = np.log(model.head_probabilities(found.embeddings, [1.0, temperature], **options))
     variants = {"raw": found.logits, "scaled": found.logits / temperature, "head_dropout": dropout, "triplet": triplet}
-    variants["labels"] = rows["label"].map(classifier.classes.index).to_numpy(dtype=np.int64)
+    variants["labels"] = rows["label"].map(model.classes.index).to_numpy(dtype=np.int64)
     return {f"{side}_{name}": values for name, values in variants.items()}
 
 
-def _faithfulness(classifier: Classifier, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+def _faithfulness(model: Predictor, rows: pd.DataFrame) -> dict[str, np.ndarray]:
     rows = rows.drop_duplicates(["text", "text_pair"])
-    tokens = classifier.tokenize(rows["text"].tolist(), pairs_of(rows), words=True)
-    targets = classifier.predict(tokens).logits.argmax(axis=1)
+    batch = model.encode(rows["text"].tolist(), pairs_of(rows), words=True)
+    targets = batch.predict().logits[batch.first_rows].argmax(axis=1)
     maps = {
-        key: [found.scores for found in METHODS[key]().score(classifier, tokens, targets)]
+        key: [found.scores for found in METHODS[key]().attribute_all(batch, targets, lambda share: None)]
         for key in ("attention", "occlusion", "random")
     }
-    measure = partial(comprehensiveness, classifier, tokens, targets=targets)
+    measure = partial(comprehensiveness, batch, targets=targets)
     found = {key: measure(scores) for key, scores in maps.items()}
     return found | {"entropy": np.array([metrics.map_entropy(scores) for scores in maps["attention"]])}
 

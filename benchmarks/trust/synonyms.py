@@ -7,8 +7,9 @@ import pandas as pd
 
 from benchmarks.trust.tasks import Task
 from secondguess.data.dataset import pairs_of
-from secondguess.models.huggingface.classifier import Classifier
 from secondguess.models.huggingface.resolve import find_model
+from secondguess.models.resolve import find_predictor
+from secondguess.options import Settings
 from secondguess.progress import Progress
 from secondguess.shift.adversary import Proposals, read_stretches
 from secondguess.shift.synonyms.substitutes import Substitutes
@@ -26,7 +27,8 @@ def sample(name: str, task: Task) -> pd.DataFrame:
 def write_synonyms(name: str, task: Task, base: str, path: Path) -> None:
     rows = sample(name, task)
     texts = rows["text"].tolist()
-    reader = Classifier(*build_model(find_model(base, as_base=True), ["a", "b"], seed=0, trust_remote_code=False))
+    model, tokenizer = build_model(find_model(base, as_base=True), ["a", "b"], seed=0, trust_remote_code=False)
+    reader = find_predictor(model, Settings(), None, tokenizer=tokenizer)
     stretches = read_stretches(reader, texts, pairs_of(rows))
     passages = [text[start:end] for text, spans in zip(texts, stretches, strict=True) for start, end in spans]
     with Progress().task(f"Synonyms for {name}") as advance:

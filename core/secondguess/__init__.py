@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from secondguess.reporting.exhibit import Exhibit
     from secondguess.reporting.tables import Table
     from secondguess.run import Run
+    from secondguess.saliency.flips import Flip
     from secondguess.saliency.methods import register_saliency_method
     from secondguess.saliency.methods.base import SaliencyMethod
     from secondguess.training.output import Training
@@ -54,6 +55,7 @@ __all__ = [
     "Comparison",
     "Decision",
     "Exhibit",
+    "Flip",
     "Gate",
     "NotEnoughDataError",
     "NotFittedError",
@@ -116,6 +118,7 @@ _HOMES = {
     "Review": "labels.review",
     "Run": "run",
     "SaliencyMap": "models.saliency_map",
+    "Flip": "saliency.flips",
     "SaliencyMethod": "saliency.methods.base",
     "Suite": "checks.suite",
     "Table": "reporting.tables",

@@ -13,7 +13,9 @@ from secondguess.diagnosis.results import Problems
 from secondguess.messages import plain_strings
 from secondguess.models.saliency_map import SaliencyMap
 from secondguess.reporting import notebook
+from secondguess.saliency import drivers
 from secondguess.saliency import stored as stored_maps
+from secondguess.saliency.flips import Flip
 from secondguess.shift import results as shift_results
 from secondguess.sweeps import results as sweep_results
 
@@ -105,6 +107,15 @@ class Run(BaseRun):
     def saliency_map(self, position: int, method: str, *, target: str | None = None) -> SaliencyMap | None:
         """The stored map of the row at this position, for the class `target` or the prediction. `explain` adds them."""
         return stored_maps.stored_map(self, position, method, target=target)
+
+    @property
+    def driving_words(self) -> pd.DataFrame:
+        """Each `word` that drives several `rows` to a predicted `class`, with its `errors`. `explain` adds them."""
+        return drivers.driver_table(self).copy()
+
+    def smallest_deletion(self, position: int) -> Flip | None:
+        """The fewest words whose deletion changes this row's prediction, if `explain` has looked for them."""
+        return stored_maps.stored_flip(self, self.rows.index[position])
 
     @property
     def shifts(self) -> dict[str, dict[str, Any]]:

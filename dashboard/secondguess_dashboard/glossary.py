@@ -113,6 +113,14 @@ HELP = {
         "Words that are among the three strongest in the maps of errors, more often than the error rate explains. "
         "Click one to list the errors that contain it."
     ),
+    "class_words": (
+        "The words that are most often among the three strongest in the distilled maps of the rows with this "
+        "prediction. Click one to list the rows that contain it."
+    ),
+    "class_error_words": (
+        "Those of them whose rows are wrong more often than this class's other predictions, with the most such errors "
+        "first. Click one to list the errors that contain it."
+    ),
     "sides": (
         "The calibrated confidence is temperature-scaled, or TATU's own. Each side's maps explain its own prediction, "
         "and a method has one scale on both sides."

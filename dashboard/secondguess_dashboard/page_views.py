@@ -82,6 +82,7 @@ class SaliencyView(RowView):
     class_: str | None = None
     beside: str | None = None
     words_by: str | None = None
+    words_of: str | None = None
 
 
 @dataclass(frozen=True)

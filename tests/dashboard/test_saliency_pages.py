@@ -24,7 +24,7 @@ from tests.samples import reviews, rewrite_manifest, save, tiny_model
 
 pytestmark = pytest.mark.slow
 
-NAMES = ["Attention", "SHAP", "Integrated Gradients", "Occlusion", "Random"]
+NAMES = ["Attention", "SHAP", "Integrated Gradients", "Soft deletion", "Occlusion", "Random"]
 
 
 @pytest.fixture(autouse=True)

@@ -201,14 +201,16 @@ def test_a_text_that_the_server_refuses_does_not_stop_the_others():
     assert frame["prediction"][0] == NO_ANSWER and "400: Too long" in frame["answer"][0]
 
 
-def test_a_server_that_refuses_everything_stops_the_job_and_leaves_no_answer():
+def test_a_server_that_refuses_everything_stops_the_job_and_leaves_no_answer(workspace):
     with mock_chat(lambda r: (400, {"error": "No credit"}) if len(server.requests) > 5 else by_mood(r)) as server:
         with pytest.raises(UserError, match="No credit"):
             analyze(server.url, reviews(30), name="paid", prompt="My secret example. {text}")
         server.reply = lambda request: (200, completion("neutral", {"neutral": 0.9}))
         run = analyze(server.url, reviews(30), name="paid", prompt="My secret example. {text}")
     assert not run.to_frame()["answer"].astype(str).str.contains("credit").any()
-    pages = [secondguess.report(run, out=f"{texts}.html", texts=texts).read_text() for texts in (True, False)]
+    pages = [
+        secondguess.report(run, out=workspace / f"{texts}.html", texts=texts).read_text() for texts in (True, False)
+    ]
     assert ["secret example" in page for page in pages] == [True, False]
 
 

@@ -71,7 +71,7 @@ def test_failures_and_extra_rows_get_maps_and_leave_the_figures_alone(explained_
 
 
 def test_a_stopped_command_shows_its_first_rows_and_resumes(run, finished_explained_run, monkeypatch, cli):
-    explain_text, calls = explaining.explain_text, iter(range(60))
+    explain_text, calls = explaining.explain_text, iter(range(12 * len(METHODS)))
     with monkeypatch.context() as patch, pytest.raises(StopIteration):
         patch.setattr(explaining, "explain_text", lambda *arguments: (next(calls), explain_text(*arguments))[1])
         secondguess.explain(run, rows=20, failures=3)
@@ -174,7 +174,9 @@ def test_a_method_that_the_model_cannot_support_is_left_out():
     data = reviews(40).assign(text_pair="a lamp")
     run = secondguess.analyze(model, data, tokenizer=tokenizer, mc_passes=0, explain=2)
     assert list(run.saliency) == ["attention", "shap", "occlusion", "random"]
-    assert "Integrated Gradients cannot explain this model" in run.summary()["warnings"][-1]
+    assert (
+        "Distilled, Integrated Gradients and Soft deletion cannot explain this model" in run.summary()["warnings"][-1]
+    )
     assert run.saliency_map(sample_of(run)[0], "shap").words[-1][2:] == (1, 2, 6)
 
 
@@ -230,7 +232,7 @@ def test_a_planted_word_drives_the_errors(model_folder):
     run = secondguess.explain(secondguess.analyze(model_folder, data, mc_passes=0), methods=["occlusion"])
     planted = run.to_frame().query("split == 'test' and text.str.endswith('awful')")
     for method in ("occlusion", None):
-        assert saliency_results.error_words(run, method).iloc[0].tolist() == ["awful", len(planted), 0]
+        assert saliency_results.error_words(run, method).iloc[0].tolist() == ["awful", len(planted), len(planted)]
 
 
 @pytest.mark.parametrize("folder", ["model_folder", "tatu_folder"])
@@ -251,6 +253,9 @@ def test_a_typed_text_gets_what_the_same_test_row_got(request, folder, data_file
 
 
 def test_viewers_at_once_get_what_each_would_get_alone(run):
+    run = secondguess.explain(run, rows=2, failures=0, methods="distilled")
+    before = map_files(run)
+
     def ask(live, number):
         texts, method = run.texts_of(number), list(METHODS)[number % len(METHODS)]
         found = live.assess(run, texts, sample=number % 2 == 0)
@@ -261,4 +266,4 @@ def test_viewers_at_once_get_what_each_would_get_alone(run):
         together = list(pool.map(lambda number: ask(shared, number), range(20)))
     for number, found in enumerate(together):
         assert found == pytest.approx(ask(alone, number), rel=1e-4, abs=1e-6)
-    assert map_files(run) == {}
+    assert map_files(run) == before

@@ -5,8 +5,9 @@ from scipy.special import log_softmax
 from scipy.stats import entropy
 
 from secondguess.models.huggingface.classifier import Classifier
+from secondguess.training.batches import DRAWN_WINDOWS, with_few_windows
 from secondguess.training.forward import forward
-from secondguess.training.losses import SPARSE_ENOUGH, Examples, Objective, sparsity_loss
+from secondguess.training.losses import SPARSE_ENOUGH, Examples, Objective, divergence_between, sparsity_loss
 from secondguess.training.options import TrainingOptions
 from tests.samples import DEVICES, plain_logits, reviews, tiny_model
 
@@ -14,11 +15,11 @@ TEXTS = reviews(8)["text"].tolist()
 ROWS, LABELS = np.arange(8), np.arange(8) % 3
 
 
-def losses(texts=TEXTS, spent=ROWS < 0, **options):
+def losses(texts=TEXTS, spent=ROWS < 0, weights=ROWS**0, **options):
     classifier = Classifier(*tiny_model(), precision="fp32", device="cpu")
     objective = Objective(classifier, TrainingOptions(**options))
     objective.log_temperature.data.fill_(np.log(2))
-    examples = Examples(classifier.tokenize(texts, words=True), LABELS, spent)
+    examples = Examples(classifier.tokenize(texts, words=True), LABELS, spent, weights)
     return objective(examples, ROWS, np.random.default_rng(0), attention=True)[0], classifier, objective
 
 
@@ -73,3 +74,29 @@ def test_the_contrast_term_by_hand():
     )
     expected = entropy(np.ones(3), np.exp(rest), axis=-1) - top_only[ROWS, LABELS]
     assert found.attention.item() == pytest.approx(expected.sum(), rel=1e-4)
+
+
+def test_the_variants_loss_is_two_passes_and_their_symmetric_divergence():
+    first, second = np.random.default_rng(0).normal(size=(2, 5, 3))
+    p, q = np.exp(log_softmax(first, axis=1)), np.exp(log_softmax(second, axis=1))
+    found = divergence_between(torch.tensor(first), torch.tensor(second))
+    np.testing.assert_allclose(found, (entropy(p, q, axis=1) + entropy(q, p, axis=1)) / 2)
+    # With dropout off, the two passes agree.
+    assert losses(distilled=True)[0].task.item() == pytest.approx(losses(method="plain")[0].task.item())
+
+
+def test_weighted_rows_give_the_loss_that_torch_gives_with_class_weights():
+    weights = 8 / 3 / np.bincount(LABELS)
+    logits = torch.tensor(plain_logits(*tiny_model(), TEXTS))
+    expected = torch.nn.functional.cross_entropy(logits, torch.tensor(LABELS), torch.tensor(weights).float())
+    assert losses(method="plain", weights=weights[LABELS])[0].task.item() / 8 == pytest.approx(
+        expected.item(), abs=1e-5
+    )
+
+
+def test_an_epoch_draws_a_few_of_a_long_texts_windows_and_all_come_in_time():
+    classifier = Classifier(*tiny_model(), precision="fp32", long="windows", max_length=8, max_windows=64)
+    tokens = classifier.tokenize([" ".join(TEXTS), "lamp"])
+    draws = [with_few_windows(tokens, np.random.default_rng(epoch)).windows for epoch in range(40)]
+    assert {(len(long), len(short)) for long, short in draws} == {(DRAWN_WINDOWS, 1)}
+    assert {window for long, _ in draws for window in long} == set(tokens.windows[0])

@@ -227,7 +227,11 @@ class BaseRun:
         """The attention saliency of the row at this position in `to_frame()`."""
         if reason := self.why_no_attention:
             raise UserError(f"The run '{self.name}' has no attention maps: {reason}.")
-        ranges, spans, scores = self._attention
+        return self.stored_shares("outputs", "attention", position)
+
+    def stored_shares(self, stage: str, array: str, position: int) -> SaliencyMap:
+        """A row's map, from a stage that has one for every row."""
+        ranges, spans, scores = self._word_arrays(stage, array)
         words = slice(*ranges[position])
         return SaliencyMap(
             self.texts_of(self.rows.index[position]), np.array(spans[words]), np.array(scores[words], float)
@@ -322,10 +326,9 @@ class BaseRun:
     def _has_one_file(self) -> bool:
         return self.rows["row"].is_unique
 
-    @property
-    @cached()
-    def _attention(self) -> list[np.ndarray]:
-        return [np.asarray(self._stages["outputs"].array(name)) for name in ("word_ranges", "word_spans", "attention")]
+    @cached(2)
+    def _word_arrays(self, stage: str, scores: str) -> list[np.ndarray]:
+        return [np.asarray(self._stages[stage].array(name)) for name in ("word_ranges", "word_spans", scores)]
 
     def require_estimator(self, estimator: str) -> None:
         if estimator not in self.estimators:

@@ -13,7 +13,7 @@ from secondguess.store.stages import StageStore
 
 
 class Extension:
-    """Its methods are called in this order."""
+    """An analysis calls the first four methods in this order."""
 
     def prepare(self, plan: Plan, store: StageStore, dropped: list[str], progress: Progress) -> dict[str, Any]:
         """Quick work before the first results are shown. It gives the feature's own keys in the manifest.
@@ -31,6 +31,9 @@ class Extension:
 
     def finish(self, plan: Plan, target: LockedRun, progress: Progress) -> None:
         """Slow work once the analysis itself is complete."""
+
+    def catch_up(self, target: LockedRun, progress: Progress) -> None:
+        """Take in the stages that another feature has just added."""
 
 
 @cache

@@ -59,6 +59,8 @@ def train(
     lambda2: float | None = None,
     gamma: float | None = None,
     as_printed: bool = TrainingOptions.as_printed,
+    distilled: bool = TrainingOptions.distilled,
+    balance: bool = TrainingOptions.balance,
     seed: int = TrainingOptions.seed,
     progress: bool = True,
 ) -> Training:

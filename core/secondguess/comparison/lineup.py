@@ -48,7 +48,8 @@ def _model(run: BaseRun, task: str) -> tuple[Hashable, str]:
     telling = run.record.settings.affecting(*(one for one in Effect if one != Effect.ARITHMETIC), tuning=False)
     model, settings = run.record.model, tuple(value for name, value in telling.items() if name != "seed")
     if recipe := model.recipe:
-        name = f"{Path(recipe['base']).name} ({'TATU' if run.is_tatu else 'plain'})"
+        method = "TATU, distilled" if recipe.get("distilled") else "TATU" if run.is_tatu else "plain"
+        name = f"{Path(recipe['base']).name} ({method})"
         return (ascii(recipe | {"schedule": None}), settings), name
     if not run.has("model") or (run.record.command is None and model.name.isidentifier()):
         name = re.sub(rf"^{re.escape(task)}[-_ ]+(?=.)", "", SEED.sub("", run.name)) or "Model"

@@ -44,6 +44,11 @@ class Corpus:
     def presence(self) -> sparse.csr_array:
         return self.space.vocabulary.presence(self.texts)
 
+    @property
+    def driving(self) -> sparse.csr_array | None:
+        """Shaped as `presence`, with 1 where a word drives the row's prediction. It takes the run's distilled maps."""
+        return self.space.vocabulary.presence(self.rows["driving"]) if "driving" in self.rows else None
+
     @cached_property
     def points(self) -> np.ndarray:
         return self.space.place(self.presence, self._embeddings)

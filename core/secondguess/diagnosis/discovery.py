@@ -36,6 +36,8 @@ from secondguess.errors import UserError
 from secondguess.models.sentences import Sentences, encoder_name
 from secondguess.options import NO_ENCODER, Loading
 from secondguess.progress import Progress
+from secondguess.saliency.drivers import words_of_rows
+from secondguess.saliency.stored import DISTILLED
 from secondguess.store.stages import StageResult, StageSpec
 
 VERSION = 1
@@ -73,7 +75,7 @@ def find_problems(target: LockedRun, progress: Progress, *, encoder: str | None,
         del store[stored.PROBLEMS]
     target.publish()
     embedded = [sentences_name(file, used) for file in ("rows", TRAINING_ROWS)] if used else []
-    names = "rows", "outputs", "evaluation", TRAINING_ROWS, *embedded
+    names = "rows", "outputs", "evaluation", TRAINING_ROWS, DISTILLED, *embedded
     inputs = {"asked": asked, "encoder": used}
     spec = StageSpec(
         stored.PROBLEMS, VERSION, inputs, tuple(store[name] for name in names if name in store), is_addition=True
@@ -109,6 +111,8 @@ def _discover(run: BaseRun, encoder: str | None, predict: Predict) -> StageResul
     embeddings = stored.embeddings_for(run, encoder)
     share = 0.0 if embeddings is None else ENCODER_SHARE if encoder else MODEL_SHARE
     strata, analysed = strata_of(run), stratified_rows(run)
+    if run.has_stage(DISTILLED):
+        analysed = analysed.assign(driving=words_of_rows(run))
     rows = stored.stratified_training_rows(run) if run.has_stage(TRAINING_ROWS) else analysed.iloc[:0]
     taught = sample_of(rows, np.arange(len(rows)), stored.SAMPLE_ROWS, run.record.seed)
     sampled = None if embeddings is None else take_rows(embeddings, sample)

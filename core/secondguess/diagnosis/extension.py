@@ -9,6 +9,7 @@ from secondguess.analysis.text_stages import TRAINING_ROWS
 from secondguess.diagnosis.discovery import find_problems
 from secondguess.diagnosis.stored import PROBLEMS, WANTED, can_have_problems
 from secondguess.progress import Progress
+from secondguess.saliency.stored import DISTILLED
 from secondguess.store.stages import StageStore
 
 
@@ -25,3 +26,8 @@ class Diagnosing(Extension):
         if can_have_problems(target.run):
             device = "auto" if plan.cluster else plan.settings.device
             find_problems(target, progress, encoder=plan.encoder, device=device)
+
+    def catch_up(self, target: LockedRun, progress: Progress) -> None:
+        store = target.store
+        if {PROBLEMS, DISTILLED} <= set(store) and store[DISTILLED].key not in store[PROBLEMS].record.depends_on:
+            find_problems(target, progress, encoder=None, device="auto")

@@ -122,6 +122,10 @@ def _shortcut(cause: Cause, prediction: str, texts: bool) -> list[str]:
             f"Removing it corrects {found['fixed']:,.0f} of {count(round(found['removed_from']), 'error')}, and adding "
             f"it turns {found['flipped']:,.0f} of {count(round(found['added_to']), 'right answer')} into {prediction}."
         )
+    if found.get("mapped"):
+        sentences.append(
+            f"The distilled maps point at it in {found['driven']:,.0f} of {count(round(found['mapped']), 'error')}."
+        )
     return sentences
 
 

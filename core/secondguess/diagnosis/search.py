@@ -12,7 +12,7 @@ from secondguess.diagnosis.corpus import Corpus
 from secondguess.diagnosis.excess import Verdict, class_rates, log_likelihood_ratio, verdict_on, with_the_rest
 from secondguess.diagnosis.phrases import FEATURES, commonest_matches, whole_phrase
 from secondguess.diagnosis.rules import Rule
-from secondguess.diagnosis.shortcuts import suspect_terms
+from secondguess.diagnosis.shortcuts import driving_terms, suspect_terms
 from secondguess.diagnosis.topics import MIN_ROWS, TopicSearch
 from secondguess.words import count_words
 
@@ -63,7 +63,7 @@ def search(corpus: Corpus, chooses: np.ndarray, training: Corpus | None = None) 
 
 class _Chooser:
     def __init__(self, corpus: Corpus, everything: np.ndarray, is_suspect: np.ndarray, scarce: np.ndarray) -> None:
-        """The few terms that look like shortcuts cost less, and so do the classes that are `scarce` in training."""
+        """Terms that drive predictions or look like shortcuts cost less, as do classes that are `scarce`."""
         self._scarce = scarce
         self._corpus, self._labels, self._wrong = corpus, corpus.labels, corpus.rows["wrong"].to_numpy()
         self._topics = TopicSearch(corpus.points, self._labels, self._wrong, everything)
@@ -73,6 +73,8 @@ class _Chooser:
         marks = sparse.csr_array(np.array([rule.holds(corpus) for rule in surface], dtype=np.float32))
         self._marks = sparse.vstack([marks, corpus.presence[:, terms].T]).tocsr()
         term_costs = np.log(len(terms) + 20) + FUNCTION_WORD_COST * ~vocabulary.is_content(corpus.presence)[terms]
+        if (is_driver := driving_terms(corpus)[terms]).any():
+            term_costs[is_driver] = np.minimum(term_costs[is_driver], np.log(2 * is_driver.sum()))
         term_costs[is_suspect[terms]] = np.log(is_suspect.sum() + 1)
         # Where truncation and a length take the same rows, the first says why.
         self._costs = np.concatenate([[SURFACE_COST * (rule.kind != "truncated") for rule in surface], term_costs])

@@ -15,6 +15,7 @@ Predict = Callable[[list[str], list[str] | None], np.ndarray | None]
 
 MIN_ROWS = 5
 TRIED_ROWS = 100
+DRIVES = 0.5
 ONE_PREDICTION, IN_ERRORS = 0.4, 0.6
 """The least share of the errors that have one prediction, and of those that have the phrase."""
 UNTELLING, SWAY, TAUGHT = 0.2, 0.2, 0.4
@@ -38,6 +39,7 @@ def find_shortcut(
     phrase = whole_phrase(term, analysed.texts)
     has_it = matches(pattern_of(phrase), analysed.texts)
     evidence = {"rows": has_it.sum(), "of_class": (analysed.labels[has_it] == target).sum()}
+    evidence |= _driven(analysed, swayed[has_it[swayed]], phrase)
     effect = predict and _effect(analysed, has_it, phrase, target, predict)
     if effect:
         fixes, flips = LEAST_EFFECT[training is not None]
@@ -100,6 +102,21 @@ def suspect_terms(analysed: Corpus, training: Corpus) -> np.ndarray:
     rows, terms, usual = (taught.sum(axis=1), seen.sum(axis=1)), np.arange(taught.shape[0]), taught.argmax(axis=1)
     gaps = taught[terms, usual] / rows[0].clip(1) - seen[terms, usual] / rows[1].clip(1)
     return (gaps >= TAUGHT) & (np.minimum(*rows) >= 2 * MIN_ROWS)
+
+
+def driving_terms(analysed: Corpus) -> np.ndarray:
+    """Which words drive the prediction in most of the rows that have them. The labels play no part."""
+    if (driving := analysed.driving) is None:
+        return np.zeros(analysed.presence.shape[1], dtype=bool)
+    return driving.sum(axis=0) >= np.maximum(DRIVES * analysed.presence.sum(axis=0), MIN_ROWS)
+
+
+def _driven(analysed: Corpus, errors: np.ndarray, phrase: str) -> dict[str, int]:
+    """In how many of the errors a word of the phrase drives the prediction."""
+    if (driving := analysed.take(errors).driving) is None:
+        return {}
+    own = analysed.space.vocabulary.presence([phrase])
+    return {"mapped": len(errors), "driven": int(((driving @ own.T).toarray() > 0).sum())}
 
 
 def find_missing_phrase(

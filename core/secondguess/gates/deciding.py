@@ -1,5 +1,6 @@
 """A gate's work on a chunk of texts: their predictions, uncertainties and decisions, each with its reason."""
 
+import json
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,11 +13,13 @@ from secondguess.gates.familiarity import Guard
 from secondguess.gates.folder import GateRecord
 from secondguess.gates.reasons import REASONS
 from secondguess.gates.shortlists import listed_classes, shortlists_as_text
+from secondguess.inference.chunk_passes import words_driving
 from secondguess.inference.chunks import Chunk
 from secondguess.inference.runner import Runner
 from secondguess.inference.scorer import Scorer
 from secondguess.models.batch import Batch, Meanwhile
 from secondguess.models.sentences import Sentences
+from secondguess.models.word_head import WordHead
 from secondguess.progress import Advance
 
 Filled = tuple[list[int], Batch] | None
@@ -48,6 +51,8 @@ class Decision(NamedTuple):
     """Why it is deferred: `empty`, `too_long`, `no_class`, `unfamiliar_language`, `unfamiliar_topic` or `uncertain`."""
     shortlist: list[str] | None = None
     """If it is deferred, the classes to choose among, likeliest first."""
+    driving_words: list[str] | None = None
+    """Up to three words that drive the prediction, strongest first, if the gate has a distilled head."""
 
     @property
     def accepted(self) -> bool:
@@ -56,29 +61,38 @@ class Decision(NamedTuple):
 
 class Deciding:
     def __init__(
-        self, record: GateRecord, estimator: Estimator, guard: Guard | None, encoder: Sentences | None
+        self,
+        record: GateRecord,
+        estimator: Estimator,
+        guard: Guard | None,
+        encoder: Sentences | None,
+        head: WordHead | None,
     ) -> None:
         self._record, self._estimator, self._guard, self._encoder = record, estimator, guard, encoder
+        self._head = head
+        self.columns = [name for name in Decision._fields if head or name != "driving_words"]
+        """Those of a scored file."""
 
     def prepare(self, runner: Runner, chunk: Chunk) -> Filled:
         texts, pairs = chunk.texts, chunk.pairs
         rows = [row for row, text in enumerate(texts) if text.strip() and (pairs is None or pairs[row].strip())]
         if not rows:
             return None
-        return rows, runner.model.encode([texts[row] for row in rows], pairs and [pairs[row] for row in rows])
+        texts, pairs = [texts[row] for row in rows], pairs and [pairs[row] for row in rows]
+        return rows, runner.model.encode(texts, pairs, words=self._head is not None)
 
     def answer(
         self, runner: Runner, chunk: Chunk, filled: Filled, advance: Advance, meanwhile: Callable[[], None]
     ) -> pa.Table:
-        """A line for each text, with the fields of a `Decision` and the `MEASURES`. A shortlist is JSON text."""
+        """A line for each text, with the fields of a `Decision` and the `MEASURES`. A list is JSON text."""
         size, record, words = len(chunk.texts), self._record, pa.large_string()
-        kinds = dict(
-            zip(Decision._fields, (words, pa.float64(), pa.float64(), words, pa.bool_(), words, words), strict=True)
-        )
+        kinds = dict.fromkeys(Decision._fields, words)
+        kinds |= {"confidence": pa.float64(), "uncertainty": pa.float64(), "truncated": pa.bool_()}
         columns = {name: np.full(size, None) for name in kinds | MEASURES}
         columns["decision"][:], columns["truncated"][:], columns["reason"][:] = "defer", False, "empty"
         if filled:
-            places, (rows, probabilities) = np.array(filled[0]), self.judge(runner, filled[1], advance, meanwhile)
+            places = np.array(filled[0])
+            rows, probabilities = self.judge(runner, filled[1], advance, meanwhile, self._head)
             predictions, deferred = rows["prediction"].to_numpy(), ~rows["accepted"].to_numpy()
             task = record.task
             rows = rows.assign(
@@ -99,10 +113,11 @@ class Deciding:
         return pa.table({name: pa.array(columns[name], kind) for name, kind in (kinds | MEASURES).items()})
 
     def judge(
-        self, runner: Runner, batch: Batch, advance: Advance, meanwhile: Meanwhile = None
+        self, runner: Runner, batch: Batch, advance: Advance, meanwhile: Meanwhile = None, head: WordHead | None = None
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """The rows as `watched` gives them, with whether each is `truncated`, and their calibrated probabilities."""
-        record, found = self._record, self._scorer(runner).answer(batch, advance, with_terms=False, meanwhile=meanwhile)
+        record, scorer = self._record, self._scorer(runner)
+        found = scorer.answer(batch, advance, word_head=head, with_terms=False, meanwhile=meanwhile)
         scores, size = found.uncertainties[self._estimator.key].scores, len(found.logits)
         novelty, is_misspelled, topics = np.zeros(size), np.zeros(size, dtype=bool), np.zeros(size, dtype=np.int16)
         if self._guard:
@@ -122,6 +137,9 @@ class Deciding:
             "reason": pd.Series(np.array([*REASONS, None], dtype=object)[reasons], dtype=object),
             "truncated": found.truncated,
         }
+        if found.attention:
+            driving = words_driving(batch, found.attention)
+            rows["driving_words"] = [json.dumps(words, ensure_ascii=False) for words in driving]
         return pd.DataFrame(rows), found.probabilities
 
     def _scorer(self, runner: Runner) -> Scorer:

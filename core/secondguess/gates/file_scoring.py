@@ -65,7 +65,7 @@ def score_file(
             resumed, notes = _score_pieces(gate, texts, folder, progress, cluster)
             monitor = Monitor(gate.record, gate.terms, pieces=texts.pieces_count, seed=int(folder.name, 16))
             write = write_shards if is_sharded else write_pieces
-            escaped = write(_finished(folder, texts, monitor), output)
+            escaped = write(_finished(folder, texts, monitor, gate.work.columns), output)
             gate.runner.model.keep_answers_in(None)
             shutil.rmtree(folder)
     except OSError as error:
@@ -140,12 +140,12 @@ def _is_done(folder: Path, number: int, progress: Progress) -> bool:
     return all(is_saved(shard, progress) for shard in _paths(folder, number))
 
 
-def _finished(folder: Path, texts: NewTexts, monitor: Monitor) -> Iterator[pd.DataFrame]:
+def _finished(folder: Path, texts: NewTexts, monitor: Monitor, columns: list[str]) -> Iterator[pd.DataFrame]:
     own = 1 + len(texts.columns)
     for number in range(texts.pieces_count):
         rows, answers = (read_shard(path).to_pandas() for path in _paths(folder, number))
         monitor.add(answers, rows.iloc[:, 1:own])
-        yield pd.concat([rows.iloc[:, :own], answers[list(Decision._fields)], rows.iloc[:, own:]], axis=1)
+        yield pd.concat([rows.iloc[:, :own], answers[columns], rows.iloc[:, own:]], axis=1)
 
 
 def _remarks(gate: Gate, found: dict[str, Any]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A gate on disk: `gate.json`, and the arrays of its estimator, its guard and its counts of terms."""
+"""A gate on disk: `gate.json`, and the arrays of its estimator, its guard, its word head and its counts of terms."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ from secondguess.version import __version__
 MOST_TERMS = 30_000
 RECORD = "gate.json"
 ARRAYS = "estimator-{}.safetensors"
-GUARD, TERMS = "guard/", "terms/"
+GUARD, TERMS, WORD_HEAD = "guard/", "terms/", "word_head/"
 """The prefixes of the arrays that are not the estimator's."""
 
 

@@ -15,7 +15,7 @@ from secondguess.estimators.base import with_prefix
 from secondguess.gates.deciding import Deciding, Decision
 from secondguess.gates.familiarity import Guard
 from secondguess.gates.findings import SCOPE
-from secondguess.gates.folder import GUARD, TERMS, read_gate, stored_terms
+from secondguess.gates.folder import GUARD, TERMS, WORD_HEAD, read_gate, stored_terms
 from secondguess.gates.history import GateName
 from secondguess.gates.monitor import Monitor
 from secondguess.inference.chunks import Chunk, answers
@@ -23,6 +23,7 @@ from secondguess.inference.runner import Runner
 from secondguess.messages import Message
 from secondguess.models.resolve import find_again
 from secondguess.models.sentences import Sentences
+from secondguess.models.word_head import WordHead
 from secondguess.multi_label import labels_named
 from secondguess.options import Loading, Settings
 from secondguess.phrasing import percent
@@ -136,7 +137,8 @@ class Gate:
             for row in answer.select(Decision._fields).to_pylist():
                 if self.record.multi_label and row["prediction"]:
                     row["prediction"] = labels_named(row["prediction"])
-                decisions.append(Decision(**row | {"shortlist": row["shortlist"] and json.loads(row["shortlist"])}))
+                lists = {name: row[name] and json.loads(row[name]) for name in ("shortlist", "driving_words")}
+                decisions.append(Decision(**row | lists))
         for warning in monitor.summary()["warnings"]:
             warnings.warn(warning, stacklevel=2)
         return decisions
@@ -157,7 +159,8 @@ class Gate:
 
     def _work(self, device: str) -> Deciding:
         record, arrays = self.record, self.arrays
-        own = {name: array for name, array in arrays.items() if not name.startswith((GUARD, TERMS))}
+        own = {name: array for name, array in arrays.items() if not name.startswith((GUARD, TERMS, WORD_HEAD))}
         guard, encoder = with_prefix(arrays, GUARD), Sentences.of(record.encoder, device, self.folder)
         estimator = ESTIMATORS[self.estimator](**record.estimator.options).restore(own)
-        return Deciding(record, estimator, Guard.restore(guard) if guard else None, encoder)
+        head = WordHead.among(with_prefix(arrays, WORD_HEAD))
+        return Deciding(record, estimator, Guard.restore(guard) if guard else None, encoder, head)

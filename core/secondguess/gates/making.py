@@ -21,6 +21,9 @@ from secondguess.gates.drift import Reference
 from secondguess.gates.options import Promise
 from secondguess.models.info import TRANSFORMERS_KINDS
 from secondguess.options import Truncation
+from secondguess.saliency.map_store import head_in
+from secondguess.saliency.methods.distilled import Distilled
+from secondguess.saliency.stored import HEAD, usual_method
 from secondguess.store.stages import StageStore
 
 MOST_WATCHED = 20_000
@@ -72,6 +75,8 @@ def make_gate(run: BaseRun, promise: Promise) -> tuple[Certificate, dict[str, by
     arrays = estimator.saved() | folder.term_arrays(whole_texts(run.rows.iloc[_sample(np.flatnonzero(run.is_test))]))
     if certificate.familiarity:
         arrays |= {f"{folder.GUARD}{name}": array for name, array in certificate.familiarity.guard.saved().items()}
+    if usual_method(run) == Distilled.key:
+        arrays |= {f"{folder.WORD_HEAD}{name}": array for name, array in head_in(store[HEAD])._asdict().items()}
     return certificate, folder.gate_files(_fields(certificate, estimator) | _watch_fields(certificate), arrays)
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import pairwise
 from pathlib import Path
@@ -13,12 +13,13 @@ import pandas as pd
 import pyarrow as pa
 
 from secondguess.data.dataset import pairs_of
-from secondguess.inference.chunks import Chunk, facts_of, is_saved, read_shard, with_facts
+from secondguess.inference.chunk_passes import Mapping, Predicting, Sampling
+from secondguess.inference.chunks import Chunk, facts_of, is_saved, read_shard
 from secondguess.inference.cluster import Cluster, carry_out
 from secondguess.inference.runner import GPU_PASSES, Runner, dropout_seeds
-from secondguess.models.batch import Batch
 from secondguess.models.chat.reading import stray_warning
 from secondguess.models.long_texts import MAX_WINDOWS, cut_warning
+from secondguess.models.word_head import WordHead
 from secondguess.options import Settings
 from secondguess.phrasing import count
 from secondguess.progress import Advance
@@ -27,7 +28,6 @@ from secondguess.store.stages import Stage, StageResult, StageSpec, StageStore, 
 CHUNK_TEXTS, CHUNK_CHARACTERS = 8192, 1_000_000
 CHARACTERS_PER_WINDOW = 2_000
 """About what a model reads at once."""
-NOTICEABLE_SECONDS = 5
 
 
 def dropout_specs(settings: Settings, outputs: StageSpec | Stage) -> list[StageSpec]:
@@ -62,6 +62,20 @@ class Passes:
         stage = self._store.save(
             spec, self._outputs(self._shards(folder), name, attention), time.perf_counter() - started
         )
+        shutil.rmtree(folder, ignore_errors=True)
+        return stage
+
+    def word_maps(self, spec: StageSpec, head: WordHead) -> Stage:
+        """The head's map of every row, and the words that drive it."""
+        runner, folder, started = self._runner, self._store.unfinished(spec), time.perf_counter()
+        with runner.progress.task(f"Mapping {count(len(self._distinct_of_row), 'row')}") as advance:
+            for _ in carry_out(Mapping(head), runner, self._missing(folder, {}, 1.0, advance), advance, self._cluster):
+                pass
+        shards = self._shards(folder)
+        driving = pd.concat(read_shard(shard, ["driving"]).to_pandas() for shard in shards)
+        tables = {"words": driving.iloc[self._distinct_of_row].reset_index(drop=True)}
+        result = StageResult({}, tables, self._word_arrays(shards, "scores"), device=str(runner.model.device))
+        stage = self._store.save(spec, result, time.perf_counter() - started)
         shutil.rmtree(folder, ignore_errors=True)
         return stage
 
@@ -125,8 +139,7 @@ class Passes:
 
     def _outputs(self, shards: list[Path], name: str, attention: bool) -> StageResult:
         rows, model, task = self._distinct_of_row, self._runner.model, self._runner.task
-        columns = ["logits", "truncated", "words"] if attention else ["logits", "truncated"]
-        tables = [read_shard(shard, columns) for shard in shards]
+        tables = [read_shard(shard, ["logits", "truncated"]) for shard in shards]
         small, facts = pa.concat_tables(tables), [facts_of(table) for table in tables]
         arrays: dict[str, Any] = {
             "logits": _matrix(small["logits"])[rows],
@@ -136,11 +149,7 @@ class Passes:
             width = read_shard(shards[0], ["embeddings"])["embeddings"].type.list_size
             arrays["embeddings"] = Streamed((len(rows), width), np.float32, self._embeddings(shards))
         if attention:
-            ends = np.cumsum(small["words"].to_numpy())
-            arrays["word_ranges"] = np.column_stack([np.append(0, ends[:-1]), ends])[rows]
-            spans = (values.reshape(-1, 3) for values in _flattened(shards, "word_spans"))
-            arrays["word_spans"] = Streamed.in_order((int(ends[-1]), 3), np.int32, spans)
-            arrays["attention"] = Streamed.in_order((int(ends[-1]),), np.float32, _flattened(shards, "attention"))
+            arrays |= self._word_arrays(shards, "attention")
         cut, answers = int(arrays["truncated"].sum()), model.answers(*self._texts)
         stray = int(task.unanswered(task.predict(arrays["logits"])).sum()) if answers else 0
         return StageResult(
@@ -162,6 +171,16 @@ class Passes:
             device=facts[0]["device"],
         )
 
+    def _word_arrays(self, shards: list[Path], scores: str) -> dict[str, Any]:
+        """Each row's range among the spans and the `scores`, which hold the words of the distinct texts."""
+        ends = np.cumsum(np.concatenate([read_shard(shard, ["words"])["words"].to_numpy() for shard in shards]))
+        spans = (values.reshape(-1, 3) for values in _flattened(shards, "word_spans"))
+        return {
+            "word_ranges": np.column_stack([np.append(0, ends[:-1]), ends])[self._distinct_of_row],
+            "word_spans": Streamed.in_order((int(ends[-1]), 3), np.int32, spans),
+            scores: Streamed.in_order((int(ends[-1]),), np.float32, _flattened(shards, scores)),
+        }
+
     def _embeddings(self, shards: list[Path]) -> Iterator[tuple[int, np.ndarray]]:
         """Each shard's go to every row that has those texts, in runs of neighbouring rows."""
         by_text = np.argsort(self._distinct_of_row, kind="stable")
@@ -174,69 +193,12 @@ class Passes:
                 yield int(rows[first]), embeddings[self._distinct_of_row[rows[first:last]] - start]
 
 
-class Predicting:
-    def __init__(self, attention: bool) -> None:
-        self._attention = attention
-
-    def prepare(self, runner: Runner, chunk: Chunk) -> Batch:
-        return runner.model.encode(chunk.texts, chunk.pairs, words=self._attention)
-
-    def answer(
-        self, runner: Runner, chunk: Chunk, batch: Batch, advance: Advance, meanwhile: Callable[[], None]
-    ) -> pa.Table:
-        started = time.perf_counter()
-
-        def announce(texts: int) -> None:
-            """The bar stands still meanwhile, which with a large and unsure model can be for minutes."""
-            if (time.perf_counter() - started) * texts / len(batch) > NOTICEABLE_SECONDS:
-                runner.progress.say(f"Checking {count(texts, 'close call')} in fp32")
-
-        found = runner.predict(batch, advance, attention=self._attention, meanwhile=meanwhile, on_recheck=announce)
-        columns = {"logits": _lists(found.logits), "truncated": found.truncated}
-        if found.embeddings is not None:
-            columns["embeddings"] = _lists(found.embeddings)
-        if found.attention:
-            words = np.array([len(spans) for spans in batch.spans], dtype=np.int64)
-            bounds = np.append(0, np.cumsum(words))
-            columns |= {
-                "words": words,
-                "word_spans": pa.LargeListArray.from_arrays(3 * bounds, np.concatenate(batch.spans).ravel()),
-                "attention": pa.LargeListArray.from_arrays(bounds, np.concatenate(found.attention, dtype=np.float32)),
-            }
-        return with_facts(pa.table(columns), rechecked=found.rechecked, safe_margin=found.safe_margin, **_where(runner))
-
-
-class Sampling:
-    def __init__(self) -> None:
-        self._last: tuple[str, Batch] | None = None
-
-    def prepare(self, runner: Runner, chunk: Chunk) -> Batch:
-        if self._last is None or self._last[0] != chunk.shard.name:
-            self._last = chunk.shard.name, runner.model.encode(chunk.texts, chunk.pairs)
-        return self._last[1]
-
-    def answer(
-        self, runner: Runner, chunk: Chunk, batch: Batch, advance: Advance, meanwhile: Callable[[], None]
-    ) -> pa.Table:
-        seed, rate, passes, start = (chunk.options[name] for name in ("seed", "rate", "passes", "start"))
-        logits = batch.samples(passes=passes, seed=seed + start, rate=rate, advance=advance, meanwhile=meanwhile)
-        return with_facts(pa.table({"logits": _lists(logits.reshape(len(logits), -1))}), **_where(runner))
-
-
 def _chunk_bounds(texts: pd.DataFrame, most_read: int, most_texts: int) -> list[tuple[int, int]]:
     """Chunks of about equal work."""
     characters = np.minimum((texts["text"].str.len() + texts["text_pair"].str.len()).to_numpy(), most_read)
     work = np.cumsum(np.maximum(characters / CHUNK_CHARACTERS, 1 / min(most_texts, CHUNK_TEXTS)))
     ends = work.searchsorted(np.linspace(0, work[-1], int(np.ceil(work[-1])) + 1)[1:-1])
     return list(pairwise(np.unique([0, *ends, len(texts)]).tolist()))
-
-
-def _where(runner: Runner) -> dict[str, str]:
-    return {"precision": str(runner.model.precision), "device": str(runner.model.device)}
-
-
-def _lists(matrix: np.ndarray) -> pa.Array:
-    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
 
 
 def _matrix(column: pa.ChunkedArray) -> np.ndarray:

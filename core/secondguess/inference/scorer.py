@@ -12,6 +12,7 @@ from secondguess.inference.decided import as_decided, own_variant
 from secondguess.inference.runner import HEAD_SEED, Runner
 from secondguess.models.batch import Batch, Meanwhile
 from secondguess.models.sentences import Sentences
+from secondguess.models.word_head import WordHead
 from secondguess.progress import Advance, part_of
 
 
@@ -28,7 +29,7 @@ class Answers(NamedTuple):
     """By the key of each estimator whose inputs were computed."""
     truncated: np.ndarray
     attention: list[np.ndarray] | None
-    """For each distinct text."""
+    """For each distinct text. With a word head, that head's map."""
     outputs: Outputs
     """What the estimators read."""
 
@@ -60,6 +61,7 @@ class Scorer:
         *,
         sample: bool = True,
         attention: bool = False,
+        word_head: WordHead | None = None,
         with_terms: bool = True,
         meanwhile: Meanwhile = None,
     ) -> Answers:
@@ -67,7 +69,8 @@ class Scorer:
         runner, task = self.runner, self.runner.task
         passes = runner.settings.mc_passes if sample and self.needs_samples else 0
         first = part_of(advance, 1 / (1 + passes))
-        found = runner.predict(batch, first, attention=attention, safe_margin=self.safe_margin, meanwhile=meanwhile)
+        maps = {"attention": attention, "word_head": word_head}
+        found = runner.predict(batch, first, **maps, safe_margin=self.safe_margin, meanwhile=meanwhile)
         draw = runner.dropout_logits if self.safe_margin is None else runner.independent_dropout_logits
         samples = draw(batch, part_of(advance, passes / (1 + passes))) if passes else None
         head = runner.head(found.embeddings, self.head_temperatures, self.head_seed)

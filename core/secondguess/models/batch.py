@@ -13,6 +13,7 @@ import numpy as np
 from secondguess.arrays import sigmoid, softmax, to_numpy
 from secondguess.errors import UserError
 from secondguess.estimators import Outputs
+from secondguess.models.word_head import WordFeatures
 from secondguess.progress import Advance
 from secondguess.words import word_spans
 
@@ -35,7 +36,7 @@ class Prediction(NamedTuple):
     rechecked: int = 0
     """How many distinct texts were done again in fp32."""
     attention: list[np.ndarray] | None = None
-    """For each distinct text, each word's share of the last layer's attention."""
+    """For each distinct text, each word's share of the last layer's attention, or of a `word_head`'s map."""
     heads: list[np.ndarray] | None = None
     """For each distinct text, each head's own weight on each word."""
     safe_margin: float | None = None
@@ -90,7 +91,7 @@ class Batch(ABC):
 
     @abstractmethod
     def predict(self, advance: Advance | None = None, **options: Any) -> Prediction:
-        """One pass. The `options` are `attention` and `heads`, which need that capability, and hints on speed."""
+        """One pass. The `options` are `attention`, `heads` and `word_head`, which need capabilities, and hints."""
 
     @abstractmethod
     def logits_without(
@@ -104,7 +105,11 @@ class Batch(ABC):
         """Logits with dropout on, shaped (rows, passes, classes). It needs the capability `dropout`."""
         raise NotImplementedError
 
-    def embedding_path(self, text: int) -> AbstractContextManager[Any]:
+    def word_features(self, advance: Advance | None = None) -> list[WordFeatures]:
+        """What a word head reads of each distinct text. It needs the capability `states`."""
+        raise NotImplementedError
+
+    def embedding_path(self, text: int, *, in_attention: bool = False) -> AbstractContextManager[Any]:
         """The log-odds as a differentiable function of each word's presence. It needs the capability `gradients`."""
         raise NotImplementedError
 

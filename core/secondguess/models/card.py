@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from pydantic import Field
@@ -12,11 +13,13 @@ from pydantic import Field
 from secondguess.errors import UserError
 from secondguess.files.checksums import file_checksum
 from secondguess.files.records import UNREADABLE, VersionedRecord
+from secondguess.models.word_head import WordHead
 from secondguess.options import Truncation
 from secondguess.words import plain_form
 
 CARD = "secondguess.json"
 ROW_HASHES = "training_rows.npy"
+WORD_HEAD = "word_head.npz"
 CURVES = "curves.csv"
 CHECKPOINT = "checkpoint.state"
 TRAINING_LOCK = ".secondguess.lock"
@@ -54,6 +57,7 @@ class CardRecord(VersionedRecord):
 class Card:
     record: CardRecord
     row_hashes: np.ndarray
+    word_head: WordHead | None = None
 
     @property
     def recipe(self) -> dict[str, Any]:
@@ -67,7 +71,8 @@ class Card:
         ]
         names = ("learning_rate", "beta", "lambda1", "lambda2", "gamma", "as_printed")
         base = {"base": record.base.get("name", "model"), "method": record.method, "schedule": schedule}
-        return base | {name: options.get(name) for name in names}
+        chosen = {name: True for name in ("distilled", "balance") if options.get(name)}
+        return base | {name: options.get(name) for name in names} | chosen
 
     def has_seen(self, texts: Iterable[str], pairs: Iterable[str]) -> np.ndarray:
         """Which rows were trained on, or held out to choose the epoch and the temperature."""
@@ -81,11 +86,12 @@ def read_card(folder: Path) -> Card | None:
     try:
         record = CardRecord.read(folder / CARD, f"The model in {folder}")
         _verify(folder, record.files)
-        return Card(record, np.load(folder / ROW_HASHES, allow_pickle=False))
+        head = dict(np.load(folder / WORD_HEAD, allow_pickle=False)) if WORD_HEAD in record.files else {}
+        return Card(record, np.load(folder / ROW_HASHES, allow_pickle=False), WordHead.among(head))
     except UserError:
         raise
-    except (*UNREADABLE, EOFError) as error:
-        raise UserError(f"{CARD} or {ROW_HASHES} in {folder} is missing or damaged. {REBUILD}") from error
+    except (*UNREADABLE, EOFError, BadZipFile) as error:
+        raise UserError(f"{CARD}, or a file that it lists, in {folder} is missing or damaged. {REBUILD}") from error
 
 
 def _verify(folder: Path, files: dict[str, tuple[int, str]]) -> None:

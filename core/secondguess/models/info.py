@@ -7,9 +7,10 @@ from typing import Any, Literal
 from secondguess.files.records import Record
 from secondguess.models.card import Card
 from secondguess.models.long_texts import with_defaults
+from secondguess.models.word_head import WordHead
 from secondguess.options import Truncation
 
-Capability = Literal["embeddings", "words", "attention", "gradients", "dropout", "head", "head_dropout"]
+Capability = Literal["embeddings", "words", "attention", "states", "gradients", "dropout", "head", "head_dropout"]
 """What a model may give beyond logits. `words` is knowing which words it reads, and `head` running its head alone."""
 Kind = Literal["huggingface", "zero_shot", "setfit", "function", "chat", "custom", "imported"]
 TRANSFORMERS_KINDS = ("huggingface", "zero_shot")
@@ -94,6 +95,11 @@ class ModelInfo:
     @property
     def is_tatu(self) -> bool:
         return self.card is not None and self.card.record.method == "tatu"
+
+    @property
+    def word_head(self) -> WordHead | None:
+        """The one that was trained with it."""
+        return self.card.word_head if self.card else None
 
     @property
     def temperature(self) -> float:

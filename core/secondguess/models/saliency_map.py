@@ -1,6 +1,6 @@
 """A text with a score for each of its words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from unicodedata import category
 
@@ -14,6 +14,8 @@ LARGE_GAP = 0.05
 """Of the change that the scores should add up to, as Sundararajan et al. advise."""
 NEGLIGIBLE_GAP = 0.02
 LEADING_WORDS = 3
+WORD_SEPARATOR = ", "
+"""Between a row's driving words, where they are stored as one text."""
 
 
 class Attribution(NamedTuple):
@@ -121,6 +123,12 @@ def leading_words(saliency: SaliencyMap) -> list[str]:
     spans = saliency.spans[order[saliency.scores[order] > 0]].tolist()
     words = (saliency.texts[part][start:end].lower() for part, start, end in spans)
     return list(dict.fromkeys(word for word in words if not all(category(c)[0] == "P" for c in word)))
+
+
+def driving_words(shares: SaliencyMap) -> list[str]:
+    """The `leading_words` of a map of shares, less those that have under an even share."""
+    is_above = shares.scores * len(shares.scores) >= shares.scores.sum()
+    return leading_words(replace(shares, scores=shares.scores * is_above))
 
 
 def completeness_gap(found: Attribution | SaliencyMap) -> float | None:

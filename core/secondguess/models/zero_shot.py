@@ -22,7 +22,7 @@ from secondguess.progress import Advance, Progress
 
 PAIRS_PER_CHUNK = 4096
 ONE_PASS_EACH = Message("a zero-shot model reads each text once for every class, so no one pass decides", code=CANNOT)
-NOT_ITS_OWN: tuple[Capability, ...] = ("attention", "gradients", "head", "head_dropout")
+NOT_ITS_OWN: tuple[Capability, ...] = ("attention", "states", "gradients", "head", "head_dropout")
 
 
 class ZeroShotPredictor(Predictor):

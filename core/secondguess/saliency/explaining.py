@@ -5,6 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,13 +21,28 @@ from secondguess.options import Loading
 from secondguess.phrasing import count, listing
 from secondguess.progress import Advance, Progress, part_of
 from secondguess.saliency import scoring
+from secondguess.saliency.distilling import Distilling
 from secondguess.saliency.explanation import explain_text, measure_text
 from secondguess.saliency.faithfulness import CURVE_VARIANTS
+from secondguess.saliency.flips import find_flip
 from secondguess.saliency.methods import METHODS, find_method
+from secondguess.saliency.methods.attention import Attention
 from secondguess.saliency.methods.base import UnsupportedError
 from secondguess.saliency.methods.control import RandomControl
+from secondguess.saliency.methods.distilled import UNTAUGHT, Distilled
 from secondguess.saliency.options import ExplainOptions
-from secondguess.saliency.stored import STAGE, UNFINISHED, maps_of, method_figures
+from secondguess.saliency.results import sample_ids
+from secondguess.saliency.stored import (
+    HEAD,
+    STAGE,
+    UNFINISHED,
+    impossible_methods,
+    maps_of,
+    method_figures,
+    stored_flip,
+    unsupported_methods,
+)
+from secondguess.saliency.teaching import MOST_TEXTS
 from secondguess.store.stages import StageSpec
 from secondguess.words import word_spans
 
@@ -34,6 +50,8 @@ FAILURES = 12
 """The first page of Failures."""
 FIRST_ROWS = 5
 """Figures are shown after so many rows of the sample, and again each time that their number has doubled."""
+TEACHERS_PER_ROW = 8
+"""A small sample is asked for to get a quick answer, so the head is then taught on few texts too."""
 
 
 def explain_run(target: LockedRun, options: ExplainOptions, progress: Progress) -> None:
@@ -71,7 +89,12 @@ class _Explaining:
         self._rationales = scoring.rationales(self._run, self._sample)
         self._left_out: dict[str, str] = {}
         # Every figure is read against the control's, and a method whose maps are all there costs nothing.
-        asked = (*(options.methods or METHODS), RandomControl.key)
+        asked = {*(options.methods or METHODS), RandomControl.key}
+        self._teaching = self._texts_to_teach_on() if Distilled.key in asked else 0
+        if self._teaching or HEAD in target.store:  # These two decide which map is shown first.
+            asked |= {Distilled.key} | ({Attention.key} - set(impossible_methods(self._run)))
+        elif not options.rows:
+            asked.discard(Distilled.key)
         self._asked = [key for key in METHODS if key in asked or self._is_measured(key)]
 
     def carry_out(self) -> None:
@@ -82,6 +105,7 @@ class _Explaining:
         order = sample[:FIRST_ROWS].append([others, sample[FIRST_ROWS:]]).unique()
         if 0 < len(sample) < (earlier := method_figures(run).get(RandomControl.key, {}).get("rows", 0)):
             self._progress.say(f"The figures go from {earlier:,} rows to {len(sample):,}. Every map is kept.")
+        self._distil()
         self._rebuild_damaged_maps()
         if finished := self._target.store.adopt(self._spec(len(sample))):
             self._left_out = finished.info["left_out"]
@@ -94,11 +118,42 @@ class _Explaining:
                     self._show_early(row_id)
         if len(sample):
             self._aggregate(len(sample))
+        if options.methods is None and run.record.model.kind != "chat":
+            self._flip([row_id for row_id in others.unique() if stored_flip(run, row_id) is None])
         self._target.publish(**{UNFINISHED: None})
 
     @property
     def _methods(self) -> list[str]:
         return [key for key in self._asked if key not in self._left_out]
+
+    def _texts_to_teach_on(self) -> int:
+        if self._options.rows or not self._options.methods:
+            return TEACHERS_PER_ROW * self._options.rows
+        return 0 if HEAD in self._target.store else MOST_TEXTS
+
+    def _distil(self) -> None:
+        run, options = self._run, self._options
+        refusal = (impossible_methods(run) | unsupported_methods(run)).get(Distilled.key)
+        if Distilled.key not in self._asked or refusal not in (None, Distilled.refusal(UNTAUGHT)):
+            return
+        # With no sample of its own, the rows behind the run's figures must still not teach.
+        measured = self._sample if options.rows else sample_ids(run)
+        work = Distilling(self._target, self._progress, measured, self._teaching, self._seed)
+        if work.is_due:
+            self._target.publish(**{UNFINISHED: asdict(options)})
+            flags = {"rows": options.rows, "failures": 0, "methods": Distilled.key, "seed": self._seed}
+            work.carry_out(["explain", *flags_of(flags)])
+            self._run = self._target.run
+
+    def _flip(self, ids: list[int]) -> None:
+        run = self._run
+        if not ids or self._target.runner.model.why_not("words"):
+            return
+        with self._progress.task(f"Finding the smallest deletions that flip {count(len(ids), 'row')}") as advance:
+            for row_id in ids:
+                target, step = browsing.class_at_fault(run, row_id), part_of(advance, 1 / len(ids))
+                found = find_flip(self._target.runner.model, run.task, run.texts_of(row_id), target, step)
+                maps_of(run).put_flip(run.task, target, found)
 
     def _rebuild_damaged_maps(self) -> None:
         """Those of a row's prediction or label. One of another class is computed when it is next asked for."""
@@ -111,7 +166,7 @@ class _Explaining:
                 if path := damaged.pop(maps.key(texts, key, target), None):
                     self._progress.say(f"{path} is damaged, so it is computed again.")
                     model = self._target.runner.model
-                    found = explain_text(model, texts, find_method(key, seed=maps.seed), target)
+                    found = explain_text(model, texts, maps.method(key), target)
                     maps.put(key, target, measure_text(model, [found], target)[0] if target == predicted else found)
             if not damaged:
                 break
@@ -123,7 +178,7 @@ class _Explaining:
         model, self._left_out = self._target.runner.model, {}
         for key in self._asked:
             try:
-                (method := find_method(key)).require(model)
+                (method := maps_of(self._run).method(key)).require(model)
                 method.prepare()
             except UnsupportedError as error:
                 self._left_out[key] = error.message
@@ -165,7 +220,7 @@ class _Explaining:
         step = part_of(advance, 1 / (len(classes) * len(self._methods) + 1))
         for key, target in ((key, target) for target in classes for key in self._methods):
             if maps.get(texts, key, target) is None:
-                maps.put(key, target, explain_text(model, texts, find_method(key, seed=maps.seed), target, step))
+                maps.put(key, target, explain_text(model, texts, maps.method(key), target, step))
             else:
                 step(1.0)
         found = {key: explanation for key in self._methods if (explanation := maps.get(texts, key, classes[0]))}
@@ -190,11 +245,13 @@ class _Explaining:
             self._target.store.compute(self._spec(rows), lambda: measure(self._left_out, self._seed))
 
     def _spec(self, rows: int) -> StageSpec:
-        inputs = {
+        inputs: dict[str, Any] = {
             "rows": rows,
             "seeds": [self._seed, maps_of(self._run).seed],
             "methods": {key: METHODS[key].version for key in self._asked},
         }
+        if Distilled.key in self._asked:
+            inputs["head"] = maps_of(self._run).head_digest
         return StageSpec(
             STAGE, 1, inputs, (self._target.store["outputs"], self._target.store["rows"]), is_addition=True
         )

@@ -99,14 +99,16 @@ def head_attention(words: list[str], heads: np.ndarray, *, strongest: float) -> 
     )
 
 
-def error_word_bars(table: pd.DataFrame) -> go.Figure:
-    """From each `word`, and the `errors` and `correct` rows that it leads. A bar's custom data is its position."""
-    table = table.head(MAX_ERROR_WORDS)
-    figure = go.Figure()
-    for column, name, colour in (("errors", "Errors", ORANGE), ("correct", "Correct rows", translucent(GREY, 0.45))):
+def word_bars(table: pd.DataFrame) -> go.Figure:
+    """From each `word`, the `rows` that it leads, and any `errors` among them. A bar's custom data is its position."""
+    table, grey = table.head(MAX_ERROR_WORDS), translucent(GREY, 0.45)
+    figure, bars = go.Figure(), [("Rows", table["rows"], grey)]
+    if "errors" in table:
+        bars = [("Errors", table["errors"], ORANGE), ("Correct rows", table["rows"] - table["errors"], grey)]
+    for name, lengths, colour in bars:
         figure.add_bar(
             name=name,
-            x=table[column].tolist(),
+            x=lengths.tolist(),
             y=list(range(len(table))),
             orientation="h",
             width=0.7,
@@ -121,6 +123,6 @@ def error_word_bars(table: pd.DataFrame) -> go.Figure:
         barmode="stack",
         legend_traceorder="normal",
         xaxis={"title": "Rows in which it is one of the top three words", "tickformat": "d"}
-        | ({"dtick": 1} if (table["errors"] + table["correct"]).max() < 8 else {}),
+        | ({"dtick": 1} if table["rows"].max() < 8 else {}),
         yaxis=named_axis(table["word"].tolist(), downwards=True),
     )

@@ -9,6 +9,7 @@ import json
 import re
 import shutil
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,17 @@ from secondguess.messages import flag
 from secondguess.models.batch import Texts
 from secondguess.models.predictor import Predictor
 from secondguess.models.saliency_map import SaliencyMap
+from secondguess.models.word_head import WordHead
 from secondguess.saliency.explanation import Explanation, explain_text, measure_text
 from secondguess.saliency.faithfulness import Curves
+from secondguess.saliency.flips import Flip
 from secondguess.saliency.methods import METHODS, find_method
+from secondguess.saliency.methods.base import SaliencyMethod
+from secondguess.saliency.methods.distilled import Distilled
 from secondguess.store.commands import DamageError, words_on
 from secondguess.store.manifest import MANIFEST
+from secondguess.store.stages import Stage
+from secondguess.task import Task
 
 FOLDER = "maps"
 HEAD_DIGITS = 5
@@ -36,16 +43,22 @@ FIELDS = {"spans", "scores", "base_value", "output", "grouped", "heads", "second
 class MapStore:
     """`model` is all that the model's answer to a text depends on. `seed` is the random control's."""
 
-    def __init__(self, run_folder: Path, model: dict[str, Any], seed: int) -> None:
+    def __init__(self, run_folder: Path, model: dict[str, Any], seed: int, head: Stage | None = None) -> None:
         self.model_key = _digest(model)
-        self.seed = seed
+        self.seed, self._head = seed, head
+        self.head_digest: str | None = head.info["digest"] if head else None
         self._run_folder = run_folder
         self._folder = run_folder / FOLDER / self.model_key
+
+    def method(self, key: str) -> SaliencyMethod:
+        head = head_in(self._head) if self._head and key == Distilled.key else None
+        return find_method(key, seed=self.seed, head=head)
 
     def key(self, texts: Texts, method: str, target: int) -> str:
         kind = METHODS[method]
         choices = [target if kind.depends_on_class else None, self.seed if kind.seeded else None]
-        return f"{method}-{_digest([texts, kind.version, *choices])}"
+        head = [self.head_digest] if kind is Distilled else []
+        return f"{method}-{_digest([texts, kind.version, *choices, *head])}"
 
     def get(self, texts: Texts, method: str, target: int) -> Explanation | None:
         """A damaged file counts as missing, so that it is computed again."""
@@ -71,17 +84,23 @@ class MapStore:
             "seconds": seconds,
             "curves": curves and curves._asdict(),
         }
-        # A run that has just been deleted must not come back.
-        if (self._run_folder / MANIFEST).exists():
-            make_folder(self._folder)
-        with replacing(self._path(saliency.texts, method, target)) as temporary:
-            temporary.write_text(json.dumps(sealed(record), separators=(",", ":")), encoding="utf-8")
+        self._write(self._path(saliency.texts, method, target), record)
+
+    def flip(self, texts: Texts, task: Task, target: int) -> Flip | None:
+        try:
+            found = _read(self._flip_path(texts, task, target))
+            return Flip(texts, found["spans"], found["prediction"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def put_flip(self, task: Task, target: int, flip: Flip) -> None:
+        self._write(self._flip_path(flip.texts, task, target), {"spans": flip.spans, "prediction": flip.prediction})
 
     def measured(self, model: Predictor, texts: Texts, method: str, predicted: int) -> Explanation:
         """A map with its curves. What is missing is computed, and kept unless the run is read-only."""
         found = self.get(texts, method, predicted)
         if found is None or found.curves is None:
-            found = found or explain_text(model, texts, find_method(method, seed=self.seed), predicted)
+            found = found or explain_text(model, texts, self.method(method), predicted)
             (found,) = measure_text(model, [found], predicted)
             with suppress(OSError):
                 self.put(method, predicted, found)
@@ -110,6 +129,20 @@ class MapStore:
 
     def _path(self, texts: Texts, method: str, target: int) -> Path:
         return self._folder / f"{self.key(texts, method, target)}.json"
+
+    def _flip_path(self, texts: Texts, task: Task, target: int) -> Path:
+        return self._folder / f"flip-{_digest([texts, target, asdict(task)])}.json"
+
+    def _write(self, path: Path, record: dict[str, Any]) -> None:
+        # A run that has just been deleted must not come back.
+        if (self._run_folder / MANIFEST).exists():
+            make_folder(self._folder)
+        with replacing(path) as temporary:
+            temporary.write_text(json.dumps(sealed(record), separators=(",", ":")), encoding="utf-8")
+
+
+def head_in(stage: Stage) -> WordHead:
+    return WordHead(*(np.array(stage.array(name)) for name in WordHead._fields))
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -22,8 +22,8 @@ class ExplainOptions(Options):
     )
     methods: Sequence[str] | None = option(
         None,
-        "Some of attention, shap, integrated_gradients, occlusion and your own, with commas between them. Default: "
-        "all.",
+        "Some of attention, distilled, shap, integrated_gradients, soft_deletion, occlusion and your own, with commas "
+        "between them. Default: all.",
         kind="str or list",
     )
     also: Sequence[int] = option((), "Explain the row with this number too.", kind="list of int")

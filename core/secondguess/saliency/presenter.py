@@ -16,15 +16,30 @@ from secondguess.reporting.facts import outcome_facts
 from secondguess.reporting.presenters import WITHHELD, Part, Presenter, Shown, text_table
 from secondguess.reporting.shading import Line
 from secondguess.reporting.terminal import grid, heading, warning_lines
-from secondguess.saliency import results
+from secondguess.saliency import drivers, results
 from secondguess.saliency.figures import deletion_curves
 from secondguess.saliency.methods import METHODS
-from secondguess.saliency.stored import method_figures, method_name, stored_map, unsupported_methods
+from secondguess.saliency.stored import (
+    DISTILLED,
+    method_figures,
+    method_name,
+    stored_flip,
+    stored_map,
+    unsupported_methods,
+)
+
+PRINTED_CLASSES = 12
 
 
 def map_line(method: str, label: str, found: SaliencyMap | str, detail: str = "", scale: float | None = None) -> Line:
     """A map, or a sentence on why there is none, ready to be drawn."""
     return Line(method, label, found, METHODS[method].unit, METHODS[method].depends_on_class, detail, scale)
+
+
+def flip_sentence(run: BaseRun, row_id: int) -> str:
+    """Empty until the row's smallest deletion has been looked for."""
+    flip = stored_flip(run, row_id) if run.has("model") else None
+    return flip.sentence(run.task.name(run.rows.at[row_id, "label"])) if flip else ""
 
 
 def deletion(run: BaseRun) -> Exhibit:
@@ -69,6 +84,10 @@ def explained(run: BaseRun) -> Iterator[RenderableType]:
         yield from _method_grid(run)
     elif not unsupported_methods(run):
         yield "The maps are stored. To measure the methods, give --rows a number above 0."
+    if run.has_stage(DISTILLED):
+        yield drivers.finding(run)
+        table = drivers.summary_table(run).head(PRINTED_CLASSES)
+        yield grid(list(table), table.to_numpy())
     yield from warning_lines(results.caveats(run))
 
 
@@ -92,8 +111,13 @@ class SaliencyPresenter(Presenter):
         if method_figures(run):
             table = text_table("Faithfulness", results.method_table(run), "Best first, with 95% intervals.")
             yield Part("Saliency", sentences=[results.verdict(run)], exhibits=[Shown(deletion(run))], tables=[table])
+        if run.has_stage(DISTILLED) and texts:
+            table = text_table("Words by class", drivers.summary_table(run), "From the distilled maps of all rows.")
+            yield Part("The words that decide", sentences=[drivers.finding(run)], tables=[table])
         if len(ids := browsing.surest_errors(run, failures)):
-            samples = [Shown(sample_exhibit([run], row_id, texts=texts)) for row_id in ids]
+            samples = [
+                Shown(sample_exhibit([run], row_id, texts=texts), flip_sentence(run, row_id) * texts) for row_id in ids
+            ]
             yield Part("The most confident errors", note="" if texts else WITHHELD, exhibits=samples)
 
     def printout(self, run: BaseRun) -> Iterable[RenderableType]:

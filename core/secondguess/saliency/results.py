@@ -10,7 +10,7 @@ from secondguess.models.saliency_map import leading_words
 from secondguess.phrasing import count, percent, signed, with_interval
 from secondguess.saliency.methods import METHODS
 from secondguess.saliency.methods.control import RandomControl
-from secondguess.saliency.stored import method_figures, method_name, saliency_warnings
+from secondguess.saliency.stored import MIN_VERDICT_ROWS, method_figures, method_name, saliency_warnings
 
 CONTROL = RandomControl.key
 MEASURES = {
@@ -20,7 +20,6 @@ MEASURES = {
     "entropy": "Map entropy",
     "seconds": "Seconds per text",
 }
-MIN_VERDICT_ROWS = 10
 MIN_DRIVEN_ERRORS = 2
 
 
@@ -102,7 +101,7 @@ def caveats(run: BaseRun) -> list[str]:
 
 
 def error_words(run: BaseRun, method: str | None) -> pd.DataFrame:
-    """Each `word` that leads a map in several `errors`, and in a larger share of them than of the `correct` rows.
+    """Each `word` that leads a map in several `errors`, and in more than are expected of its `rows`.
 
     Those with most errors beyond what the error rate explains come first, or common words would fill the list.
     A `method` is read on the seeded sample. None takes the attention maps of the whole test split.
@@ -117,8 +116,8 @@ def error_words(run: BaseRun, method: str | None) -> pd.DataFrame:
     else:
         ids, leading = sample_ids(run), run.stage("saliency").table("words").query("method == @method")
     wrong = run.rows.loc[leading["id"], "wrong"].to_numpy()
-    table = pd.DataFrame({"errors": wrong, "correct": ~wrong}).groupby(leading["word"].to_numpy()).sum()
-    excess = table["errors"] - table.sum(axis=1) * run.rows.loc[ids, "wrong"].mean()
+    table = pd.DataFrame({"rows": 1, "errors": wrong}).groupby(leading["word"].to_numpy()).sum()
+    excess = table["errors"] - table["rows"] * run.rows.loc[ids, "wrong"].mean()
     excess = excess[(table["errors"] >= MIN_DRIVEN_ERRORS) & (excess > 0)]
     return table.loc[excess.sort_values(ascending=False, kind="stable").index].reset_index(names="word")
 

@@ -3,18 +3,22 @@
 from typing import Any
 
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.browsing import class_at_fault
 from secondguess.caching import cached
 from secondguess.data.labels import class_position
 from secondguess.messages import Message
 from secondguess.models.saliency_map import SaliencyMap
 from secondguess.options import Truncation
+from secondguess.saliency.flips import Flip
 from secondguess.saliency.map_store import MapStore
 from secondguess.saliency.methods import METHODS, find_method
 from secondguess.saliency.methods.attention import Attention
+from secondguess.saliency.methods.distilled import Distilled
 
-STAGE = "saliency"
+STAGE, HEAD, DISTILLED = "saliency", "word_head", "distilled"
 UNFINISHED = "explaining"
 """The manifest's key for the options of an `explain` that has not finished."""
+MIN_VERDICT_ROWS = 10
 
 
 @cached()
@@ -29,7 +33,7 @@ def maps_of(run: BaseRun) -> MapStore:
         # Only its answers on the rows show all changes to a function.
         **({"outputs": run.stage("outputs").key} if run.record.model.kind == "function" else {}),
     }
-    return MapStore(run.folder, model, run.record.seed)
+    return MapStore(run.folder, model, run.record.seed, run.store().get(HEAD))
 
 
 def stored_map(run: BaseRun, position: int, method: str, *, target: str | None = None) -> SaliencyMap | None:
@@ -40,7 +44,37 @@ def stored_map(run: BaseRun, position: int, method: str, *, target: str | None =
     if found := maps_of(run).get(run.texts_of(row_id), method, number):
         return found.saliency
     maps_of(run).verify_one(run.texts_of(row_id), method, number)
+    return one_pass_map(run, position, method)
+
+
+def one_pass_map(run: BaseRun, position: int, method: str) -> SaliencyMap | None:
+    """By one of the methods that give every row a map, if the run has those."""
+    if method == Distilled.key and run.has_stage(DISTILLED):
+        return run.stored_shares(DISTILLED, "scores", position)
     return run.attention(position) if method == Attention.key and not run.why_no_attention else None
+
+
+def stored_flip(run: BaseRun, row_id: int) -> Flip | None:
+    return maps_of(run).flip(run.texts_of(row_id), run.task, class_at_fault(run, row_id))
+
+
+def usual_method(run: BaseRun) -> str:
+    """The map that is shown first: the distilled one where it beats attention, or came with the model."""
+    if not run.has_stage(DISTILLED):
+        return Attention.key
+    ours, theirs = (method_figures(run).get(method.key) for method in (Distilled, Attention))
+    is_measured = ours and theirs and ours["rows"] >= MIN_VERDICT_ROWS
+    is_better = ours["lead"][Attention.key] > 0 if ours and is_measured else is_variant(run)
+    return Distilled.key if is_better else Attention.key
+
+
+def is_variant(run: BaseRun) -> bool:
+    """Whether the model was trained with a distilled head."""
+    return bool((run.record.model.recipe or {}).get("distilled"))
+
+
+def has_trained_attention(run: BaseRun) -> bool:
+    return run.is_tatu and not is_variant(run)
 
 
 def method_figures(run: BaseRun) -> dict[str, dict[str, Any]]:
@@ -59,18 +93,27 @@ def impossible_methods(run: BaseRun) -> dict[str, str]:
     return {key: method.refusal(lacks[method.needs]) for key, method in METHODS.items() if method.needs in lacks}
 
 
+def refusals(reasons: dict[str, str]) -> list[str]:
+    """The sentences of several methods, with one for all those that are refused for the same reason."""
+    names: dict[str, list[str]] = {}
+    for name, cannot, reason in (sentence.partition(" cannot ") for sentence in reasons.values()):
+        names.setdefault(cannot + reason, []).append(name)
+    return [" and ".join(filter(None, [", ".join(others), last])) + reason for reason, (*others, last) in names.items()]
+
+
 def possible_methods(run: BaseRun) -> list[str]:
-    return [key for key in METHODS if key not in impossible_methods(run)]
+    lacking = [*impossible_methods(run), *([] if run.has_stage(DISTILLED) else [Distilled.key])]
+    return [key for key in METHODS if key not in lacking]
 
 
 def saliency_warnings(run: BaseRun) -> list[Message]:
-    unsupported = [Message(reason, code="unsupported_method") for reason in unsupported_methods(run).values()]
+    unsupported = [Message(reason, code="unsupported_method") for reason in refusals(unsupported_methods(run))]
     return unsupported + [Message(text, code="unreadable_rationales") for text in _info(run).get("warnings", [])]
 
 
 def method_name(run: BaseRun, key: str) -> str:
     """A run may hold a method that is not registered here."""
-    if run.is_tatu and key == Attention.key:
+    if has_trained_attention(run) and key == Attention.key:
         return "TATU's map"
     return METHODS[key].name if key in METHODS else key
 

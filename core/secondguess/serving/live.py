@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cachetools
@@ -23,7 +24,7 @@ from secondguess.models.sentences import Embed, load_encoder
 from secondguess.options import Loading
 from secondguess.progress import Advance, Progress
 from secondguess.saliency.explanation import Explanation, encode_text, explain_text
-from secondguess.saliency.methods import find_method
+from secondguess.saliency.flips import Flip, find_flip
 from secondguess.saliency.stored import maps_of
 
 CACHED_ANSWERS = 300
@@ -83,7 +84,7 @@ class LiveModel:
             return stored.saliency
 
         def work() -> Explanation:
-            return explain_text(self._model, texts, find_method(method, seed=maps_of(run).seed), target, advance)
+            return explain_text(self._model, texts, maps_of(run).method(method), target, advance)
 
         explanation = self._cached(self._answers, maps_of(run).key(texts, method, target), work)
         # A command may have stored it meanwhile, with its curves.
@@ -91,6 +92,17 @@ class LiveModel:
             with suppress(OSError):  # A read-only run can still be explained.
                 maps_of(run).put(method, target, explanation)
         return explanation.saliency
+
+    def known_flip(self, run: BaseRun, texts: Texts, target: int) -> Flip | None:
+        return self._peek(self._answers, (repr(run.task), texts, target))
+
+    def flip(self, run: BaseRun, texts: Texts, target: int, advance: Advance) -> Flip:
+        """For one of the run's rows, and kept with the run."""
+        work = partial(find_flip, self._model, run.task, texts, target, advance)
+        found = self._cached(self._answers, (repr(run.task), texts, target), work)
+        with suppress(OSError):
+            maps_of(run).put_flip(run.task, target, found)
+        return found
 
     def measured(self, run: BaseRun, texts: Texts, method: str, predicted: int) -> Explanation:
         return maps_of(run).measured(self._model, texts, method, predicted)

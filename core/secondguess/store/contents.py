@@ -9,7 +9,7 @@ from pathlib import Path
 
 from secondguess.files.permissions import Readers, make_folder, restrict
 from secondguess.files.writing import TEMPORARY
-from secondguess.models.card import CARD, CHECKPOINT, CURVES, ROW_HASHES, TRAINING_LOCK
+from secondguess.models.card import CARD, CHECKPOINT, CURVES, ROW_HASHES, TRAINING_LOCK, WORD_HEAD
 from secondguess.store.stages import RECORD, STAGE_FOLDER
 
 LOCK, DELETED = ".lock", ".deleted"
@@ -34,7 +34,7 @@ MODEL_MARKS = ("config.json", CARD, CHECKPOINT)
 MODEL_FILE = re.compile(
     r"(model|pytorch_model)[\w.-]*\.(safetensors|bin)(\.index\.json)?|(tokenizer|vocab|spiece|spm|sentencepiece)[\w.]*"
     r"\.(json|txt|model)|merges\.txt|(special_tokens_map|added_tokens|generation_config)\.json|chat_template\.jinja|"
-    + "|".join(map(re.escape, (*MODEL_MARKS, CURVES, ROW_HASHES, TRAINING_LOCK)))
+    + "|".join(map(re.escape, (*MODEL_MARKS, CURVES, ROW_HASHES, TRAINING_LOCK, WORD_HEAD)))
 )
 
 

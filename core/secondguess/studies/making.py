@@ -19,7 +19,14 @@ from secondguess.progress import Advance
 from secondguess.saliency.explanation import Explanation
 from secondguess.saliency.methods import METHODS, find_method
 from secondguess.saliency.methods.control import RandomControl
-from secondguess.saliency.stored import maps_of, method_name, stored_map, unsupported_methods
+from secondguess.saliency.stored import (
+    impossible_methods,
+    maps_of,
+    method_name,
+    possible_methods,
+    stored_map,
+    unsupported_methods,
+)
 from secondguess.store.database import Database, insert, now
 from secondguess.store.row_keys import row_key
 from secondguess.studies.options import MAX_CONDITIONS, MAX_ITEMS, Design, checked_line
@@ -81,8 +88,12 @@ def draft_study(database: Database, name: str, conditions: Sequence[Condition], 
                 "Analyse one label with {target}, and study that run.",
             )
         run.require("model", "A study")
-        if reason := unsupported_methods(run).get(method):
+        if reason := (impossible_methods(run) | unsupported_methods(run)).get(method):
             raise UserError(f"In the run '{run.name}', {reason}")
+        if method not in possible_methods(run):
+            raise UserError(
+                f"The run '{run.name}' has no distilled maps yet. To add them, run: {run.command('explain')}"
+            )
     if not 2 <= len({one.name for one in conditions}) == len(conditions) <= MAX_CONDITIONS:
         raise UserError(f"A study compares 2 to {MAX_CONDITIONS} different conditions, each a run and a method.")
     if (items := design.texts * len(design.showings(len(conditions)))) > MAX_ITEMS:

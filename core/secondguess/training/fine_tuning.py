@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from secondguess.data.dataset import pairs_of
 from secondguess.data.label_checks import check_matching
 from secondguess.data.labels import find_matching, label_key, parse_label_map
 from secondguess.errors import UserError
@@ -18,9 +19,12 @@ from secondguess.models.card import CHECKPOINT, hash_rows
 from secondguess.models.huggingface.batching import is_out_of_memory
 from secondguess.models.huggingface.classifier import Classifier
 from secondguess.models.huggingface.load_errors import quietly
+from secondguess.models.huggingface.predictor import TokenBatch
 from secondguess.models.long_texts import cut_warning
+from secondguess.models.word_head import WordHead
 from secondguess.phrasing import count, percent
 from secondguess.progress import Progress
+from secondguess.saliency.teaching import MOST_TEXTS, affordable, teach
 from secondguess.training.bases import build_model
 from secondguess.training.checkpoint import State
 from secondguess.training.distributed import start_accelerator
@@ -74,12 +78,13 @@ def run_training(plan: TrainingPlan, progress: Progress) -> Training:
                 "Pass a smaller {batch_size}, {max_length} or {max_windows}.",
             ) from error
         if accelerator.is_main_process:
+            word_head = _word_head(plan, classifier, progress) if options.distilled else None
             record = _record(plan, classifier, schedule, state, cut, warnings)
             hardware = {"device": str(device), "precision": precision, "processes": accelerator.num_processes}
             record |= hardware | {"seconds": round(time.perf_counter() - started, 1)}
             model.load_state_dict(classifier.network.model.state_dict())
             with quietly():
-                write_model(request.out, model, tokenizer, record, state, _seen_rows(plan))
+                write_model(request.out, model, tokenizer, record, state, _seen_rows(plan), word_head)
     accelerator.wait_for_everyone()
     return Training(request.out)
 
@@ -91,7 +96,10 @@ def _classifier(plan: TrainingPlan, model: Any, tokenizer: Any, device: torch.de
     )
     if precision == "fp16":
         classifier.network.half_precision = torch.float16
-    if plan.request.options.method == "tatu" and (reason := classifier.why_no_attention):
+    options = plan.request.options
+    if options.distilled and (reason := classifier.why_no_states or classifier.why_no_gradients):
+        raise UserError(f"No head can be distilled for {plan.source.name}: {reason}.", "Leave out {distilled}.")
+    if options.method == "tatu" and (reason := classifier.why_no_attention):
         raise UserError(
             f"The attention of {plan.source.name} cannot be read: {reason}.",
             "TATU needs it, so use a base such as BERT, RoBERTa, DistilBERT or MiniLM, or pass {method:plain}.",
@@ -100,10 +108,23 @@ def _classifier(plan: TrainingPlan, model: Any, tokenizer: Any, device: torch.de
 
 
 def _examples(plan: TrainingPlan, classifier: Classifier, rows: pd.DataFrame) -> Examples:
-    pairs = None if plan.dataset.columns.pair is None else rows["text_pair"].tolist()
-    tokens = classifier.tokenize(rows["text"].tolist(), pairs, words=plan.request.options.method == "tatu")
+    options, labels = plan.request.options, rows["label"].to_numpy(dtype=np.int64)
+    tokens = classifier.tokenize(
+        rows["text"].tolist(), pairs_of(rows), words=options.method == "tatu" and not options.distilled
+    )
     spent = rows["spent"].to_numpy() if "spent" in rows else np.zeros(len(rows), dtype=bool)
-    return Examples(tokens, rows["label"].to_numpy(dtype=np.int64), spent)
+    weights = 1 / np.bincount(labels)[labels] if options.balance else np.ones(len(rows))
+    return Examples(tokens, labels, spent, weights / weights.mean())
+
+
+def _word_head(plan: TrainingPlan, classifier: Classifier, progress: Progress) -> WordHead:
+    """The held-out rows come first, since the model reads them as it will read new texts."""
+    seed, reading = plan.request.options.seed, classifier.reading
+    rows = pd.concat([part.sample(frac=1, random_state=seed) for part in (plan.rows.held_out, plan.rows.training)])
+    rows = rows.head(affordable(list(zip(rows["text"], rows["text_pair"], strict=True)), MOST_TEXTS, reading))
+    batch = TokenBatch(classifier, rows["text"].tolist(), pairs_of(rows), words=True)
+    with progress.task("Teaching the distilled head") as advance:
+        return teach(batch, batch.predict().logits[batch.first_rows].argmax(axis=1), seed, advance)
 
 
 def _mapping_warnings(plan: TrainingPlan, classifier: Classifier, held_out: Examples) -> list[Message]:
@@ -158,12 +179,12 @@ def _record(
 
 def _outcome_warnings(plan: TrainingPlan, figures: dict[str, float]) -> list[str]:
     options, warnings = plan.request.options, list[str]()
-    if figures["accuracy"] <= figures["majority_accuracy"]:
+    if figures["accuracy"] <= figures["majority_accuracy"] and not options.balance:
         warnings.append(
             Message(
                 f"On the held-out rows the model is no better than always answering the commonest class "
                 f"({percent(figures['majority_accuracy'])}).",
-                "It may need more rows, more {epochs} or another base.",
+                "It may need {balance}, more rows, more {epochs} or another base.",
                 code="weak_model",
             )
         )

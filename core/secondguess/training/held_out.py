@@ -1,6 +1,7 @@
 """Judging a model in training on the rows that it does not learn from."""
 
 import numpy as np
+from scipy.special import log_softmax
 
 from secondguess import metrics
 
@@ -10,12 +11,14 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     return 1.0 if (logits.argmax(axis=1) == labels).all() else metrics.fit_temperature(logits, labels)
 
 
-def held_out_figures(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+def held_out_figures(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     """The NLL is taken after scaling. The raw one rises with mere overconfidence, and would stop training early."""
     predictions, temperature = logits.argmax(axis=1), fit_temperature(logits, labels)
     return {
         "accuracy": float((predictions == labels).mean()),
         "macro_f1": float(metrics.class_table(labels, predictions, classes=logits.shape[1])["f1"].mean()),
-        "nll": metrics.nll(logits / temperature, labels),
+        "nll": float(
+            -weights @ log_softmax(logits / temperature, axis=1)[np.arange(len(labels)), labels] / len(labels)
+        ),
         "temperature": temperature,
     }

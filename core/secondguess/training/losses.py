@@ -15,6 +15,8 @@ from secondguess.training.options import TrainingOptions
 SPARSE_ENOUGH = 0.42
 """The mean map entropy below which nothing is gained. Pressing on to one word for each text costs accuracy."""
 TOP_SHARES = (0.1, 0.5)
+AGREEMENT = 2.0
+"""The weight of the variant's divergence between two dropout passes, as in R-Drop (Liang et al., 2021)."""
 
 
 class Examples(NamedTuple):
@@ -22,6 +24,8 @@ class Examples(NamedTuple):
     labels: np.ndarray
     spent: np.ndarray
     """The rows that feed the calibration term instead of the others."""
+    weights: np.ndarray
+    """Each row's in the task's loss. Their mean is 1."""
 
 
 class Losses(NamedTuple):
@@ -35,7 +39,7 @@ class Losses(NamedTuple):
 class Objective:
     def __init__(self, classifier: Classifier, options: TrainingOptions) -> None:
         self._classifier = classifier
-        self._as_printed = options.as_printed
+        self._as_printed, self._wants_agreement = options.as_printed, options.distilled
         self.beta, self.gamma = options.beta or 0.0, options.gamma or 0.0
         self._lambda1, self._lambda2 = options.lambda1 or 0.0, options.lambda2 or 0.0
         self.log_temperature = torch.nn.Parameter(torch.zeros((), device=classifier.device))
@@ -58,8 +62,12 @@ class Objective:
         read = forward(self._classifier, tokens, texts, maps=maps, weights=printed)
 
         spent, share = torch.from_numpy(examples.spent[rows]).to(device), float(examples.spent.mean())
-        weights = ~spent / (1 - share)
+        weights = ~spent / (1 - share) * torch.from_numpy(examples.weights[rows]).float().to(device)
         task = weights @ cross_entropy(read.logits, labels, reduction="none")
+        if self._wants_agreement and torch.is_grad_enabled():
+            again = forward(self._classifier, tokens, texts).logits
+            task = (task + weights @ cross_entropy(again, labels, reduction="none")) / 2
+            task = task + AGREEMENT * weights @ divergence_between(read.logits, again)
         scaled = cross_entropy(read.logits / self.log_temperature.exp(), labels, reduction="none")
         shaping = task.new_zeros(())
         if printed:
@@ -92,6 +100,12 @@ class Objective:
         without_top, top_only = forward(self._classifier, variants, np.arange(len(variants))).logits.chunk(2)
         from_uniform = -without_top.log_softmax(dim=1).mean(dim=1) - math.log(without_top.shape[1])
         return from_uniform + cross_entropy(top_only, labels, reduction="none")
+
+
+def divergence_between(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    """For each row of logits, the mean of the Kullback-Leibler divergences in both directions."""
+    ours, theirs = first.log_softmax(dim=1), second.log_softmax(dim=1)
+    return ((ours.exp() - theirs.exp()) * (ours - theirs)).sum(dim=1) / 2
 
 
 def sparsity_loss(maps: torch.Tensor, words: torch.Tensor) -> torch.Tensor:

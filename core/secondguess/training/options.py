@@ -39,17 +39,26 @@ class TrainingOptions(Options):
     )
     gamma: float | None = option(None, "The calibration term's weight. Default: 0.1.", group=LOSS, check=at_least(0))
     as_printed: bool = option(False, "Use the paper's literal attention loss, which flattens attention.", group=LOSS)
+    distilled: bool = option(
+        False,
+        "Train the variant: the attention is left free, two dropout passes must agree, and a distilled head gives the "
+        "map.",
+        group=LOSS,
+    )
+    balance: bool = option(False, "Weigh the rows so that every class counts alike.", group=SCHEDULE)
     new_head: bool = option(False, "Drop a classifier's head, and learn the file's classes.", group=MODEL)
     seed: int = option(0, "Seeds the held-out rows, the head, the batches and the dropout.", check=SEED)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in (*TATU_WEIGHTS, "as_printed"):
+        for name in (*TATU_WEIGHTS, "as_printed", "distilled"):
             if self.method == "plain" and getattr(self, name):
                 raise OptionError(name, "concerns TATU's loss.", "Leave it out, or pass {method:tatu}.")
+            if self.distilled and name != "distilled" and getattr(self, name):
+                raise OptionError(name, "concerns the paper's loss, which the variant does not use.", "Leave it out.")
         for name, default in TATU_WEIGHTS.items():
             if getattr(self, name) is None:
-                object.__setattr__(self, name, default if self.method == "tatu" else 0.0)
+                object.__setattr__(self, name, default if self.method == "tatu" and not self.distilled else 0.0)
 
     def schedule(self, rows: int, width: int) -> "Schedule":
         """Few rows need more epochs to get enough steps, and a wider model needs a lower rate."""

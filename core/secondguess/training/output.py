@@ -23,9 +23,11 @@ from secondguess.models.card import (
     CURVES,
     ROW_HASHES,
     TRAINING_LOCK,
+    WORD_HEAD,
     CardRecord,
     read_card,
 )
+from secondguess.models.word_head import WordHead
 from secondguess.phrasing import listing
 from secondguess.training.checkpoint import State, read_state
 
@@ -82,7 +84,7 @@ def unfinished_state(folder: Path) -> State | None:
 
 def state_for(folder: Path, recipe: dict[str, Any]) -> State:
     state = unfinished_state(folder) or State(recipe)
-    if changed := [name for name, value in recipe.items() if state.recipe.get(name) != value]:
+    if changed := [name for name, value in recipe.items() if (state.recipe.get(name) or None) != (value or None)]:
         raise UserError(
             f"{folder} is not empty: it holds a stopped training that differs in {listing(changed)}.",
             "Repeat its command to resume it, give {out} another folder, or delete its {} to start again.",
@@ -112,7 +114,13 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def write_model(
-    folder: Path, model: Any, tokenizer: Any, record: dict[str, Any], state: State, hashes: np.ndarray
+    folder: Path,
+    model: Any,
+    tokenizer: Any,
+    record: dict[str, Any],
+    state: State,
+    hashes: np.ndarray,
+    word_head: WordHead | None,
 ) -> None:
     """Every file is complete before any appears. The record comes last, and marks the model as finished."""
     scratch = temporary_sibling(folder / CARD)
@@ -125,6 +133,9 @@ def write_model(
     for path in weights:
         _mark(path)
     checked = [*weights, scratch / CURVES, scratch / ROW_HASHES]
+    if word_head:
+        np.savez(scratch / WORD_HEAD, **word_head._asdict())
+        checked.append(scratch / WORD_HEAD)
     files = {path.name: (path.stat().st_size, file_checksum(path)) for path in checked}
     write_json(scratch / CARD, CardRecord(format_version=CardRecord.FORMAT, **record, files=files).to_json())
     paths = sorted(scratch.iterdir(), key=lambda path: path.name == CARD)

@@ -17,7 +17,7 @@ from secondguess.messages import Message
 from secondguess.metrics import map_entropy
 from secondguess.models.huggingface.classifier import Classifier
 from secondguess.progress import Advance
-from secondguess.training.batches import TOKEN_BUDGETS, epoch_batches, within_budget
+from secondguess.training.batches import TOKEN_BUDGETS, epoch_batches, with_few_windows, within_budget
 from secondguess.training.checkpoint import State, save_checkpoint
 from secondguess.training.distributed import add_up_gradients
 from secondguess.training.held_out import held_out_figures
@@ -88,6 +88,9 @@ class Trainer:
 
     def _train_epoch(self, examples: Examples, advance: Advance) -> None:
         state, schedule, epoch = self.state, self._schedule, len(self.state.curves)
+        if not self._objective.beta:  # The paper's attention term is over a text's whole map.
+            drawn = with_few_windows(examples.tokens, np.random.default_rng([self._seed, epoch, 0]))
+            examples = examples._replace(tokens=drawn)
         sizes = examples.tokens.sizes[examples.tokens.distinct_of_row]
         batches = epoch_batches(sizes, schedule.batch_size, np.random.default_rng([self._seed, epoch]))
         self._classifier.network.model.train()
@@ -135,7 +138,7 @@ class Trainer:
             logits[part], attention = part_logits.cpu().numpy(), attention + float(losses.attention) / len(logits)
         if not (np.isfinite(logits).all() and math.isfinite(attention)):
             raise UserError(_diverged(state.step, self._schedule))
-        figures = held_out_figures(logits, examples.labels)
+        figures = held_out_figures(logits, examples.labels, examples.weights)
         if tokens.words and (maps := classifier.predict(tokens, attention=True).attention):
             entropies = [entropy for entropy in map(map_entropy, maps) if not math.isnan(entropy)]
             figures["map_entropy"] = float(np.mean(entropies or [0.0]))

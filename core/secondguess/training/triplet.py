@@ -16,7 +16,7 @@ from secondguess.models.saliency_map import Attribution, SaliencyMap
 from secondguess.phrasing import listing
 from secondguess.saliency.faithfulness import comprehensiveness
 from secondguess.saliency.methods import find_method
-from secondguess.saliency.methods.base import as_maps
+from secondguess.saliency.methods.base import SaliencyMethod, as_maps
 
 
 class Triplet(NamedTuple):
@@ -70,6 +70,7 @@ class TrustModel:
         self.classes, self.is_tatu = runner.task.classes, model.info.is_tatu
         self.temperature = temperature or model.info.temperature
         self._task, self._seed = runner.task, runner.settings.seed
+        self._word_head = model.info.word_head
         if no_dropout := model.why_not("head_dropout"):
             fix = "" if model.why_not("head") else " To sample at a rate of your choice, pass mc_dropout=0.1."
             warnings.warn(f"The uncertainty is the plain entropy, since {no_dropout}.{fix}", stacklevel=3)
@@ -89,7 +90,7 @@ class TrustModel:
             return []
         has_maps = self._model.why_not("attention") is None
         batch = self._model.encode(texts, pairs, words=has_maps)
-        found = self._scorer.answer(batch, attention=has_maps)
+        found = self._scorer.answer(batch, attention=has_maps, word_head=self._word_head)
         attention = [Attribution(scores) for scores in found.attention or []]
         maps = as_maps(batch, attention) if attention else [None] * len(texts)
         uncertainties = entropy_of_probabilities(
@@ -108,14 +109,15 @@ class TrustModel:
         texts: GivenTexts,
         pairs: GivenTexts | None = None,
         *,
-        method: str = "attention",
+        method: str | None = None,
         target: str | None = None,
     ) -> list[SaliencyMap]:
         """A map for each text, for the class `target` or the prediction.
 
-        `method` is `attention`, `shap`, `integrated_gradients`, `occlusion` or `random`.
+        `method` is `attention`, `shap`, `integrated_gradients`, `soft_deletion`, `occlusion` or `random`, or
+        `distilled` for a model that was trained so. The default is the map that `predict` gives.
         """
-        explainer = find_method(method, seed=self._seed)
+        explainer = self._method(method)
         number = None if target is None else class_position(target, self.classes)
         texts, pairs = as_lists(texts, pairs)
         if not texts:
@@ -126,13 +128,13 @@ class TrustModel:
         return as_maps(batch, explainer.attribute_all(batch, targets, lambda share: None))
 
     def comprehensiveness(
-        self, texts: GivenTexts, pairs: GivenTexts | None = None, *, method: str = "attention"
+        self, texts: GivenTexts, pairs: GivenTexts | None = None, *, method: str | None = None
     ) -> np.ndarray:
         """For each text, how far the prediction's raw probability falls as the method's top words are deleted.
 
         Higher is better. Compare it with that of `method="random"`.
         """
-        explainer = find_method(method, seed=self._seed)
+        explainer = self._method(method)
         texts, pairs = as_lists(texts, pairs)
         if not texts:
             return np.empty(0)
@@ -141,6 +143,11 @@ class TrustModel:
         targets = self._predictions(batch)
         scores = [found.scores for found in explainer.attribute_all(batch, targets, lambda share: None)]
         return comprehensiveness(batch, scores, targets)[batch.distinct_of_row]
+
+    def _method(self, key: str | None) -> SaliencyMethod:
+        return find_method(
+            key or ("distilled" if self._word_head else "attention"), seed=self._seed, head=self._word_head
+        )
 
     def _predictions(self, batch: Batch) -> np.ndarray:
         """Of the distinct texts."""

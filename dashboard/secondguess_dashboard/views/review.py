@@ -63,11 +63,12 @@ def judge(review: Review, view: ReviewView, ids: pd.Index, row_id: int) -> None:
                 step = partial(view.change, row=int(ids[other % len(ids)]))
                 st.button(label, key=f"step_{key}", shortcut=key, type="tertiary", on_click=step)
         row = review.listing(ids[[place]]).iloc[0]
-        for passage in filter(None, row[["text", "text_pair"]]):
-            text.passage(passage)
         if isinstance(review, Audit):
+            for passage in filter(None, row[["text", "text_pair"]]):
+                text.passage(passage)
             text.facts([("label", row["label"]), ("suggested", row["alternative"]), ("doubt", percent(row["doubt"]))])
         else:
+            sample.shaded_passages(run, row_id)
             sample.row_facts(run, row_id, judging=True)
         if row_id in review.plan.sample:
             text.note("One of the random sample of rows on which the model agrees with the label.")

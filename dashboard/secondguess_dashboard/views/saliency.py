@@ -18,11 +18,19 @@ from secondguess.saliency import results as saliency_results
 from secondguess.saliency.figures import head_attention
 from secondguess.saliency.methods import METHODS
 from secondguess.saliency.presenter import map_line
-from secondguess.saliency.stored import impossible_methods, method_name, possible_methods
+from secondguess.saliency.stored import (
+    has_trained_attention,
+    impossible_methods,
+    method_name,
+    one_pass_map,
+    possible_methods,
+    refusals,
+)
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import SaliencyView
 from secondguess_dashboard.widgets import controls, keeping, text
+from secondguess_dashboard.widgets.driving_words import driving_words
 from secondguess_dashboard.widgets.faithfulness import methods_compared
 from secondguess_dashboard.widgets.on_demand import OnDemand
 from secondguess_dashboard.widgets.panels import chart, panel
@@ -31,7 +39,7 @@ from secondguess_dashboard.widgets.row_picker import pick_row, row_links
 NO_RUN = "(no other run)"
 COMPARED = ("attention", "shap")
 READING = "Each line has its own scale; point at a word for its score."
-WEIGHTS = "{} shows weight alone, for no class."
+WEIGHTS = "For {}, the shading is weight alone, and for no class."
 
 
 class Subject(NamedTuple):
@@ -53,9 +61,7 @@ class Subject(NamedTuple):
         return on_demand.saliency(self.run, self.run.texts_of(self.row_id), method, self.target)
 
     def line(self, on_demand: OnDemand, method: str, detail: str = "") -> Line:
-        stored = (
-            self.run.saliency_map(self.run.rows.index.get_loc(self.row_id), method) if method == "attention" else None
-        )
+        stored = one_pass_map(self.run, self.run.rows.index.get_loc(self.row_id), method)
         is_turned = self.target != self.run.leading_class(self.row_id) and not METHODS[method].depends_on_class
         return map_line(
             method,
@@ -103,6 +109,8 @@ def maps_panel(on_demand: OnDemand, own: Subject, other: Subject | None) -> None
         real = [line for line in lines if line.method != "random" and not line.detail]
         if strongest := [(f"strongest by {line.label}", words) for line in real if (words := shading.far_words(line))]:
             text.facts(strongest)
+        if row["wrong"]:
+            text.note(on_demand.flip(run, own.row_id))
         on_demand.reserve()
         if remarks := [remark for line in lines if not line.detail for remark in shading.remarks(line)]:
             text.notice(remarks, warning=True)
@@ -111,9 +119,9 @@ def maps_panel(on_demand: OnDemand, own: Subject, other: Subject | None) -> None
             for line in lines[: len(possible_methods(run))]
             if isinstance(line.found, SaliencyMap) and line.found.gap is not None and not line.found.is_incomplete
         ]
-        impossible = impossible_methods(run)
-        weights = [] if "attention" in impossible else [WEIGHTS.format(method_name(run, "attention"))]
-        text.note(" ".join([READING, *weights, *sums, *impossible.values()]))
+        unsigned = [method_name(run, key) for key in ("attention", "distilled") if key in possible_methods(run)]
+        weights = [WEIGHTS.format(" and ".join(unsigned))] if unsigned else []
+        text.note(" ".join([READING, *weights, *sums, *refusals(impossible_methods(run))]))
 
 
 def word_table(lines: list[Line]) -> pd.DataFrame:
@@ -126,7 +134,7 @@ def word_table(lines: list[Line]) -> pd.DataFrame:
 
 
 def heads_panel(subject: Subject, found: SaliencyMap | str, *, name: str, strongest: float) -> None:
-    title = f"Each head's attention, {'with' if subject.run.is_tatu else 'without'} sparsity training"
+    title = f"Each head's attention, {'with' if has_trained_attention(subject.run) else 'without'} sparsity training"
     if isinstance(found, str) or found.heads is None or not found.heads.size:
         with st.card(title):
             text.facts([("run", subject.run.name)])
@@ -147,8 +155,9 @@ def heads_panels(on_demand: OnDemand, subjects: list[Subject], other_run: Run | 
     for number, column in enumerate(st.columns(len(subjects))):
         with column:
             heads_panel(subjects[number], found[number], name=f"heads_{number}", strongest=max(weights, default=1))
-    if other_run is None or other_run.is_tatu == subjects[0].run.is_tatu:
-        kind = "plain" if subjects[0].run.is_tatu else "TATU"
+    is_trained = has_trained_attention(subjects[0].run)
+    if other_run is None or has_trained_attention(other_run) == is_trained:
+        kind = "plain" if is_trained else "TATU"
         text.note(
             f"To see what sparsity training does, train a {kind} model, analyse the same file with it, "
             "and choose its run under Beside the run."
@@ -173,6 +182,7 @@ def main() -> None:
     maps_panel(on_demand, own, other)
     if subjects := [one for one in (own, other) if one and "attention" in possible_methods(one.run)]:
         heads_panels(on_demand, subjects, other_run)
+    driving_words(run, view)
     methods_compared(run, view)
     on_demand.finish()
 

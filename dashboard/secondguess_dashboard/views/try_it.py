@@ -19,7 +19,7 @@ from secondguess.reporting.shading import Line
 from secondguess.run import Run
 from secondguess.saliency.methods import METHODS
 from secondguess.saliency.presenter import map_line
-from secondguess.saliency.stored import method_name, possible_methods
+from secondguess.saliency.stored import method_name, possible_methods, usual_method
 from secondguess_dashboard import cache
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import TryItView
@@ -28,7 +28,7 @@ from secondguess_dashboard.widgets.on_demand import OnDemand
 from secondguess_dashboard.widgets.panels import chart, panel
 from secondguess_dashboard.widgets.row_picker import pick_row
 
-QUICKEST_FIRST = ["attention", "occlusion", "integrated_gradients", "shap"]
+QUICKEST_FIRST = ["attention", "distilled", "soft_deletion", "occlusion", "integrated_gradients", "shap"]
 CHAT_MAPS = "Occlusion sends it again for each word, and SHAP up to 500 times."
 LONG_TEXT = 1500
 """In characters. The other maps of a longer text take minutes on a CPU, so they wait to be asked for."""
@@ -162,7 +162,8 @@ def assess(
 def choose_methods(run: Run, view: TryItView, *, is_long: bool) -> list[str]:
     names = {method_name(run, key): key for key in possible_methods(run) if key != "random"}
     is_costly = is_long or run.record.model.kind == "chat"
-    usual = [name for name, key in names.items() if key == "attention" or not is_costly]
+    left_out = set(METHODS) - {"soft_deletion"} if is_costly else {"attention", "distilled"}
+    usual = [name for name, key in names.items() if key == usual_method(run) or key not in left_out]
     chosen = usual if view.methods is None else [name for name in view.methods if name in names]
     shown = controls.showing("methods", chosen, lambda picked: view.change(methods=tuple(picked)))
     st.pills("Methods", list(names), selection_mode="multi", default=chosen, label_visibility="collapsed", **shown)

@@ -78,10 +78,17 @@ def select_any(
 
 
 def segments(
-    view: View, field: str, label: str, offered: Sequence[str], *, resets: Sequence[str] = (), **options: Any
+    view: View,
+    field: str,
+    label: str,
+    offered: Sequence[str],
+    *,
+    start: int = 0,
+    resets: Sequence[str] = (),
+    **options: Any,
 ) -> str:
     usual = getattr(type(view), field)
-    value = _among(view, field, label, offered) or (usual if usual in offered else offered[0])
+    value = _among(view, field, label, offered) or (usual if usual in offered else offered[start])
     st.segmented_control(label, offered, default=value, required=True, **_bound(view, field, value, resets), **options)
     return value
 

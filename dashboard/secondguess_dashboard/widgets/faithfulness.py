@@ -5,7 +5,7 @@ import streamlit as st
 from secondguess.phrasing import count
 from secondguess.run import Run
 from secondguess.saliency import results as saliency_results
-from secondguess.saliency.figures import agreement_matrix, deletion_curves, error_word_bars
+from secondguess.saliency.figures import agreement_matrix, deletion_curves, word_bars
 from secondguess.saliency.stored import method_name, saliency_warnings, unsupported_methods
 from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
@@ -92,7 +92,7 @@ def _error_words(run: Run, view: SaliencyView) -> None:
             text.note("No word leads the maps of two or more errors here, more often than it leads those of others.")
             return
         chart(
-            error_word_bars(table),
+            word_bars(table),
             name="error_words",
             alt="The words that lead the maps of most errors",
             on_click=lambda data: navigation.go("failures", search=table["word"].iloc[int(data[0])], split="test"),

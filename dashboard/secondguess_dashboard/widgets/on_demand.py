@@ -17,7 +17,7 @@ from secondguess.models.batch import Texts
 from secondguess.models.saliency_map import SaliencyMap
 from secondguess.progress import Advance
 from secondguess.run import Run
-from secondguess.saliency.stored import maps_of, method_name, unsupported_methods
+from secondguess.saliency.stored import maps_of, method_name, stored_flip, unsupported_methods
 from secondguess.serving import access
 from secondguess_dashboard import cache
 from secondguess_dashboard.widgets import adding, text
@@ -68,6 +68,19 @@ class OnDemand:
 
         key = (maps_of(run).model_key, maps_of(run).key(texts, method, target))
         return self._add(ModelCall(run, key, f"Computing {method_name(run, method)}", work))
+
+    def flip(self, run: Run, row_id: int) -> str:
+        """A sentence on the smallest deletion that flips a row, or on why there is none."""
+        texts, target = run.texts_of(row_id), browsing.class_at_fault(run, row_id)
+        model = cache.loaded_model(run)
+        if found := stored_flip(run, row_id) or (model and model.known_flip(run, texts, target)):
+            return found.sentence(run.task.name(run.rows.at[row_id, "label"]))
+
+        def work(advance: Advance) -> None:
+            cache.live_model(run).flip(run, texts, target, advance)
+
+        key = (maps_of(run).model_key, "flip", texts, target)
+        return f"The smallest deletion that flips it: {self._add(ModelCall(run, key, 'Deleting words', work)).lower()}"
 
     def assessment(self, run: Run, texts: Texts) -> Assessment | None:
         """At once, if the model is ready. MC dropout is left for a later call."""

@@ -15,8 +15,10 @@ from secondguess.reporting.charts.selective import uncertainty_percentiles
 from secondguess.reporting.facts import outcome_facts
 from secondguess.run import Run
 from secondguess.saliency.methods import METHODS
+from secondguess.saliency.methods.distilled import Distilled
 from secondguess.saliency.presenter import map_line, sample_exhibit
-from secondguess.saliency.stored import method_name, possible_methods
+from secondguess.saliency.stored import method_name, one_pass_map, possible_methods, stored_flip, usual_method
+from secondguess.serving import access
 from secondguess_dashboard import navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import FailuresView
@@ -42,6 +44,19 @@ def sample_text(run: Run, view: FailuresView, row_id: int, on_demand: OnDemand) 
         row_facts(run, row_id)
 
 
+def shaded_passages(run: BaseRun, row_id: int) -> None:
+    """By the distilled map where that deserves belief, and else plain."""
+    key = usual_method(run)
+    found = one_pass_map(run, run.rows.index.get_loc(row_id), key) if key == Distilled.key else None
+    if found is None:
+        for passage in run.texts_of(row_id):
+            text.passage(passage)
+        return
+    for passage in shading.highlighted(map_line(key, method_name(run, key), found)):
+        st.html(passage)
+    text.note("The shading shows the words that decided the model's prediction.")
+
+
 def row_facts(run: BaseRun, row_id: int, *, judging: bool = False) -> None:
     """While the label is being judged, the file's other columns could sway the verdict."""
     row = run.rows.loc[row_id]
@@ -64,14 +79,17 @@ def row_facts(run: BaseRun, row_id: int, *, judging: bool = False) -> None:
 
 def _shaded_text(run: Run, view: FailuresView, row_id: int, on_demand: OnDemand) -> None:
     keys = {method_name(run, key): key for key in possible_methods(run) if key != "random"}
-    name = controls.segments(view, "method", "Shaded by", list(keys), size="small", label_visibility="collapsed")
+    start = list(keys.values()).index(usual) if (usual := usual_method(run)) in keys.values() else 0
+    name = controls.segments(
+        view, "method", "Shaded by", list(keys), start=start, size="small", label_visibility="collapsed"
+    )
     key, texts, predicted = keys[name], run.texts_of(row_id), browsing.class_at_fault(run, row_id)
     if run.task.multi_label and METHODS[key].depends_on_class:
         hint = "The label that is most surely wrong" if run.rows.at[row_id, "wrong"] else "The likeliest label"
         chosen = controls.select_any(view, "class_", "Evidence for", run.classes, placeholder=hint)
         predicted = predicted if chosen is None else run.classes.index(chosen)
     # Any other map is looked up by `on_demand`, which computes a damaged one again.
-    stored = run.saliency_map(run.rows.index.get_loc(row_id), key) if key == "attention" else None
+    stored = one_pass_map(run, run.rows.index.get_loc(row_id), key)
     if key == "attention" and stored is None:
         line = map_line(key, name, f"This run has no attention maps: {run.why_no_attention}.")
     else:
@@ -88,7 +106,14 @@ def _shaded_text(run: Run, view: FailuresView, row_id: int, on_demand: OnDemand)
             text.note(" ".join(notes))
         of_class = run.classes[predicted] if METHODS[key].depends_on_class else None
         text.legend(of_class, truncated=bool(run.rows.at[row_id, "truncated"]))
+    if run.rows.at[row_id, "wrong"] and (stored_flip(run, row_id) or may_search(run)):
+        text.note(on_demand.flip(run, row_id))
     on_demand.reserve()
+
+
+def may_search(run: Run) -> bool:
+    """A chat model is paid by the request, so only the Saliency page offers it the search for a deletion."""
+    return run.record.model.kind != "chat" and not access.is_read_only()
 
 
 def force_panel(run: Run, rows: pd.Series, *, title: str, name: str, terms: pd.DataFrame | None = None) -> None:

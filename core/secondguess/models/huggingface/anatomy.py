@@ -38,7 +38,7 @@ def examine(network: Network, probes: Tokens, classes: int) -> Anatomy:
 @torch.enable_grad()
 def _find_pooling(network: Network, probes: Tokens, classes: int) -> tuple[Pooling, int]:
     """The gradient of a logit shows which positions the head reads."""
-    logits, encoded, _ = network(network.inputs(probes, [1]), bf16=False)
+    logits, encoded, *_ = network(network.inputs(probes, [1]), bf16=False)
     if logits.shape != (1, classes):
         raise UserError("This model does not give one set of logits for each text. Use a sequence classifier.")
     (gradient,) = torch.autograd.grad(logits[0, 0], encoded[0], allow_unused=True)
@@ -48,7 +48,7 @@ def _find_pooling(network: Network, probes: Tokens, classes: int) -> tuple[Pooli
 
 def _find_head(network: Network, probes: Tokens, pooling: Pooling) -> Head | None:
     inputs = network.inputs(probes, [1])
-    logits, encoded, _ = network(inputs, bf16=False)
+    logits, encoded, *_ = network(inputs, bf16=False)
     head, embedding = Head(network.model, network.encoder, encoded), pool(encoded[0], inputs["attention_mask"], pooling)
     with suppress(*UNSUPPORTED):
         if agree(head(embedding), logits) and agree(head.sample(embedding, passes=2, seed=0, rate=1e-9)[1], logits):

@@ -13,16 +13,18 @@ from secondguess.arrays import in_pieces
 from secondguess.errors import UserError
 from secondguess.models.batch import Meanwhile, Prediction
 from secondguess.models.huggingface.anatomy import PROBES, UNSUPPORTED, examine
-from secondguess.models.huggingface.attention import pool, pooled_attention
+from secondguess.models.huggingface.attention import pool
 from secondguess.models.huggingface.batching import TOKEN_BUDGETS, Batcher, is_out_of_memory
 from secondguess.models.huggingface.gradients import EmbeddingPath
 from secondguess.models.huggingface.hardware import MPS_LOCK, choose_device, choose_precision, exclusive_use
 from secondguess.models.huggingface.heads import classes_of, is_multi_label
 from secondguess.models.huggingface.network import Network
+from secondguess.models.huggingface.readers import AttentionReader, FeatureReader, Reader, WordHeadReader
 from secondguess.models.huggingface.shortcuts import Shortcuts
 from secondguess.models.huggingface.tokenizing import settle_reading, tokenize
 from secondguess.models.huggingface.tokens import NO_OFFSETS, Tokens
 from secondguess.models.tasks import task_of
+from secondguess.models.word_head import WordFeatures, WordHead
 from secondguess.options import Long, Settings, Truncation
 from secondguess.phrasing import shorten
 from secondguess.progress import Advance, say_once
@@ -110,16 +112,30 @@ class Classifier:
             return f"no gradient reaches its word embeddings ({shorten(str(error), 120)})"
         return None if is_finite else "its gradients are not finite"
 
+    @cached_property
+    def why_no_states(self) -> str | None:
+        if self.why_no_attention:
+            return self.why_no_attention
+        try:
+            self.word_features(self.tokenize(PROBES, words=True))
+        except UNSUPPORTED:
+            return "its layers do not each give a state for every token"
+        return None
+
+    def word_features(self, tokens: Tokens, advance: Advance | None = None) -> list[WordFeatures]:
+        reader, texts = FeatureReader(tokens), np.arange(len(tokens))
+        self._pass(tokens, texts, bf16=self.precision == "bf16", advance=advance, reader=reader)
+        return list(map(reader.features, texts.tolist()))
+
     @contextmanager
-    def embedding_path(self, tokens: Tokens, text: int) -> Iterator[EmbeddingPath]:
+    def embedding_path(self, tokens: Tokens, text: int, *, in_attention: bool = False) -> Iterator[EmbeddingPath]:
         """One distinct text of `tokens`, which has words. Gradients are on, whatever mode the caller is in."""
         # On MPS the lock is held throughout, and autograd's own thread, which runs windows again, must not wait for it.
         lock = nullcontext() if self.device.type == "mps" else self._lock
         try:
             with exclusive_use(self.device), torch.inference_mode(False), torch.enable_grad():
-                yield EmbeddingPath(
-                    self.network, self.anatomy, lock, tokens, text, self.mask, self.batcher.token_budget
-                )
+                parts = self.network, self.anatomy, lock, tokens, text, self.mask, self.batcher.token_budget
+                yield EmbeddingPath(*parts, in_attention=in_attention)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
@@ -143,24 +159,24 @@ class Classifier:
         *,
         attention: bool = False,
         heads: bool = False,
+        word_head: WordHead | None = None,
         safe_margin: float | None = None,
         meanwhile: Meanwhile = None,
         on_recheck: Callable[[int], None] = lambda texts: None,
     ) -> Prediction:
         """One pass with dropout off. In bf16, each row's predicted class is still the fp32 model's.
 
-        `attention` needs tokens with words, and `heads` needs `attention`. With a known `safe_margin`, the precision
-        that a row gets does not depend on the other rows.
+        `attention` needs tokens with words, and `heads` needs `attention`. A `word_head`'s map takes the place of
+        attention's. With a known `safe_margin`, the precision that a row gets does not depend on the other rows.
         """
         if attention and (reason := self.why_no_attention):
             raise UserError(f"This model has no attention saliency: {reason}.")
-        weights: dict[int, np.ndarray] | None = {} if attention else None
+        by_attention = AttentionReader(tokens, heads=heads) if attention and not word_head else None
+        reader = WordHeadReader(tokens, word_head, self.device) if word_head else by_attention
         # So few texts would all be done again to measure the drift.
         bf16 = self.precision == "bf16" and (len(tokens) > DRIFT_SAMPLE or safe_margin is not None)
         texts, rechecked = np.arange(len(tokens)), 0
-        logits, embeddings = self._pass(
-            tokens, texts, bf16=bf16, advance=advance, weights=weights, heads=heads, meanwhile=meanwhile
-        )
+        logits, embeddings = self._pass(tokens, texts, bf16=bf16, advance=advance, reader=reader, meanwhile=meanwhile)
         if bf16 and safe_margin is None:
             rechecked, safe_margin = self._recheck_close_calls(tokens, logits, embeddings, on_recheck)
         elif bf16 and (
@@ -169,8 +185,8 @@ class Classifier:
             logits[close], embeddings[close] = self._pass(tokens, close, bf16=False)
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
             raise UserError("The model gives NaN or infinity, so its weights are damaged. Use another checkpoint.")
-        maps = None if weights is None else [_attention_map(tokens, text, weights) for text in range(len(tokens))]
-        by_head = [_head_maps(tokens, text, weights) for text in range(len(tokens))] if heads and weights else None
+        maps = list(map(reader.shares, texts.tolist())) if reader else None
+        by_head = list(map(by_attention.by_head, texts.tolist())) if heads and by_attention else None
         rows = tokens.distinct_of_row
         return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked, maps, by_head, safe_margin)
 
@@ -244,14 +260,10 @@ class Classifier:
         bf16: bool,
         advance: Advance | None = None,
         embed: bool = True,
-        weights: dict[int, np.ndarray] | None = None,
-        heads: bool = False,
+        reader: Reader | None = None,
         meanwhile: Meanwhile = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Logits and embeddings for these distinct texts.
-
-        `weights` is filled with each window's attention: a line for each of the `heads`, or one for the strongest.
-        """
+        """Logits and embeddings for these distinct texts. The `reader` keeps what it reads of each window."""
         listed, owners = tokens.windows_of(texts)
         windows, place_of_listed = np.unique(listed, return_inverse=True)
         embed = embed or len(listed) > len(texts)
@@ -260,19 +272,19 @@ class Classifier:
         logits = np.empty((len(windows), len(self.classes)), dtype=np.float32)
         embeddings = np.empty((len(windows), self.anatomy.width if embed else 0), dtype=np.float32)
 
-        source, is_cuda = None if weights is None else self.anatomy.attention, self.device.type == "cuda"
+        source, is_cuda = self.anatomy.attention if reader else None, self.device.type == "cuda"
+        inside = bool(reader and reader.looks_inside)
         waiting: list[tuple[np.ndarray, dict[str, torch.Tensor]]] = []
 
         def work(batch: np.ndarray) -> None:
             with exclusive_use(self.device):
                 with self._lock:
-                    found, mask = self.shortcuts(tokens, batch.tolist(), bf16=bf16, attention=source)
+                    found, mask = self.shortcuts(tokens, batch.tolist(), bf16=bf16, attention=source, inside=inside)
                 results = {"logits": found.logits.float()}
                 if embed:
                     results["embeddings"] = pool(found.encoded[0].float(), mask, pooling)
-                if found.attention is not None:
-                    lines = pooled_attention(found.attention, mask, pooling)
-                    results["lines"] = lines if heads else lines.amax(dim=1, keepdim=True)
+                if reader:
+                    results["lines"] = reader(found, mask, pooling)
                 waiting.append((batch, {name: part.to("cpu", non_blocking=is_cuda) for name, part in results.items()}))
             if not is_cuda:
                 collect()
@@ -285,8 +297,8 @@ class Classifier:
                 logits[places] = results["logits"].numpy()
                 if embed:
                     embeddings[places] = results["embeddings"].numpy()
-                if weights is not None and "lines" in results:
-                    weights.update(zip(batch.tolist(), results["lines"].numpy(), strict=True))
+                if reader:
+                    reader.lines.update(zip(batch.tolist(), results["lines"].numpy(), strict=True))
             waiting.clear()
 
         self.batcher.run(windows, lengths, self.kinds(tokens), work)
@@ -323,17 +335,3 @@ class Classifier:
 def _margins(logits: np.ndarray) -> np.ndarray:
     top_two = np.sort(logits, axis=1)[:, -2:]
     return np.nan_to_num(top_two[:, 1] - top_two[:, 0], nan=0.0, posinf=0.0)
-
-
-def _attention_map(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> np.ndarray:
-    scores = tokens.word_scores(text, [lines.max(axis=0) for lines in _unpadded(tokens, text, weights)])
-    return scores / (scores.sum() or 1.0)
-
-
-def _head_maps(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> np.ndarray:
-    heads = zip(*_unpadded(tokens, text, weights), strict=True)
-    return np.stack([tokens.word_scores(text, windows, all_windows=True) for windows in heads])
-
-
-def _unpadded(tokens: Tokens, text: int, weights: dict[int, np.ndarray]) -> list[np.ndarray]:
-    return [weights[window][:, : tokens.lengths[window]] for window in tokens.windows[text]]

@@ -1,19 +1,23 @@
 """A text's logits as a differentiable function of how far each of its words is present."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.functional import scaled_dot_product_attention
+from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
 from secondguess.models.huggingface.anatomy import Anatomy
-from secondguess.models.huggingface.attention import pool
+from secondguess.models.huggingface.attention import ARGUMENTS, pool
 from secondguess.models.huggingface.heads import is_multi_label
 from secondguess.models.huggingface.network import Network
 from secondguess.models.huggingface.tokens import Tokens
+
+SOFTMAXES = (nn.functional.softmax, torch.softmax, torch.Tensor.softmax)
 
 
 class EmbeddingPath:
@@ -21,6 +25,8 @@ class EmbeddingPath:
 
     Without a mask token they start from zero. Special tokens and positions stay as they are. The gradient of a
     gate is thus the sum over the word's embeddings that Integrated Gradients needs, in however many windows.
+
+    `in_attention`, a gate instead scales the attention that its word gets in every layer, so 0 is like deleting it.
     """
 
     def __init__(
@@ -32,10 +38,12 @@ class EmbeddingPath:
         text: int,
         mask: int | None,
         token_budget: int,
+        *,
+        in_attention: bool = False,
     ) -> None:
         assert tokens.words is not None
         self._network, self._anatomy, self._lock, self._tokens = network, anatomy, lock, tokens
-        self._mask = mask
+        self._mask, self._in_attention = mask, in_attention
         self._windows = tokens.windows[text]
         self._word_of_token = tokens.words.of_token
         self.present = torch.ones(1, len(tokens.words.spans[text]), device=network.device)
@@ -73,9 +81,38 @@ class EmbeddingPath:
         token_gates = nn.functional.pad(gates, (0, 1), value=1.0)[:, words]  # NO_WORD reads the last place.
         with self._lock:
             inputs = self._network.inputs(self._tokens, [window] * len(gates))
-            with _gated(self._network.model, inputs["input_ids"], token_gates, self._mask):
+            with (
+                _GatedAttention(token_gates)
+                if self._in_attention
+                else _gated(self._network.model, inputs["input_ids"], token_gates, self._mask)
+            ):
                 found = self._network(inputs, bf16=False)
         return found.logits, pool(found.encoded[0], inputs["attention_mask"], self._anatomy.pooling)
+
+
+class _GatedAttention(TorchFunctionMode):
+    """Adds each gate's logarithm to the attention scores on its token, whether or not the kernel is fused."""
+
+    def __init__(self, gates: torch.Tensor) -> None:
+        super().__init__()
+        self._bias = gates.clamp_min(1e-9).log()[:, None, None]
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs, tokens = kwargs or {}, self._bias.shape[-1]
+        if func is scaled_dot_product_attention:
+            given = dict(zip(ARGUMENTS, args, strict=False)) | kwargs
+            if given["key"].shape[2] == tokens:
+                mask = given.get("attn_mask")
+                if given.get("is_causal"):
+                    mask = self._bias.new_ones(tokens, tokens, dtype=torch.bool).tril()
+                if mask is not None and mask.dtype == torch.bool:
+                    mask = torch.where(mask, 0.0, -torch.inf)
+                return func(**given | {"attn_mask": self._bias + (0 if mask is None else mask), "is_causal": False})
+        elif func in SOFTMAXES and args[0].ndim == 4 and args[0].shape[2:] == (tokens, tokens):
+            return func(args[0] + self._bias, *args[1:], **kwargs)
+        return func(*args, **kwargs)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, Literal, NamedTuple
 
@@ -38,6 +38,10 @@ class Pass(NamedTuple):
     """The encoder's output, whose first item is the last hidden state."""
     attention: AttentionCall | torch.Tensor | None
     """Of the last layer."""
+    layers: Sequence[AttentionCall | torch.Tensor] = ()
+    """Every layer's attention, on request."""
+    states: Sequence[torch.Tensor] = ()
+    """The embeddings and every layer's output, on the same request."""
 
 
 class Network:
@@ -75,18 +79,27 @@ class Network:
                 _use_packed_layers(encoder, torch.bfloat16 if bf16 else torch.float32)
 
     def __call__(
-        self, inputs: dict[str, torch.Tensor], *, bf16: bool, attention: AttentionSource | None = None
+        self,
+        inputs: dict[str, torch.Tensor],
+        *,
+        bf16: bool,
+        attention: AttentionSource | None = None,
+        inside: bool = False,
     ) -> Pass:
+        """`inside` asks for the `layers` and the `states`."""
         self._in_bf16 = bf16
-        recorder = AttentionRecorder()
+        recorder = AttentionRecorder(every_layer=inside)
         options = {"output_attentions": True} if attention == "output" else {}
+        options |= {"output_hidden_states": True} if inside else {}
         kernels = sdpa_kernel(CUDA_KERNELS) if self.device.type == "cuda" else nullcontext()
         masks = SAMPLING_MODES[self.device.type]() if self._is_sampling else nullcontext()
         with kernels, masks, recorder if attention == "kernel" else nullcontext():
             output = self.model(**inputs, **options, return_dict=True)
         encoded, self._encoded = self._encoded, None
         layers = recorder.calls or output.get("cross_attentions") or output.get("attentions")
-        return Pass(output.logits, encoded, layers[-1] if attention and layers else None)
+        found = Pass(output.logits, encoded, layers[-1] if attention and layers else None)
+        states = output.get("hidden_states") or output.get("encoder_hidden_states")
+        return found._replace(layers=layers or (), states=states or ()) if inside else found
 
     def inputs(self, tokens: Tokens, windows: list[int]) -> dict[str, torch.Tensor]:
         """One batch, on the device."""

@@ -20,6 +20,7 @@ from secondguess.models.huggingface.tokens import NO_OFFSETS
 from secondguess.models.info import Capability
 from secondguess.models.predictor import Backend, Predictor
 from secondguess.models.tasks import task_of
+from secondguess.models.word_head import WordFeatures
 from secondguess.options import Settings, Truncation
 from secondguess.progress import Advance, Progress
 
@@ -86,6 +87,8 @@ class HuggingFacePredictor(Predictor):
                 return NO_OFFSETS
             case "gradients":
                 return classifier.why_no_gradients
+            case "states":
+                return classifier.why_no_states
             case "attention":
                 return classifier.why_no_attention
             case "dropout" if not (classifier.has_dropout or rate):
@@ -194,5 +197,8 @@ class TokenBatch(Batch):
     def samples(self, **options: Any) -> np.ndarray:
         return self._classifier.samples(self._tokens, **options)
 
-    def embedding_path(self, text: int) -> AbstractContextManager[Any]:
-        return self._classifier.embedding_path(self._tokens, text)
+    def embedding_path(self, text: int, *, in_attention: bool = False) -> AbstractContextManager[Any]:
+        return self._classifier.embedding_path(self._tokens, text, in_attention=in_attention)
+
+    def word_features(self, advance: Advance | None = None) -> list[WordFeatures]:
+        return self._classifier.word_features(self._tokens, advance)

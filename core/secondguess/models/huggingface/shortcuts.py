@@ -38,7 +38,13 @@ class Shortcuts:
         self.prepares_mask &= self._changes_nothing(probes, whole)
 
     def __call__(
-        self, tokens: Tokens, windows: list[int], *, bf16: bool, attention: AttentionSource | None = None
+        self,
+        tokens: Tokens,
+        windows: list[int],
+        *,
+        bf16: bool,
+        attention: AttentionSource | None = None,
+        inside: bool = False,
     ) -> tuple[Pass, torch.Tensor]:
         """It also gives the batch's padding mask."""
         inputs = self._network.inputs(tokens, windows)
@@ -50,7 +56,7 @@ class Shortcuts:
         if self.skips_positions and (self._pooling == "first" or self._reads_last(tokens, windows)):
             self._mask = mask
         try:
-            return self._network(inputs, bf16=bf16, attention=attention), mask
+            return self._network(inputs, bf16=bf16, attention=attention, inside=inside), mask
         finally:
             self._mask = None
 

@@ -1,5 +1,6 @@
 """Where a transformers model lies, and what identifies it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, Self
 from secondguess.data.labels import label_key
 from secondguess.declaring import as_list
 from secondguess.errors import OptionError
-from secondguess.models.card import CARD, ROW_HASHES, Card, read_card
+from secondguess.models.card import CARD, ROW_HASHES, WORD_HEAD, Card, read_card
 from secondguess.models.huggingface.heads import chosen_outputs
 from secondguess.models.huggingface.hub import is_unanswered
 from secondguess.models.huggingface.tokenizer_source import TokenizerPlace
@@ -70,4 +71,6 @@ def hub_card(name: str, commit: str) -> Card | None:
         ]
     except errors.EntryNotFoundError:
         return None  # save_pretrained() keeps the mark, but not these files.
+    with suppress(errors.EntryNotFoundError):  # Only the distilled variant has one.
+        hf_hub_download(name, WORD_HEAD, revision=commit, local_files_only=is_unanswered(name))
     return read_card(Path(paths[0]).parent)

@@ -1,17 +1,21 @@
 """The saliency methods. Each gives one score to each word that the model read."""
 
 from secondguess.errors import UserError
+from secondguess.models.word_head import WordHead
 from secondguess.phrasing import listing
 from secondguess.plugins import add_to
 from secondguess.saliency.methods.attention import Attention
 from secondguess.saliency.methods.base import SaliencyMethod
 from secondguess.saliency.methods.control import RandomControl
+from secondguess.saliency.methods.distilled import Distilled
 from secondguess.saliency.methods.gradients import IntegratedGradients
 from secondguess.saliency.methods.occlusion import Occlusion
 from secondguess.saliency.methods.partition import Shap
+from secondguess.saliency.methods.soft_deletion import SoftDeletion
 
 METHODS: dict[str, type[SaliencyMethod]] = {
-    method.key: method for method in (Attention, Shap, IntegratedGradients, Occlusion, RandomControl)
+    method.key: method
+    for method in (Attention, Distilled, Shap, IntegratedGradients, SoftDeletion, Occlusion, RandomControl)
 }
 """Every method that a run computes, in the order of its tables."""
 
@@ -44,7 +48,7 @@ def register_saliency_method(method: type[SaliencyMethod]) -> type[SaliencyMetho
     return method
 
 
-def find_method(key: str, *, seed: int = 0) -> SaliencyMethod:
+def find_method(key: str, *, seed: int = 0, head: WordHead | None = None) -> SaliencyMethod:
     if key not in METHODS:
         raise UserError(f"There is no saliency method '{key}'. Choose from {listing(METHODS)}.")
-    return METHODS[key](seed=seed)
+    return Distilled(seed=seed, head=head) if key == Distilled.key else METHODS[key](seed=seed)

@@ -7,7 +7,7 @@ import streamlit as st
 from secondguess.analysis import browsing
 from secondguess.errors import UserError
 from secondguess.limits import LARGEST_SEED
-from secondguess.saliency.methods import METHODS
+from secondguess.saliency.stored import possible_methods, usual_method
 from secondguess.studies import options as usual
 from secondguess.studies.making import Condition, draft_study, freeze
 from secondguess.studies.options import Design, Layout
@@ -26,10 +26,14 @@ def new_study() -> Study | None:
     if not (runs := [run for run in cache.all_runs() if run.has("labels") and run.has("model")]):
         text.notice(["A study takes its texts and maps from runs, and none will do. Analyse a model on labelled rows."])
         return None
-    offered = {one.name: one for one in (Condition(run, method) for run in runs for method in METHODS)}
+    offered = {one.name: one for one in (Condition(run, method) for run in runs for method in possible_methods(run))}
     first = next((run for run in runs if run.is_tatu), runs[0])
     other = browsing.counterpart(first, runs) or first
-    suggested = [Condition(first, "attention").name, *(Condition(other, key).name for key in ("shap", "random"))]
+    suggested = [
+        Condition(first, usual_method(first)).name,
+        *(Condition(other, key).name for key in ("shap", "random")),
+    ]
+    suggested = [name for name in suggested if name in offered]
 
     left, right = st.columns(2)
     with left, st.card("The items"):

@@ -1,0 +1,1 @@
+"""The cheap saliency maps, TATU's distilled variant, and long documents."""
