@@ -87,7 +87,7 @@ def shifted_rows(run: Run, key: str) -> pd.DataFrame:
 
 
 def error_words(run: Run, method: str | None) -> pd.DataFrame:
-    stages = ("outputs", "rows") if method is None else ("saliency",)
+    stages = filter(run.has_stage, ("outputs", "rows", "saliency", "distilled"))
     return _error_words(run, method, [run.stage(name).key for name in stages])
 
 

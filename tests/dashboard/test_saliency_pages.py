@@ -25,6 +25,7 @@ from tests.samples import reviews, rewrite_manifest, save, tiny_model
 pytestmark = pytest.mark.slow
 
 NAMES = ["Attention", "SHAP", "Integrated Gradients", "Soft deletion", "Occlusion", "Random"]
+EXPLAINED = [NAMES[0], "Distilled", *NAMES[1:]]
 
 
 @pytest.fixture(autouse=True)
@@ -64,12 +65,14 @@ def unexplained_row(run):
 
 def test_saliency_aligns_the_methods_and_measures_them(explained_run):
     app, position = visit("saliency"), errors_of(explained_run)["u_sr"].idxmin()
-    assert [line[:2] for line in lines(app)] == [(name, explained_run.to_frame()["text"][position]) for name in NAMES]
+    assert [line[:2] for line in lines(app)] == [
+        (name, explained_run.to_frame()["text"][position]) for name in EXPLAINED
+    ]
     assert lines(app)[1][2] == pytest.approx(explained_run.saliency_map(position, "shap").scores, rel=0.01)
     assert saliency_results.verdict(explained_run) in words(app)
     assert "completeness gap of" in words(app)
-    assert sorted(app.dataframe[0].value["Method"]) == sorted(NAMES)
-    assert [trace["name"] for trace in figure(app, "deleted")["data"][1::2]] == NAMES
+    assert sorted(app.dataframe[0].value["Method"]) == sorted(EXPLAINED)
+    assert [trace["name"] for trace in figure(app, "deleted")["data"][1::2]] == EXPLAINED
     assert len(figure(app, "agreement")["layout"]["annotations"]) == 10
     heads = explained_run.saliency_map(position, "attention").heads
     assert numbers(figure(app, "heads_0")["data"][0]["z"]) == pytest.approx(heads.ravel())
@@ -79,11 +82,11 @@ def test_saliency_aligns_the_methods_and_measures_them(explained_run):
 def test_any_row_and_class_is_explained_on_demand_and_then_cached(explained_run):
     row = unexplained_row(explained_run)
     app = visit("saliency", row=str(row), **{"class": "neutral"})
-    assert [line[1] for line in lines(app)][1:] == ["Not computed yet."] * 4
+    assert [line[1] for line in lines(app)][2:] == ["Not computed yet."] * 5
     assert all(line[2] for line in lines(press(app, "Explain this row")))
-    assert ["same for any class" in line[0] for line in lines(app)] == [True, False, False, False, True]
+    assert ["same for any class" in line[0] for line in lines(app)] == [True, True, False, False, False, False, True]
     run = secondguess.show("reviews")
-    assert lines(app)[3][2] == pytest.approx(run.saliency_map(row, "occlusion", target="neutral").scores, rel=0.01)
+    assert lines(app)[5][2] == pytest.approx(run.saliency_map(row, "occlusion", target="neutral").scores, rel=0.01)
     assert run.saliency == explained_run.saliency
     assert all(line[2] for line in lines(app.number_input(key="row_number").set_value(row + 1).run()))
 
@@ -126,7 +129,7 @@ def test_try_it_sets_an_edit_beside_the_original_and_loads_the_model_once(run, m
     edited = row["text"].replace("awful", "lovely")
     app = edit(visit("try_it", row=str(row["row"])), edited)
     assert "The edit flips the prediction from “negative” to “positive”" in words(app)
-    assert [line[:2] for line in lines(app)] == [(name, text) for text in (row["text"], edited) for name in NAMES[:4]]
+    assert [line[:2] for line in lines(app)] == [(name, text) for text in (row["text"], edited) for name in NAMES[:5]]
     assert figure(app, "force")["data"][2]["x"][0] == pytest.approx(row["u_sue"], abs=0.02)
     assert [len(numbers(trace["x"])) for trace in figure(app, "percentiles")["data"]] == [13, 13]
     assert figure(app, "probabilities")["layout"]["yaxis"]["ticktext"][0] == "positive"
@@ -153,7 +156,7 @@ def test_a_model_that_comes_back_is_found_again(tmp_path):
 
 def test_an_empty_text_gives_a_message_and_a_typed_one_becomes_the_original(run):
     app = edit(visit("try_it"), "  ")
-    assert ("The text is empty" in words(app), len(lines(app))) == (True, 4)
+    assert ("The text is empty" in words(app), len(lines(app))) == (True, 5)
     assert lines(app := press(app, "Your own text")) == []
     assert "The model says “negative”" in words(edit(app, "the lamp was awful"))
     assert "to “neutral”" in words(edit(app, "the lamp was grey"))
@@ -164,7 +167,7 @@ def test_without_the_model_cached_maps_show_and_the_page_says_what_is_missing(ex
     app = edit(visit("try_it"), "a lovely lamp")
     assert "/nowhere, cannot be found" in words(app)
     assert "--model=DIR" in app.code[0].value
-    assert [bool(line[2]) for line in lines(app)] == [True] * 4
+    assert [bool(line[2]) for line in lines(app)] == [True] * 5
     app = press(visit("saliency", row=str(unexplained_row(explained_run))), "Explain this row")
     assert ("cannot be found" in words(app), bool(lines(app)[0][2])) == (True, True)
 
@@ -181,7 +184,7 @@ def test_an_unsupported_method_says_so_in_its_line(run, monkeypatch):
     monkeypatch.setattr("secondguess.models.huggingface.classifier.Classifier.why_no_gradients", "it has none")
     shown = lines(visit("try_it"))
     assert shown[2][1] == "Integrated Gradients cannot explain this model: it has none."
-    assert [bool(line[2]) for line in shown] == [True, True, False, True]
+    assert [bool(line[2]) for line in shown] == [True, True, False, False, True]
 
 
 def test_a_long_pair_shows_whole_with_its_unread_part_grey(tmp_path):
@@ -193,7 +196,7 @@ def test_a_long_pair_shows_whole_with_its_unread_part_grey(tmp_path):
     assert "".join(line[1] for line in lines(app) if line[0] in ("SHAP", "Not read")) == f"{text}a lamp"
     assert sum(len(line[2]) for line in lines(app) if line[0] == "SHAP") == 77
     assert "Not read" in [line[0] for line in lines(app)]
-    assert visit("try_it").pills[0].value == [method_name(run, "attention")]
+    assert visit("try_it").pills[0].value == [method_name(run, "attention"), "Soft deletion"]
     assert "The second text is empty" in words(edit(visit("try_it"), "", part=1))
 
 
@@ -209,3 +212,27 @@ def test_a_map_with_none_to_align_with_is_cut_only_where_the_reading_stops():
     spans = np.array(word_spans(text := "The lamp was fine. " * 60))[:200]
     assert len(passage_cuts(text, spans)) > 5
     assert passage_cuts(text, spans, by_sentence=False) == [0, spans[-1, 1], len(text)]
+
+
+def test_the_words_of_each_class_are_charted_from_every_row(explained_run):
+    app, table = visit("saliency", words_of="positive"), explained_run.driving_words.query("`class` == 'positive'")
+    chart = figure(app, "class_words")
+    assert chart["layout"]["yaxis"]["ticktext"] == table["word"].head(12).tolist()
+    assert numbers(chart["data"][0]["x"]).tolist() == table["errors"].head(12).tolist()
+
+
+def test_a_run_with_no_distilled_maps_offers_them_and_finds_a_smallest_deletion_on_request(run):
+    position = errors_of(run).index[0]
+    app = visit("saliency", row=str(run.rows.index[position]))
+    assert "Map every row" in [button.label for button in app.button] and "flips it: not computed yet" in words(app)
+    shown = words(press(app, "Explain this row"))
+    assert run.smallest_deletion(position).sentence(run.to_frame()["label"][position]) in shown
+
+
+def test_a_distilled_map_that_beats_attention_is_the_one_on_failures_review_and_try_it(explained_run):
+    record = explained_run.manifest
+    record["stages"]["saliency"]["info"]["methods"]["distilled"]["lead"]["attention"] = 0.1
+    rewrite_manifest(explained_run.folder, record)
+    assert "Distilled" in [group.value for group in visit("failures").button_group]
+    assert "words that decided" in words(visit("review"))
+    assert [line[0] for line in lines(visit("try_it"))] == EXPLAINED[1:-1]

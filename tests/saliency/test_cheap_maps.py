@@ -16,7 +16,7 @@ from secondguess.saliency import teaching
 from secondguess.saliency.flips import find_flip
 from secondguess.saliency.methods import soft_deletion
 from secondguess.task import Task
-from tests.samples import DEVICES, MOODS, reviews, tiny_model, trained_model
+from tests.samples import DEVICES, MOODS, plain_logits, reviews, tiny_model, trained_model
 
 pytestmark = pytest.mark.slow
 
@@ -72,9 +72,7 @@ def test_soft_deletion_is_the_integral_that_finite_differences_give(kind):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("occluded", [teaching.OCCLUDED_WORDS, 0], ids=["by occlusion", "by soft deletion"])
-def test_a_taught_head_finds_the_deciding_word_of_new_texts_and_changes_no_logit(device, occluded, monkeypatch):
-    monkeypatch.setattr(teaching, "OCCLUDED_WORDS", occluded)
+def test_a_taught_head_finds_the_deciding_word_of_new_texts_and_changes_no_logit(device):
     model, generator = predictor(*trained_model(), device=device), np.random.default_rng(0)
     texts = [" ".join(generator.permutation(text.split())) for text in reviews(140, seed=5, negated=0)["text"]]
     texts = list(dict.fromkeys(texts))
@@ -96,6 +94,17 @@ def test_a_distilled_map_does_not_depend_on_the_other_texts_of_its_batch(kind, l
         np.testing.assert_allclose(
             model.encode([text], words=True).predict(word_head=head).attention[0], scores, atol=1e-4
         )
+
+
+def test_a_text_past_the_limit_of_occlusion_is_taught_by_soft_deletion():
+    model, tokenizer = tiny_model()
+    texts = ["a lovely lamp", " ".join(TEXTS[:8])]
+    batch = predictor(model, tokenizer).encode(texts, words=True)
+    short, long = teaching._lessons(batch, np.array([0, 0]), quietly)
+    logits = plain_logits(model, tokenizer, [texts[0], "lovely lamp", "a lamp", "a lovely"])
+    odds = logits[:, 0] - logsumexp(logits[:, 1:], axis=1)
+    np.testing.assert_allclose(short, odds[0] - odds[1:], atol=1e-4)
+    np.testing.assert_allclose(long, soft_deletion.SoftDeletion().attribute(batch, 1, 0, quietly).scores)
 
 
 def test_long_texts_teach_in_smaller_numbers_going_by_what_the_model_reads():

@@ -14,7 +14,7 @@ from secondguess.diagnosis.corpus import Corpus
 from secondguess.diagnosis.search import search
 from secondguess.diagnosis.shortcuts import find_shortcut
 from secondguess.saliency import distilling, drivers
-from secondguess.saliency.results import sample_ids
+from secondguess.saliency.results import error_words, sample_ids
 from secondguess.saliency.stored import one_pass_map, possible_methods, usual_method
 from tests.samples import CLASSES, MOODS, QUICK_TRAINING, plain_logits, reviews
 
@@ -102,6 +102,9 @@ def test_the_driving_words_equal_a_count_over_the_maps(explained_run):
         rate = (rows.query("prediction == @name")["label"] != name).mean()
         expected = errors[name, word] - rate * counts[name, word]
         assert table.at[(name, word), "excess_errors"] == pytest.approx(expected)
+    tested = error_words(with_lead(explained_run, 0.1), None).set_index("word")["errors"]
+    words = drivers.words_of_rows(explained_run)[explained_run.is_test & explained_run.rows["wrong"]]
+    assert len(tested) and all(words.str.contains(rf"\b{word}\b").sum() == n for word, n in tested.items())
     assert drivers.summary_table(explained_run)["Prediction"].tolist() == CLASSES
 
 
@@ -133,12 +136,13 @@ def swayed_rows():
     generator, size = np.random.default_rng(0), 1200
     texts = pd.Series([" ".join(f"w{word}" for word in generator.integers(600, size=12)) for _ in range(size)])
     labels, has_it, wrong = np.arange(size) // 2 % 2, np.arange(size) < 48, generator.random(size) < 0.1
-    wrong[has_it] = (labels[has_it] == 1) & (np.arange(48) < 28)
+    wrong[has_it] = (labels[has_it] == 1) & (np.arange(48) < 24)
     rows = {"text": texts + np.where(has_it, " sadly", " w0"), "text_pair": "", "label": labels, "wrong": wrong}
     return pd.DataFrame(rows).assign(prediction=labels ^ wrong, truncated=False, driving=np.where(has_it, "sadly", ""))
 
 
-def test_a_word_that_drives_predictions_needs_less_evidence_to_be_tried():
+def test_a_word_that_drives_predictions_needs_less_evidence_to_be_tried(monkeypatch):
+    monkeypatch.setattr("secondguess.diagnosis.search.TOPIC_COST", np.inf)  # Random words have no topics.
     rows = swayed_rows()
     corpora = (Corpus.learn(part, None, 0.0, rows[:0])[0] for part in (rows.drop(columns="driving"), rows))
     found = [[rule.value for rule, _ in search(one, np.arange(len(rows)) % 2 == 0).confirmed] for one in corpora]
@@ -152,7 +156,7 @@ def test_a_shortcuts_evidence_counts_the_errors_whose_maps_point_at_it():
     cause = find_shortcut(
         corpus, errors, None, np.zeros(0), lambda texts, _: np.array(["sadly" not in t for t in texts])
     )
-    assert (cause.phrase, cause.evidence["driven"], cause.evidence["mapped"]) == ("sadly", 12, 14)
+    assert (cause.phrase, cause.evidence["driven"], cause.evidence["mapped"]) == ("sadly", 10, 12)
 
 
 def test_a_gate_gives_the_driving_words_and_the_same_decisions(explained_run, workspace):

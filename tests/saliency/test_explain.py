@@ -231,8 +231,9 @@ def test_a_planted_word_drives_the_errors(model_folder):
     data.loc[data["text"].str.endswith("awful"), "label"] = "positive"
     run = secondguess.explain(secondguess.analyze(model_folder, data, mc_passes=0), methods=["occlusion"])
     planted = run.to_frame().query("split == 'test' and text.str.endswith('awful')")
+    expected = ["awful", len(planted), len(planted)]
     for method in ("occlusion", None):
-        assert saliency_results.error_words(run, method).iloc[0].tolist() == ["awful", len(planted), len(planted)]
+        assert saliency_results.error_words(run, method).iloc[0].tolist() == expected
 
 
 @pytest.mark.parametrize("folder", ["model_folder", "tatu_folder"])

@@ -50,7 +50,7 @@ class Flip(NamedTuple):
 
     def sentence(self, label: str) -> str:
         if not self.spans:
-            return f"No deletion of up to {MOST_WORDS} words was found that changes the prediction."
+            return "No deletion of words was found that changes the prediction."
         words = (
             f"{count(len(self.spans), 'word')}, {listing(self.words, 8)}," if self.spans[1:] else listing(self.words)
         )

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
-from secondguess.models.saliency_map import leading_words
+from secondguess.models.saliency_map import WORD_SEPARATOR, leading_words
 from secondguess.phrasing import count, percent, signed, with_interval
+from secondguess.saliency.drivers import words_of_rows
 from secondguess.saliency.methods import METHODS
 from secondguess.saliency.methods.control import RandomControl
-from secondguess.saliency.stored import MIN_VERDICT_ROWS, method_figures, method_name, saliency_warnings
+from secondguess.saliency.methods.distilled import Distilled
+from secondguess.saliency.stored import MIN_VERDICT_ROWS, method_figures, method_name, saliency_warnings, usual_method
 
 CONTROL = RandomControl.key
 MEASURES = {
@@ -104,9 +106,13 @@ def error_words(run: BaseRun, method: str | None) -> pd.DataFrame:
     """Each `word` that leads a map in several `errors`, and in more than are expected of its `rows`.
 
     Those with most errors beyond what the error rate explains come first, or common words would fill the list.
-    A `method` is read on the seeded sample. None takes the attention maps of the whole test split.
+    A `method` is read on the seeded sample. None takes the usual maps of the whole test split.
     """
-    if method is None:
+    if method is None and usual_method(run) == Distilled.key:
+        ids = run.rows.index[run.is_test]
+        words = words_of_rows(run)[ids].str.split(WORD_SEPARATOR).explode()
+        leading = pd.DataFrame({"id": words.index, "word": words.to_numpy()}).query("word != ''")
+    elif method is None:
         positions = np.flatnonzero(run.is_test)
         ids = run.rows.index[positions]
         pairs = [

@@ -6,7 +6,7 @@ from secondguess.phrasing import count
 from secondguess.run import Run
 from secondguess.saliency import results as saliency_results
 from secondguess.saliency.figures import agreement_matrix, deletion_curves, word_bars
-from secondguess.saliency.stored import method_name, saliency_warnings, unsupported_methods
+from secondguess.saliency.stored import method_name, saliency_warnings, unsupported_methods, usual_method
 from secondguess_dashboard import cache, navigation
 from secondguess_dashboard.glossary import HELP
 from secondguess_dashboard.page_views import SaliencyView
@@ -17,7 +17,6 @@ CURVES = {
     "deleted": ("Deleting the top words", "Top words deleted", "A curve that falls sooner is more faithful."),
     "kept": ("Keeping only the top words", "Top words kept", "A curve that rises sooner is more faithful."),
 }
-WHOLE_SPLIT = "Attention, on all test rows"
 ENOUGH_ERRORS = 50
 
 
@@ -79,12 +78,12 @@ def _error_words(run: Run, view: SaliencyView) -> None:
     ranked = [key for key in saliency_results.ranked_methods(run) if key != saliency_results.CONTROL]
     sources: dict[str, str | None] = {f"{method_name(run, key)}, on the sample": key for key in ranked}
     if not run.why_no_attention:
-        sources[WHOLE_SPLIT] = None
+        sources[f"{method_name(run, usual_method(run))}, on all test rows"] = None
     if not (sources and run.has("labels")):
         return
     # A small sample has hardly a word that comes twice.
     enough = run.rows.loc[saliency_results.sample_ids(run), "wrong"].sum() >= ENOUGH_ERRORS
-    title, index = "Words that drive errors", 0 if enough or WHOLE_SPLIT not in sources else len(sources) - 1
+    title, index = "Words that drive errors", 0 if enough or run.why_no_attention else len(sources) - 1
     with panel(title, name="error_words", numbers=lambda: table, help=HELP["error_words"]):
         source = controls.select(view, "words_by", "By", list(sources), start=index, label_visibility="collapsed")
         table = cache.error_words(run, sources[source])

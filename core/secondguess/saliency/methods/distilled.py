@@ -22,7 +22,7 @@ class Distilled(SaliencyMethod):
         "Each word's share in the prediction, from a small head that was taught on other texts to foresee what "
         "deleting a word does. It comes with the prediction, so every row has it."
     )
-    colour = "#D55E00"
+    colour = "#7B52AB"
     unit = "share in the prediction"
     needs = "states"
     depends_on_class = False
