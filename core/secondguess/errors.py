@@ -5,6 +5,8 @@ from typing import Any
 
 from secondguess.messages import Message
 
+OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "Invalid buffer size", "_STATUS_ALLOC_FAILED")
+
 
 class UserError(ValueError):
     """A mistake that the user can put right. The message gives the cause and the fix.
@@ -60,10 +62,21 @@ class NotFittedError(UserError):
     """
 
 
-def explanation(error: UserError | OSError) -> Message:
-    """What to tell the user about an error, together with the way to put it right."""
+def is_out_of_memory(error: BaseException) -> bool:
+    """On any device. But for CUDA's own allocator, torch raises plain RuntimeErrors."""
+    is_named = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+    return is_named or (isinstance(error, RuntimeError) and any(sign in str(error) for sign in OUT_OF_MEMORY))
+
+
+def explanation(error: Exception) -> Message:
+    """What to tell the user about a mistake, a failing disk or a lack of memory, and how to put it right."""
     if isinstance(error, UserError):
         return error.message
+    if not isinstance(error, OSError):
+        return Message(
+            "The memory ran out. What was finished is kept, so free some and repeat the command, or take fewer rows.",
+            "If it was a GPU's, {device:cpu} avoids it.",
+        )
     place = f" ({error.filename})" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return Message(

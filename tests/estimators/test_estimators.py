@@ -4,11 +4,12 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from scipy.stats import entropy
 from sklearn.covariance import LedoitWolf
+from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from secondguess import NotEnoughDataError, UserError
 from secondguess.arrays import is_tensor, to_numpy
-from secondguess.estimators import ESTIMATORS, SUE, Mahalanobis, Outputs
+from secondguess.estimators import ESTIMATORS, SUE, Mahalanobis, Outputs, probe
 from secondguess.estimators.cross_fitting import cross_fit, score_parts
 from secondguess.estimators.sue import pointwise_mutual_information
 
@@ -157,3 +158,20 @@ def test_missing_and_misshapen_inputs_are_named():
         scores("mc_pv", Outputs(np.zeros((2, 2))))
     with pytest.raises(UserError, match="embeddings must have"):
         Outputs(np.zeros((2, 2)), np.zeros((3, 4)))
+
+
+@pytest.mark.parametrize("width", [20, 90, 400])
+def test_distances_and_the_probe_equal_scikit_learns_with_more_columns_than_rows_too(width, place):
+    generator, labels = np.random.default_rng(0), np.arange(40) % 2
+    points = generator.normal(size=(60, 5)) @ generator.normal(size=(5, width)) + generator.normal(size=(60, width))
+    outputs = Outputs(place(points[:, :2]), place(points))
+    means = np.array([points[:40][labels == label].mean(axis=0) for label in (0, 1)])
+    shrunk = LedoitWolf(assume_centered=True).fit(points[:40] - means[labels])
+    fitted = Mahalanobis().fit(outputs.take(np.arange(40)), labels)
+    expected = np.min([shrunk.mahalanobis(points - mean) for mean in means], axis=0)
+    for estimator in (fitted, Mahalanobis().restore(fitted.saved())):
+        np.testing.assert_allclose(to_numpy(estimator.score(outputs)), expected, rtol=1e-8)
+    units = points / np.linalg.norm(points, axis=1, keepdims=True)
+    ridge = Ridge(probe.RIDGE * units[:40].var(axis=0).sum()).fit(units[:40], np.eye(2)[labels])
+    found = probe.Probe().fit(outputs.take(np.arange(40)), labels).class_scores(outputs)
+    np.testing.assert_allclose(to_numpy(found), ridge.predict(units), atol=1e-9)

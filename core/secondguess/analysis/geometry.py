@@ -76,10 +76,13 @@ def project(run: BaseRun, layout: Layout) -> pd.DataFrame:
 
 
 def main_axes(centred: np.ndarray) -> np.ndarray:
-    """The principal axes as columns, largest first."""
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    """The leading principal axes as columns, largest first."""
+    if TSNE_WIDTH < len(centred) < centred.shape[1]:  # The rows' Gram matrix is then the smaller one.
+        axes = unit_rows(np.linalg.eigh(centred @ centred.T)[1][:, ::-1][:, :TSNE_WIDTH].T @ centred).T
+    else:
+        axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :TSNE_WIDTH]
     # An axis has no sign of its own, and a link must mean the same on every machine.
-    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))]) if axes.size else axes
+    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])]) if axes.size else axes
 
 
 def tsne_layout(components: np.ndarray, rounds: int = 500) -> np.ndarray:

@@ -8,7 +8,7 @@ import os
 import sys
 
 from secondguess.cli.commands import app
-from secondguess.errors import UserError, explanation
+from secondguess.errors import UserError, explanation, is_out_of_memory
 from secondguess.progress import console
 
 
@@ -18,7 +18,9 @@ def main() -> None:
     try:
         # On Windows, a label such as "?" or "$HOME" would be expanded as if it were a path.
         app(prog_name="secondguess", windows_expand_args=False)
-    except (UserError, OSError) as error:
+    except Exception as error:
+        if not (isinstance(error, UserError | OSError) or is_out_of_memory(error)):
+            raise
         message = explanation(error)
         console.print(f"Error: {message}", style="red")
         if "--json" in sys.argv:

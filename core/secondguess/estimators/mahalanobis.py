@@ -30,6 +30,8 @@ class Mahalanobis(Estimator):
     needs = ("embeddings",)
     learns = True
     prefers_reference = True
+    scale_ = 0.0
+    """If it is not 0, whitening is this times the identity, less `whitener_` times its transpose."""
 
     def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
         if len(outputs) < MIN_ROWS:
@@ -43,13 +45,17 @@ class Mahalanobis(Estimator):
         self.require_fitted()
         points = self._points(outputs)
         xp = namespace(points)
-        whitened = (points - on_device_of(points, self.centre_)) @ on_device_of(points, self.whitener_)
+        whitened = self._whitened(points)
         means = on_device_of(points, self.whitened_means_)
         nearest = xp.argmin(xp.sum(means**2, axis=1) - 2 * whitened @ means.T, axis=1)
         return xp.sum((whitened - means[nearest]) ** 2, axis=1)
 
     def _points(self, outputs: Outputs) -> Array:
         return as_float64(self._read(outputs, "embeddings"))
+
+    def _whitened(self, points: Array) -> Array:
+        centred, whitener = points - on_device_of(points, self.centre_), on_device_of(points, self.whitener_)
+        return self.scale_ * centred - centred @ whitener @ whitener.T if self.scale_ else centred @ whitener
 
     def _fit(self, points: Array, labels: np.ndarray) -> Self:
         xp = namespace(points)
@@ -59,8 +65,9 @@ class Mahalanobis(Estimator):
         if float(xp.max(xp.abs(residuals))) <= 1e-12 * float(xp.max(xp.abs(points))):
             raise NotEnoughDataError("no class has two different rows, so there is no spread to measure")
         self.centre_ = xp.mean(points, axis=0)
-        self.whitener_ = xp.linalg.inv(xp.linalg.cholesky(ledoit_wolf(residuals))).T
-        self.whitened_means_ = (means - self.centre_) @ self.whitener_
+        is_wide = points.shape[1] > 2 * len(points)
+        self.scale_, self.whitener_ = _whitening_in_span(residuals) if is_wide else (0.0, _whitener(residuals))
+        self.whitened_means_ = self._whitened(means)
         return self
 
 
@@ -85,17 +92,35 @@ class MahalanobisPlusPlus(Mahalanobis):
         return unit_rows(super()._points(outputs))
 
 
-def ledoit_wolf(residuals: Array) -> Array:
-    """The covariance of centred rows, shrunk towards a multiple of the identity (Ledoit and Wolf 2004).
-
-    LayerNorm makes the plain covariance singular. scikit-learn has this estimate too, for the CPU alone.
-    """
-    xp = namespace(residuals)
-    rows, width = residuals.shape
+def _whitener(residuals: Array) -> Array:
+    xp, (rows, width) = namespace(residuals), residuals.shape
     covariance = residuals.T @ residuals / rows
-    target = xp.eye(width, dtype=xp.float64, device=residuals.device) * xp.mean(xp.linalg.diagonal(covariance))
-    distance = float(xp.sum((covariance - target) ** 2))
-    noise = float(xp.mean(xp.sum(residuals**2, axis=1) ** 2) - xp.sum(covariance**2)) / rows
+    kept, floor = _ledoit_wolf(residuals, covariance)
+    shrunk = kept * covariance + floor * xp.eye(width, dtype=xp.float64, device=residuals.device)
+    return xp.linalg.inv(xp.linalg.cholesky(shrunk)).T
+
+
+def _whitening_in_span(residuals: Array) -> tuple[float, Array]:
+    """Outside the span of a few rows the shrunk covariance is a multiple of the identity, so no matrix need hold it."""
+    xp, rows = namespace(residuals), len(residuals)
+    gram = residuals @ residuals.T / rows
+    (kept, floor), (variances, vectors) = _ledoit_wolf(residuals, gram), xp.linalg.eigh(gram)
+    least, spreads = floor**0.5, xp.sqrt(kept * xp.clip(variances, min=0.0) + floor)
+    # This is (1 / least - 1 / spreads) / variances, in a form that holds where a variance is 0.
+    shortfalls = kept / (least * spreads * (least + spreads))
+    return 1 / least, residuals.T @ (vectors * xp.sqrt(shortfalls / rows))
+
+
+def _ledoit_wolf(residuals: Array, products: Array) -> tuple[float, float]:
+    """The weights of the covariance and of the identity in the shrunk covariance (Ledoit and Wolf 2004).
+
+    `products` is the covariance or the rows' Gram matrix, which have the same trace and norm. LayerNorm makes the
+    plain covariance singular. scikit-learn has this estimate too, for the CPU alone.
+    """
+    xp, (rows, width) = namespace(residuals), residuals.shape
+    variance, squares = float(xp.sum(xp.linalg.diagonal(products))) / width, float(xp.sum(products**2))
+    distance = squares - width * variance**2
+    noise = (float(xp.mean(xp.sum(residuals**2, axis=1) ** 2)) - squares) / rows
     # The floor keeps the result invertible where the estimate of the noise is exactly zero.
     shrinkage = max(min(noise / distance, 1.0), 1e-8) if distance > 0 else 1.0
-    return (1 - shrinkage) * covariance + shrinkage * target
+    return 1 - shrinkage, shrinkage * variance

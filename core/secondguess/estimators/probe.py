@@ -24,10 +24,13 @@ class Probe(Estimator):
         xp = namespace(points)
         targets = on_device_of(points, np.eye(outputs.logits.shape[1])[checked_labels(outputs, labels)])
         centre = xp.mean(points, axis=0)
-        scatter = (points - centre).T @ (points - centre)
-        ridge = max(RIDGE * float(xp.sum(xp.linalg.diagonal(scatter))) / len(points), 1e-12)
-        scatter += ridge * xp.eye(len(scatter), dtype=xp.float64, device=points.device)
-        self.weights_ = xp.linalg.solve(scatter, (points - centre).T @ targets)
+        centred, is_wide = points - centre, points.shape[1] > len(points)
+        # With few rows, their Gram matrix gives the same weights as the larger scatter matrix.
+        products = centred @ centred.T if is_wide else centred.T @ centred
+        ridge = max(RIDGE * float(xp.sum(xp.linalg.diagonal(products))) / len(points), 1e-12)
+        products += ridge * xp.eye(len(products), dtype=xp.float64, device=points.device)
+        solved = xp.linalg.solve(products, targets if is_wide else centred.T @ targets)
+        self.weights_ = centred.T @ solved if is_wide else solved
         self.offsets_ = xp.mean(targets, axis=0) - centre @ self.weights_
         return self
 

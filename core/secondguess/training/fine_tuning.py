@@ -13,10 +13,9 @@ import torch
 from secondguess.data.dataset import pairs_of
 from secondguess.data.label_checks import check_matching
 from secondguess.data.labels import find_matching, label_key, parse_label_map
-from secondguess.errors import UserError
+from secondguess.errors import UserError, is_out_of_memory
 from secondguess.messages import Message
 from secondguess.models.card import CHECKPOINT, hash_rows
-from secondguess.models.huggingface.batching import is_out_of_memory
 from secondguess.models.huggingface.classifier import Classifier
 from secondguess.models.huggingface.load_errors import quietly
 from secondguess.models.huggingface.predictor import TokenBatch

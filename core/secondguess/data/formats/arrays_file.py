@@ -15,7 +15,7 @@ from scipy import sparse
 from secondguess import limits
 from secondguess.arrays import to_numpy
 from secondguess.data.cells import as_text, require_short
-from secondguess.data.formats.embeddings import Archived, broken_archive, pieces_of, read_header
+from secondguess.data.formats.embeddings import Archived, broken_archive, pieces_of, read_header, read_strings
 from secondguess.data.formats.opening import BROKEN_ARCHIVE
 from secondguess.errors import UserError
 from secondguess.messages import Message
@@ -60,11 +60,13 @@ def read_arrays(path: Path) -> dict[str, Any]:
             names, found = [name for name in sizes if name.endswith(".npy")], dict[str, Any]()
             for name in names:
                 with archive.open(name) as file:
-                    shape, by_columns = _checked_header(file, f"'{name[:-4]}' in {path.name}", sizes[name])
+                    shape, by_columns, dtype = _checked_header(file, f"'{name[:-4]}' in {path.name}", sizes[name])
+                    if dtype.kind == "U" and dtype.itemsize and len(shape) == 1:
+                        found[name[:-4]] = read_strings(file, shape[0], dtype)
                 if name == "embeddings.npy" and not by_columns:
                     found["embeddings"] = Archived(path, name, shape)
         with np.load(path, allow_pickle=False) as arrays:
-            return found | {name[:-4]: arrays[name] for name in names if name[:-4] not in found}
+            return {name[:-4]: found[name[:-4]] if name[:-4] in found else arrays[name] for name in names}
     except UserError:
         raise
     except FileNotFoundError:
@@ -139,14 +141,14 @@ def _one_array(path: Path) -> dict[str, Any]:
     return {"probabilities" if is_numeric and _are_probabilities(values) else "logits": values}
 
 
-def _checked_header(file: Any, name: str, size: int) -> tuple[tuple[int, ...], bool]:
+def _checked_header(file: Any, name: str, size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
     shape, by_columns, dtype = read_header(file)
     if dtype.hasobject:
         raise UserError(f"The array {name} is pickled, which could run code. Save it as np.array(values, dtype=str).")
     limits.require_at_most(shape[0] if shape else 1, limits.MAX_ROWS, f"The array {name}", "rows", "Take fewer.")
     if np.prod(shape, dtype=float) * dtype.itemsize > size:
         raise ValueError("an array is shorter than it says")
-    return shape, by_columns
+    return shape, by_columns, dtype
 
 
 def _as_array(values: Any, key: str) -> Any:

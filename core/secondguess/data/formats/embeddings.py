@@ -1,4 +1,4 @@
-"""Imported embeddings, which are read a piece at a time and never held whole."""
+"""The large arrays of an .npz file, which are read a piece at a time."""
 
 import zipfile
 from collections.abc import Iterator
@@ -40,6 +40,13 @@ def pieces_of(matrix: np.ndarray | Archived) -> Iterator[np.ndarray]:
                 yield np.frombuffer(file.read(size * width * dtype.itemsize), dtype).reshape(size, width)
     except BROKEN_ARCHIVE as error:
         raise broken_archive(matrix.path, error) from error
+
+
+def read_strings(file: IO[bytes], rows: int, dtype: np.dtype) -> np.ndarray:
+    """From just past the header. NumPy gives every text the room of the longest, so a few are read at a time."""
+    step = rows_per_piece(dtype.itemsize // 4)
+    pieces = (file.read(min(step, rows - start) * dtype.itemsize) for start in range(0, rows, step))
+    return np.array([text for piece in pieces for text in np.frombuffer(piece, dtype).tolist()], dtype=object)
 
 
 def broken_archive(path: Path, error: Exception) -> UserError:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from secondguess.errors import UserError
+from secondguess.errors import UserError, is_out_of_memory
 
 # A CPU is fastest while a batch's activations fit its cache. A GPU needs far more to be busy.
 TOKEN_BUDGETS = {"cpu": 1024, "mps": 8192, "cuda": 32768}
@@ -46,15 +46,6 @@ class Batcher:
                     f"The device ran out of memory on a single text of {longest:,} tokens.",
                     "Pass a smaller {max_length}, or {device:cpu}.",
                 )
-
-
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """MPS raises plain RuntimeErrors: one for its total, and another for a tensor beyond Metal's largest buffer."""
-    return (
-        isinstance(error, torch.OutOfMemoryError)
-        or "out of memory" in str(error)
-        or "Invalid buffer size" in str(error)
-    )
 
 
 def _fits_in_memory(work: Callable[[np.ndarray], None], batch: np.ndarray, retry: bool) -> bool:

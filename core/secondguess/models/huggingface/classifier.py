@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from secondguess.arrays import in_pieces
-from secondguess.errors import UserError
+from secondguess.errors import UserError, is_out_of_memory
 from secondguess.models.batch import Meanwhile, Prediction
 from secondguess.models.huggingface.anatomy import PROBES, UNSUPPORTED, examine
 from secondguess.models.huggingface.attention import pool
-from secondguess.models.huggingface.batching import TOKEN_BUDGETS, Batcher, is_out_of_memory
+from secondguess.models.huggingface.batching import TOKEN_BUDGETS, Batcher
 from secondguess.models.huggingface.gradients import EmbeddingPath
 from secondguess.models.huggingface.hardware import MPS_LOCK, choose_device, choose_precision, exclusive_use
 from secondguess.models.huggingface.heads import classes_of, is_multi_label
