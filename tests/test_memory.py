@@ -5,8 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
 from sklearn.decomposition import PCA
+from sklearn.metrics import brier_score_loss, log_loss
 
+from secondguess import arrays, metrics
 from secondguess.analysis import scoring
 from secondguess.analysis.geometry import main_axes
 from secondguess.data.formats.arrays_file import read_arrays
@@ -51,3 +54,17 @@ def test_running_out_of_memory_is_one_sentence_and_a_repeat_finishes(allocate, c
 def test_a_library_of_the_gpus_that_cannot_allocate_is_out_of_memory_too():
     assert is_out_of_memory(RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"))
     assert not is_out_of_memory(RuntimeError("CUDA error: device-side assert triggered"))
+
+
+def test_calibration_of_many_classes_equals_scikit_learns_and_copies_no_whole_matrix(monkeypatch):
+    generator = np.random.default_rng(0)
+    logits, labels = generator.standard_normal((3001, 400), dtype="f"), np.arange(3001) % 400
+    shares = softmax(logits.astype(float) / 2, axis=1)
+    expected = log_loss(labels, shares), brier_score_loss(labels, shares), shares.max(axis=1).mean()
+    monkeypatch.setattr(arrays, "CELLS_PER_PIECE", 20_000)
+    tracemalloc.start()
+    found = metrics.calibration_metrics(logits, labels, temperature=2)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (found["nll"], found["brier"], found["confidence"]) == pytest.approx(expected)
+    assert peak < logits.nbytes

@@ -4,7 +4,7 @@ Estimators and metrics compute wherever their input lives, through the array API
 """
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import array_api_compat
@@ -13,7 +13,7 @@ import numpy as np
 Array: TypeAlias = Any
 """A NumPy array or a torch tensor."""
 
-CELLS_PER_PIECE = 4_000_000
+CELLS_PER_PIECE = 1_000_000
 ROWS_PER_READ = 256
 """Of a file in place. The system may map megabytes around each row that is touched."""
 
@@ -112,6 +112,16 @@ def in_pieces(matrix: np.ndarray) -> Iterator[np.ndarray]:
         yield np.asarray(matrix[start : start + step])
         if mapping is not None:
             mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def by_rows(function: Callable[..., np.ndarray], matrix: np.ndarray, *columns: np.ndarray) -> np.ndarray:
+    """The function of each piece, in float64, with its part of the `columns`. Many classes make whole copies costly."""
+    step = rows_per_piece(matrix.shape[1])
+    found = [
+        function(piece.astype(np.float64), *(column[number * step :][:step] for column in columns))
+        for number, piece in enumerate(in_pieces(matrix) if len(matrix) else [matrix])
+    ]
+    return np.concatenate(found)
 
 
 def _read_only_mapping(array: Array) -> mmap.mmap | None:

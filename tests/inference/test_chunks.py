@@ -6,7 +6,7 @@ import pytest
 
 import secondguess
 from secondguess import arrays
-from secondguess.inference import cluster, passes
+from secondguess.inference import chunk_passes, cluster, passes
 from secondguess.models.huggingface.classifier import Classifier
 from tests.damage import flip
 from tests.samples import DEVICES, reviews
@@ -102,6 +102,6 @@ def test_imported_embeddings_are_streamed_however_they_were_saved(tmp_path, monk
 def test_a_slow_recheck_of_close_calls_is_announced(model_folder, monkeypatch, capsys):
     secondguess.analyze(model_folder, reviews(100), name="quick", precision="bf16", mc_passes=0)
     assert "close call" not in capsys.readouterr().err
-    monkeypatch.setattr(passes, "NOTICEABLE_SECONDS", 0)
+    monkeypatch.setattr(chunk_passes, "NOTICEABLE_SECONDS", 0)
     secondguess.analyze(model_folder, reviews(100, seed=1), name="slow", precision="bf16", mc_passes=0)
     assert "close calls in fp32" in capsys.readouterr().err

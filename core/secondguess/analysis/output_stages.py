@@ -60,7 +60,10 @@ def imported_outputs(model: ImportedOutputs, settings: Settings, dataset: Datase
     """Those of the rows that the data set kept."""
     given = model.arrays
     kept = np.isin(np.arange(len(given.logits)), dataset.rows["row"])
-    arrays: dict[str, Any] = {"logits": given.logits[kept], "truncated": np.zeros(kept.sum(), dtype=bool)}
+    logits = Streamed.in_order(
+        (int(kept.sum()), len(given.classes)), np.float64, only_rows(kept, pieces_of(given.logits))
+    )
+    arrays: dict[str, Any] = {"logits": logits, "truncated": np.zeros(kept.sum(), dtype=bool)}
     if given.embeddings is not None:
         shape = len(dataset.rows), given.embeddings.shape[1]
         arrays["embeddings"] = Streamed.in_order(shape, np.float32, only_rows(kept, pieces_of(given.embeddings)))

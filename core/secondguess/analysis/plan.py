@@ -22,6 +22,7 @@ from secondguess.analysis.plan_labels import (
 )
 from secondguess.analysis.plan_splits import plan_splits, without_learned_rows
 from secondguess.analysis.request import Request
+from secondguess.arrays import by_rows
 from secondguess.data.columns import Columns
 from secondguess.data.dataset import Dataset, hash_frame
 from secondguess.data.inferred_labels import infer_mapping
@@ -251,11 +252,12 @@ def checked_against(plan: Plan, logits: np.ndarray) -> Plan:
         return plan
     if isinstance(plan.task, MultiLabel):
         plan = _with_sets_checked(plan, plan.task, logits)
-    task, predictions = plan.task, plan.task.predict(logits)
+    task, predictions = plan.task, by_rows(plan.task.predict, logits)
     plan = _with_inferred_mapping(plan, predictions) if plan.is_provisional else plan
     labels = plan.rows["label"].to_numpy()
     if plan.label_is_guessed and not task.multi_label:
-        refuse_predictions_as_labels(plan.dataset, labels, predictions, task.probabilities(logits).max(axis=1))
+        tops = by_rows(lambda piece: task.probabilities(piece).max(axis=1), logits)
+        refuse_predictions_as_labels(plan.dataset, labels, predictions, tops)
     matching, answered = Matching(plan.mapping, plan.numbering), ~task.unanswered(predictions)
     warnings = (
         []

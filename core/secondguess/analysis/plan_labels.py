@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import logsumexp
 
+from secondguess.arrays import by_rows
 from secondguess.data.dataset import Dataset
 from secondguess.data.inferred_labels import provisional_mapping
 from secondguess.data.label_sets import require_every_column
@@ -45,7 +46,7 @@ def ask_if_labels_are_several(dataset: Dataset, classes: list[str], label_map: d
 
 def ask_if_outputs_are_sigmoids(logits: np.ndarray, classes: list[str]) -> None:
     """A softmax leaves the logits around zero, so the largest is hardly ever far below it. A sigmoid says no so."""
-    are_log_probabilities = np.abs(logsumexp(logits, axis=1)).max() < 0.05
+    are_log_probabilities = np.abs(by_rows(lambda piece: logsumexp(piece, axis=1), logits)).max() < 0.05
     if (share := (logits.max(axis=1) < SILENT_LOGIT).mean()) >= OFTEN_SILENT and not are_log_probabilities:
         raise _which_head(f"on {percent(share, 0)} of the rows all of its outputs say no", classes)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from secondguess import metrics
 from secondguess.analysis.strata import common_sets
 from secondguess.analysis.text_stages import OUT_OF_SCOPE
-from secondguess.arrays import logit
+from secondguess.arrays import by_rows, logit, take_rows
 from secondguess.data.splits import in_use
 from secondguess.errors import NotEnoughDataError
 from secondguess.estimators import Estimator, Outputs
@@ -49,14 +49,15 @@ def head_variants(head: Stage | None) -> dict[str, np.ndarray]:
 def calibration_by_variant(
     logits: np.ndarray, head: dict[str, np.ndarray], labels: np.ndarray, temperature: float | None, task: Task
 ) -> dict[str, dict[str, float] | None]:
-    predictions, logits = task.predict(logits) if task.has_threshold else None, np.asarray(logits, dtype=np.float64)
+    predictions = by_rows(task.predict, logits) if task.has_threshold else None
 
-    def measure(scores: np.ndarray) -> dict[str, float]:
+    def measure(scores: np.ndarray, temperature: float = 1.0) -> dict[str, float]:
         if isinstance(task, MultiLabel):
+            scores = np.asarray(scores, dtype=np.float64) / temperature
             return multi_label.set_calibration(scores, task.members(labels), task.members(predictions))
-        return metrics.calibration_metrics(scores, labels, predictions=predictions)
+        return metrics.calibration_metrics(scores, labels, temperature=temperature, predictions=predictions)
 
-    found = {"raw": measure(logits), "scaled": None if temperature is None else measure(logits / temperature)}
+    found = {"raw": measure(logits), "scaled": None if temperature is None else measure(logits, temperature)}
     for name, probabilities in head.items():
         found[name] = measure(logit(probabilities) if task.multi_label else np.log(np.maximum(probabilities, 1e-300)))
     return found
@@ -77,9 +78,9 @@ def evaluate(
     seed: int,
 ) -> StageResult:
     """Accuracy and calibration. With no labels, there are only predictions."""
-    logits = np.array(logits, dtype=np.float64)
-    predictions = task.predict(logits)
-    tables = {"predictions": pd.DataFrame({"prediction": predictions, "confidence": task.confidence(logits)})}
+    logits = np.asarray(logits, dtype=np.float64) if task.multi_label else logits
+    predictions, confidence = by_rows(task.predict, logits), by_rows(task.confidence, logits)
+    tables = {"predictions": pd.DataFrame({"prediction": predictions, "confidence": confidence})}
     rule = {"thresholds": dict(zip(task.classes, task.thresholds, strict=True))} if isinstance(task, MultiLabel) else {}
     if (truth.labels == NO_CLASS).all():
         nothing = dict.fromkeys(NEED_LABELS) | {"calibration": dict.fromkeys(["raw", "scaled", *head])}
@@ -98,10 +99,10 @@ def evaluate(
         info |= multi_label.set_metrics(members, task.members(predictions[test])) | rule
         tables["labels"] = multi_label.label_rankings(members, task.probabilities(logits[test]))
         tables["strata"] = common_sets(labels)
-    temperature, temperature_warning = _temperature(logits[calibration], labels[calibration], task)
+    temperature, temperature_warning = _temperature(take_rows(logits, calibration), labels[calibration], task)
     info["temperature"] = temperature
     tested = {name: probabilities[test] for name, probabilities in head.items()}
-    info["calibration"] = calibration_by_variant(logits[test], tested, labels[test], temperature, task)
+    info["calibration"] = calibration_by_variant(take_rows(logits, test), tested, labels[test], temperature, task)
     warnings = [temperature_warning]
     if errors.all() or not errors.any():
         warnings.append(

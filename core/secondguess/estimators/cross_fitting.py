@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.arrays import Array, to_numpy
+from secondguess.arrays import Array, rows_per_piece, to_numpy
 from secondguess.errors import NotEnoughDataError, UserError
 from secondguess.estimators.base import Estimator, Outputs, Terms
 
@@ -52,10 +52,10 @@ def score_parts(
     The scores of `peers` hold for the first part alone, whose estimator was fitted on all that they were.
     """
     scores = np.full(len(outputs), np.nan)
-    terms = []
+    terms, step = [], min(ROWS_PER_CHUNK, rows_per_piece(outputs.logits.shape[1]))
     for number, (estimator, rows) in enumerate(parts):
-        for start in range(0, len(rows), ROWS_PER_CHUNK):
-            chunk = rows[start : start + ROWS_PER_CHUNK]
+        for start in range(0, len(rows), step):
+            chunk = rows[start : start + step]
             chunk_outputs = outputs.take(chunk).apply(place)
             if with_terms and (found := estimator.terms(chunk_outputs)) is not None:
                 scores[chunk] = np.bincount(found.row, found.contribution, len(chunk))

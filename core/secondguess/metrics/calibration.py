@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from secondguess.arrays import log_softmax, softmax
+from secondguess.arrays import by_rows, log_softmax, softmax
 from secondguess.errors import UserError
 
 Binning = Literal["width", "mass"]
@@ -165,9 +165,7 @@ def brier(probabilities: ArrayLike, labels: ArrayLike) -> float:
     >>> round(brier([[0.8, 0.2]], [0]), 2)
     0.08
     """
-    gaps, labels = _checked(probabilities, labels)
-    gaps[np.arange(len(labels)), labels] -= 1
-    return float((gaps**2).sum(axis=1).mean())
+    return float(by_rows(_squared_errors, *_checked(probabilities, labels)).mean())
 
 
 def nll(logits: ArrayLike, labels: ArrayLike) -> float:
@@ -189,8 +187,7 @@ def nll(logits: ArrayLike, labels: ArrayLike) -> float:
     >>> round(nll([[0.0, 0.0]], [1]), 3)
     0.693
     """
-    logits, labels = _checked(logits, labels)
-    return float(-log_softmax(logits)[np.arange(len(labels)), labels].mean())
+    return float(-_log_likelihoods(*_checked(logits, labels), 1.0).mean())
 
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
@@ -216,7 +213,7 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> float:
 
     scores, labels = _checked(logits, labels)
     found = minimize_scalar(
-        lambda log_t: nll(scores / np.exp(log_t), labels),
+        lambda log_t: -_log_likelihoods(scores, labels, np.exp(log_t)).mean(),
         bounds=np.log(TEMPERATURE_BOUNDS),
         method="bounded",
         options={"xatol": 1e-8},
@@ -252,20 +249,28 @@ def calibration_metrics(
     0.88
     """
     scores, labels = _checked(logits, labels)
-    probabilities = softmax(scores / temperature)
     claimed = scores.argmax(axis=1) if predictions is None else _checked(scores, predictions)[1]
-    confidence = probabilities[np.arange(len(labels)), claimed]
+    confidence = np.exp(_log_likelihoods(scores, claimed, temperature))
+    errors = by_rows(lambda piece, own: _squared_errors(softmax(piece / temperature), own), scores, labels)
     return {
         "ece": ece(confidence, claimed == labels),
         "ece_floor": ece_noise_floor(confidence),
-        "brier": brier(probabilities, labels),
-        "nll": nll(scores / temperature, labels),
+        "brier": float(errors.mean()),
+        "nll": float(-_log_likelihoods(scores, labels, temperature).mean()),
         "confidence": float(confidence.mean()),
     }
 
 
+def _log_likelihoods(logits: np.ndarray, labels: np.ndarray, temperature: float) -> np.ndarray:
+    return by_rows(lambda piece, own: log_softmax(piece / temperature)[np.arange(len(own)), own], logits, labels)
+
+
+def _squared_errors(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return ((probabilities - (labels[:, None] == np.arange(probabilities.shape[1]))) ** 2).sum(axis=1)
+
+
 def _checked(scores: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    matrix, labels = np.array(scores, dtype=np.float64), np.asarray(labels)
+    matrix, labels = np.asarray(scores), np.asarray(labels)
     if matrix.ndim != 2 or labels.shape != matrix.shape[:1] or len(labels) == 0:
         raise UserError(f"Expected the shapes (n, classes) and (n,), not {matrix.shape} and {labels.shape}.")
     if not np.isin(labels, np.arange(matrix.shape[1])).all():

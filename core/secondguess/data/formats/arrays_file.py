@@ -182,9 +182,9 @@ def _logits(arrays: dict[str, np.ndarray], name: str) -> tuple[np.ndarray, list[
         raise UserError(f"{name} must have either logits or probabilities. It has {listing(arrays) or 'no array'}.")
     (key,), warnings = keys, list[Message]()
     values = arrays[key]
-    values = _matrix(
-        np.where(np.isneginf(values), -1e4, values) if values.dtype.kind == "f" else values, key, np.float64
-    )
+    if values.dtype.kind == "f" and np.isneginf(values).any():
+        values = np.where(np.isneginf(values), -1e4, values)
+    values = _matrix(values, key, np.float64)
     if values.ndim not in (1, 2) or not values.size:
         raise UserError(f"{key} must be shaped (rows, classes), or (rows,) for the second of two, not {values.shape}.")
     limits.require_at_most(len(values), limits.MAX_ROWS, name, "rows", "Take fewer.")
