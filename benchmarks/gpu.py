@@ -73,8 +73,9 @@ def measure(device: str, scale: float) -> Iterator[Result]:
 
 
 def compare(title: str, work: Any, texts: list[str]) -> Iterator[Result]:
+    from secondguess.inference.chunk_passes import Predicting
     from secondguess.inference.chunks import Chunk, answers
-    from secondguess.inference.passes import CHUNK_CHARACTERS, Predicting
+    from secondguess.inference.passes import CHUNK_CHARACTERS
 
     classifier, plain = work.model.classifier, partial(plain_pass, work.model.info.model, work.model.info.tokenizer)
     parts = np.array_split(np.array(texts, dtype=object), sum(map(len, texts)) // CHUNK_CHARACTERS + 1)

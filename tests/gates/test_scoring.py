@@ -98,7 +98,8 @@ def test_every_form_of_file_keeps_every_row_in_order(gate, tmp_path, name):
     rows, expected = pd.read_parquet(tmp_path / "out.parquet"), gate.predict(TEXTS)
     assert (rows["row"].tolist(), rows["text"].tolist()) == (list(range(5)), TEXTS)
     assert rows["decision"].tolist() == [one.decision for one in expected]
-    assert (found["rows"], found["empty"], expected[1]) == (5, 1, (None, None, None, "defer", False, "empty", None))
+    assert (found["rows"], found["empty"]) == (5, 1)
+    assert expected[1] == secondguess.Decision(None, None, None, "defer", False, "empty")
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_format_3_opens_whole(workspace):
         pytest.approx(0.9835186),
     )
     assert run.saliency_map(10, "attention").heads.shape == (2, 4)
-    assert "Not computed" not in words(visit("saliency", row="10"))
+    assert words(visit("saliency", row="10")).count("Not computed") == 1  # Soft deletion is newer.
 
 
 def test_format_4_opens_whole(workspace):
@@ -94,8 +94,10 @@ def test_format_6_opens_whole_with_its_warnings(workspace):
 
 
 @pytest.mark.slow
-def test_a_run_without_checksums_can_be_added_to(explained_run, model_folder, data_file):
+def test_a_run_without_checksums_can_be_added_to(run, model_folder, data_file):
     """Today's run, written as format 4 wrote it."""
+    of_its_day = {"rows": 3, "failures": 1, "methods": "attention,shap,occlusion", "progress": False}
+    explained_run = secondguess.explain(run, **of_its_day)
     folder, added = explained_run.folder, ("checksum", "crc32", "command", "is_addition", "settings", "messages")
 
     def without(record):
@@ -107,7 +109,7 @@ def test_a_run_without_checksums_can_be_added_to(explained_run, model_folder, da
     (folder / "manifest.json").write_text(json.dumps(explained_run.manifest | {"format_version": 4, "stages": stages}))
     (folder / "manifest.backup.json").unlink()
     secondguess.attack("reviews", kinds="typos", rows=5, progress=False)
-    secondguess.explain("reviews", rows=20, failures=3, progress=False)
+    secondguess.explain("reviews", **of_its_day)
     secondguess.sweep("reviews", penalties=0.1, atoms=8, shares=0.4, mc_passes=0, progress=False)
     secondguess.analyze(model_folder, data_file, name="reviews", mc_passes=3, progress=False)
     run = secondguess.show("reviews")
