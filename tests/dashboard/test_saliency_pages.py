@@ -68,12 +68,12 @@ def test_saliency_aligns_the_methods_and_measures_them(explained_run):
     assert [line[:2] for line in lines(app)] == [
         (name, explained_run.to_frame()["text"][position]) for name in EXPLAINED
     ]
-    assert lines(app)[1][2] == pytest.approx(explained_run.saliency_map(position, "shap").scores, rel=0.01)
+    assert lines(app)[2][2] == pytest.approx(explained_run.saliency_map(position, "shap").scores, rel=0.01)
     assert saliency_results.verdict(explained_run) in words(app)
     assert "completeness gap of" in words(app)
     assert sorted(app.dataframe[0].value["Method"]) == sorted(EXPLAINED)
     assert [trace["name"] for trace in figure(app, "deleted")["data"][1::2]] == EXPLAINED
-    assert len(figure(app, "agreement")["layout"]["annotations"]) == 10
+    assert len(figure(app, "agreement")["layout"]["annotations"]) == 21
     heads = explained_run.saliency_map(position, "attention").heads
     assert numbers(figure(app, "heads_0")["data"][0]["z"]) == pytest.approx(heads.ravel())
     assert cache.loaded_model(explained_run) is None
@@ -133,7 +133,7 @@ def test_try_it_sets_an_edit_beside_the_original_and_loads_the_model_once(run, m
     assert figure(app, "force")["data"][2]["x"][0] == pytest.approx(row["u_sue"], abs=0.02)
     assert [len(numbers(trace["x"])) for trace in figure(app, "percentiles")["data"]] == [13, 13]
     assert figure(app, "probabilities")["layout"]["yaxis"]["ticktext"][0] == "positive"
-    assert len(list(run.folder.glob("maps/*/*"))) == 3  # The row's, and none of what was typed.
+    assert len(list(run.folder.glob("maps/*/*"))) == 4  # The row's, and none of what was typed.
     assert press(app, "Undo edits").text_area[0].value == row["text"]
     visit("try_it")
     assert len(loads) == 1

@@ -11,8 +11,13 @@ from secondguess.cli.commands import app
 from secondguess.errors import UserError, explanation, is_out_of_memory
 from secondguess.progress import console
 
+SHORT_SPINS = {"GOMP_SPINCOUNT": "10000", "OPENBLAS_THREAD_TIMEOUT": "14"}
+"""Idle threads otherwise spin for milliseconds, on cores that a second analysis or the dashboard needs."""
+
 
 def main() -> None:
+    for name, value in SHORT_SPINS.items():  # torch and NumPy read them when they are first imported.
+        os.environ.setdefault(name, value)
     atexit.register(gc.freeze)  # Collecting torch's and transformers' objects would delay the exit by a second.
     _set_up_output()
     try:
