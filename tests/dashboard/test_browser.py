@@ -177,12 +177,12 @@ def test_a_failure_leads_to_its_maps_and_a_word_to_its_errors(page, run, url):
     page.get_by_role("link", name="Compare methods").click()
     page.get_by_role("button", name="Explain this row").click()
     lines = page.locator(".sg-line")
-    expect(lines).to_have_text([row["text"]] * 5)
-    last_words = [lines.nth(number).locator("span").last.bounding_box()["x"] for number in range(5)]
+    expect(lines).to_have_text([row["text"]] * 6)
+    last_words = [lines.nth(number).locator("span").last.bounding_box()["x"] for number in range(6)]
     assert max(last_words) - min(last_words) < 1
     expect(lines.nth(1).locator("span").last).to_have_attribute("title", re.compile(r"\(probability\)"))
     page.reload()
-    expect(lines).to_have_text([row["text"]] * 5)
+    expect(lines).to_have_text([row["text"]] * 6)
     word = page.locator(".st-key-error_words_chart g.ytick").first.text_content()
     click_mark(page, page.locator(".st-key-error_words_chart .barlayer .point").first)
     expect(page.get_by_label("Text contains")).to_have_value(word)
@@ -197,12 +197,12 @@ def test_two_tabs_try_edits_at_once(page, browser, run, url):
         tab.get_by_role("button", name="Predict").click()
     for (word, tab), name in zip(tabs.items(), ("negative", "positive"), strict=True):
         expect(tab.locator(".sg-lead")).to_contain_text(f"The model says “{name}”")
-        expect(tab.locator(".sg-line")).to_have_text([f"the lamp was {word}"] * 4)
+        expect(tab.locator(".sg-line")).to_have_text([f"the lamp was {word}"] * 5)
         expect(tab.locator(".st-key-percentiles_chart")).to_contain_text("MC-BALD")
     tabs["lovely"].close()
     page.get_by_label("Text", exact=True).fill(f"{AWKWARD[0]} {AWKWARD[1]} was grey")
     page.keyboard.press("Control+Enter")
-    expect(page.locator(".st-key-edited .sg-line")).to_have_text([f"{AWKWARD[0]} {AWKWARD[1]} was grey"] * 4)
+    expect(page.locator(".st-key-edited .sg-line")).to_have_text([f"{AWKWARD[0]} {AWKWARD[1]} was grey"] * 5)
     expect(page.locator(".st-key-original .sg-line").first).to_have_text("the lamp was awful")
 
 
