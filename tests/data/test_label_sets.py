@@ -102,3 +102,8 @@ def test_an_empty_cell_is_no_label_unless_the_file_says_that_in_another_way():
 def test_what_could_be_misread_is_refused(columns, message):
     with pytest.raises(UserError, match=message):
         analyze(ROWS[["text"]].assign(**columns))
+
+
+def test_the_fence_that_closes_a_copied_table_is_no_row_without_labels(tmp_path):
+    (file := tmp_path / "tags.csv").write_text("```csv\ntext,labels\nit came late,late;rude\nall was fine,\n```\n")
+    assert secondguess.inspect(file, multi_label=True)["rows"] == 2

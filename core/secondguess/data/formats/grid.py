@@ -13,6 +13,8 @@ from secondguess.phrasing import count
 Record = tuple[int, list[str]]
 """A row's first line in the file, and its cells."""
 SAMPLE_ROWS = 200
+FENCE = "```"
+"""A table that is copied from a chat or from Markdown stands between two."""
 ROWS_TO_RECUR = 20
 """With so many rows for each label, a value that never recurs is hardly one of them."""
 
@@ -42,6 +44,7 @@ class Grid:
         rows = [cells for _, cells in opening]
         titles = 0 if header is False else self._titles(rows)
         self._first_line, first = opening[titles]
+        self._is_fenced = titles > 0 and rows[0][0].startswith(FENCE)
         # With no header, the first rows may only be short of their last cells.
         wide = next((record for record in opening[titles : MAX_TITLE_LINES + 1] if len(record[1]) > 1), opening[titles])
         is_lone = len(first) == 1 and header is not False and is_lone_name(first[0], is_name)
@@ -69,7 +72,8 @@ class Grid:
                 is_row = bool(cells) or line < self._last_line
             else:
                 is_row = is_filled(cells) or (self._keeps_empty_rows and len(cells) > 1)
-            if is_row and line >= self._first_line + self._has_header:
+            is_fence = self._is_fenced and line == self._last_line and _trimmed(cells) == [FENCE]
+            if is_row and not is_fence and line >= self._first_line + self._has_header:
                 yield line, self._padded(cells)
 
     def _titles(self, rows: list[list[str]]) -> int:
