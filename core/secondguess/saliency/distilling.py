@@ -62,6 +62,8 @@ class Distilling:
     def _teachers(self) -> pd.Index:
         """Test rows come last, in the reverse of the sample's order, so that a larger sample seldom meets them."""
         run = self._target.run
+        if not self._wanted:  # Ordering the rows hashes every text.
+            return self._rows.index[:0]
         (ids,) = shared_rows([self._rows[self._may_teach]], self._seed)
         rows = self._rows.loc[ids[::-1]].sort_values("split", key=lambda splits: splits == "test", kind="stable")
         rows, read = rows.head(self._wanted), run.stage("outputs").info

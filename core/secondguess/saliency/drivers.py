@@ -19,6 +19,12 @@ def words_of_rows(run: BaseRun) -> pd.Series:
     return run.stage(DISTILLED).table("words")["driving"].set_axis(run.rows.index)
 
 
+def row_words(run: BaseRun) -> pd.Series:
+    """The same with a line for each word, so that an id comes up to three times."""
+    words = words_of_rows(run).str.split(WORD_SEPARATOR).explode()
+    return words[words != ""].rename("word")
+
+
 @cached()
 def driver_table(run: BaseRun) -> pd.DataFrame:
     """Each `word` that drives several `rows` to a predicted `class`, the commonest first, with its `errors`.
@@ -27,7 +33,7 @@ def driver_table(run: BaseRun) -> pd.DataFrame:
     """
     rows = pd.DataFrame({"class": run.task.leading(run.logits), "errors": run.rows["wrong"]}, index=run.rows.index)
     rows["expected"] = rows.groupby("class")["errors"].transform("mean")
-    words = rows.assign(word=words_of_rows(run).str.split(WORD_SEPARATOR), rows=1).explode("word").query("word != ''")
+    words = rows.assign(rows=1).join(row_words(run), how="inner")
     table = words.groupby(["class", "word"], as_index=False)[["rows", "errors", "expected"]].sum()
     table = table[table["rows"] >= FEWEST_ROWS].sort_values(["class", "rows"], ascending=[True, False], kind="stable")
     table["excess_errors"] = table["errors"] - table.pop("expected")

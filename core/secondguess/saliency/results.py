@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from secondguess.analysis.base_run import BaseRun
-from secondguess.models.saliency_map import WORD_SEPARATOR, leading_words
+from secondguess.models.saliency_map import leading_words
 from secondguess.phrasing import count, percent, signed, with_interval
-from secondguess.saliency.drivers import words_of_rows
+from secondguess.saliency.drivers import FEWEST_ERRORS, row_words
 from secondguess.saliency.methods import METHODS
 from secondguess.saliency.methods.control import RandomControl
 from secondguess.saliency.methods.distilled import Distilled
@@ -22,7 +22,6 @@ MEASURES = {
     "entropy": "Map entropy",
     "seconds": "Seconds per text",
 }
-MIN_DRIVEN_ERRORS = 2
 
 
 def ranked_methods(run: BaseRun) -> list[str]:
@@ -110,8 +109,7 @@ def error_words(run: BaseRun, method: str | None) -> pd.DataFrame:
     """
     if method is None and usual_method(run) == Distilled.key:
         ids = run.rows.index[run.is_test]
-        words = words_of_rows(run)[ids].str.split(WORD_SEPARATOR).explode()
-        leading = pd.DataFrame({"id": words.index, "word": words.to_numpy()}).query("word != ''")
+        leading = row_words(run).rename_axis("id").reset_index().query("id in @ids")
     elif method is None:
         positions = np.flatnonzero(run.is_test)
         ids = run.rows.index[positions]
@@ -124,7 +122,7 @@ def error_words(run: BaseRun, method: str | None) -> pd.DataFrame:
     wrong = run.rows.loc[leading["id"], "wrong"].to_numpy()
     table = pd.DataFrame({"rows": 1, "errors": wrong}).groupby(leading["word"].to_numpy()).sum()
     excess = table["errors"] - table["rows"] * run.rows.loc[ids, "wrong"].mean()
-    excess = excess[(table["errors"] >= MIN_DRIVEN_ERRORS) & (excess > 0)]
+    excess = excess[(table["errors"] >= FEWEST_ERRORS) & (excess > 0)]
     return table.loc[excess.sort_values(ascending=False, kind="stable").index].reset_index(names="word")
 
 

@@ -1,9 +1,9 @@
 """Judging a model in training on the rows that it does not learn from."""
 
 import numpy as np
-from scipy.special import log_softmax
 
 from secondguess import metrics
+from secondguess.arrays import log_softmax
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -17,8 +17,6 @@ def held_out_figures(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray
     return {
         "accuracy": float((predictions == labels).mean()),
         "macro_f1": float(metrics.class_table(labels, predictions, classes=logits.shape[1])["f1"].mean()),
-        "nll": float(
-            -weights @ log_softmax(logits / temperature, axis=1)[np.arange(len(labels)), labels] / len(labels)
-        ),
+        "nll": float(-weights @ log_softmax(logits / temperature)[np.arange(len(labels)), labels] / len(labels)),
         "temperature": temperature,
     }
