@@ -25,7 +25,7 @@ from secondguess_dashboard.widgets import adding, text
 ALLOWED, PROBLEMS = "allowed_models", "model_problems"
 REPORT_SECONDS = 0.08
 LOAD_HELP = "Loads the model, computes the missing maps, and keeps them with the run."
-CHAT_HELP = "Sends the chat server the text again for each word, and for SHAP up to 500 times."
+CHAT_HELP = "Sends the chat server the text again for each word, up to 500 times for SHAP, and more to flip an error."
 NOT_STORED = "Not stored with this run."
 NOT_YET, COMING, NO_MODEL = "Not computed yet.", "Coming…", "Not stored, and it needs the model."
 
@@ -80,7 +80,8 @@ class OnDemand:
             cache.live_model(run).flip(run, texts, target, advance)
 
         key = (maps_of(run).model_key, "flip", texts, target)
-        return f"The smallest deletion that flips it: {self._add(ModelCall(run, key, 'Deleting words', work)).lower()}"
+        why = self._add(ModelCall(run, key, "Deleting words", work))
+        return f"The smallest deletion that flips it: {why[:1].lower()}{why[1:]}"
 
     def assessment(self, run: Run, texts: Texts) -> Assessment | None:
         """At once, if the model is ready. MC dropout is left for a later call."""

@@ -89,7 +89,8 @@ def _shaded_text(run: Run, view: FailuresView, row_id: int, on_demand: OnDemand)
         chosen = controls.select_any(view, "class_", "Evidence for", run.classes, placeholder=hint)
         predicted = predicted if chosen is None else run.classes.index(chosen)
     # Any other map is looked up by `on_demand`, which computes a damaged one again.
-    stored = one_pass_map(run, run.rows.index.get_loc(row_id), key)
+    position = run.rows.index.get_loc(row_id)
+    stored = run.saliency_map(position, key) if key == "attention" else one_pass_map(run, position, key)
     if key == "attention" and stored is None:
         line = map_line(key, name, f"This run has no attention maps: {run.why_no_attention}.")
     else:
