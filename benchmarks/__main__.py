@@ -1,4 +1,8 @@
-"""Print a Markdown table of the benchmarks, and exit 1 if a target is missed. Run it on an idle machine."""
+"""Print a Markdown table of the benchmarks, and exit 1 if a target is missed. Run it on an idle machine.
+
+To imitate a processor without bf16 or VNNI, set ATEN_CPU_CAPABILITY=avx2, ONEDNN_MAX_CPU_ISA=AVX2 and
+NUMBA_CPU_NAME=znver3.
+"""
 
 import argparse
 import sys
@@ -30,6 +34,7 @@ BENCHMARKS = {
     "passes": lambda: passes.measure(options.rows, options.device),
     "engines": engines.measure,
     "whole": lambda: whole.measure(options.rows),
+    "command": whole.from_the_command_line,
     "triplet": lambda: triplet.measure(options.rows, options.device),
     "coding": lambda: coding.measure(options.device),
     "large": large.measure,
@@ -37,6 +42,7 @@ BENCHMARKS = {
     "browsing": lambda: browsing.measure(options.workspace),
     "cluster": cluster.measure,
     "saliency": lambda: saliency.measure(options.device),
+    "try_it": lambda: saliency.try_it(options.device),
     "raters": lambda: raters.measure(options.device),
     "intervals": intervals.measure,
     "promises": gate.promises,

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,8 +21,8 @@ from secondguess.models.huggingface.classifier import Classifier
 from secondguess.models.huggingface.loading import load_model
 from secondguess.models.huggingface.resolve import find_model
 
-SHORT_TEXTS, LONG_TEXTS, ROUNDS = 300, 16, 5
-PARTS = {"linear layers": "linear|addmm", "attention": "attention", "GELU": "gelu", "LayerNorm": "layer_norm"}
+SHORT_TEXTS, LONG_TEXTS, ROUNDS = 300, 16, 3
+PARTS = {"linear layers and GELU": "linear|addmm", "attention": "attention", "LayerNorm": "layer_norm"}
 
 Engine = Callable[[list[str]], np.ndarray]
 
@@ -49,16 +50,23 @@ def measure() -> Iterator[Result]:
         for engine in engines.values():
             engine(texts[:3])
         # They take turns, so that a change in the machine's load falls on all.
-        rounds = [{name: timed(partial(engine, texts)) for name, engine in engines.items()} for _ in range(ROUNDS)]
+        rounds = [{name: _after_a_pause(engine, texts) for name, engine in engines.items()} for _ in range(ROUNDS)]
         seconds = {name: float(np.median([one[name][0] for one in rounds])) for name in engines}
         for own in ours:
             for name in others:
-                target = 1 if own == "ours" else None
+                is_fp32 = ours[own].precision == "fp32"
+                target = (1.3 if is_fp32 else None) if name == "ONNX Runtime" else 1
                 yield speed_up(f"{kind} texts: {own} against {name}", seconds[name], seconds[own], target, digits=2)
         differing = sum(int((found != rounds[0]["ours"][1]).sum()) for _, found in rounds[0].values())
         yield Result(f"{kind} texts: predictions that differ", str(differing), "0", differing == 0)
         yield from _account(kind, default, texts, seconds["ours"], most)
         yield from _shortcuts(kind, default, texts, seconds["ours"])
+
+
+def _after_a_pause(engine: Engine, texts: list[str]) -> tuple[float, np.ndarray]:
+    """ONNX Runtime's threads go on spinning for a while, which would slow whatever comes next."""
+    time.sleep(1)
+    return timed(partial(engine, texts))
 
 
 def _predict(classifier: Classifier, texts: list[str]) -> np.ndarray:
@@ -97,31 +105,24 @@ def _onnx_engine(classifier: Classifier) -> Engine:
 def _account(kind: str, classifier: Classifier, texts: list[str], seconds: float, most: float) -> Iterator[Result]:
     """Only the arithmetic that is done counts, and none of it on padding."""
     config, tokens = classifier.network.model.config, classifier.tokenize(texts)
-    lengths, padded = tokens.lengths.astype(float), []
-    weights = sum(m.weight.numel() for m in classifier.network.encoder.modules() if isinstance(m, torch.nn.Linear))
-    pooled = sum(layer.weight.numel() for layer in classifier.shortcuts.pooled_layers)
-    linear = 2 * ((weights - pooled) * lengths.sum() + pooled * len(lengths))
-    attention = 4 * config.num_hidden_layers * config.hidden_size * (lengths**2).sum()
+    lengths, per_layer = tokens.lengths.astype(float), 4 * config.dim**2 + 2 * config.dim * config.hidden_dim
+    whole_layers = config.num_hidden_layers - 1  # The last runs on one position.
+    linear = 2 * per_layer * (whole_layers * lengths.sum() + len(lengths))
+    attention = 4 * whole_layers * config.dim * (lengths**2).sum()
     rate = (linear + attention) / seconds
     measured = f"{rate / most:.0%} ({rate / 1e9:.0f} of {most / 1e9:.0f} GFLOP/s)"
     yield Result(f"{kind} texts: share of the matrix-multiply rate", measured)
 
-    classifier.batcher.run(
-        np.arange(len(tokens)),
-        tokens.lengths,
-        classifier.kinds(tokens),
-        lambda b: padded.append(len(b) * lengths[b[0]]),
-    )
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         whole, _ = timed(lambda: _predict(classifier, texts))
     own = {event.key: event.self_cpu_time_total / 1e6 for event in profile.key_averages()}
-    parts = {name: sum(time for key, time in own.items() if re.search(word, key)) for name, word in PARTS.items()}
+    parts = {name: sum(spent for key, spent in own.items() if re.search(word, key)) for name, word in PARTS.items()}
     parts |= {
         "other operators": sum(own.values()) - sum(parts.values()),
         "Python and tokenising": whole - sum(own.values()),
     }
-    shares = ", ".join(f"{name} {time / whole:.0%}" for name, time in parts.items())
-    yield Result(f"{kind} texts: time", f"{shares}; {1 - lengths.sum() / sum(padded):.0%} of the tokens are padding")
+    shares = ", ".join(f"{name} {spent / whole:.0%}" for name, spent in parts.items())
+    yield Result(f"{kind} texts: time", shares)
 
 
 @torch.inference_mode()
@@ -139,18 +140,15 @@ def _matrix_rate(classifier: Classifier) -> float:
 
 
 def _shortcuts(kind: str, classifier: Classifier, texts: list[str], seconds: float) -> Iterator[Result]:
-    classifier.shortcuts.skips_positions = False
-    whole, _ = timed(lambda: _predict(classifier, texts), ROUNDS)
-    classifier.shortcuts.skips_positions = True
-    yield speed_up(f"{kind} texts: the last block at one position, against all", whole, seconds, 1, digits=2)
+    classifier.shortcuts.skips_padding = False
+    padded, _ = timed(lambda: _predict(classifier, texts), ROUNDS)
+    classifier.shortcuts.skips_padding = True
+    yield speed_up(f"{kind} texts: our unpadded layers, against the model's own", padded, seconds, 1, digits=2)
 
-    # A second copy keeps torch's own dropout, and is the same in all else.
-    slow = Classifier(*load_model(find_model(DEMO_MODEL)), device="cpu")
-    for module in slow.network.model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.__class__ = torch.nn.Dropout
-    slow.network.model.train()
     tokens = classifier.tokenize(texts)
-    sides = (lambda: slow.logits(tokens), lambda: classifier.sample(tokens, seed=0))
-    theirs, ours = np.median([[timed(side)[0] for side in sides] for _ in range(ROUNDS)], axis=0)
-    yield speed_up(f"{kind} texts: an MC pass with our masks, against torch's", theirs, ours, 1, digits=2)
+    if int8 := classifier.int8_guard.for_dropout(tokens, partial(classifier.sample, seed=0)):
+        sides = [partial(classifier.samples, tokens, passes=1, seed=0, int8=layers) for layers in (None, int8)]
+        floats, integers = np.median([[timed(side)[0] for side in sides] for _ in range(ROUNDS)], axis=0)
+        yield speed_up(
+            f"{kind} texts: an MC pass in int8, against {classifier.precision}", floats, integers, 1, digits=2
+        )

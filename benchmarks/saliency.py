@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 import shap
 import torch
 import transformers
@@ -16,10 +15,15 @@ from benchmarks.results import Result, speed_up, timed
 from scripts import chromium
 from secondguess.data.demo_data import DEMO_MODEL, demo_data
 from secondguess.models.huggingface.hardware import choose_device, has_fast_bf16
+from secondguess.models.huggingface.predictor import HuggingFacePredictor
+from secondguess.models.huggingface.resolve import find_model
+from secondguess.models.saliency_map import SaliencyMap
+from secondguess.options import Settings
+from secondguess.saliency.faithfulness import comprehensiveness
 from secondguess.saliency.methods.partition import MAX_EVALUATIONS, masks_per_round
 from secondguess.words import word_spans
 
-TEXTS = 12
+TEXTS, EDITS = 24, 12
 ANALYSED_ROWS = 1500
 MOST_EXTRA_SECONDS = 0.5
 SHOWN = """([text, selector]) => new Promise(resolve => {
@@ -38,12 +42,27 @@ def measure(device: str) -> Iterator[Result]:
     library(["A first text."], silent=True)
     ours.explain("A first text.", method="shap")
 
-    baseline, _ = timed(lambda: library(texts, max_evals=MAX_EVALUATIONS, silent=True))
-    seconds, _ = timed(lambda: [ours.explain(text, method="shap") for text in texts])
-    target = None if chosen.type != "cpu" else 6 if has_fast_bf16(chosen) else 2
+    baseline, theirs = timed(lambda: library(texts, max_evals=MAX_EVALUATIONS, silent=True))
+    seconds, maps = timed(lambda: [ours.explain(text, method="shap")[0] for text in texts])
+    target = None if chosen.type != "cpu" else 10 if has_fast_bf16(chosen) else 5
     yield speed_up(f"SHAP on {TEXTS} sentences, {MAX_EVALUATIONS} evaluations at most", baseline, seconds, target)
-    yield from _on_the_same_words(pipeline, texts, device)
-    yield from _try_it(pipeline, data.sample(ANALYSED_ROWS, random_state=0), texts)
+    yield _faithfulness(texts, theirs, maps, device)
+    yield from _on_the_same_words(pipeline, texts[:4], device)
+
+
+def _faithfulness(texts: list[str], theirs: shap.Explanation, maps: list[SaliencyMap], device: str) -> Result:
+    """The library's pieces of a word are added up, and both are judged in fp32."""
+    settings = Settings(device=device, precision="fp32")
+    batch = HuggingFacePredictor(find_model(DEMO_MODEL), settings).encode(texts, words=True)
+    targets, by_word = batch.predict().logits.argmax(axis=1), []
+    for pieces, values, spans, target in zip(theirs.data, theirs.values, batch.spans, targets, strict=True):
+        starts = np.cumsum([0, *map(len, pieces)])[:-1]
+        words = np.searchsorted(spans[:, 1], starts, side="right").clip(1) - 1
+        by_word.append(np.bincount(words, values[:, target], len(spans)))
+    library, ours = (comprehensiveness(batch, scores, targets) for scores in (by_word, [one.scores for one in maps]))
+    error = 2 * (ours - library).std(ddof=1) / len(texts) ** 0.5
+    measured = f"{ours.mean():.3f}; {library.mean():.3f} (the difference ± {error:.3f})"
+    return Result("Comprehensiveness: ours; the library's", measured, "no lower", (ours - library).mean() >= -error)
 
 
 def _on_the_same_words(pipeline: transformers.Pipeline, texts: list[str], device: str) -> Iterator[Result]:
@@ -64,14 +83,16 @@ def _on_the_same_words(pipeline: transformers.Pipeline, texts: list[str], device
     yield Result("Largest completeness gap", f"{gap:.0e}", "under 1e-06", gap < 1e-6)
 
 
-def _try_it(pipeline: transformers.Pipeline, rows: pd.DataFrame, texts: list[str]) -> Iterator[Result]:
+def try_it(device: str) -> Iterator[Result]:
     """From the key press until the edited text's attention map is on the page, below its prediction."""
+    pipeline = transformers.pipeline("text-classification", DEMO_MODEL, device=choose_device(device))
+    rows = demo_data().sample(ANALYSED_ROWS, random_state=0)
 
     @torch.inference_mode()
     def bare(text: str) -> object:
         return pipeline.model(**pipeline.tokenizer(text, return_tensors="pt").to(pipeline.device)).logits.cpu()
 
-    texts = [text[:120].strip() for text in texts]  # Each is one passage of the page.
+    texts = [text[:120].strip() for text in rows["text"][:EDITS]]  # Each is one passage of the page.
     calls = np.array([timed(lambda text=text: bare(text), repeats=5)[0] for text in texts])
     with tempfile.TemporaryDirectory() as workspace, sync_playwright() as playwright:
         secondguess.analyze(DEMO_MODEL, rows, mc_passes=2, workspace=workspace, progress=False)

@@ -1,5 +1,7 @@
 """The whole default analysis, against a plain PyTorch and scikit-learn script that computes the same."""
 
+import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,8 +18,10 @@ import secondguess
 from benchmarks.plain import plain_pass
 from benchmarks.results import Result, speed_up, timed
 from secondguess.data.demo_data import DEMO_MODEL, demo_data
+from secondguess.models.huggingface.hardware import has_fast_bf16
 
 ROWS, PASSES, HEAD_PASSES, RESAMPLES = 1000, 10, 50, 1000
+COMMAND_ROWS = 2000
 
 Fitted = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From the rows to fit on and the rows to score."""
@@ -31,10 +35,46 @@ def measure(rows: int | None) -> Iterator[Result]:
         analyse(data[:200].assign(text=data["text"].str[:20]), mc_passes=2)  # Imports and compiled code.
         seconds, run = timed(lambda: analyse(data))
         baseline, theirs = timed(lambda: plain_analysis(data["text"].tolist(), run.rows))
-    target = 8 if run.record.precision == "bf16" else 3
+    target = 12 if run.record.precision == "bf16" else 6
     yield speed_up(f"The whole analysis of {len(data):,} rows, in {run.record.precision}", baseline, seconds, target)
     gap = max(abs(theirs[key] - run.estimators[key]["e_aurc"]) for key in ("sr", "entropy", "md", "md_pp", "knn"))
     yield Result("Largest difference in e-AURC, where no draw decides", f"{gap:.0e}", "under 2e-03", gap < 2e-3)
+    drawn = ("mc_smp", "mc_pv", "mc_bald")
+    yield Result(
+        "e-AURC of SMP, PV and BALD: ours; the plain script's",
+        "; ".join(
+            ", ".join(f"{x:.4f}" for x in side)
+            for side in ([run.estimators[key]["e_aurc"] for key in drawn], map(theirs.get, drawn))
+        ),
+    )
+
+
+def from_the_command_line() -> Iterator[Result]:
+    """Ours starts Python and loads the model, and the plain pass does neither."""
+    data = demo_data().sample(COMMAND_ROWS, random_state=0)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(DEMO_MODEL)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(DEMO_MODEL)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, rows in (("first", data[:300]), ("timed", data)):  # The first fills numba's cache.
+            rows.to_csv(path := f"{folder}/{name}.csv", index=False)
+            command = [
+                sys.executable,
+                "-m",
+                "secondguess",
+                "analyze",
+                DEMO_MODEL,
+                path,
+                "--mc-passes=0",
+                "--device=cpu",
+            ]
+            seconds, _ = timed(
+                partial(subprocess.run, [*command, f"--workspace={folder}"], capture_output=True, check=True)
+            )
+    baseline, _ = timed(lambda: plain_pass(model, tokenizer, data["text"].tolist()))
+    target = 3 if has_fast_bf16(torch.device("cpu")) else None
+    yield speed_up(
+        f"`analyze` on {COMMAND_ROWS:,} rows with no MC dropout, against one pass", baseline, seconds, target
+    )
 
 
 def plain_analysis(texts: list[str], rows: pd.DataFrame) -> dict[str, float]:

@@ -58,6 +58,15 @@ def unit_rows(matrix: Array, order: int = 2) -> Array:
     return matrix / xp.where(lengths > 0, lengths, xp.ones_like(lengths))
 
 
+def sums_by_label(points: Array, labels: np.ndarray, classes: int) -> Array:
+    """Shaped (classes, width). A whole matrix of memberships would be as large as the logits."""
+    sums, step = zeros_on_device_of(points, classes, points.shape[1]), rows_per_piece(classes)
+    for start in range(0, len(points), step):
+        members = labels[start : start + step] == np.arange(classes)[:, None]
+        sums += on_device_of(points, members.astype(np.float64)) @ points[start : start + step]
+    return sums
+
+
 def log_softmax(logits: Array) -> Array:
     """Log probabilities over the last axis, in float64, accurate even where the top one is nearly 0."""
     logits = as_float64(logits)

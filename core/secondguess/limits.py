@@ -5,6 +5,8 @@ from secondguess.errors import UserError
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 5_000
 MAX_CLASSES = 5_000
+MAX_LOGITS, MAX_SAMPLED_LOGITS = 1_000_000_000, 3_000_000_000
+"""Rows times classes, and that times the passes of MC dropout."""
 MAX_WIDTH = 16_384
 """Of imported embeddings."""
 MAX_TEXT_CHARACTERS = 1_000_000

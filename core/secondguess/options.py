@@ -99,7 +99,10 @@ class Settings(Truncation):
 
     device: str = option("auto", "auto, cpu, cuda, cuda:N or mps.", group=MODEL)
     precision: Literal["auto", "bf16", "fp32"] = option(
-        "auto", "auto takes bf16 where the hardware is fast at it.", group=MODEL, effect=Effect.ARITHMETIC
+        "auto",
+        "auto takes bf16 where the hardware is fast at it, and int8 for a CPU's MC dropout and SHAP if a trial allows.",
+        group=MODEL,
+        effect=Effect.ARITHMETIC,
     )
     trust_remote_code: bool = option(
         False,

@@ -6,23 +6,32 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 import psutil
 
 from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
+from secondguess.analysis.locked_run import LockedRun, locked_run
 from secondguess.analysis.pipeline import run_analysis
 from secondguess.analysis.plan import make_plan
 from secondguess.analysis.request import Request
-from secondguess.data.demo_data import DEMO_BASE, DEMO_DATA_NAME, DEMO_MODEL, demo_data
+from secondguess.data.demo_data import DEMO_BASE, DEMO_DATA_NAME, DEMO_MODEL, demo_data, demo_tweets
 from secondguess.declaring import flags_of
 from secondguess.errors import UserError
+from secondguess.gates import history
+from secondguess.gates.file_scoring import score_file
+from secondguess.gates.gate import Gate
+from secondguess.gates.making import certify
+from secondguess.gates.options import Promise, Sampling
 from secondguess.models.card import read_card
 from secondguess.models.huggingface.predictor import collect_models
 from secondguess.options import DemoOptions, Loading, ReadOptions, Settings, Truncation
 from secondguess.progress import Progress
-from secondguess.saliency.explaining import FAILURES, FIRST_ROWS, explain_stored
+from secondguess.saliency.explaining import FAILURES, FIRST_ROWS, explain_run, explain_stored
+from secondguess.saliency.methods import METHODS
+from secondguess.saliency.methods.distilled import Distilled
 from secondguess.saliency.options import ExplainOptions
 from secondguess.saliency.stored import method_figures
 from secondguess.shift.attack import KINDS, AttackRequest, run_attack
@@ -43,6 +52,7 @@ EPOCHS = 4
 LAMBDA1 = {"tatu": 2.0, "plain": 0.0}
 """The epochs are fewer than the default, for the sake of the wait, so the maps must sharpen faster."""
 NICENESS = 10
+GATE, GATE_PROMISE, BATCH_ROWS = "demo-gate", Promise(risk=0.1), 300
 STUDY = "demo"
 STUDY_CONDITIONS = (("demo-tatu", "attention"), ("demo-plain", "shap"), ("demo-plain", "random"))
 STUDY_DESIGN = Design(texts=12, top_words=3)
@@ -63,21 +73,24 @@ def build_demo(
     plan, sequel = make_plan(request, workspace, progress), DemoSequel(request, workspace, progress)
     model = plan.runner(progress).model
 
-    def meanwhile() -> None:
+    def fill_every_page(first: LockedRun) -> None:
+        """In the order in which a newcomer opens them, and each at the least size that shows it."""
         if show:
             lower_priority()
+        if options.explain:
+            sequel.explain_first_rows(first, options.explain)
+        model.unload()
+        sequel.watch_gate()
         if options.train:
-            model.unload()
-            sequel.train_and_analyse()
+            sequel.train_and_analyse(options.explain)
             if options.explain:
-                sequel.explain(options.explain, early=True)
                 sequel.create_study()
 
-    run_analysis(plan, progress, show, meanwhile)
+    run_analysis(plan, progress, show, fill_every_page)
     model.unload()
-    sequel.finish()
     if options.explain:
         sequel.explain(options.explain)
+    sequel.finish()
     if options.attack_rows:
         sequel.attack(options.attack_rows)
     return plan.folder
@@ -91,7 +104,30 @@ class DemoSequel:
         self._loading = Loading(device=request.settings.device)
         self._trained: list[str] = []
 
-    def train_and_analyse(self) -> None:
+    def explain_first_rows(self, target: LockedRun, rows: int) -> None:
+        """The distilled map is left for `explain`, since it takes a pass over every row."""
+        with self._optional(f"the saliency maps of {target.run.name}"):
+            if not method_figures(target.run):
+                methods = [key for key in METHODS if key != Distilled.key]
+                explain_run(target, ExplainOptions(min(rows, FIRST_ROWS), 1, methods), self._progress)
+
+    def watch_gate(self) -> None:
+        """A gate scores texts like the run's own, and then tweets. Only its history is kept."""
+        database, run = Database(self._workspace.root), BaseRun.open("demo", self._workspace.root)
+        if any(entry.gate.name == GATE for entry in history.entries(database)):
+            return
+        with self._optional("the gate"), TemporaryDirectory() as scratch:
+            if not certify(run, GATE_PROMISE, folder := Path(scratch) / GATE, force=False).certified:
+                raise UserError("No threshold keeps its promise.")
+            gate = Gate(folder, device=self._loading.device, progress=self._progress)
+            batches = {"reviews and editorials": run.rows[run.rows["split"] == "dev"], "tweets": demo_tweets()}
+            for name, rows in batches.items():
+                source, out = Path(scratch) / f"{name}.csv", Path(scratch) / f"{name}.parquet"
+                rows[["text"]].sample(min(len(rows), BATCH_ROWS), random_state=0).to_csv(source, index=False)
+                given = gate, source, out, ReadOptions(), self._progress, None
+                score_file(*given, force=False, sampling=Sampling(), history=database)
+
+    def train_and_analyse(self, explained_rows: int) -> None:
         """MC dropout is left for `finish`, so that the maps show early."""
         for name, method in RUNS.items():
             folder = self._workspace.folder(name)
@@ -101,15 +137,17 @@ class DemoSequel:
                 if not (folder / MANIFEST).exists():
                     self._analyse(name, mc_passes=0)
                 self._trained.append(name)
+                if explained_rows:
+                    with locked_run(BaseRun(folder), self._loading, self._progress) as target:
+                        self.explain_first_rows(target, explained_rows)
 
-    def explain(self, rows: int, *, early: bool = False) -> None:
-        """`early` does a few rows of the small runs that have none. The first model's run is still being analysed."""
-        rows, failures = (min(rows, FIRST_ROWS), 1) if early else (rows, min(rows, FAILURES))
-        for name in self._trained if early else ["demo", *self._trained]:
+    def explain(self, rows: int) -> None:
+        failures = min(rows, FAILURES)
+        for name in ("demo", *self._trained):
             with self._optional(f"the saliency maps of {name}"):
-                if not (method_figures(run := BaseRun.open(name, self._workspace.root)) and early):
-                    options = ExplainOptions(rows, failures, also=self._counterparts_of_failures(run, failures))
-                    explain_stored(run, options, self._loading, self._progress)
+                run = BaseRun.open(name, self._workspace.root)
+                options = ExplainOptions(rows, failures, also=self._counterparts_of_failures(run, failures))
+                explain_stored(run, options, self._loading, self._progress)
 
     def create_study(self) -> None:
         """TATU against SHAP and chance, ready to be rated. One that is there already is left as it is."""

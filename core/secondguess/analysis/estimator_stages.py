@@ -15,7 +15,7 @@ from secondguess.analysis.text_stages import OUT_OF_SCOPE, TEXT_INPUTS
 from secondguess.data.dataset import hash_frame
 from secondguess.estimators import Estimator
 from secondguess.messages import Message
-from secondguess.models.predictor import Backend
+from secondguess.models.predictor import Backend, on_backend
 from secondguess.progress import Progress
 from secondguess.store.stages import StageResult, StageSpec, StageStore, dropout_names
 
@@ -93,9 +93,8 @@ class EstimatorStages:
             outside = read(OUT_OF_SCOPE) if OUT_OF_SCOPE in store else None
             estimator.with_examples(examples_for(store, estimator))
             truth = truth_for(store, self.truth, estimator)
-            return scoring.score(
-                estimator, read("outputs"), truth, reference, self._backend(), self._seed, peers, outside
-            )
+            given = estimator, read("outputs"), truth, reference
+            return on_backend(self._backend(), lambda where: scoring.score(*given, where, self._seed, peers, outside))
 
         sources = tuple(store[name] for name in self._sources(estimator))
         spec = StageSpec(f"scores.{estimator.key}", estimator.version, inputs, sources)
@@ -111,7 +110,8 @@ class EstimatorStages:
         predictions, started = store["evaluation"].table("predictions")["prediction"].to_numpy(), time.perf_counter()
         scores = [scored[key].array("scores") for key in missing]
         wrong = task_in(store).errors(predictions, self.truth.labels)
-        results = scoring.measure(scores, baseline.array("scores"), wrong, self.truth, self._backend(), self._seed)
+        given = scores, baseline.array("scores"), wrong, self.truth
+        results = on_backend(self._backend(), lambda where: scoring.measure(*given, where, self._seed))
         seconds = (time.perf_counter() - started) / len(missing)
         for key, result in zip(missing, results, strict=True):
             store.save(specs[key], replace(result, info=result.info | scored[key].info), seconds)

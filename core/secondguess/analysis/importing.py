@@ -63,7 +63,8 @@ def plan_import(request: Request, arrays: dict[str, Any], workspace: Workspace) 
     plan = plan_for(request, request.settings, workspace, ImportedOutputs(found), dataset, others)
     plan = replace(plan, label_is_guessed=is_table and reading.label is None, has_texts="text" in found.columns)
     # The labels are checked before anything is written.
-    checked_against(plan, found.logits[plan.rows["row"]])
+    is_whole = np.array_equal(kept := plan.rows["row"], np.arange(len(found.logits)))
+    checked_against(plan, found.logits if is_whole else found.logits[kept])
     return plan
 
 

@@ -61,7 +61,7 @@ def imported_outputs(model: ImportedOutputs, settings: Settings, dataset: Datase
     given = model.arrays
     kept = np.isin(np.arange(len(given.logits)), dataset.rows["row"])
     logits = Streamed.in_order(
-        (int(kept.sum()), len(given.classes)), np.float64, only_rows(kept, pieces_of(given.logits))
+        (int(kept.sum()), len(given.classes)), given.logits.dtype.type, only_rows(kept, pieces_of(given.logits))
     )
     arrays: dict[str, Any] = {"logits": logits, "truncated": np.zeros(kept.sum(), dtype=bool)}
     if given.embeddings is not None:

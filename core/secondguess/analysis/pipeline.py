@@ -1,7 +1,8 @@
 """Running the stages: the quick ones first, so that the dashboard can open, and then the slow ones."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -56,7 +57,7 @@ def run_analysis(
     plan: Plan,
     progress: Progress,
     on_first_results: Callable[[str], None] | None = None,
-    before_slow_passes: Callable[[], None] | None = None,
+    before_slow_passes: Callable[[LockedRun], None] | None = None,
 ) -> Path:
     """Compute what the cache lacks, and give the run's folder.
 
@@ -75,7 +76,8 @@ def run_analysis(
             analysis.publish()
         analysis.follow_ups()
         if before_slow_passes:
-            before_slow_passes()
+            with analysis.open_for_additions() as target:
+                before_slow_passes(target)
         for slow_stages in (analysis.reference_stages, analysis.dropout_stages, analysis.feature_stages):
             if slow_stages():
                 analysis.publish()
@@ -201,9 +203,13 @@ class _Analysis:
             self.stages.erase(TRAINING_ROWS)
         if self.plan.dataset.out_of_scope is None:
             self.stages.erase(OUT_OF_SCOPE)
-        target = self.locked_run()
-        for extension in extensions():
-            extension.follow(self.plan, target, self.progress)
+        with self.open_for_additions() as target:
+            for extension in extensions():
+                extension.follow(self.plan, target, self.progress)
+
+    @contextmanager
+    def open_for_additions(self) -> Iterator[LockedRun]:
+        yield (target := self.locked_run())
         self.stages.clear()
         self.stages.update(target.store)
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess import limits
 from secondguess.analysis.encoder_choice import borrowing_note, lender_for
 from secondguess.analysis.output_stages import Model, outputs_spec
 from secondguess.analysis.plan_files import Files, read_files
@@ -188,6 +189,7 @@ def plan_for(
 
     cached = find_stage(folder, outputs := outputs_spec("outputs", model, settings, dataset, lender))
     classes = cached.info["classes"] if cached else source.classes or model.classes
+    _require_few_enough_logits(dataset, len(classes), settings.mc_passes if isinstance(model, Predictor) else 0)
     usable, matching, is_provisional = labelled(classes)
     dataset, reference, mapping = usable.pop("data"), usable.pop("reference", None), matching.mapping
     task = task_of(classes, settings, multi_label=source.multi_label)
@@ -267,6 +269,12 @@ def checked_against(plan: Plan, logits: np.ndarray) -> Plan:
     if moved := without_learned_rows(plan.dataset, plan.rows, task.errors(predictions, labels), plan.settings.seed):
         plan, warnings = replace(plan, rows=moved.rows), warnings + moved.warnings
     return replace(plan, warnings=plan.warnings + warnings)
+
+
+def _require_few_enough_logits(dataset: Dataset, classes: int, passes: int) -> None:
+    logits, advice = len(dataset.rows) * classes, "Pass fewer {mc_passes}, or {mc_passes:0}."
+    limits.require_at_most(logits, limits.MAX_LOGITS, dataset.name, "rows times classes")
+    limits.require_at_most(logits * passes, limits.MAX_SAMPLED_LOGITS, "MC dropout", "logits to keep", advice)
 
 
 def _with_sets_checked(plan: Plan, task: MultiLabel, logits: np.ndarray) -> Plan:

@@ -13,11 +13,14 @@ from secondguess.progress import console
 
 SHORT_SPINS = {"GOMP_SPINCOUNT": "10000", "OPENBLAS_THREAD_TIMEOUT": "14"}
 """Idle threads otherwise spin for milliseconds, on cores that a second analysis or the dashboard needs."""
+NEW_OBJECTS_PER_COLLECTION = 100_000
+"""Importing torch and transformers makes millions, which the usual 700 would have walked again and again."""
 
 
 def main() -> None:
     for name, value in SHORT_SPINS.items():  # torch and NumPy read them when they are first imported.
         os.environ.setdefault(name, value)
+    gc.set_threshold(NEW_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # Collecting torch's and transformers' objects would delay the exit by a second.
     _set_up_output()
     try:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
-from secondguess.arrays import softmax
+from secondguess.arrays import by_rows, softmax
 from secondguess.data.formats.embeddings import Archived, pieces_of
 from secondguess.data.splits import link
 
@@ -80,8 +80,11 @@ def _are_coincidences(sets: np.ndarray, logits: np.ndarray, labels: np.ndarray) 
 
 
 def _are_rounded(logits: np.ndarray) -> bool:
+    return bool(by_rows(_is_coarse, logits).mean() > 0.1)
+
+
+def _is_coarse(logits: np.ndarray) -> np.ndarray:
     probabilities = softmax(logits)
     is_coarse = np.isclose(probabilities, probabilities.round(4), rtol=0, atol=1e-7).all(axis=1)
     is_coarse |= np.isclose(logits, logits.round(3), rtol=0, atol=1e-6).all(axis=1)
-    is_coarse |= (logits.clip(-1e4, 1e4).astype(np.float16) == logits).all(axis=1)
-    return bool(is_coarse.mean() > 0.1)
+    return is_coarse | (logits.clip(-1e4, 1e4).astype(np.float16) == logits).all(axis=1)

@@ -28,6 +28,15 @@ MIN_STRENGTH = 0.5
 
 def demo_data() -> pd.DataFrame:
     """5,955 sentences with `text`, `label`, `source` and the mean human `rating`, from -4 to 4."""
+    return _rated(SOURCES)
+
+
+def demo_tweets() -> pd.DataFrame:
+    """The same for VADER's tweets, with which the demo's gate meets drift."""
+    return _rated({"tweet": "tweets"})
+
+
+def _rated(sources: dict[str, str]) -> pd.DataFrame:
     archive = _cache_folder() / ARCHIVE
     if not archive.is_file() or hashlib.sha256(archive.read_bytes()).hexdigest() != SHA256:
         _download(archive)
@@ -40,7 +49,7 @@ def demo_data() -> pd.DataFrame:
             quoting=csv.QUOTE_NONE,
             keep_default_na=False,
         ).assign(source=source)
-        for source, stem in SOURCES.items()
+        for source, stem in sources.items()
     ]
     rows = pd.concat(parts)
     rows = rows[rows["rating"].abs() >= MIN_STRENGTH].reset_index(drop=True)

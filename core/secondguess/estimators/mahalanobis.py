@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from secondguess.arrays import Array, as_float64, namespace, on_device_of, unit_rows
+from secondguess.arrays import Array, as_float64, is_tensor, namespace, on_device_of, sums_by_label, unit_rows
 from secondguess.errors import NotEnoughDataError
 from secondguess.estimators.base import Estimator, Outputs, checked_labels
 
@@ -59,9 +59,9 @@ class Mahalanobis(Estimator):
 
     def _fit(self, points: Array, labels: np.ndarray) -> Self:
         xp = namespace(points)
-        membership = on_device_of(points, (labels == np.unique(labels)[:, None]).astype(np.float64))
-        means = membership @ points / xp.sum(membership, axis=1, keepdims=True)
-        residuals = points - membership.T @ means
+        _, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        means = sums_by_label(points, numbers, len(sizes)) / on_device_of(points, sizes[:, None])
+        residuals = points - means[on_device_of(points, numbers)]
         if float(xp.max(xp.abs(residuals))) <= 1e-12 * float(xp.max(xp.abs(points))):
             raise NotEnoughDataError("no class has two different rows, so there is no spread to measure")
         self.centre_ = xp.mean(points, axis=0)
@@ -93,11 +93,15 @@ class MahalanobisPlusPlus(Mahalanobis):
 
 
 def _whitener(residuals: Array) -> Array:
+    from scipy.linalg import lapack  # Slow to import, and browsing a run never needs it.
+
     xp, (rows, width) = namespace(residuals), residuals.shape
     covariance = residuals.T @ residuals / rows
     kept, floor = _ledoit_wolf(residuals, covariance)
     shrunk = kept * covariance + floor * xp.eye(width, dtype=xp.float64, device=residuals.device)
-    return xp.linalg.inv(xp.linalg.cholesky(shrunk)).T
+    factor = xp.linalg.cholesky(shrunk)
+    # The array API has no inverse for triangles, which takes a sixth of the work.
+    return xp.linalg.inv(factor).T if is_tensor(factor) else lapack.dtrtri(factor.T, overwrite_c=True)[0]
 
 
 def _whitening_in_span(residuals: Array) -> tuple[float, Array]:

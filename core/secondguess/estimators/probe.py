@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from secondguess.arrays import Array, as_float64, namespace, on_device_of, unit_rows
+from secondguess.arrays import Array, as_float64, namespace, on_device_of, sums_by_label, unit_rows
 from secondguess.estimators.base import Estimator, Outputs, checked_labels, lead_of_rival
 
 RIDGE = 10.0
@@ -22,16 +22,20 @@ class Probe(Estimator):
     def fit(self, outputs: Outputs, labels: Array, groups: Array | None = None) -> Self:
         points = self._points(outputs)
         xp = namespace(points)
-        targets = on_device_of(points, np.eye(outputs.logits.shape[1])[checked_labels(outputs, labels)])
+        labels, classes = checked_labels(outputs, labels), np.arange(outputs.logits.shape[1])
         centre = xp.mean(points, axis=0)
         centred, is_wide = points - centre, points.shape[1] > len(points)
         # With few rows, their Gram matrix gives the same weights as the larger scatter matrix.
         products = centred @ centred.T if is_wide else centred.T @ centred
         ridge = max(RIDGE * float(xp.sum(xp.linalg.diagonal(products))) / len(points), 1e-12)
         products += ridge * xp.eye(len(products), dtype=xp.float64, device=points.device)
-        solved = xp.linalg.solve(products, targets if is_wide else centred.T @ targets)
-        self.weights_ = centred.T @ solved if is_wide else solved
-        self.offsets_ = xp.mean(targets, axis=0) - centre @ self.weights_
+        if is_wide:
+            targets = on_device_of(points, (labels[:, None] == classes).astype(np.float64))
+            self.weights_ = centred.T @ xp.linalg.solve(products, targets)
+        else:
+            self.weights_ = xp.linalg.solve(products, sums_by_label(centred, labels, len(classes)).T)
+        shares = np.bincount(labels, minlength=len(classes)) / len(labels)
+        self.offsets_ = on_device_of(points, shares) - centre @ self.weights_
         return self
 
     def class_scores(self, outputs: Outputs) -> Array:

@@ -58,7 +58,8 @@ class Sampling:
     ) -> pa.Table:
         seed, rate, passes, start = (chunk.options[name] for name in ("seed", "rate", "passes", "start"))
         logits = batch.samples(passes=passes, seed=seed + start, rate=rate, advance=advance, meanwhile=meanwhile)
-        return with_facts(pa.table({"logits": _lists(logits.reshape(len(logits), -1))}), **_where(runner))
+        facts = _where(runner) | ({"precision": "int8"} if batch.sampled_in_int8 else {})
+        return with_facts(pa.table({"logits": _lists(logits.reshape(len(logits), -1))}), **facts)
 
 
 class Mapping:

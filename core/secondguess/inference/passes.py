@@ -1,5 +1,6 @@
 """The passes of a model over a data set: the first, and those with dropout on."""
 
+import heapq
 import shutil
 import time
 from collections.abc import Iterator
@@ -80,7 +81,7 @@ class Passes:
         return stage
 
     def dropout(self, specs: list[StageSpec]) -> None:
-        """A stage is saved as soon as all its chunks are in."""
+        """A chunk has all its passes in a row, so it is tokenised once. A stage is saved when its chunks are in."""
         runner, store, together = self._runner, self._store, self._passes_together
         groups = [specs[start : start + together] for start in range(0, len(specs), together)]
         waiting = {
@@ -105,8 +106,11 @@ class Passes:
                 shutil.rmtree(folder.parent, ignore_errors=True)
 
         def chunks(advance: Advance) -> Iterator[Chunk]:
-            for folder, group in list(waiting.items()):
-                yield from self._missing(folder, group[0].inputs | {"passes": together}, 1 / len(groups), advance)
+            of_groups = [
+                self._missing(folder, group[0].inputs | {"passes": together}, 1 / len(groups), advance)
+                for folder, group in waiting.items()
+            ]
+            return heapq.merge(*of_groups, key=lambda chunk: chunk.options["start"])
 
         with runner.progress.task(f"MC dropout, {len(specs)} passes") as advance:
             advance(1 - len(waiting) / len(groups))

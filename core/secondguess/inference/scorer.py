@@ -11,6 +11,7 @@ from secondguess.estimators.cross_fitting import Scored, score_parts
 from secondguess.inference.decided import as_decided, own_variant
 from secondguess.inference.runner import HEAD_SEED, Runner
 from secondguess.models.batch import Batch, Meanwhile
+from secondguess.models.predictor import Backend, on_backend
 from secondguess.models.sentences import Sentences
 from secondguess.models.word_head import WordHead
 from secondguess.progress import Advance, part_of
@@ -94,8 +95,9 @@ class Scorer:
 
     def _uncertainties(self, outputs: Outputs, with_terms: bool) -> dict[str, Scored]:
         rows = np.arange(len(outputs))
-        ready = (one for one in self.estimators if all(getattr(outputs, need) is not None for need in one.needs))
-        return {
-            one.key: score_parts([(one, rows)], outputs, self.runner.model.backend[1], with_terms=with_terms)
-            for one in ready
-        }
+        ready = [one for one in self.estimators if all(getattr(outputs, need) is not None for need in one.needs)]
+
+        def scored(where: Backend) -> dict[str, Scored]:
+            return {one.key: score_parts([(one, rows)], outputs, where[1], with_terms=with_terms) for one in ready}
+
+        return on_backend(self.runner.model.backend, scored) if ready else {}

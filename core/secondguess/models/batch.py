@@ -48,6 +48,8 @@ class Batch(ABC):
 
     distinct_of_row: np.ndarray
     multi_label = False
+    sampled_in_int8 = False
+    """Of the last `samples`."""
 
     def __init__(self, texts: list[str], pairs: list[str] | None) -> None:
         self.rows: list[Texts] = list(zip(texts) if pairs is None else zip(texts, pairs, strict=True))
@@ -95,9 +97,12 @@ class Batch(ABC):
 
     @abstractmethod
     def logits_without(
-        self, variants: list[Variant], advance: Advance | None = None, *, mask: bool = False
+        self, variants: list[Variant], advance: Advance | None = None, *, mask: bool = False, rough: bool = False
     ) -> np.ndarray:
-        """The logits of each variant. With `mask`, a model that has a mask token reads that in each word's place."""
+        """The logits of each variant. With `mask`, a model that has a mask token reads that in each word's place.
+
+        With `rough`, the variants are all of one text, and a model may trade a little precision for speed.
+        """
 
     def samples(
         self, *, passes: int, seed: int, rate: float | None, advance: Advance | None = None, meanwhile: Meanwhile = None
@@ -149,7 +154,7 @@ class TextBatch(Batch):
         return Prediction(found.logits, found.embeddings, np.array(cut, dtype=bool)[self.distinct_of_row])
 
     def logits_without(
-        self, variants: list[Variant], advance: Advance | None = None, *, mask: bool = False
+        self, variants: list[Variant], advance: Advance | None = None, *, mask: bool = False, rough: bool = False
     ) -> np.ndarray:
         return self._outputs([self._without(text, deleted) for text, deleted in variants], advance).logits
 

@@ -4,22 +4,35 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
 from secondguess.arrays import Array
-from secondguess.errors import UserError
+from secondguess.errors import UserError, is_out_of_memory
 from secondguess.estimators import Outputs
 from secondguess.messages import Message
 from secondguess.models.batch import Batch, TextBatch
 from secondguess.models.info import CANNOT, Capability, ModelInfo
 from secondguess.options import Truncation
 from secondguess.phrasing import listing
+from secondguess.progress import say_once
 
 Backend = tuple[str, Callable[[Array], Array]]
 """The name of the device that estimators compute on, and a function that moves an array to it."""
 ON_CPU: Backend = "cpu", np.asarray
+T = TypeVar("T")
+
+
+def on_backend(backend: Backend, work: Callable[[Backend], T]) -> T:
+    """Work that a GPU has no memory for is done on the CPU, which gives the same figures."""
+    try:
+        return work(backend)
+    except RuntimeError as error:
+        if backend[0] == ON_CPU[0] or not is_out_of_memory(error):
+            raise
+    say_once(f"An estimator does not fit in the memory of {backend[0]}, so the CPU computes it.")
+    return work(ON_CPU)
 
 
 class Predictor(ABC):

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -108,10 +109,16 @@ class ZeroShotBatch(TextBatch):
         super().__init__(model.predict, texts, pairs, multi_label=model.multi_label, at_once=model.chunk_texts)
         self._model, self._texts = model, (texts, pairs)
 
+    @cached_property
+    def _paired(self) -> Batch:
+        return self._model.paired(*self._texts)
+
     def predict(self, advance: Advance | None = None, **options: Any) -> Prediction:
-        found = self._model.paired(*self._texts).predict(advance)
+        found = self._paired.predict(advance)
         is_cut = found.truncated.reshape(len(self.rows), -1).max(axis=1)
         return Prediction(self._model.logits_of(found.logits), None, is_cut)
 
     def samples(self, **options: Any) -> np.ndarray:
-        return self._model.logits_of(self._model.paired(*self._texts).samples(**options))
+        samples = self._paired.samples(**options)
+        self.sampled_in_int8 = self._paired.sampled_in_int8
+        return self._model.logits_of(samples)

@@ -76,10 +76,13 @@ def picking(ids: list[int], *, key: str, selected: int | None, on_pick: Callable
     key = picked_as.replace("_showing", "")
 
     def picked() -> None:
+        nonlocal selected
         selection = st.session_state[key]["selection"]
-        if positions := [cell[0] for cell in selection["cells"]] or selection["rows"]:
-            st.session_state[picked_as] = ids, ids[positions[0]]
-            on_pick(ids[positions[0]])
+        positions = [cell[0] for cell in selection["cells"]] or selection["rows"]
+        # The browser also reports the selection that it was given, and that may come after the view has moved on.
+        if positions and ids[positions[0]] != selected:
+            st.session_state[picked_as] = ids, (selected := ids[positions[0]])
+            on_pick(selected)
 
     st.session_state[key] = {
         "selection": {"rows": [] if selected is None else [ids.index(selected)], "columns": [], "cells": []}

@@ -122,7 +122,8 @@ def check_arrays(given: Mapping[str, Any], name: str) -> Imported:
     if "text_pair" in columns and "text" not in columns:
         raise UserError("text_pair needs text too.")
     digest = hashlib.sha256(ascii((logits.shape, classes)).encode())
-    digest.update(np.ascontiguousarray(logits).data.cast("B"))
+    for piece in pieces_of(logits):
+        digest.update(np.ascontiguousarray(piece, dtype=np.float64).data.cast("B"))
     start = 0
     for piece in () if embeddings is None else pieces_of(embeddings):
         digest.update(np.ascontiguousarray(_matrix(piece, "embeddings", np.float32, start)).data.cast("B"))
@@ -184,11 +185,12 @@ def _logits(arrays: dict[str, np.ndarray], name: str) -> tuple[np.ndarray, list[
     values = arrays[key]
     if values.dtype.kind == "f" and np.isneginf(values).any():
         values = np.where(np.isneginf(values), -1e4, values)
-    values = _matrix(values, key, np.float64)
+    values = _matrix(values, key, np.float32 if key == "logits" and values.dtype == np.float32 else np.float64)
     if values.ndim not in (1, 2) or not values.size:
         raise UserError(f"{key} must be shaped (rows, classes), or (rows,) for the second of two, not {values.shape}.")
     limits.require_at_most(len(values), limits.MAX_ROWS, name, "rows", "Take fewer.")
     limits.require_at_most(values.size // len(values), limits.MAX_CLASSES, name, "classes", "Is the array transposed?")
+    limits.require_at_most(values.size, limits.MAX_LOGITS, name, "rows times classes", "Take fewer rows.")
     is_single = values.size == len(values)
     if key == "logits":
         if _are_probabilities(values) and len(values) > 4:

@@ -14,24 +14,26 @@ from secondguess.errors import UserError, is_out_of_memory
 from secondguess.models.batch import Meanwhile, Prediction
 from secondguess.models.huggingface.anatomy import PROBES, UNSUPPORTED, examine
 from secondguess.models.huggingface.attention import pool
-from secondguess.models.huggingface.batching import TOKEN_BUDGETS, Batcher
+from secondguess.models.huggingface.batching import MIN_FILL, UNPADDED_FILL, Batcher, in_halves_if_need_be, token_budget
+from secondguess.models.huggingface.close_calls import DRIFT_SAMPLE, margins_of, recheck
 from secondguess.models.huggingface.gradients import EmbeddingPath
 from secondguess.models.huggingface.hardware import MPS_LOCK, choose_device, choose_precision, exclusive_use
 from secondguess.models.huggingface.heads import classes_of, is_multi_label
+from secondguess.models.huggingface.int8_guard import Int8Guard
 from secondguess.models.huggingface.network import Network
 from secondguess.models.huggingface.readers import AttentionReader, FeatureReader, Reader, WordHeadReader
 from secondguess.models.huggingface.shortcuts import Shortcuts
 from secondguess.models.huggingface.tokenizing import settle_reading, tokenize
 from secondguess.models.huggingface.tokens import NO_OFFSETS, Tokens
+from secondguess.models.huggingface.unpadded import Layers
 from secondguess.models.tasks import task_of
 from secondguess.models.word_head import WordFeatures, WordHead
 from secondguess.options import Long, Settings, Truncation
 from secondguess.phrasing import shorten
 from secondguess.progress import Advance, say_once
 
-DRIFT_SAMPLE = 32
-DRIFT_SAFETY = 4.0
-MIN_SAFE_MARGIN = 0.25
+INT8_BATCHES = 8
+"""So many are joined, since its threads share out whole texts."""
 ENTANGLED_HEAD = "this model's head cannot be run apart from its encoder"
 
 
@@ -78,22 +80,23 @@ class Classifier:
     def _place(self, model: Any, device: torch.device, precision: str) -> None:
         """Copy the model to the device, and try it there."""
         self.device, self.precision = device, choose_precision(precision, device)
-        self.batcher = Batcher(TOKEN_BUDGETS[device.type])
         self._lock = MPS_LOCK if device.type == "mps" else threading.RLock()
         probes = tokenize(self._tokenizer, PROBES, None, Truncation(self.max_length, "start"))
-        with self._lock:
-            try:
+        try:
+            with self._lock:
                 self.network = Network(model, device, bf16=self.precision == "bf16")
-            except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-                raise UserError(f"The model does not fit in the memory of {device}.", "Pass {device:cpu}.") from error
-            self.anatomy = examine(self.network, probes, len(self.classes))
-            if self.reading.long == "windows" and self.anatomy.head is None:
-                raise UserError(
-                    f"Windows cannot be pooled, since {ENTANGLED_HEAD}.", "Pass {long:ends} or {long:start}."
-                )
-            self.shortcuts = Shortcuts(self.network, probes, self.anatomy.pooling)
+                self.anatomy = examine(self.network, probes, len(self.classes))
+                self.shortcuts = Shortcuts(self.network, probes, self.anatomy.pooling)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise UserError(f"The model does not fit in the memory of {device}.", "Pass {device:cpu}.") from error
+        if self.reading.long == "windows" and self.anatomy.head is None:
+            raise UserError(f"Windows cannot be pooled, since {ENTANGLED_HEAD}.", "Pass {long:ends} or {long:start}.")
+        fill = UNPADDED_FILL if self.shortcuts.skips_padding else MIN_FILL
+        self.batcher = Batcher(token_budget(device, self.anatomy.width, self.max_length), min_fill=fill)
+        unpadded = self.network.unpadded if precision == "auto" and self.shortcuts.skips_padding else None
+        self.int8_guard = Int8Guard(self.logits, unpadded.blocks if unpadded else [])
         self.has_dropout = not np.array_equal(self.sample(probes, seed=0), self.sample(probes, seed=1))
 
     @property
@@ -177,12 +180,19 @@ class Classifier:
         bf16 = self.precision == "bf16" and (len(tokens) > DRIFT_SAMPLE or safe_margin is not None)
         texts, rechecked = np.arange(len(tokens)), 0
         logits, embeddings = self._pass(tokens, texts, bf16=bf16, advance=advance, reader=reader, meanwhile=meanwhile)
-        if bf16 and safe_margin is None:
-            rechecked, safe_margin = self._recheck_close_calls(tokens, logits, embeddings, on_recheck)
-        elif bf16 and (
-            rechecked := len(close := np.flatnonzero(_margins(self.task.thresholded_logits(logits)) < safe_margin))
-        ):
+
+        def redo(close: np.ndarray) -> np.ndarray:
+            on_recheck(len(close))
+            before = logits[close]
             logits[close], embeddings[close] = self._pass(tokens, close, bf16=False)
+            return logits[close] - before
+
+        if bf16:
+            margins = margins_of(self.task.thresholded_logits(logits))
+            if safe_margin is None:
+                rechecked, safe_margin = recheck(margins, redo)
+            elif rechecked := len(close := np.flatnonzero(margins < safe_margin)):
+                redo(close)
         if not (np.isfinite(logits).all() and np.isfinite(embeddings).all()):
             raise UserError("The model gives NaN or infinity, so its weights are damaged. Use another checkpoint.")
         maps = list(map(reader.shares, texts.tolist())) if reader else None
@@ -190,10 +200,17 @@ class Classifier:
         rows = tokens.distinct_of_row
         return Prediction(logits[rows], embeddings[rows], tokens.truncated[rows], rechecked, maps, by_head, safe_margin)
 
-    def logits(self, tokens: Tokens, advance: Advance | None = None, meanwhile: Meanwhile = None) -> np.ndarray:
+    def logits(
+        self,
+        tokens: Tokens,
+        advance: Advance | None = None,
+        meanwhile: Meanwhile = None,
+        *,
+        int8: Layers | None = None,
+    ) -> np.ndarray:
         """Each row's, with no recheck of close calls: for the many variants that explain or attack a text."""
         texts, bf16 = np.arange(len(tokens)), self.precision == "bf16"
-        logits, _ = self._pass(tokens, texts, bf16=bf16, advance=advance, embed=False, meanwhile=meanwhile)
+        logits, _ = self._pass(tokens, texts, bf16=bf16, advance=advance, embed=False, meanwhile=meanwhile, int8=int8)
         return logits[tokens.distinct_of_row]
 
     def sample(
@@ -211,10 +228,11 @@ class Classifier:
         rate: float | None = None,
         advance: Advance | None = None,
         meanwhile: Meanwhile = None,
+        int8: Layers | None = None,
     ) -> np.ndarray:
         """Shaped (rows, passes, classes). The passes share batches, so that few texts still fill them."""
         with _sampling, self._lock, self.network.dropout_on(seed, rate):
-            logits = self.logits(tokens.repeated(passes), advance, meanwhile)
+            logits = self.logits(tokens.repeated(passes), advance, meanwhile, int8=int8)
         return logits.reshape(passes, -1, len(self.classes)).swapaxes(0, 1)
 
     @torch.inference_mode()
@@ -223,33 +241,14 @@ class Classifier:
     ) -> np.ndarray:
         """For each temperature, the mean probabilities of `passes` runs of the head with dropout on."""
         assert self.anatomy.head is not None
-        head, means = self.anatomy.head, []
-        for piece in in_pieces(embeddings):
+        head = self.anatomy.head
+
+        def means(piece: np.ndarray) -> np.ndarray:
             with self._lock:
                 rows = torch.tensor(piece, device=self.device)
-                means.append(head.mean_probabilities(rows, temperatures, passes=passes, seed=seed, rate=rate))
-        return np.concatenate(means, axis=1)
+                return head.mean_probabilities(rows, temperatures, passes=passes, seed=seed, rate=rate)
 
-    def _recheck_close_calls(
-        self, tokens: Tokens, logits: np.ndarray, embeddings: np.ndarray, on_recheck: Callable[[int], None]
-    ) -> tuple[int, float]:
-        """Redo in fp32 each row whose top two logits are within a few times bf16's largest measured drift.
-
-        The drift is measured on a sample and on every row that is redone, so the margin widens as needed.
-        """
-        margins, safe_margin = _margins(self.task.thresholded_logits(logits)), MIN_SAFE_MARGIN
-        exact = np.zeros(len(logits), dtype=bool)
-        due = margins < safe_margin
-        due[np.random.default_rng(0).permutation(len(logits))[:DRIFT_SAMPLE]] = True
-        while due.any():
-            rows = np.flatnonzero(due)
-            on_recheck(len(rows))
-            redone, embeddings[rows] = self._pass(tokens, rows, bf16=False)
-            drift = np.nan_to_num(np.ptp(redone - logits[rows], axis=1), nan=np.inf).max()
-            logits[rows], exact[rows] = redone, True
-            safe_margin = max(safe_margin, DRIFT_SAFETY * float(drift))
-            due = ~exact & (margins < safe_margin)
-        return int(exact.sum()), safe_margin
+        return np.hstack([one for piece in in_pieces(embeddings) for one in in_halves_if_need_be(means, piece)])
 
     @torch.inference_mode()
     def _pass(
@@ -262,6 +261,7 @@ class Classifier:
         embed: bool = True,
         reader: Reader | None = None,
         meanwhile: Meanwhile = None,
+        int8: Layers | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Logits and embeddings for these distinct texts. The `reader` keeps what it reads of each window."""
         listed, owners = tokens.windows_of(texts)
@@ -279,7 +279,9 @@ class Classifier:
         def work(batch: np.ndarray) -> None:
             with exclusive_use(self.device):
                 with self._lock:
-                    found, mask = self.shortcuts(tokens, batch.tolist(), bf16=bf16, attention=source, inside=inside)
+                    found, mask = self.shortcuts(
+                        tokens, batch.tolist(), bf16=bf16, attention=source, inside=inside, int8=int8
+                    )
                 results = {"logits": found.logits.float()}
                 if embed:
                     results["embeddings"] = pool(found.encoded[0].float(), mask, pooling)
@@ -301,7 +303,8 @@ class Classifier:
                     reader.lines.update(zip(batch.tolist(), results["lines"].numpy(), strict=True))
             waiting.clear()
 
-        self.batcher.run(windows, lengths, self.kinds(tokens), work)
+        batcher = Batcher(INT8_BATCHES * self.batcher.token_budget, min_fill=UNPADDED_FILL) if int8 else self.batcher
+        batcher.run(windows, lengths, self.kinds(tokens), work)
         if meanwhile:
             meanwhile()
         if is_cuda:
@@ -330,8 +333,3 @@ class Classifier:
             return kinds
         # BART refuses a batch whose rows differ in their number of end tokens, which a text can spell out.
         return kinds + (self.max_length + 1) * np.array([(ids == config.eos_token_id).sum() for ids in tokens.ids])
-
-
-def _margins(logits: np.ndarray) -> np.ndarray:
-    top_two = np.sort(logits, axis=1)[:, -2:]
-    return np.nan_to_num(top_two[:, 1] - top_two[:, 0], nan=0.0, posinf=0.0)

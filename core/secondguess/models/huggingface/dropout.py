@@ -31,8 +31,8 @@ class FastFunctionalDropout(TorchFunctionMode):
         kwargs = kwargs or {}
         if func is functional.scaled_dot_product_attention:
             given = dict(zip(ARGUMENTS, args, strict=False)) | kwargs
-            if _is_usable(given.get("dropout_p", 0.0)) and not given.pop("enable_gqa", False):
-                return _attend(**given)
+            if given.get("dropout_p") and not given.pop("enable_gqa", False):
+                return attend_with_dropout(**given)
         elif func is functional.dropout and kwargs["training"] and not kwargs["inplace"] and _is_usable(kwargs["p"]):
             return fast_dropout(args[0], kwargs["p"])
         return func(*args, **kwargs)
@@ -61,7 +61,7 @@ def fast_dropout(values: torch.Tensor, rate: float) -> torch.Tensor:
     return (values * kept).mul_(scale)
 
 
-def _attend(
+def attend_with_dropout(
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
@@ -76,6 +76,8 @@ def _attend(
         attn_mask = torch.ones(scores.shape[-2:], dtype=torch.bool).tril()
     if attn_mask is not None:
         scores += torch.where(attn_mask, 0.0, -1e30).to(scores.dtype) if attn_mask.dtype == torch.bool else attn_mask
+    if not _is_usable(dropout_p):
+        return functional.dropout(scores.softmax(dim=-1), dropout_p) @ value
     kept, gain = _draw(scores, dropout_p)
     return (scores.softmax(dim=-1).mul_(kept) @ value).mul_(gain)
 

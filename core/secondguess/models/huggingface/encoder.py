@@ -1,6 +1,7 @@
 """Models that help an analysis or an attack: loading one, and running it in batches."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import transformers
 from safetensors import SafetensorError
 
 from secondguess.errors import UserError
-from secondguess.models.huggingface.batching import TOKEN_BUDGETS, Batcher
+from secondguess.models.huggingface.batching import Batcher, token_budget
 from secondguess.models.huggingface.fidelity import (
     UnfaithfulError,
     load_reporting,
@@ -57,7 +58,7 @@ class Encoder:
         self.max_length = usable_length(model, tokenizer, None)
         self._bf16 = not exact and has_fast_bf16(self.device)
         self._network = Network(model, self.device, bf16=self._bf16, small_batches=False)
-        self._batcher = Batcher(TOKEN_BUDGETS[self.device.type])
+        self._batcher = Batcher(token_budget(self.device, model.config.hidden_size, self.max_length))
 
     def tokenize(self, *columns: list[str]) -> Mapping[str, list[list[int]]]:
         """A text that spells out a special token does not get one."""
@@ -71,10 +72,14 @@ class Encoder:
         tokens: Mapping[str, Sequence[Sequence[int]]],
         read: Callable[[np.ndarray, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor],
         advance: Advance | None = None,
+        *,
+        only_logits: bool = False,
     ) -> torch.Tensor:
         """What `read(rows, logits, hidden, mask)` makes of each batch, in the order of the rows."""
         lengths = np.array([len(ids) for ids in tokens["input_ids"]])
-        order, parts = [], []
+        network, order, parts = self._network, [], []
+
+        encode = partial(network.without_padding, first_only=only_logits) if network.unpadded else network
 
         def work(rows: np.ndarray) -> None:
             mask = np.arange(lengths[rows].max()) < lengths[rows, None]
@@ -83,7 +88,7 @@ class Encoder:
                 array = np.full(mask.shape, (self.tokenizer.pad_token_id or 0) if name == "input_ids" else 0)
                 array[mask] = [token for row in rows for token in sequences[row]]
                 inputs[name] = torch.from_numpy(array).to(self.device)
-            output = self._network(inputs, bf16=self._bf16)
+            output = encode(inputs, bf16=self._bf16)
             parts.append(read(rows, output.logits, output.encoded[0], inputs["attention_mask"]))
             order.append(rows)
             if advance:

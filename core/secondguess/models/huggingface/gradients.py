@@ -79,7 +79,7 @@ class EmbeddingPath:
         """The logits and the pooled embeddings."""
         words = torch.tensor(self._word_of_token[window], dtype=torch.int64, device=gates.device)
         token_gates = nn.functional.pad(gates, (0, 1), value=1.0)[:, words]  # NO_WORD reads the last place.
-        with self._lock:
+        with self._lock, self._network.frozen():
             inputs = self._network.inputs(self._tokens, [window] * len(gates))
             with (
                 _GatedAttention(token_gates)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from torch.backends.cpu import get_cpu_capability
 
 from secondguess.arrays import Array
 from secondguess.errors import UserError
@@ -127,7 +128,7 @@ def has_fast_bf16(device: torch.device) -> bool:
     """Whether the hardware multiplies bf16 itself. Emulating it is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    if device.type == "cpu" and torch.backends.mkldnn.is_available():
+    if device.type == "cpu" and torch.backends.mkldnn.is_available() and get_cpu_capability() == "AVX512":
         features = torch.cpu.get_capabilities()
         return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
     return False

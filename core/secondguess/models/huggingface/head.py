@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from secondguess.arrays import as_float64
 from secondguess.models.huggingface.heads import is_multi_label
 
 CELLS_PER_CHUNK = {"cpu": 1_000_000, "mps": 16_000_000, "cuda": 64_000_000}
@@ -53,9 +54,10 @@ class Head:
         widest = max(embeddings.shape[1], self._model.config.num_labels)
         means, normalise = [], torch.sigmoid if is_multi_label(vars(self._model.config)) else nn.Softmax(dim=-1)
         for chunk in embeddings.split(max(CELLS_PER_CHUNK[embeddings.device.type] // (passes * widest), 1)):
-            logits = self.sample(chunk, passes=passes, seed=seed, rate=rate).cpu().double()
+            logits = self.sample(chunk, passes=passes, seed=seed, rate=rate)
+            logits = as_float64(logits)
             means.append(torch.stack([normalise(logits / tau).mean(dim=0) for tau in temperatures]))
-        return torch.cat(means, dim=1).numpy()
+        return torch.cat(means, dim=1).cpu().numpy()
 
     def sample(self, embeddings: torch.Tensor, *, passes: int, seed: int, rate: float | None = None) -> torch.Tensor:
         """Logits shaped (passes, rows, classes), at the head's own rates or all at `rate`.

@@ -1,7 +1,6 @@
 """A private copy of the user's model, set up for fast inference."""
 
 import copy
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, Literal, NamedTuple
@@ -12,21 +11,15 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from secondguess.models.huggingface.attention import AttentionCall, AttentionRecorder
 from secondguess.models.huggingface.dropout import FastDropout, FastFunctionalDropout, UnfusedAttentionDropout
+from secondguess.models.huggingface.linear import MKL_IS_QUICKER, PackedLinear, has_onednn, use_packed_layers
 from secondguess.models.huggingface.tokens import Tokens
-
-# oneDNN and torch's wrapper of it each keep kernels for 1,024 shapes. Ours keep changing, so that costs a gigabyte in
-# training and gains nothing. Both read their limit when they are first used.
-for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-    os.environ.setdefault(variable, "64")
+from secondguess.models.huggingface.unpadded import Layers, Unpadded, Work
 
 AttentionSource = Literal["kernel", "output"]
 """The fused kernel's arguments, or `output_attentions` for a model that does not use the kernel."""
 
 # Not cuDNN, which builds a plan for each new shape, and batches sorted by length seldom repeat one.
 CUDA_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-# With AVX-512, oneDNN is far ahead on some processors. Without it, MKL is a little ahead on full batches.
-MKL_IS_QUICKER = torch.backends.mkl.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX2"
-MKL_FROM_ROWS = 256
 SAMPLING_MODES = {"cpu": FastFunctionalDropout, "mps": UnfusedAttentionDropout, "cuda": nullcontext}
 DROPOUT_RATE_NAMES = ("dropout", "attention_dropout", "activation_dropout")
 """Attributes in which models keep the rates that they pass to functional dropout."""
@@ -73,10 +66,13 @@ class Network:
         for module in self.model.modules():
             if isinstance(getattr(module, "layerdrop", None), float):
                 module.layerdrop = 0.0  # Skipping whole layers is a training trick, not dropout.
-        if device.type == "cpu":
+        is_cpu, dtype = device.type == "cpu", torch.bfloat16 if bf16 else torch.float32
+        if is_cpu:
             _use_fast_dropout(self.model)
-            if bf16 or small_batches or not MKL_IS_QUICKER:
-                _use_packed_layers(encoder, torch.bfloat16 if bf16 else torch.float32)
+        if is_cpu or bf16:
+            on_onednn = is_cpu and (bf16 or small_batches or not MKL_IS_QUICKER) and has_onednn(dtype)
+            use_packed_layers(encoder, dtype, on_onednn=on_onednn)
+        self.unpadded = Unpadded.of(encoder) if is_cpu else None
 
     def __call__(
         self,
@@ -101,6 +97,29 @@ class Network:
         states = output.get("hidden_states") or output.get("encoder_hidden_states")
         return found._replace(layers=layers or (), states=states or ()) if inside else found
 
+    def without_padding(
+        self,
+        inputs: dict[str, torch.Tensor],
+        *,
+        bf16: bool,
+        first_only: bool = False,
+        attention: bool = False,
+        inside: bool = False,
+        int8: Layers | None = None,
+    ) -> Pass:
+        """The same by the `unpadded` layers, which take no gradient, and give attention only with `first_only`."""
+        assert self.unpadded is not None
+        dtype, mask = torch.bfloat16 if bf16 else torch.float32, inputs["attention_mask"]
+        work = Work(mask, dtype, first_only, int8, [] if attention or inside else None, [] if inside else None)
+        self.unpadded.work, self._in_bf16 = work, False
+        try:
+            output = self.model(**{name: inputs[name] for name in inputs if name != "attention_mask"}, return_dict=True)
+        finally:
+            self.unpadded.work = None
+        encoded, self._encoded = self._encoded, None
+        found = Pass(output.logits, encoded, work.layers[-1] if work.layers else None)
+        return found._replace(layers=work.layers or (), states=[*work.states, encoded[0]]) if work.states else found
+
     def inputs(self, tokens: Tokens, windows: list[int]) -> dict[str, torch.Tensor]:
         """One batch, on the device."""
         pad_id = self._pad_id
@@ -116,8 +135,20 @@ class Network:
     def after_training(self) -> None:
         """Switch dropout off, and drop the packed copies of weights that have changed."""
         for module in self.model.eval().modules():
-            if isinstance(module, _PackedLinear):
+            if isinstance(module, PackedLinear):
                 module.packed = None
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """For a pass whose gradient is wanted for something else than the weights."""
+        weights = [weight for weight in self.model.parameters() if weight.requires_grad]
+        try:
+            for weight in weights:
+                weight.requires_grad = False
+            yield
+        finally:
+            for weight in weights:
+                weight.requires_grad = True
 
     @contextmanager
     def dropout_on(self, seed: int, rate: float | None = None) -> Iterator[None]:
@@ -177,47 +208,7 @@ def find_encoder(model: Any) -> Any:
     return model.base_model
 
 
-class _PackedLinear(nn.Linear):
-    """A linear layer that runs on oneDNN, with its weight converted and laid out once, not in every call."""
-
-    packed_dtype: torch.dtype
-    packed: torch.Tensor | None = None
-
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if torch.is_grad_enabled():
-            return super().forward(input)
-        dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
-        if dtype == torch.float32 and MKL_IS_QUICKER and input.numel() >= MKL_FROM_ROWS * self.in_features:
-            return super().forward(input)
-        if dtype == self.packed_dtype and self.packed is None:
-            self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(dtype), 1024)
-        weight = self.packed if dtype == self.packed_dtype else self.weight.to(dtype)
-        bias = None if self.bias is None else self.bias.to(dtype)
-        return torch.ops.mkldnn._linear_pointwise(input.to(dtype), weight, bias, "none", [], "")
-
-
 def _use_fast_dropout(model: nn.Module) -> None:
     for module in model.modules():
         if type(module) is nn.Dropout:
             module.__class__ = FastDropout
-
-
-def _use_packed_layers(encoder: nn.Module, dtype: torch.dtype) -> None:
-    if _can_pack(dtype):
-        for module in encoder.modules():
-            if type(module) is nn.Linear:
-                module.__class__ = _PackedLinear
-                module.packed_dtype = dtype  # type: ignore[assignment]
-
-
-def _can_pack(dtype: torch.dtype) -> bool:
-    """The oneDNN operators are those that torch.compile emits. They are not public, so try them first."""
-    layer = _PackedLinear(8, 8, device="meta").to_empty(device="cpu")
-    layer.packed_dtype = dtype
-    nn.init.eye_(layer.weight)
-    nn.init.ones_(layer.bias)
-    try:
-        with torch.no_grad(), torch.autocast("cpu", enabled=dtype == torch.bfloat16):
-            return bool((layer(torch.ones(1, 2, 8)) == 2).all())
-    except (AttributeError, RuntimeError):
-        return False

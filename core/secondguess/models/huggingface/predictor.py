@@ -8,7 +8,7 @@ import sys
 import zlib
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -26,6 +26,7 @@ from secondguess.progress import Advance, Progress
 
 if TYPE_CHECKING:
     from secondguess.models.huggingface.classifier import Classifier
+    from secondguess.models.huggingface.unpadded import Layers
 
 CPU_TOKEN_BUDGETS = {"fp32": 192, "bf16": 768}
 """A single text waits for the batch that is running, so batches are then kept short."""
@@ -171,6 +172,8 @@ class TokenBatch(Batch):
         super().__init__(texts, pairs)
         self._classifier, self._tokens = classifier, classifier.tokenize(texts, pairs, words=words)
         self.distinct_of_row, self.multi_label = self._tokens.distinct_of_row, classifier.task.multi_label
+        self._int8_of_text: dict[int, Layers | None] = {}
+        self._int8_of_rate: dict[float | None, Layers | None] = {}
 
     @property
     def spans(self) -> list[np.ndarray]:
@@ -188,14 +191,23 @@ class TokenBatch(Batch):
         return self._classifier.predict(self._tokens, advance, **options)
 
     def logits_without(
-        self, variants: list[Variant], advance: Advance | None = None, *, mask: bool = False
+        self, variants: list[Variant], advance: Advance | None = None, *, mask: bool = False, rough: bool = False
     ) -> np.ndarray:
         classifier = self._classifier
         shortened = self._tokens.without(variants, filler=classifier.filler, mask=classifier.mask if mask else None)
-        return classifier.logits(shortened, advance)
+        if not (rough and classifier.int8_guard.suits_variants(shortened)):
+            return classifier.logits(shortened, advance)
+        if (text := variants[0][0]) not in self._int8_of_text:
+            self._int8_of_text[text] = classifier.int8_guard.for_variants(shortened)
+        return classifier.logits(shortened, advance, int8=self._int8_of_text[text])
 
     def samples(self, **options: Any) -> np.ndarray:
-        return self._classifier.samples(self._tokens, **options)
+        classifier, rate = self._classifier, options["rate"]
+        if rate not in self._int8_of_rate and classifier.int8_guard.suits_dropout(self._tokens):
+            sample = partial(classifier.sample, seed=0, rate=rate)
+            self._int8_of_rate[rate] = classifier.int8_guard.for_dropout(self._tokens, sample)
+        self.sampled_in_int8 = (int8 := self._int8_of_rate.get(rate)) is not None
+        return classifier.samples(self._tokens, int8=int8, **options)
 
     def embedding_path(self, text: int, *, in_attention: bool = False) -> AbstractContextManager[Any]:
         return self._classifier.embedding_path(self._tokens, text, in_attention=in_attention)

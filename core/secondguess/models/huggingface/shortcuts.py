@@ -11,6 +11,7 @@ from secondguess.models.huggingface.anatomy import UNSUPPORTED, agree
 from secondguess.models.huggingface.attention import Pooling, pool
 from secondguess.models.huggingface.network import AttentionSource, Network, Pass
 from secondguess.models.huggingface.tokens import Tokens
+from secondguess.models.huggingface.unpadded import Layers
 
 FULL_ATTENTION = ("bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta")
 """Their mask hides padding and nothing else. Short probes could not show that of a model with local attention."""
@@ -21,12 +22,13 @@ class Shortcuts:
 
     `skips_positions`: the linear layers that only the pooled position needs, most of the last block, run there alone.
     `prepares_mask`: transformers gets a finished mask, since to make one it waits for the GPU in every batch.
+    `skips_padding`: on a CPU, the layers of the BERT family run as `Unpadded`, which needs neither of those.
     """
 
     def __init__(self, network: Network, probes: Tokens, pooling: Pooling) -> None:
         self._network, self._pooling = network, pooling
         self._mask: torch.Tensor | None = None
-        self.skips_positions = self.prepares_mask = False
+        self.skips_positions = self.prepares_mask = self.skips_padding = False
         self.pooled_layers = [] if pooling == "mean" else self._find_pooled_layers(probes)
         for layer in self.pooled_layers:
             self._wrap(layer)
@@ -36,6 +38,8 @@ class Shortcuts:
         is_stock = type(model).__module__.startswith("transformers.") and not getattr(model.config, "is_decoder", False)
         self.prepares_mask = is_stock and model.config.model_type in FULL_ATTENTION
         self.prepares_mask &= self._changes_nothing(probes, whole)
+        self.skips_padding = network.unpadded is not None and pooling == "first"
+        self.skips_padding &= self._changes_nothing(probes, whole)
 
     def __call__(
         self,
@@ -45,10 +49,14 @@ class Shortcuts:
         bf16: bool,
         attention: AttentionSource | None = None,
         inside: bool = False,
+        int8: Layers | None = None,
     ) -> tuple[Pass, torch.Tensor]:
-        """It also gives the batch's padding mask."""
+        """It also gives the batch's padding mask. `int8` needs `skips_padding`."""
         inputs = self._network.inputs(tokens, windows)
         mask, lengths = inputs["attention_mask"], tokens.lengths[windows]
+        if self.skips_padding:
+            options: dict[str, Any] = {"attention": attention is not None, "inside": inside, "int8": int8}
+            return self._network.without_padding(inputs, bf16=bf16, first_only=True, **options), mask
         if self.prepares_mask and attention != "output":
             inputs["attention_mask"] = mask[:, None, None].bool()
             if lengths.min() == lengths.max():

@@ -50,7 +50,7 @@ class Shap(SaliencyMethod):
             nonlocal spent
             hidden = [(text, np.flatnonzero(~line)) for line in shown]
             step = part_of(advance, min(len(shown), max(budget - spent, 0)) / budget)
-            logits = batch.logits_without(hidden, step, mask=True)
+            logits = batch.logits_without(hidden, step, mask=True, rough=True)
             spent += len(shown)
             return batch.probabilities(logits)
 

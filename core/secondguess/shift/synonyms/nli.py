@@ -28,5 +28,5 @@ class Inference:
         if not premises:
             return np.empty((0, 3), dtype=np.float32)
         tokens = self._encoder.tokenize(premises, hypotheses)
-        logits = self._encoder.run(tokens, lambda rows, logits, hidden, mask: logits, advance)
+        logits = self._encoder.run(tokens, lambda rows, logits, hidden, mask: logits, advance, only_logits=True)
         return logits.softmax(dim=-1).cpu().numpy()[:, self._columns]
