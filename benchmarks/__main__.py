@@ -55,7 +55,7 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument("--only", choices=BENCHMARKS, nargs="+", default=list(BENCHMARKS))
 parser.add_argument("--rows", type=int, help="time the passes on only so many rows")
 parser.add_argument("--device", default="auto")
-parser.add_argument("--workspace", type=Path, help="where `browsing` keeps its two runs, so that a repeat is quick")
+parser.add_argument("--workspace", type=Path, help="where `browsing` keeps its run, so that a repeat is quick")
 options = parser.parse_args()
 
 print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")

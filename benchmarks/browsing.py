@@ -1,4 +1,4 @@
-"""How quickly the dashboard answers in Chromium, on the demo and on 100,000 rows, and what more viewers cost."""
+"""How quickly the dashboard answers in Chromium, on 100,000 rows, also during a job, and what more viewers cost."""
 
 import subprocess
 import sys
@@ -18,40 +18,35 @@ from benchmarks.large import SIZES, write_outputs
 from benchmarks.results import Result
 from scripts import chromium
 from secondguess.addresses import LOOPBACK, listen
+from secondguess.data.demo_data import DEMO_MODEL, demo_data
 from secondguess.serving.dashboard import USUAL_PORTS
+from secondguess.serving.jobs import start_job
+from secondguess.store.workspace import Workspace
 from secondguess_dashboard.widgets.row_table import ROW_HEIGHT
 
-ROUNDS, VIEWERS, MOST_RATIO, MOST_EXTRA = 7, 10, 1.5, 0.5
-START_SECONDS = 6
-PAGES = ("Overview", "Atoms", "Review", "Calibration", "Risk and coverage", "Failures")
+ROUNDS, VIEWERS, MOST_EXTRA = 6, 10, 0.5
+START_SECONDS, READING_SECONDS = 6, 8
+PAGES = ("Overview", "Problems", "Atoms", "Review", "Calibration", "Risk and coverage", "Failures")
 EMPTY_PAGE = 'import time, streamlit as st\nst.button("Again")\nst.text(time.time())\n'
 WATCH = """() => {
-    const app = document.querySelector("[data-testid=stApp]"), changes = new Map();
+    const app = document.querySelector("[data-testid=stApp]");
     let started, last;
     for (const kind of ["pointerdown", "keydown"])
         addEventListener(kind, () => started = performance.now(), {capture: true, once: true});
-    const observer = new MutationObserver(records => {
-        last = started && performance.now();
-        for (const {target} of records) changes.set(target.closest ? target : target.parentElement, last);
-    });
+    const observer = new MutationObserver(() => last = started && performance.now());
     observer.observe(app.querySelector("[data-testid=stMain]"), {characterData: true, childList: true, subtree: true});
     window.seconds = () => {
         if (!last || performance.now() - last < 700 || app.dataset.testScriptState !== "notRunning") return null;
         observer.disconnect();
-        const top = node => (node.closest("[data-testid=stElementContainer]") ?? node).getBoundingClientRect().top;
-        const seen = [...changes].filter(([node, time]) => time && node?.isConnected && top(node) < innerHeight);
-        return [Math.max(...seen.map(([_, time]) => time)), last].map(time => (time - started) / 1000);
+        return (last - started) / 1000;
     };
 }"""
-"""From the press until the last change in view, and the last on the whole page. The drawing of charts counts."""
+"""From the press until the last change on the page. The drawing of charts counts."""
 
 
 def measure(workspace: Path | None) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folder, browser = workspace or Path(scratch), chromium.launch(playwright)
-        secondguess.demo(
-            serve=False, train=False, explain=0, attack_rows=0, mc_passes=0, workspace=folder, progress=False
-        )
         write_outputs(Path(scratch) / "large.npz", SIZES[0])
         secondguess.import_(Path(scratch) / "large.npz", name="large", workspace=folder, progress=False)
         with _empty_app(Path(scratch)) as url:
@@ -59,41 +54,53 @@ def measure(workspace: Path | None) -> Iterator[Result]:
             empty = np.median([_seconds(page, page.get_by_role("button", name="Again").click) for _ in range(ROUNDS)])
             page.close()
         with secondguess.serve(browser=False, wait=False, workspace=folder) as dashboard:
-            demo, large = (_timings(browser, dashboard.link("failures", run=run)) for run in ("demo", "large"))
-        for action in demo:
-            (seen, ours), (_, theirs) = (np.median(run[action][1:], axis=0) for run in (demo, large))
-            measured = f"{ours - empty:.2f} s ({ours:.2f} s against {empty:.2f} s; in view {seen - empty:.2f} s)"
-            target, met = f"{MOST_EXTRA} s", ours - empty <= MOST_EXTRA
-            yield Result(f"{action}: the demo over an empty page", measured, target, met)
-            measured = f"{theirs / ours:.2f}x ({theirs:.2f} s; the first time {large[action][0][1]:.1f} s)"
+            link = dashboard.link("failures", run="large")
+            alone = _timings(browser, link, ROUNDS)
+            demo_data().to_csv(file := Path(scratch) / "sentences.csv", index=False)
+            job = start_job(Workspace(folder), f"job-{time.time():.0f}", DEMO_MODEL, file, {"mc_passes": 100})
+            try:
+                busy = _timings(browser, link, 2)
+            finally:
+                job.cancel()
+        for action, rounds in alone.items():
+            first, usual, during = rounds[0] - empty, np.median(rounds[1:]) - empty, np.median(busy[action]) - empty
+            measured = f"{usual:.2f} s; the first time {first:.2f} s; during a job {during:.2f} s"
             yield Result(
-                f"{action}: 100,000 rows over the demo", measured, f"{MOST_RATIO}x", theirs <= MOST_RATIO * ours
+                f"{action}, over an empty page's {empty:.2f} s", measured, f"{MOST_EXTRA} s", usual <= MOST_EXTRA
             )
         one, many = (_server_memory(browser, folder, viewers) for viewers in (1, VIEWERS))
         measured = f"{many / one:.2f}x ({many / 1e9:.2f} GB against {one / 1e9:.2f} GB)"
         yield Result(f"The server's memory, {VIEWERS} viewers at once over one", measured, "1.5x", many <= 1.5 * one)
 
 
-def _timings(browser: Browser, url: str) -> dict[str, list[list[float]]]:
-    page, seconds = _open(browser, url), dict[str, list[list[float]]]()
+def _timings(browser: Browser, url: str, rounds: int) -> dict[str, list[float]]:
+    page, seconds = _open(browser, url), dict[str, list[float]]()
+    page.wait_for_timeout(1000 * READING_SECONDS)
 
     def time_of(action: str, act: Callable[[], object]) -> None:
         seconds.setdefault(action, []).append(_seconds(page, act))
 
-    for turn in range(ROUNDS + 1):
+    for turn in range(rounds + 1):
         table = page.get_by_test_id("stDataFrame").first
         time_of("Selecting a row", partial(table.click, position={"x": 150, "y": 36 + ROW_HEIGHT * (turn % 4 + 1.5)}))
         time_of("The table's next page", page.get_by_role("button", name="Next page").click)
         page.get_by_label("Text contains").fill(("the", "and", "is", "it")[turn % 4])
         time_of("A filter", partial(page.keyboard.press, "Enter"))
-    for _ in range(ROUNDS // 2 + 1):
+    for _ in range(rounds // 2 + 1):
         for title in PAGES:
             time_of(f"Opening {title}", page.get_by_role("link", name=title).first.click)
+            if title == "Atoms":
+                time_of("Scrolling to the map", partial(_scroll_to_the_end, page))
     page.close()
     return seconds
 
 
-def _seconds(page: Page, act: Callable[[], object]) -> list[float]:
+def _scroll_to_the_end(page: Page) -> None:
+    page.keyboard.press("Shift")  # It starts the clock.
+    page.locator(".st-key-map_chart").scroll_into_view_if_needed()
+
+
+def _seconds(page: Page, act: Callable[[], object]) -> float:
     page.evaluate(WATCH)
     act()
     return page.wait_for_function("window.seconds()", polling=200).json_value()

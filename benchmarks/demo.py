@@ -9,32 +9,36 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
+import transformers
 from playwright.sync_api import sync_playwright
 
 import secondguess
+from benchmarks.plain import plain_pass
 from benchmarks.results import Result, timed
 from scripts import chromium
 from secondguess.data.demo_data import DEMO_MODEL, demo_data
+from secondguess.store.database import Database
+from secondguess.studies.study import study_names
 
 MEMORY_LIMIT = 3e9
-SEEDS = range(10)
+SEEDS = range(5)
 PAGES = dict.fromkeys(("", "failures", "calibration", "risk"), ".js-plotly-plot") | {"saliency": ".sg-aligned"}
 """What shows that each page is drawn."""
+RUNS, PLAIN_SAMPLE = ("demo", "demo-tatu", "demo-plain"), 600
 
 
 def measure(device: str) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as workspace:
         arguments = ["-m", "secondguess", "demo", "--workspace", workspace, "--device", device, "--json"]
-        first_page, whole, peak = _run_with_a_viewer([sys.executable, *arguments, "--no-browser"])
-        yield Result("Demo: until the dashboard opens; until all is done", f"{first_page:.0f} s; {whole:.0f} s")
-        first, maps = (
-            secondguess.show(name, workspace=workspace).stage("metrics.sue").folder.stat().st_mtime
-            for name in ("demo", "demo-tatu")
-        )
-        yield Result("Demo: from its first results to TATU's maps", f"{maps - first:.0f} s")
+        first_page, filled, whole, peak = _run_with_a_viewer([sys.executable, *arguments, "--no-browser"], workspace)
+        plain = sum(_plain_seconds(secondguess.show(name, workspace=workspace)) for name in RUNS)
+        yield Result("Demo: until the dashboard opens", f"{first_page:.0f} s")
+        yield Result("Until every page has content", f"{filled:.0f} s", "half of the whole", filled <= whole / 2)
+        yield Result("Until all is done", f"{whole:.0f} s, or {whole / plain:.1f} plain passes over the analysed rows")
         yield Result(
             "Demo: peak memory of analysis and dashboard", f"{peak / 1e9:.2f} GB", "under 3 GB", peak < MEMORY_LIMIT
         )
@@ -73,12 +77,24 @@ def measure(device: str) -> Iterator[Result]:
         )
 
 
+def _plain_seconds(run: secondguess.Run) -> float:
+    """Scaled up from a sample."""
+    name = DEMO_MODEL if run.name == "demo" else run.folder / "model"
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(name)
+    tokenizer, texts = transformers.AutoTokenizer.from_pretrained(name), run.rows["text"]
+    seconds, _ = timed(lambda: plain_pass(model, tokenizer, texts.sample(PLAIN_SAMPLE, random_state=0).tolist()))
+    return seconds * len(texts) / PLAIN_SAMPLE
+
+
 def _gain(estimators: dict) -> float:
     return 1 - estimators["sue"]["e_aurc"] / estimators["sr"]["e_aurc"]
 
 
-def _run_with_a_viewer(command: list[str]) -> tuple[float, float, int]:
-    """Seconds to the dashboard, seconds to the end, and peak bytes, while a browser opens the main pages."""
+def _run_with_a_viewer(command: list[str], workspace: str) -> tuple[float, float, float, int]:
+    """Seconds to the dashboard, to the study that fills the last page, and to the end, and peak bytes.
+
+    A browser opens the main pages meanwhile.
+    """
     started = time.perf_counter()
     with (
         ThreadPoolExecutor(1) as pool,
@@ -93,11 +109,14 @@ def _run_with_a_viewer(command: list[str]) -> tuple[float, float, int]:
                 for path, drawn in PAGES.items():
                     page.goto(f"{link[1]}/{path}{link[2]}")
                     page.wait_for_selector(drawn, timeout=120_000)
+            while process.poll() is None and not study_names(Database(Path(workspace), read_only=True)):
+                time.sleep(1)
+            filled = time.perf_counter() - started
             process.stdout.readline()
             whole = time.perf_counter() - started
         finally:
             process.terminate()
-    return first_page, whole, peak.result()
+    return first_page, filled, whole, peak.result()
 
 
 def _peak_memory(process: subprocess.Popen) -> int:

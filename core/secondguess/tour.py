@@ -1,15 +1,12 @@
 """The demo: an analysis, and what goes on while its first results are being browsed."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-import psutil
 
 from secondguess.analysis import browsing
 from secondguess.analysis.base_run import BaseRun
@@ -21,6 +18,7 @@ from secondguess.data.demo_data import DEMO_BASE, DEMO_DATA_NAME, DEMO_MODEL, de
 from secondguess.declaring import flags_of
 from secondguess.errors import UserError
 from secondguess.gates import history
+from secondguess.gates.confirming import confirm_gate
 from secondguess.gates.file_scoring import score_file
 from secondguess.gates.gate import Gate
 from secondguess.gates.making import certify
@@ -28,8 +26,9 @@ from secondguess.gates.options import Promise, Sampling
 from secondguess.models.card import read_card
 from secondguess.models.huggingface.predictor import collect_models
 from secondguess.options import DemoOptions, Loading, ReadOptions, Settings, Truncation
+from secondguess.priority import lower_priority
 from secondguess.progress import Progress
-from secondguess.saliency.explaining import FAILURES, FIRST_ROWS, explain_run, explain_stored
+from secondguess.saliency.explaining import FIRST_ROWS, explain_run, explain_stored
 from secondguess.saliency.methods import METHODS
 from secondguess.saliency.methods.distilled import Distilled
 from secondguess.saliency.options import ExplainOptions
@@ -48,10 +47,9 @@ from secondguess.training.options import Method, TrainingOptions
 from secondguess.training.plan import TrainingRequest, plan_training
 
 RUNS: dict[str, Method] = {"demo-tatu": "tatu", "demo-plain": "plain"}
-EPOCHS = 4
+EPOCHS, TRAINING_ROWS, ANALYSED_ROWS, FAILURES = 2, 1600, 1500, 4
 LAMBDA1 = {"tatu": 2.0, "plain": 0.0}
 """The epochs are fewer than the default, for the sake of the wait, so the maps must sharpen faster."""
-NICENESS = 10
 GATE, GATE_PROMISE, BATCH_ROWS = "demo-gate", Promise(risk=0.1), 300
 STUDY = "demo"
 STUDY_CONDITIONS = (("demo-tatu", "attention"), ("demo-plain", "shap"), ("demo-plain", "random"))
@@ -97,7 +95,7 @@ def build_demo(
 
 
 class DemoSequel:
-    """Trains a small TATU and a small plain model on the `demo` run's calibration rows, and analyses the rest."""
+    """All that follows the first results. The small models learn from calibration rows, and are analysed on others."""
 
     def __init__(self, request: Request, workspace: Workspace, progress: Progress) -> None:
         self._request, self._workspace, self._progress = request, workspace, progress
@@ -112,7 +110,7 @@ class DemoSequel:
                 explain_run(target, ExplainOptions(min(rows, FIRST_ROWS), 1, methods), self._progress)
 
     def watch_gate(self) -> None:
-        """A gate scores texts like the run's own, and then tweets. Only its history is kept."""
+        """A gate scores the run's dev rows and then tweets, whose labels test its promise. Only its history is kept."""
         database, run = Database(self._workspace.root), BaseRun.open("demo", self._workspace.root)
         if any(entry.gate.name == GATE for entry in history.entries(database)):
             return
@@ -120,12 +118,19 @@ class DemoSequel:
             if not certify(run, GATE_PROMISE, folder := Path(scratch) / GATE, force=False).certified:
                 raise UserError("No threshold keeps its promise.")
             gate = Gate(folder, device=self._loading.device, progress=self._progress)
-            batches = {"reviews and editorials": run.rows[run.rows["split"] == "dev"], "tweets": demo_tweets()}
-            for name, rows in batches.items():
-                source, out = Path(scratch) / f"{name}.csv", Path(scratch) / f"{name}.parquet"
-                rows[["text"]].sample(min(len(rows), BATCH_ROWS), random_state=0).to_csv(source, index=False)
-                given = gate, source, out, ReadOptions(), self._progress, None
-                score_file(*given, force=False, sampling=Sampling(), history=database)
+            tweets = demo_tweets()[["text", "label"]].sample(frac=1, random_state=0)
+            files = {
+                "dev rows": run.rows.loc[run.rows["split"] == "dev", ["text"]].sample(frac=1, random_state=0),
+                "tweets": tweets[["text"]],
+                "labelled tweets": tweets,
+            }
+            for name, rows in files.items():
+                rows.head(BATCH_ROWS).to_csv(source := Path(scratch) / f"{name}.csv", index=False)
+                if "label" in rows:
+                    confirm_gate(gate, source, ReadOptions(), None, None, self._progress, force=False, history=database)
+                else:
+                    given = gate, source, source.with_suffix(".parquet"), ReadOptions(), self._progress, None
+                    score_file(*given, force=False, sampling=Sampling(), history=database)
 
     def train_and_analyse(self, explained_rows: int) -> None:
         """MC dropout is left for `finish`, so that the maps show early."""
@@ -225,16 +230,5 @@ class DemoSequel:
     def _rows(self, *, calibration: bool) -> pd.DataFrame:
         rows, data = BaseRun.open("demo", self._workspace.root).rows, self._request.data
         assert isinstance(data, pd.DataFrame)
-        return data.iloc[rows.loc[(rows["split"] == "calibration") == calibration, "row"]].reset_index(drop=True)
-
-
-def lower_priority() -> None:
-    """Let the dashboard, which is a process of its own, go first."""
-    process = psutil.Process()
-    with suppress(OSError, psutil.Error):
-        if sys.platform == "win32":
-            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
-        else:
-            # On Linux each thread has its own priority, and torch's are already running.
-            for member in [thread.id for thread in process.threads()] if sys.platform == "linux" else [0]:
-                os.setpriority(os.PRIO_PROCESS, member, max(NICENESS, process.nice()))
+        chosen = rows.loc[(rows["split"] == "calibration") == calibration, "row"].sample(frac=1, random_state=0)
+        return data.iloc[sorted(chosen[: TRAINING_ROWS if calibration else ANALYSED_ROWS])].reset_index(drop=True)

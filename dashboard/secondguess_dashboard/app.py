@@ -11,6 +11,7 @@ from secondguess.serving import access
 from secondguess.store.manifest import RunPart
 from secondguess_dashboard import address, cache, navigation, view_state
 from secondguess_dashboard.page_views import ReportView
+from secondguess_dashboard.reading_ahead import read_ahead
 from secondguess_dashboard.widgets import frame, text
 from secondguess_dashboard.widgets.actions import Action
 
@@ -70,5 +71,7 @@ try:
         for part in NEEDS.get(name, []):
             cache.current_run().require(part, "This page")
         page.run()
+        if name not in RUNLESS:
+            read_ahead(cache.current_run())
 except (UserError, OSError) as error:
     text.notice([explanation(error)], warning=True)

@@ -97,7 +97,11 @@ def database() -> Database:
 
 def review(run: BaseRun) -> Review:
     """The marks are read afresh each time."""
-    return Review(database(), run, _queue(run, str(run.folder), run.stage("evaluation").key, run.stage("rows").key))
+    return Review(database(), run, queue(run))
+
+
+def queue(run: BaseRun) -> Queue:
+    return _queue(run, str(run.folder), run.stage("evaluation").key, run.stage("rows").key)
 
 
 def audit(run: BaseRun) -> Audit:

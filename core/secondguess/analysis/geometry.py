@@ -1,7 +1,6 @@
 """Where rows lie in the model's embedding: their neighbours, and a flat map of them all."""
 
 import math
-from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +14,9 @@ Layout = Literal["pca", "tsne"]
 
 ROWS_PER_CHUNK = 8192
 MAP_ROWS = {"pca": 6_000, "tsne": 3_000}
-"""The most that are drawn. PCA places the others too, so a selection holds them."""
+"""The most that a layout is fitted on. PCA places the others too."""
+DRAWN_ROWS = 2_000
+"""A selection holds all that are placed."""
 FLOAT32_ERROR = 1e-5
 TSNE_WIDTH = 30
 MAX_CORNERS = 40
@@ -62,17 +63,19 @@ class Region(NamedTuple):
 @cached(2)
 def project(run: BaseRun, layout: Layout) -> pd.DataFrame:
     """`x`, `y` and whether it is `drawn`, by id, for each row that the layout places."""
-    sample = np.sort(np.random.default_rng(run.record.seed).permutation(len(run.rows))[: MAP_ROWS[layout]])
+    shuffled = np.random.default_rng(run.record.seed).permutation(len(run.rows))
+    sample, drawn = np.sort(shuffled[: MAP_ROWS[layout]]), shuffled[:DRAWN_ROWS]
     points = unit_rows(take_rows(run.embeddings, sample).astype(np.float64))
     centre = points.mean(axis=0)
     axes = main_axes(points - centre)
     if layout == "tsne" and len(sample) > 4 and np.ptp(points, axis=0).any():
         flat, placed = tsne_layout((points - centre) @ axes[:, :TSNE_WIDTH]), sample
     else:
-        flat = np.concatenate([(chunk - centre) @ axes[:, :2] for chunk in _unit_embeddings(run)])
+        products = np.concatenate([piece @ axes[:, :2] for piece in in_pieces(run.embeddings)])
+        flat = products / _lengths(run)[:, None] - centre @ axes[:, :2]
         placed = np.arange(len(flat))
     flat /= np.maximum(np.abs(flat).max(axis=0), 1e-12)
-    return pd.DataFrame({"x": flat[:, 0], "y": flat[:, 1], "drawn": np.isin(placed, sample)}, run.rows.index[placed])
+    return pd.DataFrame({"x": flat[:, 0], "y": flat[:, 1], "drawn": np.isin(placed, drawn)}, run.rows.index[placed])
 
 
 def main_axes(centred: np.ndarray) -> np.ndarray:
@@ -114,7 +117,3 @@ def neighbours(run: BaseRun, row_id: int, most: int) -> pd.Series:
 def _lengths(run: BaseRun) -> np.ndarray:
     squares = np.concatenate([np.einsum("ij,ij->i", piece, piece) for piece in in_pieces(run.embeddings)])
     return np.sqrt(np.where(squares > 0, squares, 1))
-
-
-def _unit_embeddings(run: BaseRun) -> Iterator[np.ndarray]:
-    return (unit_rows(piece.astype(np.float64)) for piece in in_pieces(run.embeddings))

@@ -25,6 +25,7 @@ from secondguess.files.permissions import OWNER, create_file, make_folder
 from secondguess.files.writing import holding, write_json
 from secondguess.messages import Message, flag
 from secondguess.models.consent import FROM_A_PAGE
+from secondguess.priority import lower_priority
 from secondguess.serving import access
 from secondguess.store.activity import FILE as ACTIVITY
 from secondguess.store.activity import read_activity
@@ -239,5 +240,6 @@ def _launch(run_folder: Path, arguments: list[str], form: dict[str, Any] | None)
             stderr=log,
             start_new_session=True,
         )
+    lower_priority(process.pid)
     write_json(folder / RECORD, {"pid": process.pid, "started": started, "arguments": arguments, "form": form})
     return Job(run_folder)

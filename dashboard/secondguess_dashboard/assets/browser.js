@@ -59,6 +59,30 @@
     if (button) stop(event), button.click();
   });
 
+  // A chart takes up to a tenth of a second to draw, so one that is out of sight waits until it is scrolled near.
+  const waiting = new Map();
+  const release = (box) => (waiting.get(box)?.(), waiting.delete(box), sight.unobserve(box));
+  const noticed = (entries) => entries.forEach((entry) => entry.isIntersecting && release(entry.target));
+  const sight = new IntersectionObserver(noticed, { scrollMargin: "100px" });
+  addEventListener("beforeprint", () => [...waiting.keys()].forEach(release));
+  const whenInSight = (draw) => async (chart, figure) => {
+    if (!chart.data) {
+      const box = chart.parentElement;
+      for (const other of waiting.keys()) if (!other.isConnected) waiting.delete(other), sight.unobserve(other);
+      await new Promise((resolve) => (waiting.set(box, resolve), sight.observe(box)));
+      // Streamlit does not know the width yet, and would have it all laid out again.
+      figure.layout.width ??= box.getBoundingClientRect().width || undefined;
+    }
+    return draw(chart, figure);
+  };
+  Object.defineProperty(window, "Plotly", {
+    configurable: true,
+    set(plotly) {
+      Object.defineProperty(window, "Plotly", { value: plotly, writable: true });
+      plotly.react = whenInSight(plotly.react);
+    },
+  });
+
   // A server that has restarted knows no earlier session. A reload asks for the password, and then shows this view.
   setInterval(async () => {
     if ((state("connection") ?? "CONNECTED") === "CONNECTED") return;

@@ -97,6 +97,7 @@ def chart(
     st.container(key=f"{name}_chart").plotly_chart(
         figure,
         key=key,
+        height=figure.layout.height,
         config=config,
         alt=alt,
         on_select=selecting,

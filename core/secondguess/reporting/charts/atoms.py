@@ -68,7 +68,7 @@ def embedding_map(points: pd.DataFrame, *, axes: tuple[str, str], shade_title: s
         side = points[points["wrong"] == wrong]
         marker = {"symbol": symbol, "size": 6 if wrong else 5, "opacity": 0.85 if wrong or shade_title else 0.35}
         shading = {"color": side["shade"].to_numpy(), "coloraxis": "coloraxis"} if shade_title else {"color": colour}
-        figure.add_scattergl(
+        figure.add_scatter(
             x=side["x"].to_numpy(dtype=np.float32),
             y=side["y"].to_numpy(dtype=np.float32),
             name=name,
