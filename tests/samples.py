@@ -203,3 +203,12 @@ def run_command(*arguments, **environment):
 def rewrite_manifest(folder, content):
     """From a changed copy of `Run.manifest`."""
     write_manifest(folder, Manifest.model_validate(content))
+
+
+def with_biases(family="bert", **config):
+    """A `tiny_model`'s are all 0, and its norms' weights all 1."""
+    model, tokenizer = tiny_model(family, **config)
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight += 0.1 * torch.randn_like(weight) * (weight.ndim == 1)
+    return model, tokenizer

@@ -1,6 +1,8 @@
 """Memory that grows no faster than the job, and a clear message when it runs out."""
 
 import tracemalloc
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,11 +11,17 @@ from scipy.special import softmax
 from sklearn.decomposition import PCA
 from sklearn.metrics import brier_score_loss, log_loss
 
-from secondguess import arrays, metrics
+import secondguess
+from secondguess import arrays, limits, metrics
 from secondguess.analysis import scoring
 from secondguess.analysis.geometry import main_axes
 from secondguess.data.formats.arrays_file import read_arrays
 from secondguess.errors import is_out_of_memory
+from secondguess.models.huggingface.batching import token_budget
+from secondguess.models.huggingface.classifier import Classifier
+from secondguess.models.huggingface.head import Head
+from secondguess.models.huggingface.predictor import HuggingFacePredictor
+from tests.samples import reviews, tiny_model
 
 
 def test_one_long_text_in_an_archive_does_not_make_every_text_long(tmp_path):
@@ -68,3 +76,61 @@ def test_calibration_of_many_classes_equals_scikit_learns_and_copies_no_whole_ma
     tracemalloc.stop()
     assert (found["nll"], found["brier"], found["confidence"]) == pytest.approx(expected)
     assert peak < logits.nbytes
+
+
+FULL = torch.OutOfMemoryError("CUDA out of memory")
+
+
+@pytest.mark.parametrize(("gigabytes", "width", "expected"), [(80, 768, 32768), (8, 768, 16384), (4, 4096, 1024)])
+def test_a_gpus_batches_are_sized_to_its_memory(monkeypatch, gigabytes, width, expected):
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gigabytes * 2**30))
+    assert token_budget(torch.device("cuda"), width, 512) == expected
+
+
+def test_head_dropout_takes_fewer_rows_when_the_memory_runs_out(monkeypatch):
+    classifier, whole = Classifier(*tiny_model(), device="cpu"), Head.mean_probabilities
+    points = np.random.default_rng(0).standard_normal((50, classifier.anatomy.width), dtype="f")
+    expected = classifier.head_probabilities(points, [1.0, 2.0], passes=5, seed=0, rate=None)
+
+    def cramped(head, rows, *arguments, **options):
+        if len(rows) > 7:
+            raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")
+        return whole(head, rows, *arguments, **options)
+
+    monkeypatch.setattr(Head, "mean_probabilities", cramped)
+    found = classifier.head_probabilities(points, [1.0, 2.0], passes=5, seed=0, rate=None)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_a_model_whose_trial_passes_do_not_fit_gets_one_sentence(monkeypatch):
+    monkeypatch.setattr("secondguess.models.huggingface.classifier.examine", Mock(side_effect=FULL))
+    with pytest.raises(secondguess.UserError, match="does not fit in the memory of cpu"):
+        Classifier(*tiny_model(), device="cpu")
+
+
+def test_estimators_that_do_not_fit_on_the_gpu_are_computed_on_the_cpu(model_folder, monkeypatch):
+    expected = secondguess.analyze(model_folder, reviews(200), name="roomy", mc_passes=0, device="cpu")
+    monkeypatch.setattr(HuggingFacePredictor, "backend", ("cuda:0", Mock(side_effect=FULL)))
+    found = secondguess.analyze(model_folder, reviews(200), name="cramped", mc_passes=0, device="cpu")
+    assert found.scores.equals(expected.scores)
+    assert found.stage("scores.md").record.device == "cpu"
+    assert "typos" in secondguess.attack(found, kinds="typos", rows=10).shifts
+
+
+def test_too_many_logits_are_refused_before_the_first_pass(model_folder, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SAMPLED_LOGITS", 100 * 3 * 4)
+    with pytest.raises(secondguess.UserError, match="more than 1,200 logits to keep"):
+        secondguess.analyze(model_folder, reviews(100), mc_passes=5)
+    monkeypatch.setattr(limits, "MAX_LOGITS", 299)
+    with pytest.raises(secondguess.UserError, match="more than 299 rows times classes"):
+        secondguess.import_(logits=np.ones((100, 3)))
+    assert secondguess.list() == []
+
+
+def test_fp32_logits_are_kept_as_they_are_and_give_the_same_run():
+    generator = np.random.default_rng(0)
+    labels, logits = generator.integers(4, size=300), generator.standard_normal((300, 4), dtype="f")
+    logits[np.arange(300), labels] += 2
+    narrow, wide = (secondguess.import_(logits=logits.astype(kind), labels=labels, name=kind) for kind in "fd")
+    assert (narrow.logits.dtype, narrow.record.model.revision) == (np.float32, wide.record.model.revision)
+    assert narrow.scores.equals(wide.scores) and narrow.evaluation == wide.evaluation

@@ -12,7 +12,11 @@ import transformers
 import secondguess
 from secondguess import UserError, tour
 from secondguess.data import demo_data
+from secondguess.gates import history
+from secondguess.gates.options import Promise
 from secondguess.models.huggingface.resolve import find_model
+from secondguess.store.database import Database
+from secondguess.store.workspace import Workspace
 from tests.samples import plain_logits, reviews
 
 pytestmark = pytest.mark.slow
@@ -47,13 +51,15 @@ def test_the_demo_agrees_with_plain_transformers(data, cli, monkeypatch):
 def test_the_demo_goes_on_to_train_and_attack_in_order(model_folder, base_folder, toy_attack, monkeypatch, capsys):
     monkeypatch.setattr(tour, "DEMO_MODEL", model_folder)
     monkeypatch.setattr(tour, "demo_data", lambda: reviews(400))
+    monkeypatch.setattr(tour, "demo_tweets", lambda: reviews(100, seed=5))
+    monkeypatch.setattr(tour, "GATE_PROMISE", Promise(risk=0.4))
     monkeypatch.setattr(tour, "DEMO_BASE", base_folder)
     first = secondguess.demo(serve=False, mc_passes=2, explain=6, attack_rows=20).to_frame()
     log = capsys.readouterr().err
-    stages = [
-        log.index(stage) for stage in ("Training TATU", "Training a plain", "Explaining", "MC dropout", "Attacking")
-    ]
-    assert stages == sorted(stages)
+    order = "Explaining", "Scoring", "Training TATU", "Training a plain", "MC dropout", "Attacking"
+    assert sorted(order, key=log.index) == list(order)
+    batches = [(entry.kind, entry.name) for entry in history.entries(Database(Workspace().root))]
+    assert batches == [("scored", "dev rows.csv"), ("scored", "tweets.csv"), ("labelled", "labelled tweets.csv")]
     for name in ("demo-tatu", "demo-plain"):
         run = secondguess.show(name)
         assert (run.is_tatu, run.status, "mc_pv" in run.estimators) == (name == "demo-tatu", "complete", True)
@@ -73,6 +79,7 @@ def test_the_demo_goes_on_to_train_and_attack_in_order(model_folder, base_folder
 def test_the_demo_goes_on_without_a_model_that_it_cannot_get(model_folder, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(tour, "DEMO_MODEL", model_folder)
     monkeypatch.setattr(tour, "demo_data", lambda: reviews(400))
+    monkeypatch.setattr(tour, "demo_tweets", lambda: reviews(100, seed=5))
     monkeypatch.setattr(tour, "DEMO_BASE", tmp_path / "nowhere")
     assert "mc_pv" in secondguess.demo(serve=False, mc_passes=2, explain=0, attack_rows=0).estimators
     assert "Skipped the run demo-tatu" in capsys.readouterr().err

@@ -297,7 +297,7 @@ class ServeOptions(Options):
 @dataclass(frozen=True)
 class DemoOptions(Options):
     train: bool = option(True, "Go on to train a small TATU and a small plain model.")
-    explain: int = option(16, "Test rows of each run to explain; 0 skips it.", check=EXPLAINED_ROWS)
+    explain: int = option(12, "Test rows of each run to explain; 0 skips it.", check=EXPLAINED_ROWS)
     attack_rows: int = option(40, "Test rows to attack at the end; 0 skips it.", check=at_least(0))
 
 

@@ -79,6 +79,7 @@ def build_demo(
             sequel.explain_first_rows(first, options.explain)
         model.unload()
         sequel.watch_gate()
+        collect_models()
         if options.train:
             sequel.train_and_analyse(options.explain)
             if options.explain:
@@ -142,7 +143,7 @@ class DemoSequel:
                 if not (folder / MANIFEST).exists():
                     self._analyse(name, mc_passes=0)
                 self._trained.append(name)
-                if explained_rows:
+                if explained_rows and method == "tatu":
                     with locked_run(BaseRun(folder), self._loading, self._progress) as target:
                         self.explain_first_rows(target, explained_rows)
 
@@ -171,12 +172,10 @@ class DemoSequel:
                 self._analyse(name, mc_passes=self._request.settings.mc_passes)
 
     def attack(self, rows: int) -> None:
-        """The two small models meet one shared set, and then the first model is attacked by itself."""
-        for names in filter(None, (self._trained, ["demo"])):
-            with self._optional(f"the attack on {' and '.join(names)}"):
-                runs = [BaseRun.open(name, self._workspace.root) for name in names]
-                request = AttackRequest(runs, KINDS, AttackOptions(rows=rows), loading=self._loading)
-                run_attack(request, self._progress)
+        """All on the same rows, so that the synonyms are proposed once and the models meet one shared set."""
+        with self._optional("the attack"):
+            runs = [BaseRun.open(name, self._workspace.root) for name in ("demo", *self._trained)]
+            run_attack(AttackRequest(runs, KINDS, AttackOptions(rows=rows), loading=self._loading), self._progress)
 
     @contextmanager
     def _optional(self, what: str) -> Iterator[None]:

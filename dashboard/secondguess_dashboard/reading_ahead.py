@@ -17,6 +17,7 @@ from secondguess_dashboard import cache
 
 LEAST_ROWS = 2000
 """A smaller run's pages are quick anyway."""
+THREAD = "reading ahead"
 
 
 @cached()
@@ -28,7 +29,7 @@ def read_ahead(run: Run) -> None:
         steps += [partial(run.embedding_map, "pca"), partial(getattr, queue, "order")]
         if run.has_stage(PROBLEMS):
             steps.append(partial(problem_layout, run, "pca" if access.is_read_only() else "tsne"))
-        threading.Thread(target=_carry_out, args=[steps], daemon=True).start()
+        threading.Thread(target=_carry_out, args=[steps], name=THREAD, daemon=True).start()
 
 
 def _carry_out(steps: list[Callable[[], object]]) -> None:

@@ -24,6 +24,13 @@ def click_line(page, line):
     table.click(position={"x": 150, "y": TABLE_HEADER_HEIGHT + ROW_HEIGHT * (line + 0.5)})
 
 
+def chart(page, name):
+    """It is drawn only once it is in sight."""
+    box = page.locator(f".st-key-{name}_chart")
+    box.evaluate("box => box.scrollIntoView({block: 'nearest'})")
+    return box
+
+
 def aim_at(page, mark, dx=0):
     """Plotly covers its marks with a layer that takes the clicks."""
     expect(mark).to_be_attached()

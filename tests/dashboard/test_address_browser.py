@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import secondguess
-from tests.dashboard.browsing import choose, click_line, click_mark, open_tab, query_of, settle
+from tests.dashboard.browsing import chart, choose, click_line, click_mark, open_tab, query_of, settle
 from tests.samples import free_port
 
 pytestmark = pytest.mark.browser
@@ -17,7 +17,7 @@ def test_a_link_opens_its_own_rows_whatever_was_chosen_before(page, run, url):
     test = run.to_frame().query("split == 'test'")
     page.goto(url)
     for cell, label, kind in ((0, "negative", "correct"), (3, "neutral", "errors")):
-        click_mark(page, page.locator(".st-key-confusion_chart .textpoint").nth(cell))
+        click_mark(page, chart(page, "confusion").locator(".textpoint").nth(cell))
         rows = test[(test["label"] == label) & (test["prediction"] == "negative")]
         expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
         expect(page.locator(".sg-lead")).to_contain_text(kind)
@@ -48,7 +48,7 @@ def test_back_forward_and_a_reload_give_each_step_again(page, run, url):
         move()
         shows(row)
 
-    click_mark(page, page.locator(".st-key-force_chart .barlayer .trace").last.locator(".point").first)
+    click_mark(page, chart(page, "force").locator(".barlayer .trace").last.locator(".point").first)
     page.get_by_role("link", name=re.compile(r"Its \d+ errors")).click()
     expect(page.get_by_role("combobox", name="True class")).to_have_value("")
     settle(page)

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import secondguess
 from secondguess.analysis.geometry import Region
 from secondguess_dashboard.widgets.frame import POLL_SECONDS
-from tests.dashboard.browsing import SlowConnection, aim_at, choose, click_line, click_mark, query_of, settle
+from tests.dashboard.browsing import SlowConnection, aim_at, chart, choose, click_line, click_mark, query_of, settle
 from tests.samples import AWKWARD, command
 
 pytestmark = pytest.mark.browser
@@ -36,7 +36,7 @@ def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_fo
         try:
             page.goto(next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line))))
             assert json.loads(process.stdout.readline())["run"] == "whole"
-            expect(page.locator(".st-key-estimators_chart")).to_contain_text("MC-BALD")
+            expect(chart(page, "estimators")).to_contain_text("MC-BALD")
             expect(page.get_by_test_id("stCode")).to_have_count(0)
             page.get_by_text("How this run was made").click()
             expect(page.get_by_test_id("stCode")).to_contain_text("secondguess analyze")
@@ -57,8 +57,8 @@ def test_from_the_command_to_a_force_plot_and_back_after_a_reload(page, model_fo
                 expect(page.locator(".sg-passage")).to_have_text(row["text"])
                 expect(page.locator(".sg-lead")).to_contain_text(f"{len(rows)} of the")
                 expect(page.get_by_label("Text contains")).to_have_value("kettle")
-                expect(page.locator(".st-key-force_chart .annotation-text")).to_have_text([score])
-                expect(page.locator(".st-key-force_chart .barlayer .point").first).to_be_attached()
+                expect(chart(page, "force").locator(".annotation-text")).to_have_text([score])
+                expect(chart(page, "force").locator(".barlayer .point").first).to_be_attached()
                 assert parse_qs(urlsplit(page.url).query) == {
                     "run": ["whole"],
                     "true": ["neutral"],
@@ -87,6 +87,19 @@ def test_the_url_follows_the_view_across_runs_and_back(page, run, url):
     expect(page.locator(".sg-lead")).to_contain_text("these filters")
 
 
+def test_a_chart_out_of_sight_is_drawn_when_it_is_scrolled_to_or_printed(page, run, url):
+    page.goto(f"{url}/failures")
+    expect(page.locator(".st-key-stacked_forces_chart .stPlotlyChart")).to_be_attached()
+    settle(page)
+    expect(page.locator(".st-key-stacked_forces_chart .barlayer")).to_have_count(0)
+    expect(chart(page, "stacked_forces").locator(".barlayer .point").first).to_be_visible()
+    page.goto(f"{url}/atoms")
+    expect(page.locator(".st-key-map_chart .stPlotlyChart")).to_be_attached()
+    settle(page)
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(page.locator(".st-key-map_chart .scatterlayer .point")).to_have_count(len(run.rows))
+
+
 def test_an_open_page_shows_a_later_analysis(page, run, url, model_folder, data_file):
     page.goto(url)
     expect(page).to_have_url(f"{url}/?run=reviews")
@@ -98,7 +111,7 @@ def test_an_open_page_shows_a_later_analysis(page, run, url, model_folder, data_
 def test_a_confusion_cell_filters_failures_even_if_a_poll_crosses_the_answer(page, run, url):
     connection = SlowConnection(page)
     page.goto(url)
-    cell = page.locator(".st-key-confusion_chart .textpoint").nth(3)
+    cell = chart(page, "confusion").locator(".textpoint").nth(3)
     # Off its centre, since the whole cell should take the click.
     point = aim_at(page, cell, dx=45)
     with connection.stalled(POLL_SECONDS + 1):
@@ -114,7 +127,7 @@ def test_a_calibration_bin_lists_its_rows_and_leads_to_one(page, run, url):
     page.goto(f"{url}/calibration")
     rows = run.to_frame().query("split == 'test' and confidence >= 14 / 15")
     for reopened in (False, True):
-        click_mark(page, page.locator(".st-key-reliability_raw_chart .barlayer .point").last)
+        click_mark(page, chart(page, "reliability_raw").locator(".barlayer .point").last)
         expect(page.get_by_role("dialog")).to_contain_text(f"On the {len(rows)} test rows")
         if not reopened:
             page.keyboard.press("Escape")
@@ -163,7 +176,7 @@ def test_a_chart_downloads_as_svg_and_its_numbers_as_csv(page, run, url):
 
 def test_users_text_shows_literally(page, awkward_run, url):
     page.goto(url)
-    expect(page.locator(".st-key-confusion_chart g.ytick")).to_have_text(AWKWARD)
+    expect(chart(page, "confusion").locator("g.ytick")).to_have_text(AWKWARD)
     expect(page.get_by_role("combobox", name="Run")).to_have_value(awkward_run.name)
     page.goto(f"{url}/failures")
     expect(page.locator(".sg-passage")).to_contain_text(" ".join(AWKWARD[::-1]))
@@ -183,8 +196,8 @@ def test_a_failure_leads_to_its_maps_and_a_word_to_its_errors(page, run, url):
     expect(lines.nth(1).locator("span").last).to_have_attribute("title", re.compile(r"\(probability\)"))
     page.reload()
     expect(lines).to_have_text([row["text"]] * 6)
-    word = page.locator(".st-key-error_words_chart g.ytick").first.text_content()
-    click_mark(page, page.locator(".st-key-error_words_chart .barlayer .point").first)
+    word = chart(page, "error_words").locator("g.ytick").first.text_content()
+    click_mark(page, chart(page, "error_words").locator(".barlayer .point").first)
     expect(page.get_by_label("Text contains")).to_have_value(word)
 
 
@@ -198,7 +211,7 @@ def test_two_tabs_try_edits_at_once(page, browser, run, url):
     for (word, tab), name in zip(tabs.items(), ("negative", "positive"), strict=True):
         expect(tab.locator(".sg-lead")).to_contain_text(f"The model says “{name}”")
         expect(tab.locator(".sg-line")).to_have_text([f"the lamp was {word}"] * 5)
-        expect(tab.locator(".st-key-percentiles_chart")).to_contain_text("MC-BALD")
+        expect(chart(tab, "percentiles")).to_contain_text("MC-BALD")
     tabs["lovely"].close()
     page.get_by_label("Text", exact=True).fill(f"{AWKWARD[0]} {AWKWARD[1]} was grey")
     page.keyboard.press("Control+Enter")
@@ -208,12 +221,12 @@ def test_two_tabs_try_edits_at_once(page, browser, run, url):
 
 def test_from_a_force_bar_to_its_atom_and_from_the_map_to_its_rows(page, url, run):
     page.goto(f"{url}/failures")
-    click_mark(page, page.locator(".st-key-force_chart .barlayer .trace").last.locator(".point").first)
+    click_mark(page, chart(page, "force").locator(".barlayer .trace").last.locator(".point").first)
     expect(page.locator(".st-key-class_mix_panel")).to_contain_text("PMI with errors")
     (atom,) = parse_qs(urlsplit(page.url).query)["atom"]
     assert int(atom) in run.sue_terms.loc[[run.scores["sr"][run.rows["wrong"]].idxmin()], "atom"].tolist()
 
-    area = page.locator(".st-key-map_chart .nsewdrag")
+    area = chart(page, "map").locator(".nsewdrag")
     expect(area).to_be_attached()
     settle(page)
     area.scroll_into_view_if_needed()

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import secondguess
-from secondguess import UserError
+from secondguess import UserError, priority
 from secondguess.data.dataset import read_dataset
 from secondguess.options import ReadOptions
 from secondguess.serving import estimate, jobs
@@ -62,6 +62,7 @@ def test_from_the_password_and_an_upload_to_the_results_in_another_tab(browser, 
 def test_one_job_runs_at_a_time_and_a_cancelled_one_leaves_nothing(model_folder, data_file, workspace):
     job = jobs.start_job(Workspace(), "-slow", str(model_folder), data_file, {"mc_passes": 1000})
     (process,) = (child for child in psutil.Process().children() if "--name=-slow" in child.cmdline())
+    assert process.nice() >= priority.NICENESS
     with pytest.raises(UserError, match="still running"):
         jobs.start_job(Workspace(), "second", str(model_folder), data_file, {})
     app = next(button for button in visit("new_analysis").button if button.label == "Cancel").click().run()

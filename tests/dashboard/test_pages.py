@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from importlib.resources import files
 from unittest import mock
@@ -15,6 +16,7 @@ from streamlit.testing.v1 import AppTest
 
 import secondguess
 from secondguess.files.writing import write_json
+from secondguess_dashboard import reading_ahead
 from secondguess_dashboard.widgets import controls
 from secondguess_dashboard.widgets.row_table import PAGE_ROWS
 from tests.samples import AWKWARD, reviews, rewrite_manifest, tiny_model
@@ -291,3 +293,28 @@ def test_the_boxes_show_the_address_though_the_first_run_never_reached_the_brows
     assert [boxes[name].options[boxes[name].default] for name in ("Run", "Most confident by")] == ["reviews", "SUE"]
     assert (boxes["True class"].set_value, boxes["True class"].raw_value) == (True, "neutral")
     assert app.text_input(key="search").proto.default == "lamp"
+
+
+def test_a_table_that_reports_the_row_that_it_was_given_changes_no_address():
+    def page():
+        import streamlit as st
+
+        from secondguess_dashboard.widgets.row_table import picking
+
+        options = picking([7, 8], key="rows", selected=7, on_pick=st.text)
+        for line in (0, 1, 1, 0):
+            st.session_state[options["key"]] = {"selection": {"rows": [line], "cells": []}}
+            options["on_select"]()
+
+    assert [one.value for one in AppTest.from_function(page).run().text] == ["8", "7"]
+
+
+def test_the_other_pages_are_worked_out_while_the_first_is_read(run, monkeypatch):
+    monkeypatch.setattr(reading_ahead, "LEAST_ROWS", 0)
+    visit("calibration")
+    for thread in threading.enumerate():
+        if thread.name == reading_ahead.THREAD:
+            thread.join()
+    for slow in ("analysis.geometry.main_axes", "labels.queue.doubt_labels", "analysis.atoms.weights"):
+        monkeypatch.setattr(f"secondguess.{slow}", None)
+    assert visit("atoms").get("plotly_chart") and visit("review").get("dataframe")

@@ -6,7 +6,8 @@ import torch
 
 from secondguess.models.huggingface.classifier import Classifier
 from secondguess.models.huggingface.dropout import FastFunctionalDropout
-from tests.samples import DEVICES, plain_logits, reviews, tiny_model
+from secondguess.models.huggingface.network import Network
+from tests.samples import DEVICES, plain_logits, reviews, tiny_model, with_biases
 
 TEXTS = reviews(60)["text"].tolist()
 POOLED_LAYERS = {"bert": 4, "roberta": 4, "distilbert": 4, "electra": 4, "deberta-v2": 4, "gpt2": 3, "bart": 6}
@@ -22,17 +23,61 @@ def test_the_shortcuts_change_no_output(family, device):
     assert shortcuts.skips_positions == (family in POOLED_LAYERS)
     assert shortcuts.prepares_mask == (family in ("bert", "roberta", "distilbert", "electra"))
     tokens = classifier.tokenize(TEXTS, words=attention)
-    short = classifier.predict(tokens, attention=attention)
+    assert shortcuts.skips_padding == (shortcuts.prepares_mask and device == "cpu")
+    found = [classifier.predict(tokens, attention=attention)]
+    shortcuts.skips_padding = False
+    found.append(classifier.predict(tokens, attention=attention))
     shortcuts.skips_positions = shortcuts.prepares_mask = False
     whole = classifier.predict(tokens, attention=attention)
-    np.testing.assert_allclose(short.logits, whole.logits, atol=2e-5)
-    np.testing.assert_allclose(short.embeddings, whole.embeddings, atol=2e-5)
-    if attention:
-        np.testing.assert_allclose(np.concatenate(short.attention), np.concatenate(whole.attention), atol=2e-5)
+    for short in found:
+        np.testing.assert_allclose(short.logits, whole.logits, atol=2e-5)
+        np.testing.assert_allclose(short.embeddings, whole.embeddings, atol=2e-5)
+        if attention:
+            np.testing.assert_allclose(np.concatenate(short.attention), np.concatenate(whole.attention), atol=2e-5)
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert"])
+def test_unpadded_layers_give_the_features_and_the_dropout_of_the_models_own(family):
+    classifier, sides = Classifier(*with_biases(family), device="cpu", precision="fp32"), []
+    tokens, few = classifier.tokenize(TEXTS, words=True), classifier.tokenize(TEXTS[:3])
+    for classifier.shortcuts.skips_padding in (True, False):
+        features = np.concatenate([one.features for one in classifier.word_features(tokens)])
+        sides.append((features, classifier.samples(few, passes=3000, seed=0, rate=0.2)))
+    (ours, our_draws), (theirs, their_draws) = sides
+    np.testing.assert_allclose(ours, theirs, atol=0.01, rtol=0.002)
+    spread = their_draws.std(axis=1)
+    assert (np.abs(our_draws.mean(axis=1) - their_draws.mean(axis=1)) < 0.1 * spread).all()
+    np.testing.assert_allclose(our_draws.std(axis=1), spread, rtol=0.08)
+
+
+def test_layers_that_a_user_has_changed_run_by_their_own_code():
+    model, tokenizer = tiny_model()
+    model.bert.encoder.layer[0].intermediate.register_forward_hook(lambda module, given, found: 2 * found)
+    classifier = Classifier(model, tokenizer, device="cpu", precision="fp32")
+    assert not classifier.shortcuts.skips_padding
+    found = classifier.predict(classifier.tokenize(TEXTS)).logits
+    np.testing.assert_allclose(found, plain_logits(model, tokenizer, TEXTS), atol=1e-5)
+
+
+def test_a_gpus_layers_keep_their_weights_in_bf16_until_training_changes_them():
+    """They differ from a CPU's only in not using oneDNN."""
+    network = Network(tiny_model()[0], torch.device("cpu"), bf16=True)
+    layer, values = (
+        network.encoder.encoder.layer[0].intermediate.dense,
+        torch.randn(4, network.model.config.hidden_size),
+    )
+    layer.on_onednn, layer.packed = False, None
+    for _ in range(2):
+        with torch.no_grad(), torch.autocast("cpu"):
+            assert torch.equal(layer(values), torch.nn.functional.linear(values, layer.weight, layer.bias))
+            assert layer.packed.dtype == torch.bfloat16
+            layer.weight += 1
+        network.after_training()
 
 
 def test_the_last_block_runs_on_one_position():
     classifier, sizes = Classifier(*tiny_model(), device="cpu", precision="fp32"), []
+    classifier.shortcuts.skips_padding = False
     activation = classifier.network.encoder.encoder.layer[-1].intermediate.intermediate_act_fn
     activation.register_forward_hook(lambda module, values, _: sizes.append(len(values[0][0].unique(dim=0))))
     classifier.predict(classifier.tokenize(TEXTS[:1]))
