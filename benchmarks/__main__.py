@@ -39,6 +39,7 @@ BENCHMARKS = {
     "coding": lambda: coding.measure(options.device),
     "large": large.measure,
     "growth": growth.measure,
+    "tenfold": growth.tenfold,
     "browsing": lambda: browsing.measure(options.workspace),
     "cluster": cluster.measure,
     "saliency": lambda: saliency.measure(options.device),

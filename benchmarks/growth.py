@@ -16,6 +16,7 @@ from secondguess.data.demo_data import DEMO_MODEL, demo_data
 WIDE_ROWS, WIDTHS = 600, (256, 2048, 16_384)
 CLASS_ROWS, CLASSES = 50_000, 1500
 SENTENCES = 300
+USUAL = {"rows": 5000, "width": 768, "classes": 15, "sentences": 1}
 
 
 def measure() -> Iterator[Result]:
@@ -32,15 +33,32 @@ def measure() -> Iterator[Result]:
     yield Result("Two analyses at once, against one", told, "2.3x", together <= 2.3 * alone)
 
 
-def _imported(rows: int, width: int, classes: int) -> tuple[float, int]:
+def tenfold() -> Iterator[Result]:
+    """Imports of made-up outputs, with the demo's sentences as their texts."""
+    _imported(WIDE_ROWS, WIDTHS[0], 3)
+    seconds, peak = _imported(**USUAL)
+    yield Result(
+        f"The usual import: {', '.join(f'{name} {size:,}' for name, size in USUAL.items())}",
+        f"{seconds:.0f} s, {peak / 1e9:.2f} GB",
+    )
+    for name, size in USUAL.items():
+        longer, higher = _imported(**USUAL | {name: 10 * size})
+        yield Result(f"Ten times the {name}", f"{longer / seconds:.1f}x the time, {higher / peak:.1f}x the memory")
+
+
+def _imported(rows: int, width: int, classes: int, sentences: int = 0) -> tuple[float, int]:
     """The seconds and the peak bytes, on made-up outputs."""
     generator = np.random.default_rng(0)
     labels, logits = generator.integers(classes, size=rows), generator.standard_normal((rows, classes), dtype="f")
     logits[np.arange(rows), labels] += 1.5 + 0.4 * np.log(classes)
     embeddings = generator.standard_normal((rows, width), dtype="f")
     embeddings += 0.3 * generator.standard_normal((classes, width), dtype="f")[labels]
+    arrays = {"logits": logits, "labels": labels, "embeddings": embeddings}
+    if sentences:
+        drawn = generator.choice(demo_data()["text"].to_numpy(), (rows, sentences))
+        arrays["text"] = np.array([f"{' '.join(own)} ({row})" for row, own in enumerate(drawn)])
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder) / "outputs.npz", logits=logits, labels=labels, embeddings=embeddings)
+        np.savez(Path(folder) / "outputs.npz", **arrays)
         return timed(lambda: 1024 * int(subprocess.check_output([sys.executable, "-c", IMPORT, folder])))
 
 

@@ -24,11 +24,12 @@ def test_a_cell_is_trained_analysed_and_tabulated_once(base_folder, tmp_path, ca
     assert areas["sue"] == pytest.approx(run.sweep.query("chosen")["test_e_aurc"].item(), abs=1e-6)
     assert areas["sue_default"] == pytest.approx(run.estimators["sue"]["e_aurc"], abs=1e-6)
 
-    # The passes were made on the dev and test rows alone, which must line up with the run's.
+    # The passes were made on the dev and test rows alone, which must line up with the run's. Other batches
+    # round differently in bf16.
     read = run.rows.query("split != 'calibration'")
     sampled, is_test = secondguess.show(f"{cell.name}-mc"), (read["split"] == "test").to_numpy()
     assert sampled.rows["text"].tolist() == read["text"].tolist()
-    assert e_aurc(sampled.scores["sr"][is_test], read["wrong"][is_test]) == pytest.approx(areas["sr"], abs=1e-4)
+    assert e_aurc(sampled.scores["sr"][is_test], read["wrong"][is_test]) == pytest.approx(areas["sr"], abs=1e-3)
 
     for _ in range(2):
         ledger.enter(tmp_path / "results.csv", cell, lines)

@@ -315,6 +315,6 @@ def test_the_other_pages_are_worked_out_while_the_first_is_read(run, monkeypatch
     for thread in threading.enumerate():
         if thread.name == reading_ahead.THREAD:
             thread.join()
-    for slow in ("analysis.geometry.main_axes", "labels.queue.doubt_labels", "analysis.atoms.weights"):
+    for slow in ("analysis.geometry.main_axes", "labels.queue.doubt_labels", "analysis.atoms._merged"):
         monkeypatch.setattr(f"secondguess.{slow}", None)
     assert visit("atoms").get("plotly_chart") and visit("review").get("dataframe")

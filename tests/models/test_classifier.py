@@ -75,7 +75,8 @@ def test_close_calls_that_bf16_would_flip_are_redone():
 def test_the_general_path_equals_the_packed_one(monkeypatch):
     model, tokenizer = tiny_model()
     packed = predict(Classifier(model, tokenizer, precision="fp32"))
-    monkeypatch.setattr(network, "_can_pack", lambda dtype: False)
+    monkeypatch.setattr(network, "has_onednn", lambda dtype: False)
+    monkeypatch.setattr(network.Unpadded, "of", lambda encoder: None)
     np.testing.assert_allclose(predict(Classifier(model, tokenizer, precision="fp32")).logits, packed.logits, atol=1e-4)
 
 
@@ -88,7 +89,7 @@ def test_weights_are_held_twice_only_where_that_is_quicker(monkeypatch, small_ba
         logits = ours(dict(tokenizer(TEXTS[:1], return_tensors="pt")), bf16=False).logits
     np.testing.assert_allclose(logits, plain_logits(model, tokenizer, TEXTS[:1]), atol=1e-4)
     held_twice = any(getattr(module, "packed", None) is not None for module in ours.model.modules())
-    assert held_twice == (small_batches and network._can_pack(torch.float32))
+    assert held_twice == (small_batches and network.has_onednn(torch.float32))
 
 
 def test_pairs_keep_their_segments():

@@ -63,6 +63,7 @@ def test_each_failure_has_its_own_message(refusing_hub, name, message):
 def test_a_cached_model_works_with_no_hub(point_at, tmp_path, monkeypatch, offline):
     point_at(free_port())
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)  # The hub's client waits between its tries.
     repository = tmp_path / "hub" / "models--owner--cached"
     save(repository / "snapshots" / COMMIT, *tiny_model())
     (repository / "refs").mkdir()

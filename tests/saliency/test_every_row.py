@@ -111,8 +111,12 @@ def test_the_driving_words_equal_a_count_over_the_maps(explained_run):
 def test_a_stored_deletion_flips_the_row_in_plain_transformers(explained_run, model_folder):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(model_folder)
     tokenizer, rows = transformers.AutoTokenizer.from_pretrained(model_folder), explained_run.to_frame()
-    flips = {position: flip for position in rows.index if (flip := explained_run.smallest_deletion(position))}
-    assert len(flips) == 3 and any(flip.spans for flip in flips.values())
+    assert sum(explained_run.smallest_deletion(position) is not None for position in rows.index) == 3
+    # A sure error may have no deletion that flips it, and a row that is right loses its class with its key word.
+    right = rows.query("label == prediction").groupby("label").head(1)["row"].tolist()
+    run = secondguess.explain(explained_run, rows=0, failures=0, also=right, progress=False)
+    flips = {position: flip for position in rows.index if (flip := run.smallest_deletion(position))}
+    assert len(flips) == 6 and any(flip.spans for flip in flips.values())
     for position, flip in flips.items():
         text = rows["text"][position]
         for _, start, end in reversed(flip.spans):

@@ -26,6 +26,7 @@ def another_run(run, part, **changes):
 def start_job(data_file, monkeypatch):
     """Its process never starts."""
     monkeypatch.setattr(jobs.subprocess, "Popen", lambda *_, **__: type("Process", (), {"pid": -1}))
+    monkeypatch.setattr(jobs, "lower_priority", lambda pid: None)
     return lambda name: jobs.start_job(Workspace(), name, "model", data_file, {})
 
 

@@ -47,7 +47,7 @@ class PackedLinear(nn.Linear):
         return torch.ops.aten.gelu_(found) if gelu else found
 
     def _weight_in(self, dtype: torch.dtype) -> torch.Tensor:
-        if dtype != self.packed_dtype:
+        if dtype != self.packed_dtype or (dtype == self.weight.dtype and not self.on_onednn):
             return self.weight.to(dtype)
         if self.packed is None:
             weight = self.weight.detach().to(dtype)
