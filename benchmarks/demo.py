@@ -25,7 +25,7 @@ from secondguess.store.database import Database
 from secondguess.studies.study import study_names
 
 MEMORY_LIMIT = 3e9
-SEEDS = range(5)
+SEEDS = range(10)
 PAGES = dict.fromkeys(("", "failures", "calibration", "risk"), ".js-plotly-plot") | {"saliency": ".sg-aligned"}
 """What shows that each page is drawn."""
 RUNS, PLAIN_SAMPLE = ("demo", "demo-tatu", "demo-plain"), 600

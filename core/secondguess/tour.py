@@ -47,7 +47,8 @@ from secondguess.training.options import Method, TrainingOptions
 from secondguess.training.plan import TrainingRequest, plan_training
 
 RUNS: dict[str, Method] = {"demo-tatu": "tatu", "demo-plain": "plain"}
-EPOCHS, TRAINING_ROWS, ANALYSED_ROWS, FAILURES = 2, 1600, 1500, 4
+TRAINING_ROWS, ANALYSED_ROWS, FAILURES = 1600, 1500, 4
+EPOCHS, BATCH_SIZE = 2, 32
 LAMBDA1 = {"tatu": 2.0, "plain": 0.0}
 """The epochs are fewer than the default, for the sake of the wait, so the maps must sharpen faster."""
 GATE, GATE_PROMISE, BATCH_ROWS = "demo-gate", Promise(risk=0.1), 300
@@ -172,9 +173,9 @@ class DemoSequel:
                 self._analyse(name, mc_passes=self._request.settings.mc_passes)
 
     def attack(self, rows: int) -> None:
-        """All on the same rows, so that the synonyms are proposed once and the models meet one shared set."""
+        """On the same rows, so the synonyms are proposed once, and with a small model next to those that propose."""
         with self._optional("the attack"):
-            runs = [BaseRun.open(name, self._workspace.root) for name in ("demo", *self._trained)]
+            runs = [BaseRun.open(name, self._workspace.root) for name in (*self._trained, "demo")]
             run_attack(AttackRequest(runs, KINDS, AttackOptions(rows=rows), loading=self._loading), self._progress)
 
     @contextmanager
@@ -201,7 +202,8 @@ class DemoSequel:
         from secondguess.training.fine_tuning import run_training
 
         settings, out = self._request.settings, folder / "model"
-        rows, options = self._rows(calibration=True), TrainingOptions(method, epochs=EPOCHS, lambda1=LAMBDA1[method])
+        rows = self._rows(calibration=True)
+        options = TrainingOptions(method, epochs=EPOCHS, batch_size=BATCH_SIZE, lambda1=LAMBDA1[method])
         request = TrainingRequest(
             DEMO_BASE,
             rows,

@@ -181,7 +181,7 @@ def analyze(
 def demo(
     *,
     serve: bool = True,
-    mc_passes: int = Settings.mc_passes,
+    mc_passes: int = 5,
     train: bool = DemoOptions.train,
     explain: int = DemoOptions.explain,
     attack_rows: int = DemoOptions.attack_rows,
@@ -197,12 +197,15 @@ def demo(
     """Analyse a real sentiment model on real data, as the run `demo`, and open the dashboard.
 
     The model learned from film reviews, and meets product reviews and editorials. While the first results are browsed,
-    the demo goes on at a lower priority to make the runs `demo-tatu` and `demo-plain`, and the rating study `demo`.
+    the demo goes on at a lower priority to make a gate's history, the runs `demo-tatu` and `demo-plain`, and the
+    rating study `demo`.
 
     Parameters
     ----------
     serve : bool
         Open the dashboard.
+    mc_passes : int
+        Passes of MC dropout; 0 skips it. Five rank the demo's rows almost as ten do.
 
     Returns
     -------
