@@ -219,6 +219,7 @@ def test_batches_keep_to_the_budget_and_pad_little():
 
 
 def test_bf16_is_chosen_only_where_it_is_fast(monkeypatch):
+    monkeypatch.setattr("secondguess.models.huggingface.hardware.get_cpu_capability", lambda: "AVX512")
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     for features, expected in (
         ({"avx2": True}, "fp32"),
