@@ -17,7 +17,7 @@ from secondguess.messages import Message
 from secondguess.metrics import map_entropy
 from secondguess.models.huggingface.classifier import Classifier
 from secondguess.progress import Advance
-from secondguess.training.batches import epoch_batches, with_few_windows, within_budget
+from secondguess.training.batches import TOKEN_BUDGETS, epoch_batches, with_few_windows, within_budget
 from secondguess.training.checkpoint import State, save_checkpoint
 from secondguess.training.distributed import add_up_gradients
 from secondguess.training.held_out import held_out_figures
@@ -55,7 +55,7 @@ class Trainer:
         self._best: dict[str, torch.Tensor] = {}
         self._adam = torch.optim.AdamW(self._groups(has_new_head), fused=classifier.device.type != "mps")
         self._optimizer = accelerator.prepare_optimizer(self._adam)
-        self._budget = classifier.batcher.token_budget
+        self._budget = TOKEN_BUDGETS[classifier.device.type]
         self._saved_at, self._save_seconds, self._is_whole = time.monotonic(), 0.0, True
         table = classifier.network.model.get_input_embeddings()
         if classifier.device.type == "cpu" and isinstance(table, torch.nn.Embedding):

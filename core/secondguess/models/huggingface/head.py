@@ -54,8 +54,7 @@ class Head:
         widest = max(embeddings.shape[1], self._model.config.num_labels)
         means, normalise = [], torch.sigmoid if is_multi_label(vars(self._model.config)) else nn.Softmax(dim=-1)
         for chunk in embeddings.split(max(CELLS_PER_CHUNK[embeddings.device.type] // (passes * widest), 1)):
-            logits = self.sample(chunk, passes=passes, seed=seed, rate=rate)
-            logits = as_float64(logits)
+            logits = as_float64(self.sample(chunk, passes=passes, seed=seed, rate=rate))
             means.append(torch.stack([normalise(logits / tau).mean(dim=0) for tau in temperatures]))
         return torch.cat(means, dim=1).cpu().numpy()
 

@@ -39,7 +39,7 @@ class Shortcuts:
         self.prepares_mask = is_stock and model.config.model_type in FULL_ATTENTION
         self.prepares_mask &= self._changes_nothing(probes, whole)
         self.skips_padding = network.unpadded is not None and pooling == "first"
-        self.skips_padding &= self._changes_nothing(probes, whole)
+        self.skips_padding = self.skips_padding and self._changes_nothing(probes, whole)
 
     def __call__(
         self,
